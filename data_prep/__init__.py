@@ -1,0 +1,1 @@
+"""Files in, a corpus of packed rows with knowledge spans out. Imports no JAX."""
