@@ -1,0 +1,148 @@
+"""The command line. What is slow to import is imported once the arguments are known to be good."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from data_prep.errors import exit_on_mistake
+
+MIN_LENGTH, MAX_LENGTH = 8, 65_536
+ROWS_SHOWN = 5
+
+
+def main(argv: list[str] | None = None) -> None:
+    arguments = _parser().parse_args(argv)
+    # Without it, transformers advises installing PyTorch, which nothing here needs.
+    os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
+    with exit_on_mistake():
+        try:
+            arguments.run(arguments)
+            sys.stdout.flush()
+        except BrokenPipeError:  # As under `| head`.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _wikipedia(arguments: argparse.Namespace) -> None:
+    from data_prep.wikipedia import Wikipedia
+
+    _build(Wikipedia(arguments.dumps, arguments.allow_truncated), arguments)
+
+
+def _text(arguments: argparse.Namespace) -> None:
+    from data_prep.text import Text
+
+    _build(Text(arguments.files, arguments.names), arguments)
+
+
+def _build(source: Any, arguments: argparse.Namespace) -> None:
+    from data_prep.build import Options, build
+
+    options = Options(**{name: getattr(arguments, name) for name in Options.__annotations__})
+    report = build(source, options)
+    print(
+        f"{options.out}: {report['articles']:,} articles, {report['tokens']:,} tokens "
+        f"({report['real_token_share']:.1%} of the rows' room)"
+    )
+    for key in ("rows", "spans", "skipped"):
+        counts = ", ".join(f"{count:,} {name}" for name, count in report[key].items())
+        print(f"  {key}: {counts.replace('_', ' ') or 'none'}")
+    if not report["spans"]:
+        print("warning: the corpus has no spans; give spans, or --names", file=sys.stderr)
+
+
+def _show(arguments: argparse.Namespace) -> None:
+    from data_prep import show
+    from data_prep.corpus import Corpus
+
+    if arguments.json:
+        show.print_json(Corpus(arguments.corpus), arguments.rows)
+    else:
+        show.print_coloured(Corpus(arguments.corpus), arguments.rows or ROWS_SHOWN)
+
+
+def _number(kind: type, fits: Callable[[Any], bool], wanted: str) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        try:
+            if fits(value := kind(text)):
+                return value
+        except ValueError:
+            pass
+        raise argparse.ArgumentTypeError(f"{text!r} will not do; give {wanted}")
+
+    return parse
+
+
+def _parser() -> argparse.ArgumentParser:
+    count = _number(int, lambda n: 0 < n < 2**31, "a whole number, 1 or more")
+    parser = argparse.ArgumentParser(
+        prog="python -m data_prep", description="Build and inspect corpora with knowledge spans."
+    )
+    commands = parser.add_subparsers(required=True, metavar="{wikipedia,text,show}")
+
+    wikipedia = commands.add_parser("wikipedia", help="build a corpus from Wikipedia dumps")
+    wikipedia.set_defaults(run=_wikipedia)
+    wikipedia.add_argument(
+        "dumps", nargs="+", metavar="DUMP", help=".xml, .bz2 or .gz: files, folders or globs"
+    )
+    wikipedia.add_argument(
+        "--allow-truncated", action="store_true", help="keep the whole pages of a cut-off dump"
+    )
+
+    text = commands.add_parser("text", help="build a corpus from your own text")
+    text.set_defaults(run=_text)
+    text.add_argument(
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help=".txt (blank lines part the articles) or .jsonl: files, folders or globs",
+    )
+    text.add_argument(
+        "--names", metavar="FILE", help="names to mark: one a line, CSV, TSV or JSON Lines"
+    )
+
+    for command in (wikipedia, text):
+        add = command.add_argument
+        add("--out", required=True, type=lambda path: Path(path).expanduser(), metavar="CORPUS")
+        add("--tokenizer", default="roberta-base", metavar="NAME", help="default: %(default)s")
+        add(
+            "--length",
+            default=512,
+            type=_number(
+                int,
+                lambda n: MIN_LENGTH <= n <= MAX_LENGTH,
+                f"a whole number from {MIN_LENGTH} to {MAX_LENGTH}",
+            ),
+            metavar="N",
+            help="tokens a row (default: %(default)s)",
+        )
+        add(
+            "--validation-share",
+            default=0.005,
+            type=_number(float, lambda x: 0 <= x < 1, "a share from 0 to below 1, such as 0.01"),
+            metavar="X",
+            help="share of the articles held out (default: %(default)s)",
+        )
+        add("--workers", default=_cores(), type=count, metavar="N", help="default: every core")
+        add("--overwrite", action="store_true", help="replace the corpus in --out")
+
+    show = commands.add_parser("show", help="print a corpus's rows with their spans")
+    show.set_defaults(run=_show)
+    show.add_argument("corpus", metavar="CORPUS")
+    show.add_argument(
+        "--rows", type=count, metavar="N", help=f"default: {ROWS_SHOWN}, or all with --json"
+    )
+    show.add_argument("--json", action="store_true", help="print JSON Lines, as `text` reads them")
+    return parser
+
+
+def _cores() -> int:
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+if __name__ == "__main__":
+    main()

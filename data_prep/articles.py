@@ -1,0 +1,24 @@
+"""What every kind of input is turned into: plain text with spans."""
+
+import msgspec
+
+# Where a span came from. A corpus stores this list, so it can grow without a new format.
+SOURCES = ("anchor", "title", "repeat", "given", "name")
+
+
+class Span(msgspec.Struct, frozen=True, gc=False):
+    """A mention of an entity, at `text[start:end]`."""
+
+    start: int
+    end: int
+    entity: str
+    types: tuple[str, ...] = ()
+    source: str = "given"
+
+
+class Article(msgspec.Struct):
+    """The unit that is kept within one split. Its spans are in order and do not overlap."""
+
+    text: str
+    spans: list[Span]
+    title: str = ""

@@ -1,0 +1,160 @@
+"""The corpus format, and reading it. `writer` makes it; docs/corpus.md describes it."""
+
+from __future__ import annotations
+
+import operator
+import os
+import threading
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from data_prep.errors import UserError
+from data_prep.replacements import Table
+
+FORMAT = 1
+SPLITS = ("train", "validation")
+
+MANIFEST = "corpus.json"
+REPORT = "report.json"
+TABLE = "replacements.npz"
+ENTITIES = "entities.json"
+TOKENIZER = "tokenizer"
+
+
+class Row(NamedTuple):
+    """What training needs of a packed row. Every field is int32 of shape [length]."""
+
+    tokens: np.ndarray  # Padding holds the pad id, or 0 if the tokenizer has none.
+    segments: np.ndarray  # 1, 2, ... for each article's piece; 0 is padding.
+    span_ids: np.ndarray  # For each token its span's number, or -1.
+    span_entities: np.ndarray  # By span number; -1 beyond the last span.
+    span_classes: np.ndarray  # By span number; -1 also if no other entity is in its class.
+
+
+# A stored row. The last two are by span number, and index the manifest's lists.
+FEATURES = (*Row._fields, "span_types", "span_sources")
+Record = dict[str, np.ndarray]
+
+
+class Manifest(msgspec.Struct):
+    """corpus.json. It is put in place last, so a folder that has it is complete."""
+
+    format: int
+    length: int
+    fingerprint: str
+    tokenizer_fingerprint: str
+    rows: dict[str, int]
+    frame: tuple[list[int], list[int]]  # The special tokens before and after each piece.
+    types: list[str]
+    sources: list[str]
+    files: dict[str, int]  # Sizes in bytes, by which an incomplete copy is noticed.
+
+
+class Corpus:
+    """A corpus on disk. Opening it reads the manifest only."""
+
+    def __init__(self, path: str | os.PathLike[str]):
+        self.path = Path(path).expanduser()
+        self.manifest = _read_manifest(self.path)
+        self.length = self.manifest.length
+        self.fingerprint = self.manifest.fingerprint
+        self.tokenizer_fingerprint = self.manifest.tokenizer_fingerprint
+        self.tokenizer_path = self.path / TOKENIZER
+        for name, size in self.manifest.files.items():
+            file = self.path / name
+            if not file.is_file() or file.stat().st_size != size:
+                raise _damaged(self.path, f"{name} is missing or has the wrong size")
+
+    def rows(self, split: str) -> Rows:
+        if split not in SPLITS:
+            raise UserError(f"{self.path} has no split {split!r}; use {' or '.join(SPLITS)}")
+        return Rows(self, split)
+
+    def table(self) -> Table:
+        try:
+            with np.load(self.path / TABLE) as arrays:
+                return Table(*(arrays[field] for field in Table._fields))
+        except (zipfile.BadZipFile, ValueError) as error:
+            raise _damaged(self.path, f"{TABLE} cannot be read") from error
+
+    def entities(self) -> list[str]:
+        """Each entity's name, by its id."""
+        try:
+            return msgspec.json.decode((self.path / ENTITIES).read_bytes(), type=list[str])
+        except msgspec.DecodeError as error:
+            raise _damaged(self.path, f"{ENTITIES} cannot be read") from error
+
+
+class Rows:
+    """Random access to a split. It may be shared by threads, and pickled."""
+
+    def __init__(self, corpus: Corpus, split: str):
+        self._corpus = corpus
+        self._split = split
+        self._source: Any = None
+        self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        return self._corpus.manifest.rows[self._split]
+
+    def __getitem__(self, index: int) -> Row:
+        record = self.record(index)
+        return Row(*(record[field] for field in Row._fields))
+
+    def __iter__(self) -> Iterator[Row]:
+        return (self[index] for index in range(len(self)))
+
+    def __repr__(self) -> str:
+        # Grain compares this when it restores an iterator, so it must not hold the path.
+        return f"Rows({self._corpus.fingerprint[:16]}, {self._split})"
+
+    def __reduce__(self) -> tuple[type[Rows], tuple[Corpus, str]]:
+        return Rows, (self._corpus, self._split)
+
+    def record(self, index: int) -> Record:
+        """A row with all of FEATURES."""
+        index = range(len(self))[operator.index(index)]
+        with self._lock:
+            try:
+                if self._source is None:
+                    builder = import_tfds().builder_from_directory(self._corpus.path.resolve())
+                    self._source = builder.as_data_source(split=self._split)
+                return self._source[index]
+            except (RuntimeError, ValueError, IndexError) as error:
+                cause = f"row {index} of {self._split} cannot be read"
+                raise _damaged(self._corpus.path, cause) from error
+
+
+def import_tfds() -> Any:
+    """TFDS, kept from asking its public bucket about a dataset that is ours and local."""
+    import tensorflow_datasets as tfds
+    from tensorflow_datasets.core.utils import gcs_utils
+
+    gcs_utils._is_gcs_disabled = True
+    return tfds
+
+
+def _read_manifest(folder: Path) -> Manifest:
+    if not (folder / MANIFEST).is_file():
+        fault = f"is not a corpus (no {MANIFEST})" if folder.exists() else "does not exist"
+        raise UserError(f"{folder} {fault}; give a folder built by `python -m data_prep`")
+    try:
+        fields = msgspec.json.decode((folder / MANIFEST).read_bytes(), type=dict)
+        version = msgspec.convert(fields.get("format"), int)
+        if version > FORMAT:
+            raise UserError(
+                f"{folder} has corpus format {version}, newer than this version's {FORMAT}; "
+                "upgrade kgplm-jax or build the corpus again"
+            )
+        return msgspec.convert(fields, Manifest)
+    except msgspec.DecodeError as error:
+        raise _damaged(folder, f"{MANIFEST}: {error}") from error
+
+
+def _damaged(folder: Path, cause: str) -> UserError:
+    return UserError(f"the corpus {folder} is damaged ({cause}); copy or build it again")

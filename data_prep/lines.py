@@ -1,0 +1,62 @@
+"""Reading a user's text files line by line, with mistakes named by file and line."""
+
+import lzma
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from isal import isal_zlib
+from xopen import xopen
+
+from data_prep.errors import UserError
+
+MAX_LINE_CHARACTERS = 10_000_000
+COMPRESSIONS = (".gz", ".bz2", ".xz")
+JSON_LINES = (".jsonl", ".ndjson", ".json")
+
+T = TypeVar("T")
+
+
+def kind(path: Path) -> str:
+    """The file's ending, in lower case and without that of its compression."""
+    name = Path(path.name.lower())
+    return (name.with_suffix("") if name.suffix in COMPRESSIONS else name).suffix
+
+
+def numbered(path: Path) -> Iterator[tuple[int, str]]:
+    """Each line without its end, and its number from 1."""
+    try:
+        with xopen(path, "rt", encoding="utf-8-sig", threads=0) as file:
+            lines = iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), "")
+            for number, line in enumerate(lines, 1):
+                if len(line) > MAX_LINE_CHARACTERS:
+                    raise UserError(
+                        f"{path}, line {number}: over {MAX_LINE_CHARACTERS:,} characters; divide it"
+                    )
+                if "\0" in line:
+                    raise UserError(f"{path}, line {number}: not plain text; save it as UTF-8 text")
+                yield number, line.rstrip("\n")
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+    except (OSError, EOFError, lzma.LZMAError, zlib.error, isal_zlib.error) as error:
+        raise UserError(f"cannot read {path} ({error}); check that the file is whole") from error
+
+
+def records(path: Path, shape: type[T], example: str) -> Iterator[tuple[str, T]]:
+    """Each object of a JSON Lines file, after its place for use in messages."""
+    decoder = msgspec.json.Decoder(shape, strict=False)
+    for number, line in numbered(path):
+        if line.strip():
+            place = f"{path}, line {number}"
+            try:
+                yield place, decoder.decode(line)
+            except (msgspec.DecodeError, RecursionError) as error:
+                raise UserError(f"{place}: {error}; write one object a line: {example}") from error
+
+
+def strings(*fields: str | int | list[str | int] | None) -> tuple[str, ...]:
+    """The distinct, non-empty values of JSON fields that may each hold one value or several."""
+    values = (v for field in fields for v in (field if isinstance(field, list) else [field]))
+    return tuple(dict.fromkeys(filter(None, (str(v).strip() for v in values if v is not None))))

@@ -1,0 +1,66 @@
+"""What a wiki link points at: an article, another kind of page, or nothing that shows."""
+
+import enum
+import html
+import re
+from collections.abc import Mapping
+from urllib.parse import unquote
+
+_FILE, _CATEGORY, _OTHER = "6", "14", "other"
+_ENGLISH_NAMESPACES = {"file": _FILE, "image": _FILE, "category": _CATEGORY} | dict.fromkeys(
+    re.split(
+        ", ",
+        "media, special, talk, user, wikipedia, wp, project, mediawiki, template, help, portal, "
+        "draft, module, mos, user talk, wikipedia talk, project talk, file talk, image talk, "
+        "template talk, help talk, category talk",
+    ),
+    _OTHER,
+)
+_OTHER_WIKI = re.compile(
+    r"(?:[bcdmnqsvw]|mw|voy|wikt|wiktionary|commons|meta|species|doi|hdl|arxiv|iarchive|wmf"
+    r"|wiki(?:books|data|news|quote|source|species|versity|voyage)):(?! )",
+    re.IGNORECASE,
+)
+_LANGUAGE = re.compile(r"(?:[a-z]{2,3}(?:-[a-z]+)*|simple) ?:")
+_FILE_NAME = re.compile(
+    r":.*\.(?:jpe?g|png|svg|gif|tiff?|webp|xcf|og[gav]|webm|mp3|wav|flac|midi?|pdf|djvu|stl)$",
+    re.IGNORECASE,
+)
+
+
+class Target(enum.Enum):
+    ARTICLE = enum.auto()  # Its text is a span.
+    ELSEWHERE = enum.auto()  # Its label is plain text.
+    HIDDEN = enum.auto()  # A picture, a category or another language's page.
+
+
+class Site:
+    """The naming rules of one wiki."""
+
+    def __init__(self, namespaces: Mapping[str, str] | None = None, capitalises: bool = True):
+        own = {name.casefold(): key for name, key in (namespaces or {}).items()}
+        self._namespaces = _ENGLISH_NAMESPACES | own
+        self._capitalises = capitalises
+
+    def title(self, link: str) -> str:
+        """`new_york#History` is the page `New york`."""
+        name = html.unescape(unquote(link)).partition("#")[0].replace("_", " ")
+        name = " ".join(name.replace("\u200e", "").split()).lstrip(": ")
+        first = name[:1].upper()
+        return first + name[1:] if self._capitalises and len(first) == 1 else name
+
+    def namespace(self, title: str) -> str | None:
+        prefix, colon, _ = title.partition(":")
+        return self._namespaces.get(prefix.replace("_", " ").strip().casefold()) if colon else None
+
+    def target(self, link: str) -> Target:
+        link = link.strip()
+        if ":" not in link:
+            return Target.ELSEWHERE if link.startswith("#") else Target.ARTICLE
+        name = link.lstrip(": ")
+        namespace = self.namespace(name)
+        if _OTHER_WIKI.match(name) or namespace not in (None, _FILE, _CATEGORY):
+            return Target.ELSEWHERE
+        if namespace or _LANGUAGE.match(name) or _FILE_NAME.search(name[-300:]):
+            return Target.ELSEWHERE if link.startswith(":") else Target.HIDDEN
+        return Target.ELSEWHERE if link.startswith("#") else Target.ARTICLE

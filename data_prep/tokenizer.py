@@ -1,0 +1,48 @@
+"""Loading a tokenizer, and telling whether two are the same."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from data_prep.errors import UserError
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
+
+
+def load(name: str) -> PreTrainedTokenizerBase:
+    """The tokenizer of a hub name or a folder. Code that comes with it is never run."""
+    name = str(name)
+    folder = Path(name).expanduser()
+    if not folder.is_dir() and (folder.exists() or not name or name.startswith(("/", ".", "~"))):
+        raise UserError(f"tokenizer {name!r} is not a folder; give a model's folder or a hub name")
+
+    from transformers import AutoTokenizer
+
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(
+            folder if folder.is_dir() else name, trust_remote_code=False
+        )
+    except Exception as error:  # The hub, JSON and Rust layers share no narrower type.
+        cause = str(error).strip().partition("\n")[0][:160]
+        raise UserError(
+            f"cannot load the tokenizer {name!r} ({cause}); check the name and the network, "
+            "or give a folder written by save_pretrained"
+        ) from error
+    # From a config.json alone, transformers makes a tokenizer of special tokens and nothing else.
+    has_words = len(tokenizer) > len(tokenizer.all_special_ids)
+    if not has_words or not hasattr(tokenizer, "backend_tokenizer"):
+        raise UserError(
+            f"{name} has no usable tokenizer files; add tokenizer.json with save_pretrained"
+        )
+    return tokenizer
+
+
+def fingerprint(tokenizer: PreTrainedTokenizerBase) -> str:
+    """A hash of the vocabulary and the merges: not of the name, the files or the settings."""
+    merges = json.loads(tokenizer.backend_tokenizer.to_str())["model"].get("merges", [])
+    content = json.dumps([sorted(tokenizer.get_vocab().items()), merges])
+    return hashlib.sha256(content.encode()).hexdigest()
