@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: setup demo test test-quick lint
+
+setup: .venv/.test-tools
+
+demo: .venv/.installed
+	$(BIN)/python -m kgplm_jax.demo --workdir runs/demo
+
+test: setup
+	$(BIN)/python -m pytest
+
+test-quick: setup
+	$(BIN)/python -m pytest -m "not slow"
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/.test-tools: .venv/.installed
+	$(BIN)/python -m pip install --quiet --editable ".[test]"
+	touch $@

@@ -1,0 +1,11 @@
+"""KgPLM without L_Gen: K-Replace alone."""
+
+from ml_collections import ConfigDict
+
+from kgplm_jax import presets
+
+
+def get_config() -> ConfigDict:
+    config = presets.defaults("pretrain")
+    config.objective.mask_ratio = 0.0
+    return config

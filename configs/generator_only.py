@@ -1,0 +1,11 @@
+"""KgPLM without L_Disc: K-MASK alone."""
+
+from ml_collections import ConfigDict
+
+from kgplm_jax import presets
+
+
+def get_config() -> ConfigDict:
+    config = presets.defaults("pretrain")
+    config.objective.discriminator_weight = 0.0
+    return config

@@ -1,0 +1,11 @@
+"""KgPLM_P: the discriminator sees the generator's samples and K-Replace."""
+
+from ml_collections import ConfigDict
+
+from kgplm_jax import presets
+
+
+def get_config() -> ConfigDict:
+    config = presets.defaults("pretrain")
+    config.objective.scheme = "pipeline"
+    return config

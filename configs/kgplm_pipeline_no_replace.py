@@ -1,0 +1,12 @@
+"""KgPLM_P without K-Replace: the generator's samples alone."""
+
+from ml_collections import ConfigDict
+
+from kgplm_jax import presets
+
+
+def get_config() -> ConfigDict:
+    config = presets.defaults("pretrain")
+    config.objective.scheme = "pipeline"
+    config.objective.replace_ratio = 0.0
+    return config

@@ -1,0 +1,1 @@
+"""KgPLM in JAX: knowledge-guided continued pre-training of RoBERTa (He et al. 2020)."""

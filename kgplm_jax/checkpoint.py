@@ -1,0 +1,38 @@
+"""Saving and restoring the training state with Orbax: atomic, and in the background."""
+
+from pathlib import Path
+from typing import Self
+
+import jax
+import orbax.checkpoint as ocp
+
+from kgplm_jax import named
+from kgplm_jax.step import State
+
+
+class Checkpoints:
+    def __init__(self, folder: Path, keep: int) -> None:
+        options = ocp.CheckpointManagerOptions(max_to_keep=keep, cleanup_tmp_directories=True)
+        self._manager = ocp.CheckpointManager(folder.absolute(), options=options)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._manager.close()  # waits for the last save
+
+    def save(self, step: int, state: State) -> None:
+        self._manager.save(step, args=ocp.args.StandardSave(named.leaves(state)), force=True)
+
+    def resume(self, first: State) -> State:
+        """The newest state, laid out like `first` whatever mesh wrote it; or else `first`."""
+        step = self._manager.latest_step()
+        if step is None:
+            return first
+        arrays = named.leaves(first)
+        layout = jax.tree.map(ocp.utils.to_shape_dtype_struct, arrays)
+        for array in arrays.values():
+            array.delete()  # two states may not fit
+        return named.refill(
+            first, self._manager.restore(step, args=ocp.args.StandardRestore(layout))
+        )

@@ -1,0 +1,1 @@
+"""Files to batches, on the host."""

@@ -1,0 +1,1 @@
+"""What a preset runs. A job checks its input, and only then loads JAX."""

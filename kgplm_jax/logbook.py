@@ -1,0 +1,86 @@
+"""What a run shows as it trains: a progress bar, `metrics.jsonl` and TensorBoard."""
+
+import json
+import time
+from typing import Self
+
+from rich import progress
+from rich.console import Console
+from tensorboardX import SummaryWriter
+
+from kgplm_jax.workdir import Workdir, replace_text
+
+
+class Logbook:
+    def __init__(self, workdir: Workdir, done: int, steps: int) -> None:
+        """Opens the logs after step `done`. What an earlier try logged past that is dropped."""
+        lines = workdir.metrics.read_text().splitlines(True) if workdir.metrics.exists() else []
+        kept = [line for line in lines if line.endswith("\n") and json.loads(line)["step"] <= done]
+        replace_text(workdir.metrics, "".join(kept))
+        self._file = workdir.metrics.open("a")
+        self._board = SummaryWriter(str(workdir.tensorboard), purge_step=done + 1)
+        console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+        self._bar = progress.Progress(
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TextColumn("{task.description}"),
+            progress.TimeRemainingColumn(),
+            console=console,
+            speed_estimate_period=600,
+            disable=not console.is_terminal,
+        )
+        self._task = self._bar.add_task("compiling", total=steps, completed=done)
+        self._steps = steps
+        self._tokens, self._seconds, self._timed_steps = 0, 0.0, 0
+        self._last: float | None = None
+
+    def __enter__(self) -> Self:
+        if not self._bar.disable:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+        self._board.close()
+        self._file.close()
+
+    def advance(self, tokens: int) -> None:
+        """Counts a finished step. The first is not timed, since it includes compilation."""
+        now = time.perf_counter()
+        if self._last is not None:
+            self._tokens += tokens
+            self._seconds += now - self._last
+            self._timed_steps += 1
+            self._bar.update(
+                self._task, description=f"{self._tokens / self._seconds:,.0f} tokens/s"
+            )
+        self._last = now
+        self._bar.advance(self._task)
+
+    def restart_clock(self) -> None:
+        """Keeps the time since the last step, spent on evaluation, out of the speed."""
+        self._last = time.perf_counter()
+
+    def write(self, step: int, values: dict[str, float]) -> None:
+        shown = [
+            f"{name} {value:.4g}"
+            for name, value in values.items()
+            if name.endswith(("loss", "p_at_1"))
+        ]
+        if self._timed_steps:
+            values = values | {"tokens_per_second": self._tokens / self._seconds}
+            if self._bar.disable:
+                left = (self._steps - step) * self._seconds / self._timed_steps
+                shown += [
+                    f"{values['tokens_per_second']:,.0f} tokens/s",
+                    f"{left / 60:.1f} min left",
+                ]
+            self._tokens, self._seconds, self._timed_steps = 0, 0.0, 0
+        print(json.dumps({"step": step, **values}), file=self._file, flush=True)
+        for name, value in values.items():
+            self._board.add_scalar(name, value, step)
+        self.say(f"step {step}/{self._steps}  " + "  ".join(shown))
+
+    def say(self, text: str) -> None:
+        self._bar.console.print(text)

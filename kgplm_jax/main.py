@@ -1,0 +1,66 @@
+"""Flags, to a config, to one job."""
+
+import argparse
+import ast
+import importlib
+import os
+from pathlib import Path
+
+from data_prep.errors import UserError, exit_on_mistake
+from kgplm_jax import presets
+from kgplm_jax.config import Section
+from kgplm_jax.workdir import Results, Workdir
+
+USAGE = "python -m kgplm_jax.main --config=PRESET --workdir=DIR [--config.KEY=VALUE ...]"
+
+
+def run(config: Section, workdir: str | os.PathLike[str]) -> Results:
+    """Runs the job that `config` describes. Returns what it wrote to results.json."""
+    job = importlib.import_module(f"kgplm_jax.jobs.{config.__struct_config__.tag}")
+    return job.run(config, Workdir(Path(workdir)))
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(usage=USAGE, add_help=False, allow_abbrev=False)
+    parser.add_argument("--config")
+    parser.add_argument("--workdir")
+    parser.add_argument("-h", "--help", action="store_true")
+    flags, rest = parser.parse_known_args(argv)
+    with exit_on_mistake():
+        config = presets.load(flags.config, _overrides(rest)) if flags.config else None
+        if flags.help:
+            print(_help(config))
+        elif config is None or not flags.workdir:
+            raise UserError(f"Give both --config and --workdir: {USAGE}")
+        else:
+            run(config, flags.workdir)
+
+
+def _overrides(arguments: list[str]) -> dict[str, str]:
+    overrides = {}
+    while arguments:
+        flag, equals, value = arguments.pop(0).partition("=")
+        if not flag.startswith("--config."):
+            raise UserError(f"{flag} is not a flag. Settings are given as --config.KEY=VALUE.")
+        if not equals:
+            if not arguments or arguments[0].startswith("--"):
+                raise UserError(f"{flag} has no value. Write {flag}=VALUE.")
+            value = arguments.pop(0)
+        overrides[flag.removeprefix("--config.")] = value
+    return overrides
+
+
+def _help(config: Section | None) -> str:
+    lines = [f"usage: {USAGE}", ""]
+    if config:
+        for key, value, meaning in presets.describe(config):
+            lines.append(f"  {f'{key}={value}':<44} {meaning}")
+    else:
+        lines.append("PRESET is a file, or one of these. With --config, --help lists its keys.\n")
+        for name, path in presets.shipped().items():
+            lines.append(f"  {name:<28} {ast.get_docstring(ast.parse(path.read_bytes()))}")
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,46 @@
+"""Self-attention within the pieces of a packed row."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int, UInt32
+
+from kgplm_jax import sharding
+from kgplm_jax.models import dropout, flash
+
+
+def attend(
+    qkv: Float[Array, "batch length 3 heads size"],
+    segments: Int[Array, "batch length"],
+    seeds: dropout.Seeds | None,
+    rate: float,
+    fused: bool,
+) -> Float[Array, "batch length heads size"]:
+    """Each token attends to its own segment. Both paths drop the very same probabilities."""
+    batch, length, _, heads, _ = qkv.shape
+    noise = None
+    if seeds is not None and rate > 0:
+        noise = dropout.words(seeds, heads * 2 * length).reshape(batch, heads, 2, length)
+    if fused:
+        return sharding.on_own_rows(functools.partial(flash.attend, rate=rate))(
+            qkv, segments, noise
+        )
+    return _plain(qkv, segments, noise, rate)
+
+
+def _plain(
+    qkv: Float[Array, "batch length 3 heads size"],
+    segments: Int[Array, "batch length"],
+    noise: UInt32[Array, "batch heads 2 length"] | None,
+    rate: float,
+) -> Float[Array, "batch length heads size"]:
+    query, key, value = qkv.transpose(2, 0, 3, 1, 4)
+    scores = jnp.einsum("bhqd,bhkd->bhqk", query, key, preferred_element_type=jnp.float32)
+    # Padding attends to padding, so that no softmax is empty.
+    visible = segments[:, None, :, None] == segments[:, None, None, :]
+    weights = jax.nn.softmax(jnp.where(visible, scores * query.shape[-1] ** -0.5, -jnp.inf))
+    if noise is not None:
+        kept = dropout.keeps(noise[:, :, 0, :, None], noise[:, :, 1, None, :], rate)
+        weights = jnp.where(kept, weights * (1 / (1 - rate)), 0)
+    return jnp.einsum("bhqk,bhkd->bhqd", weights.astype(value.dtype), value).swapaxes(1, 2)

@@ -1,0 +1,46 @@
+"""Dropout whose mask is a cheap function of a seed for each row of the batch.
+
+A mask over (i, j) needs one random word for each i and one for each j. An element then costs three
+integer operations, where Threefry costs about a hundred, and a fused kernel can rebuild any tile of
+it. A row's masks do not depend on the rows beside it, so neither mesh nor accumulation alters them.
+"""
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, UInt32
+
+Seeds = UInt32[Array, " batch"]
+
+_GOLDEN = np.uint32(0x9E3779B1)  # odd, and close to 2³² over the golden ratio
+
+
+def words(seeds: UInt32[Array, "*shape"], count: int) -> UInt32[Array, "*shape count"]:
+    """`count` random words from each seed: a counter through MurmurHash3's finaliser."""
+    x = seeds[..., None] + _GOLDEN * jnp.arange(1, count + 1, dtype=jnp.uint32)
+    x = (x ^ (x >> 16)) * np.uint32(0x85EBCA6B)
+    x = (x ^ (x >> 13)) * np.uint32(0xC2B2AE35)
+    return x ^ (x >> 16)
+
+
+def split(seeds: Seeds | None, count: int) -> list[Seeds | None]:
+    """Independent seeds for `count` uses. None, which turns dropout off, stays None."""
+    return [None] * count if seeds is None else list(words(seeds, count).T)
+
+
+def keeps(
+    row: UInt32[Array, "..."], column: UInt32[Array, "..."], rate: float
+) -> Bool[Array, "..."]:
+    """Whether to keep the element whose row and column have these words."""
+    return (row ^ column) * _GOLDEN >= np.uint32(rate * 2**32)
+
+
+def dropout(
+    x: Float[Array, "batch length width"], seeds: Seeds | None, rate: float
+) -> Float[Array, "batch length width"]:
+    if seeds is None or rate == 0:
+        return x
+    _, length, width = x.shape
+    rows, columns = jnp.split(words(seeds, length + width), [length], axis=1)
+    kept = keeps(rows[:, :, None], columns[:, None, :], rate)
+    # In bfloat16, 1 / 0.9 is off by 0.2%.
+    return jnp.where(kept, x.astype(jnp.float32) * (1 / (1 - rate)), 0).astype(x.dtype)

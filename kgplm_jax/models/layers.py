@@ -1,0 +1,46 @@
+"""Small layers. Weights are float32; each layer computes in the dtype of its input."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Float
+
+INITIALIZER = nnx.initializers.normal(0.02)
+
+
+class Dense(nnx.Module):
+    def __init__(self, inputs: int, outputs: int, rngs: nnx.Rngs) -> None:
+        self.kernel = nnx.Param(INITIALIZER(rngs.params(), (inputs, outputs)))
+        self.bias = nnx.Param(jnp.zeros(outputs))
+
+    def __call__(self, x: Float[Array, "... inputs"]) -> Float[Array, "... outputs"]:
+        return x @ self.kernel[...].astype(x.dtype) + self.bias[...].astype(x.dtype)
+
+
+class Norm(nnx.Module):
+    def __init__(self, width: int, epsilon: float) -> None:
+        self.scale = nnx.Param(jnp.ones(width))
+        self.bias = nnx.Param(jnp.zeros(width))
+        self.epsilon = epsilon
+
+    def __call__(self, x: Float[Array, "... width"]) -> Float[Array, "... width"]:
+        return _layer_norm(x, self.scale[...], self.bias[...], self.epsilon)
+
+
+# These two work in float32. Recomputing them keeps float32 intermediates out of memory.
+
+
+@functools.partial(jax.checkpoint, static_argnums=3)
+def _layer_norm(x: Array, scale: Array, bias: Array, epsilon: float) -> Array:
+    centred = x - x.mean(-1, keepdims=True, dtype=jnp.float32)
+    variance = jnp.square(centred).mean(-1, keepdims=True)
+    return (centred * jax.lax.rsqrt(variance + epsilon) * scale + bias).astype(x.dtype)
+
+
+@jax.checkpoint
+def gelu(x: Float[Array, "..."]) -> Float[Array, "..."]:
+    """The exact form, which RoBERTa uses."""
+    wide = x.astype(jnp.float32)
+    return (0.5 * wide * (1 + jax.lax.erf(wide * 0.5**0.5))).astype(x.dtype)

@@ -1,0 +1,84 @@
+"""RoBERTa's encoder, over packed rows."""
+
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Float, Int
+
+from kgplm_jax import sharding
+from kgplm_jax.architecture import Architecture
+from kgplm_jax.models.attention import attend
+from kgplm_jax.models.dropout import Seeds, dropout, split
+from kgplm_jax.models.layers import INITIALIZER, Dense, Norm, gelu
+from kgplm_jax.models.segments import starts
+
+Hidden = Float[Array, "batch length width"]
+
+
+@dataclass(frozen=True)
+class Compute:
+    """How the model is computed. None of it alters the result by more than rounding."""
+
+    dtype: str = "float32"
+    fused_attention: bool = False
+    remat: bool = False
+
+
+class Block(nnx.Module):
+    """Attention, then a two-layer perceptron, each with a residual and a norm after it."""
+
+    def __init__(self, sizes: Architecture, compute: Compute, rngs: nnx.Rngs) -> None:
+        self.sizes, self.compute = sizes, compute
+        self.qkv = Dense(sizes.width, 3 * sizes.width, rngs)
+        self.attention_out = Dense(sizes.width, sizes.width, rngs)
+        self.attention_norm = Norm(sizes.width, sizes.norm_epsilon)
+        self.mlp_in = Dense(sizes.width, sizes.inner_width, rngs)
+        self.mlp_out = Dense(sizes.inner_width, sizes.width, rngs)
+        self.mlp_norm = Norm(sizes.width, sizes.norm_epsilon)
+
+    def __call__(
+        self, x: Hidden, segments: Int[Array, "batch length"], seeds: Seeds | None
+    ) -> Hidden:
+        sizes, fused = self.sizes, self.compute.fused_attention
+        weight_seeds, attention_seeds, mlp_seeds = split(seeds, 3)
+        qkv = sharding.by_row(self.qkv(x)).reshape(*segments.shape, 3, sizes.heads, -1)
+        mixed = attend(qkv, segments, weight_seeds, sizes.attention_dropout, fused)
+        update = self.attention_out(mixed.reshape(x.shape))
+        x = sharding.by_row(
+            self.attention_norm(x + dropout(update, attention_seeds, sizes.dropout))
+        )
+        update = self.mlp_out(gelu(sharding.by_row(self.mlp_in(x))))
+        return sharding.by_row(self.mlp_norm(x + dropout(update, mlp_seeds, sizes.dropout)))
+
+
+# Under jit, a block is traced once for all layers.
+_apply_block = jax.jit(Block.__call__)
+
+
+class Transformer(nnx.Module):
+    def __init__(self, sizes: Architecture, compute: Compute, rngs: nnx.Rngs) -> None:
+        self.sizes, self.compute = sizes, compute
+        self.words = nnx.Param(INITIALIZER(rngs.params(), (sizes.vocabulary, sizes.width)))
+        self.positions = nnx.Param(INITIALIZER(rngs.params(), (sizes.positions, sizes.width)))
+        self.token_types = nnx.Param(INITIALIZER(rngs.params(), (sizes.token_types, sizes.width)))
+        self.norm = Norm(sizes.width, sizes.norm_epsilon)
+        self.blocks = nnx.List(Block(sizes, compute, rngs) for _ in range(sizes.depth))
+
+    def __call__(
+        self,
+        tokens: Int[Array, "batch length"],
+        segments: Int[Array, "batch length"],
+        seeds: Seeds | None = None,
+    ) -> Hidden:
+        """Each run of equal `segments` is encoded as if alone. Without `seeds`, no dropout."""
+        embedding_seeds, *block_seeds = split(seeds, 1 + self.sizes.depth)
+        positions = self.sizes.first_position + jnp.arange(tokens.shape[1]) - starts(segments)
+        x = self.words[...][tokens] + self.positions[...][positions] + self.token_types[...][0]
+        x = dropout(self.norm(sharding.by_row(x)), embedding_seeds, self.sizes.dropout)
+        x = x.astype(self.compute.dtype)
+        apply = jax.checkpoint(_apply_block) if self.compute.remat else _apply_block
+        for block, own_seeds in zip(self.blocks, block_seeds, strict=True):
+            x = apply(block, x, segments, own_seeds)
+        return x

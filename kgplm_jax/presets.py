@@ -1,0 +1,93 @@
+"""A preset and its overrides, as one frozen and checked config."""
+
+import difflib
+import runpy
+import typing
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from ml_collections import ConfigDict
+
+from data_prep.errors import UserError
+from kgplm_jax.config import JOBS, Section, flatten
+
+# Installed, the presets lie inside the package. In a checkout they lie beside it.
+_PACKAGE = Path(__file__).parent
+_FOLDER = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+
+
+def defaults(job: str) -> ConfigDict:
+    """The settings of a job, for a preset to change. A key that the job lacks is refused."""
+    return ConfigDict(msgspec.to_builtins(JOBS[job]()), type_safe=False).lock()
+
+
+def shipped() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_FOLDER.glob("[!_]*.py"))}
+
+
+def load(preset: str, overrides: Mapping[str, Any] | None = None) -> Section:
+    """Reads a file or a shipped preset, and applies `{"train.steps": "10", ...}` over it."""
+    settings = _read(preset)
+    job = JOBS[settings.job]
+    kinds = dict(_keys(job))
+    values = flatten(settings.to_dict()) | dict(overrides or {})
+    del values["job"]
+    for key, value in values.items():
+        if key not in kinds:
+            raise UserError(f"{preset} has no key {key}. {_suggestion(key, kinds)}")
+        settings.update_from_flattened_dict({key: _checked(key, value, kinds[key])})
+    return msgspec.convert(settings.to_dict(), job)
+
+
+def describe(config: Section) -> Iterator[tuple[str, Any, str]]:
+    """Each key, with its value and its meaning."""
+    values = flatten(msgspec.to_builtins(config))
+    for key, kind in _keys(type(config)):
+        yield key, values[key], kind.__metadata__[-1].description
+
+
+def _read(preset: str) -> ConfigDict:
+    path = Path(preset) if Path(preset).is_file() else shipped().get(preset)
+    if path is None:
+        raise UserError(f"There is no preset {preset}. {_suggestion(Path(preset).stem, shipped())}")
+    try:
+        settings = runpy.run_path(str(path))["get_config"]()
+        JOBS[settings.job]
+    except Exception as error:  # a preset is the user's own program
+        raise UserError(
+            f"{path} fails with {type(error).__name__}: {error}. A preset has a get_config() that "
+            "returns presets.defaults(JOB) with some keys changed."
+        ) from error
+    return settings
+
+
+def _keys(section: type[Section]) -> Iterator[tuple[str, Any]]:
+    for field in msgspec.structs.fields(section):
+        if isinstance(field.default, Section):
+            yield from ((f"{field.name}.{key}", kind) for key, kind in _keys(field.type))
+        else:
+            yield field.name, field.type
+
+
+def _checked(key: str, value: Any, kind: Any) -> Any:
+    """`value`, which may be the text of a flag, as the key's type."""
+    bare = kind.__origin__
+    if bare is str:
+        return str(value)
+    choices = typing.get_args(bare) if typing.get_origin(bare) is typing.Literal else ()
+    spelt = value.strip().lower() if isinstance(value, str) else value
+    if isinstance(spelt, str) and spelt.startswith("."):
+        spelt = f"0{spelt}"
+    try:
+        return msgspec.convert(None if spelt == "none" else spelt, kind, strict=False)
+    except msgspec.ValidationError as error:
+        cure = f"Use one of: {', '.join(choices)}" if choices else str(error).replace("`", "")
+        raise UserError(f"{key} cannot be {value!r}. {cure}.") from None
+
+
+def _suggestion(wrong: str, names: Iterable[str]) -> str:
+    near = [name for name in names if name.endswith(f".{wrong}")]
+    near += difflib.get_close_matches(wrong, list(names), n=1)
+    return f"Did you mean {near[0]}?" if near else f"Use one of: {', '.join(names)}."

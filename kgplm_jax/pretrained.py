@@ -1,0 +1,107 @@
+"""A model on the hub or in a folder: its settings, tokenizer and files. No JAX here."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from data_prep import tokenizer as tokenizers
+from data_prep.errors import UserError
+from kgplm_jax.architecture import Architecture
+
+EXPORT_FORMAT = 1
+DISCRIMINATOR_FILE = "discriminator.safetensors"
+FAMILIES = {"roberta": "roberta", "xlm-roberta": "roberta", "camembert": "roberta", "bert": "bert"}
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    name: str
+    config: Any  # as transformers reads it
+    tokenizer: Any
+
+    @classmethod
+    def find(cls, name: str) -> "Pretrained":
+        """Reads all but the weights, and refuses a model that we would compute wrongly."""
+        from transformers import AutoConfig
+
+        if Path(name).exists() and not Path(name, "config.json").is_file():
+            raise UserError(f"model.name: {name} has no config.json. For a run, name its export/.")
+        try:
+            config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+        except (OSError, ValueError) as error:
+            raise UserError(
+                f"model.name: cannot load {name}. Name a model's folder, or a model on the hub "
+                f"while online. ({str(error).splitlines()[0]})"
+            ) from error
+        if config.model_type not in FAMILIES:
+            raise UserError(
+                f"model.name: {name} is a {config.model_type} model. "
+                f"Use one of these types: {', '.join(FAMILIES)}."
+            )
+        if getattr(config, "kgplm_format_version", EXPORT_FORMAT) > EXPORT_FORMAT:
+            raise UserError(f"model.name: {name} has a newer export format. Upgrade kgplm-jax.")
+        for key, needed in [
+            ("hidden_act", "gelu"),
+            ("position_embedding_type", "absolute"),
+            ("tie_word_embeddings", True),
+            ("is_decoder", False),
+        ]:
+            if getattr(config, key, needed) != needed:
+                raise UserError(
+                    f"model.name: {name} is not supported. Use one with {key}={needed}."
+                )
+        tokenizer = tokenizers.load(name)
+        if tokenizer.mask_token_id is None or len(tokenizer) > config.vocab_size:
+            raise UserError(
+                f"model.name: the tokenizer of {name} has no mask token, or more tokens than the "
+                "model. Save the model's own tokenizer beside it."
+            )
+        return cls(name, config, tokenizer)
+
+    @property
+    def family(self) -> str:
+        return FAMILIES[self.config.model_type]
+
+    @property
+    def sizes(self) -> Architecture:
+        config = self.config
+        return Architecture(
+            vocabulary=config.vocab_size,
+            width=config.hidden_size,
+            depth=config.num_hidden_layers,
+            heads=config.num_attention_heads,
+            inner_width=config.intermediate_size,
+            positions=config.max_position_embeddings,
+            first_position=config.pad_token_id + 1 if self.family == "roberta" else 0,
+            token_types=config.type_vocab_size,
+            norm_epsilon=config.layer_norm_eps,
+            dropout=config.hidden_dropout_prob,
+            attention_dropout=config.attention_probs_dropout_prob,
+        )
+
+    @property
+    def special_ids(self) -> list[int]:
+        """The special tokens, and any rows of the embedding that no token has."""
+        return [
+            *self.tokenizer.all_special_ids,
+            *range(len(self.tokenizer), self.config.vocab_size),
+        ]
+
+    def weight_files(self) -> list[Path]:
+        """The masked LM's safetensors files, downloaded if need be."""
+        if whole := self.file("model.safetensors"):
+            return [whole]
+        if index := self.file("model.safetensors.index.json"):
+            names = sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
+            return [path for name in names if (path := self.file(name))]
+        raise UserError(
+            f"model.name: {self.name} has no model.safetensors. Load it in transformers, and "
+            "write it to a folder with save_pretrained."
+        )
+
+    def file(self, name: str) -> Path | None:
+        from transformers.utils import cached_file
+
+        path = cached_file(self.name, name, _raise_exceptions_for_missing_entries=False)
+        return Path(path) if path else None

@@ -1,0 +1,53 @@
+"""The mesh, and what lies where on it.
+
+Rows of a batch are spread over both axes. Weights and optimizer state are split over `fsdp` and
+copied over `data`.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+from jax.sharding import AxisType, Mesh, NamedSharding
+from jax.sharding import PartitionSpec as P
+
+from data_prep.errors import UserError
+
+Tree = TypeVar("Tree")
+
+ROWS = P(("data", "fsdp"))
+
+
+def make_mesh(fsdp: int, devices: list[Any] | None = None) -> Mesh:
+    devices = devices or jax.devices()
+    if len(devices) % fsdp:
+        raise UserError(f"mesh.fsdp is {fsdp}: set it to a divisor of {len(devices)}, the devices.")
+    shape = (len(devices) // fsdp, fsdp)
+    return jax.make_mesh(shape, ("data", "fsdp"), (AxisType.Auto,) * 2, devices=devices)
+
+
+def of_weights(tree: Any, mesh: Mesh) -> Any:
+    """Splits each matrix along its longest axis that divides evenly. Vectors are copied."""
+
+    def choose(array: Any) -> NamedSharding:
+        even = [axis for axis, size in enumerate(array.shape) if size % mesh.shape["fsdp"] == 0]
+        if array.ndim < 2 or not even:
+            return NamedSharding(mesh, P())
+        longest = max(even, key=lambda axis: array.shape[axis])
+        return NamedSharding(mesh, P(*[None] * longest, "fsdp"))
+
+    return jax.tree.map(choose, tree)
+
+
+def by_row(tree: Tree) -> Tree:
+    """Keeps activations split by row. Left alone, the compiler splits them as it does weights."""
+    if jax.sharding.get_abstract_mesh().empty:
+        return tree
+    return jax.lax.with_sharding_constraint(tree, ROWS)
+
+
+def on_own_rows(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Runs a kernel, which the compiler cannot partition, on each device's own rows."""
+    if jax.sharding.get_abstract_mesh().empty:
+        return function
+    return jax.shard_map(function, in_specs=ROWS, out_specs=ROWS, check_vma=False)

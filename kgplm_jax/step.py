@@ -1,0 +1,147 @@
+"""The compiled training and validation steps, for any task."""
+
+import functools
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax.sharding import Mesh, NamedSharding
+from jax.sharding import PartitionSpec as P
+from jaxtyping import Array, Int, PRNGKeyArray, UInt32
+
+from kgplm_jax import sharding
+from kgplm_jax.metrics import Metrics, add
+
+
+class Task(Protocol):
+    """An objective. Batches and examples are trees of arrays whose first axis is the row.
+
+    Rows of zeros fill a batch that does not divide over the devices, and must weigh nothing.
+    """
+
+    @property
+    def loss_weights(self) -> dict[str, float]:
+        """The metrics whose weighted sum is minimised."""
+
+    def prepare(self, rows: Any, keys: PRNGKeyArray, lookups: Any) -> tuple[Any, dict[str, Array]]:
+        """Examples from the whole batch, with each loss's denominator and the real `tokens`."""
+
+    def measure(self, model: Any, examples: Any, lookups: Any, seeds: Array | None) -> Metrics:
+        """Losses and scores of some of the examples. `seeds` drive dropout; None turns it off."""
+
+
+class State(NamedTuple):
+    model: Any
+    optimizer: optax.OptState
+    step: Int[Array, ""]  # updates made so far
+    seed: UInt32[Array, ""]
+
+
+class Report(NamedTuple):
+    metrics: Metrics
+    tokens: Int[Array, ""]
+    gradient_norm: Array
+
+
+class Stepper:
+    """Each step is one `jax.jit` over the mesh, which works through the batch in `parts`."""
+
+    def __init__(
+        self,
+        task: Task,
+        lookups: Any,
+        optimizer: optax.GradientTransformation,
+        mesh: Mesh,
+        parts: int,
+    ) -> None:
+        self.task, self.optimizer, self.mesh, self.parts = task, optimizer, mesh, parts
+        self._copied = NamedSharding(mesh, P())
+        self.lookups = jax.device_put(lookups, self._copied)
+        self.compiled_train = jax.jit(self._train, donate_argnums=0)
+        self._compiled_validate = jax.jit(self._validate)
+
+    def start(self, model: Any, seed: int) -> State:
+        """The state before the first step. No device ever holds more than its share."""
+
+        def first_state(model: Any) -> State:
+            return State(model, self.optimizer.init(model), jnp.int32(0), jnp.uint32(seed))
+
+        layout = sharding.of_weights(jax.eval_shape(first_state, model), self.mesh)
+        return jax.jit(first_state, out_shardings=layout)(jax.device_put(model, layout.model))
+
+    def place(self, batch: Any) -> Any:
+        """Puts a batch on the devices, with filler rows so that every part divides over them."""
+
+        def fill(array: np.ndarray) -> np.ndarray:
+            filler = -len(array) % (self.mesh.size * self.parts)
+            return np.concatenate([array, np.zeros((filler, *array.shape[1:]), array.dtype)])
+
+        return jax.device_put(jax.tree.map(fill, batch), NamedSharding(self.mesh, sharding.ROWS))
+
+    def train(self, state: State, batch: Any) -> tuple[State, Report]:
+        """One update from a placed batch. The old state's memory is reused."""
+        with jax.set_mesh(self.mesh), jax.transfer_guard("disallow"):
+            return self.compiled_train(state, batch, self.lookups)
+
+    def validate(self, model: Any, batch: Any, number: int) -> Metrics:
+        """Metrics without dropout. Batch `number` is corrupted alike at every step and seed."""
+        with jax.set_mesh(self.mesh):
+            return self._compiled_validate(model, batch, self.lookups, np.int32(number))
+
+    def _train(self, state: State, batch: Any, lookups: Any) -> tuple[State, Report]:
+        key = jax.random.fold_in(jax.random.key(state.seed), state.step)
+        task_keys, dropout_keys = (_row_keys(half, batch) for half in jax.random.split(key))
+        examples, counts = self.task.prepare(batch, task_keys, lookups)
+
+        def loss(model: Any, examples: Any, seeds: Array) -> tuple[Array, Metrics]:
+            """These rows' share of the whole batch's loss."""
+            metrics = self.task.measure(model, examples, lookups, seeds)
+            shares = [
+                weight * metrics[name][0] / jnp.maximum(counts[name], 1)
+                for name, weight in self.task.loss_weights.items()
+            ]
+            return jnp.stack(shares).sum(), metrics
+
+        gradients, metrics = self._sum_over_parts(
+            functools.partial(jax.grad(loss, has_aux=True), state.model),
+            examples,
+            jax.vmap(jax.random.bits)(dropout_keys),
+        )
+        updates, optimizer = self.optimizer.update(gradients, state.optimizer, state.model)
+        new = State(
+            optax.apply_updates(state.model, updates), optimizer, state.step + 1, state.seed
+        )
+        report = Report(metrics, counts["tokens"], optax.tree.norm(gradients))
+        return (
+            jax.lax.with_sharding_constraint(new, sharding.of_weights(new, self.mesh)),
+            jax.lax.with_sharding_constraint(report, self._copied),
+        )
+
+    def _validate(self, model: Any, batch: Any, lookups: Any, number: Array) -> Metrics:
+        examples, _ = self.task.prepare(batch, _row_keys(jax.random.key(number), batch), lookups)
+        return self._sum_over_parts(
+            lambda part: self.task.measure(model, part, lookups, None), examples
+        )
+
+    def _sum_over_parts(self, function: Any, *rows: Any) -> Any:
+        if self.parts == 1:
+            return function(*sharding.by_row(rows))
+
+        def deal(array: Array) -> Array:
+            # Row i goes to part i % parts, which leaves every row on its device.
+            return array.reshape(-1, self.parts, *array.shape[1:]).swapaxes(0, 1)
+
+        def accumulate(total: Any, part: Any) -> tuple[Any, None]:
+            return add(total, function(*sharding.by_row(part))), None
+
+        parts = jax.tree.map(deal, rows)
+        shapes = jax.eval_shape(function, *jax.tree.map(lambda array: array[0], parts))
+        return jax.lax.scan(accumulate, optax.tree.zeros_like(shapes), parts)[0]
+
+
+def _row_keys(key: PRNGKeyArray, batch: Any) -> PRNGKeyArray:
+    """A key for each row's place in the global batch, whatever filler follows it."""
+    rows = jnp.arange(len(jax.tree.leaves(batch)[0]))
+    return sharding.by_row(jax.vmap(jax.random.fold_in, (None, 0))(key, rows))

@@ -1,0 +1,1 @@
+"""Objectives. Each turns a batch into examples, and a model and examples into losses."""

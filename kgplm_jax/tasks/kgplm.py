@@ -1,0 +1,157 @@
+"""KgPLM's objective, L_Gen + λ · L_Disc (Eq. 4), in the two-tower and the pipeline scheme."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from data_prep.corpus import Row
+from data_prep.replacements import Table
+from kgplm_jax.config import Objective
+from kgplm_jax.corruption import Corrupted, Vocabulary, k_mask, k_replace
+from kgplm_jax.metrics import Auc, Mean, Metrics
+from kgplm_jax.models.dropout import Seeds, split
+from kgplm_jax.models.heads import KgPLM
+from kgplm_jax.sampling import sample
+from kgplm_jax.selection import budget
+
+
+class Lookups(NamedTuple):
+    """Arrays that every step reads. They are its arguments, not constants compiled into it."""
+
+    vocabulary: Vocabulary
+    table: Table
+
+
+class Examples(NamedTuple):
+    rows: Row
+    ordinary: Bool[Array, "batch length"]
+    masked: Corrupted
+    replaced: Corrupted
+    sample_keys: PRNGKeyArray
+
+
+@dataclass(frozen=True)
+class KgPLMTask:
+    objective: Objective
+
+    @property
+    def loss_weights(self) -> dict[str, float]:
+        """A pass with nothing to predict, or with no weight, is not run."""
+        weights = {
+            "generator_loss": float(self.objective.mask_ratio > 0),
+            "discriminator_loss": self.objective.discriminator_weight,
+        }
+        return {name: weight for name, weight in weights.items() if weight}
+
+    def prepare(
+        self, rows: Row, keys: PRNGKeyArray, lookups: Lookups
+    ) -> tuple[Examples, dict[str, Array]]:
+        objective, (vocabulary, table) = self.objective, lookups
+
+        def corrupt(row: Row, key: PRNGKeyArray) -> Examples:
+            mask_key, replace_key, sample_key = jax.random.split(key, 3)
+            masked = k_mask(
+                mask_key, row, vocabulary, objective.mask_ratio, objective.mask_span_probability
+            )
+            replaced = k_replace(
+                replace_key,
+                row,
+                vocabulary,
+                table,
+                objective.replace_ratio,
+                objective.replace_span_probability,
+                objective.max_replaced_span_share,
+            )
+            return Examples(row, vocabulary.ordinary(row), masked, replaced, sample_key)
+
+        examples = jax.vmap(corrupt)(rows, keys)
+        return examples, {
+            "generator_loss": examples.masked.selection.tokens.sum(),
+            "discriminator_loss": examples.ordinary.sum(),
+            "tokens": (rows.segments > 0).sum(),
+        }
+
+    def measure(
+        self, model: KgPLM, examples: Examples, lookups: Lookups, seeds: Seeds | None
+    ) -> Metrics:
+        generator_seeds, discriminator_seeds = split(seeds, 2)
+        metrics: Metrics = {}
+        tokens = jnp.asarray(examples.rows.tokens)
+        if "generator_loss" in self.loss_weights:
+            picks = budget(self.objective.mask_ratio, tokens.shape[1])
+            metrics, logits, positions = generator_loss(model, examples, picks, generator_seeds)
+            if self.objective.scheme == "pipeline":
+                tokens = with_samples(examples, logits, positions, lookups.vocabulary)
+        if "discriminator_loss" in self.loss_weights:
+            tokens = jnp.where(examples.replaced.selection.tokens, examples.replaced.tokens, tokens)
+            metrics |= discriminator_loss(model, examples, tokens, discriminator_seeds)
+        return metrics
+
+
+def generator_loss(
+    model: KgPLM, examples: Examples, picks: int, seeds: Seeds | None
+) -> tuple[Metrics, Float[Array, "batch picks vocabulary"], Int[Array, "batch picks"]]:
+    """L_Gen (Eq. 2), with the logits and their positions. Unused picks point past the row."""
+    rows, masked = examples.rows, examples.masked
+    length = masked.tokens.shape[1]
+    positions = jnp.sort(jnp.where(masked.selection.tokens, jnp.arange(length), length))[:, :picks]
+    logits = model.predict(model.encoder(masked.tokens, rows.segments, seeds), positions)
+    targets = jnp.take_along_axis(rows.tokens, positions, axis=1, mode="clip")
+    # A select fuses into the passes over the logits, where a gather's gradient would be a scatter.
+    is_target = jnp.arange(logits.shape[-1]) == targets[..., None]
+    target_logits = jnp.where(is_target, logits, 0).sum(-1)
+    losses = jax.nn.logsumexp(logits, axis=-1) - target_logits
+    used, right = positions < length, target_logits >= logits.max(-1)
+    in_span = jnp.take_along_axis(rows.span_ids, positions, axis=1, mode="clip") >= 0
+    metrics: Metrics = {
+        "generator_loss": Mean.of(losses, used),
+        "generator_span_accuracy": Mean.of(right, used & in_span),
+        "generator_other_accuracy": Mean.of(right, used & ~in_span),
+    }
+    return metrics, logits, positions
+
+
+def with_samples(
+    examples: Examples,
+    logits: Float[Array, "batch picks vocabulary"],
+    positions: Int[Array, "batch picks"],
+    vocabulary: Vocabulary,
+) -> Int[Array, "batch length"]:
+    """The original rows with the generator's samples at the masked positions (section 3.4)."""
+
+    def recover(key: PRNGKeyArray, tokens: Array, logits: Array, positions: Array) -> Array:
+        samples = sample(key, logits, vocabulary.is_ordinary)
+        return tokens.at[positions].set(samples, mode="drop")
+
+    logits = jax.lax.stop_gradient(logits)
+    return jax.vmap(recover)(examples.sample_keys, examples.rows.tokens, logits, positions)
+
+
+def discriminator_loss(
+    model: KgPLM, examples: Examples, tokens: Int[Array, "batch length"], seeds: Seeds | None
+) -> Metrics:
+    """L_Disc (Eq. 3), and how well replaced spans are told from untouched ones."""
+    rows, ordinary = examples.rows, examples.ordinary
+    logits = model.discriminator(model.encoder(tokens, rows.segments, seeds))
+    changed = tokens != rows.tokens
+    losses = optax.sigmoid_binary_cross_entropy(logits, changed)
+
+    def span_sums(values: Array) -> Float[Array, "batch spans"]:
+        values = jnp.where(ordinary, values, 0).astype(jnp.float32)
+        return jax.vmap(jax.ops.segment_sum, (0, 0, None))(values, rows.span_ids, tokens.shape[1])
+
+    sizes = span_sums(ordinary)
+    span_auc = Auc.of(
+        span_sums(jax.lax.stop_gradient(logits)) / jnp.maximum(sizes, 1),
+        positive=span_sums(changed & examples.replaced.selection.in_span) > 0,
+        negative=(sizes > 0) & (span_sums(changed) == 0),
+    )
+    return {
+        "discriminator_loss": Mean.of(losses, ordinary),
+        "discriminator_accuracy": Mean.of((logits > 0) == changed, ordinary),
+        "discriminator_span_auc": span_auc,
+    }

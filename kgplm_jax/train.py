@@ -1,0 +1,107 @@
+"""The one training loop. It knows no task.
+
+A step's batch and random keys depend on the seed and the step alone, so the state of a run is its
+weights, its optimizer and its step.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+
+from data_prep.errors import UserError
+from kgplm_jax import metrics, optimizer
+from kgplm_jax.checkpoint import Checkpoints
+from kgplm_jax.config import Train
+from kgplm_jax.data import batches
+from kgplm_jax.logbook import Logbook
+from kgplm_jax.step import Report, State, Stepper
+from kgplm_jax.workdir import Results, Workdir
+
+
+class Evaluation(NamedTuple):
+    """Scores of the model, taken `every` so many steps and at the end."""
+
+    score: Callable[[Any], Results]
+    every: int
+
+
+def train(
+    stepper: Stepper,
+    state: State,
+    rows: batches.Rows,
+    evaluations: Sequence[Evaluation],
+    config: Train,
+    workdir: Workdir,
+) -> tuple[State, Results]:
+    """Trains from the newest checkpoint, or from `state`, to the end. Returns the last scores."""
+    steps = config.total_steps(len(rows))
+    rate = optimizer.schedule(config, steps)
+
+    def evaluate(step: int) -> Results:
+        due = [each for each in evaluations if step % each.every == 0 or step == steps]
+        return {name: scores for each in due for name, scores in each.score(state.model).items()}
+
+    def finish(step: int, report: Report) -> dict[str, float]:
+        report = jax.device_get(report)
+        values = metrics.summarise(report.metrics, stepper.task.loss_weights)
+        if not math.isfinite(values["loss"] + report.gradient_norm):
+            raise UserError(
+                f"The loss or its gradient is not finite at step {step}; earlier checkpoints are "
+                "kept. Start a new run with a lower train.learning_rate."
+            )
+        logbook.advance(int(report.tokens))
+        return values | {
+            "gradient_norm": float(report.gradient_norm),
+            "learning_rate": float(rate(step - 1)),
+        }
+
+    with Checkpoints(workdir.checkpoints, config.keep_checkpoints) as checkpoints:
+        state = checkpoints.resume(state)
+        done = int(state.step)
+        results = evaluate(steps) if done == steps else {}
+        with Logbook(workdir, done, steps) as logbook:
+            if done:
+                logbook.say(f"Resuming after step {done} of {steps}.")
+            stream = batches.shuffled(rows, config.batch_size, int(state.seed), range(done, steps))
+            pending: tuple[int, Report] | None = None
+            for step, batch in enumerate(stream, done + 1):
+                state, report = stepper.train(state, stepper.place(batch))
+                # A report is fetched one step late, so that the device always has work queued.
+                if pending:
+                    values = finish(*pending)
+                    if pending[0] % config.log_every == 0:
+                        logbook.write(pending[0], values)
+                pending = step, report
+                saving = step % config.checkpoint_every == 0 or step == steps
+                if saving or any(step % each.every == 0 for each in evaluations):
+                    values, pending = finish(step, report), None
+                    results = evaluate(step)
+                    if results or step % config.log_every == 0 or step == steps:
+                        logbook.write(step, values | _by_set(results))
+                    if saving:
+                        checkpoints.save(step, state)
+                    logbook.restart_clock()
+    return state, results
+
+
+def validation(stepper: Stepper, rows: batches.Rows, config: Train) -> Evaluation:
+    """The task's own losses and scores on held-out rows."""
+
+    def score(model: Any) -> Results:
+        total: metrics.Metrics = {}
+        for number, batch in enumerate(
+            batches.held_out(rows, config.batch_size, config.eval_batches)
+        ):
+            measured = stepper.validate(model, stepper.place(batch), number)
+            total = metrics.add(total, measured) if total else measured
+        return {"validation": metrics.summarise(total, stepper.task.loss_weights)}
+
+    return Evaluation(score, config.eval_every)
+
+
+def _by_set(results: Results) -> dict[str, float]:
+    return {
+        f"{name}/{key}": value for name, scores in results.items() for key, value in scores.items()
+    }
