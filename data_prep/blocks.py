@@ -14,13 +14,14 @@ NOTHING = "&#1;"
 
 _OPAQUE_TAG = re.compile(
     r"<(?:!--|(ref|references|math|chem|ce|gallery|imagemap|timeline|score|graph|hiero|mapframe"
-    r"|maplink|source|syntaxhighlight|pre|nowiki|table|includeonly|inputbox|categorytree"
+    r"|maplink|source|syntaxhighlight|pre|nowiki|includeonly|inputbox|categorytree"
     r"|templatedata|indicator|script|style)(?=[\s/>])[^<>]*>)",
     re.IGNORECASE,
 )
 _PARAMETER = re.compile(r"\{\{\{[^{}]*\}\}\}")
 _TEMPLATE_EDGE = re.compile(r"\{\{|\}\}")
 _TABLE_EDGE = re.compile(r"\n[ \t:]*\{\||\n[ \t]*\|\}")
+_HTML_TABLE_EDGE = re.compile(r"<(/?)table(?:\s[^<>]*)?>", re.IGNORECASE)
 _PARAGRAPH_END = re.compile(r"\n[ \t]*\n|\n=|\Z")
 _PUNCTUATION = re.compile(r"[\[\]{}<>|'*#:;=_!]")
 
@@ -30,6 +31,7 @@ def strip(wikitext: str) -> tuple[str, list[str]]:
     names: list[str] = []
     text = _PARAMETER.sub("", _strip_opaque_tags(wikitext))
     text = _expand_templates(text, names, MAX_TEMPLATE_DEPTH)
+    text = _HTML_TABLE_EDGE.sub(lambda edge: "\n|}" if edge[1] else "\n{|", text)
     return _replace_nested("\n" + text, _TABLE_EDGE, lambda table: "\n\n"), names
 
 

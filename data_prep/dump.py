@@ -2,13 +2,11 @@
 
 import io
 import re
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, cast
 from xml.etree import ElementTree
 
-from isal import isal_zlib
 from xopen import xopen
 
 from data_prep.errors import UserError
@@ -107,5 +105,5 @@ def _chunks(path: Path) -> Iterator[bytes]:
                 yield chunk
     except EOFError as error:
         raise CutShortError(path) from error
-    except (OSError, zlib.error, isal_zlib.error) as error:
+    except Exception as error:  # Each decompressor that xopen may choose has its own.
         raise UserError(f"cannot read {path} ({error}); check it, or download it again") from error

@@ -92,7 +92,7 @@ class Encoder(NamedTuple):
             elif start < taken:
                 skipped["span_sharing_a_token"] += 1
             else:
-                spacing = _spacing(tokenizer.id_to_token(pieces[0]))
+                spacing = _spacing(tokenizer.id_to_token(pieces[0]) or "")
                 capitalised = cased and article.text[span.start].isupper()
                 mention = Mention(span.entity, span.types, pieces, spacing, capitalised)
                 spans.append(TokenSpan(start, span.source, mention))

@@ -1,13 +1,10 @@
 """Reading a user's text files line by line, with mistakes named by file and line."""
 
-import lzma
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-from isal import isal_zlib
 from xopen import xopen
 
 from data_prep.errors import UserError
@@ -38,9 +35,11 @@ def numbered(path: Path) -> Iterator[tuple[int, str]]:
                 if "\0" in line:
                     raise UserError(f"{path}, line {number}: not plain text; save it as UTF-8 text")
                 yield number, line.rstrip("\n")
+    except UserError:
+        raise
     except UnicodeDecodeError as error:
         raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from error
-    except (OSError, EOFError, lzma.LZMAError, zlib.error, isal_zlib.error) as error:
+    except Exception as error:  # Each decompressor that xopen may choose has its own.
         raise UserError(f"cannot read {path} ({error}); check that the file is whole") from error
 
 

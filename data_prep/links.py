@@ -41,6 +41,9 @@ class Site:
         own = {name.casefold(): key for name, key in (namespaces or {}).items()}
         self._namespaces = _ENGLISH_NAMESPACES | own
         self._capitalises = capitalises
+        # A dump does not list aliases. Those for categories mostly differ in their ending alone.
+        stems = (name[:7] for name, key in self._namespaces.items() if key == _CATEGORY)
+        self._category = re.compile(rf"(?i)(?:{'|'.join(map(re.escape, stems))})\w*:\S")
 
     def title(self, link: str) -> str:
         """`new_york#History` is the page `New york`."""
@@ -61,6 +64,7 @@ class Site:
         namespace = self.namespace(name)
         if _OTHER_WIKI.match(name) or namespace not in (None, _FILE, _CATEGORY):
             return Target.ELSEWHERE
-        if namespace or _LANGUAGE.match(name) or _FILE_NAME.search(name[-300:]):
+        is_alias = self._category.match(name) or _FILE_NAME.search(name[-300:])
+        if namespace or is_alias or _LANGUAGE.match(name):
             return Target.ELSEWHERE if link.startswith(":") else Target.HIDDEN
         return Target.ELSEWHERE if link.startswith("#") else Target.ARTICLE

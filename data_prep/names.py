@@ -1,5 +1,6 @@
 """A user's list of names: a name a line, a CSV or TSV table, or JSON Lines."""
 
+import collections
 import csv
 import re
 from collections.abc import Iterator
@@ -21,7 +22,6 @@ _COLUMNS = {
     "aliases": "alias(es)?|synonyms?|other names|aka",
     "entity": "entity|id|qid|entity id",
 }
-_LISTS = ("type", "aliases")
 _EXAMPLE = '{"entity": "Q90", "names": ["Paris"], "types": ["city"]}'
 
 _Values = str | int | list[str | int] | None
@@ -32,6 +32,16 @@ class Entry(NamedTuple):
     names: tuple[str, ...]
     aliases: tuple[str, ...] = ()
     types: tuple[str, ...] = ()
+
+
+class _Header(NamedTuple):
+    line: int
+    delimiter: str
+    columns: list[str]  # Empty for one that is not used.
+
+    @property
+    def known(self) -> int:
+        return sum(map(bool, self.columns))
 
 
 class _Record(msgspec.Struct):
@@ -68,7 +78,8 @@ def _entries(path: Path) -> Iterator[Entry]:
     first = next((line.strip() for line in text if line.strip()), "")
     if first.startswith('{"'):
         return _json_entries(path)
-    if lines.kind(path) in _TABLES or "\t" in first or _find_header(text, min_columns=2):
+    header = _find_header(text)
+    if lines.kind(path) in _TABLES or "\t" in first or (header and header.known > 1):
         return _table_entries(path, text)
     return (Entry("", (line.strip(),)) for line in text if line.strip())
 
@@ -85,50 +96,76 @@ def _json_entries(path: Path) -> Iterator[Entry]:
 
 
 def _table_entries(path: Path, text: list[str]) -> Iterator[Entry]:
-    header = _find_header(text, min_columns=2) or _find_header(text[:1], min_columns=1)
+    header = _find_header(text)
     if header is None:
-        if any(len(row) > 1 for row in csv.reader(text[:_HEADER_WITHIN])) or any(
-            mark in line for line in text[:_HEADER_WITHIN] for mark in _DELIMITERS[1:]
-        ):
+        if any(_has_columns(line) for line in text[:_HEADER_WITHIN]):
             raise UserError(
                 f"{path} has several columns but no header that names them; "
                 "add a first line such as name,type,aliases"
             )
-        header = -1, ",", ["name"]
+        header = _Header(-1, ",", ["name"])
+    rows = list(_rows(path, text, header))
+    lists = [cell for row in rows for cell in row["aliases"] + row["type"]]
+    # Where nothing else parts a list, commas do. Otherwise they belong to `Paris, Texas`.
+    marks = r"[|;\n]" if any(re.search(r"[|;\n]", cell) for cell in lists) else r",(?!\d)"
+    for row in rows:
+        entity = lines.strings(*row["entity"])[:1]
+        names = lines.strings(*row["name"]) if "name" in header.columns else entity
+        aliases, types = (
+            lines.strings(*(value for cell in row[column] for value in re.split(marks, cell)))
+            for column in ("aliases", "type")
+        )
+        if names:
+            yield Entry("".join(entity), names, aliases, types)
+
+
+def _rows(path: Path, text: list[str], header: _Header) -> Iterator[dict[str, list[str]]]:
+    """Each row's cells by column. Cells beyond a last column of aliases are more aliases."""
     line, delimiter, columns = header
-    rows = csv.reader(text[line + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = csv.reader(
+        (each + "\n" for each in text[line + 1 :]),
+        delimiter=delimiter,
+        skipinitialspace=True,
+    )
     try:
-        for row in rows:
-            if any(cell.strip() for cell in row[len(columns) :]) and columns[-1] != "aliases":
+        for cells in reader:
+            if "".join(cells[len(columns) :]).strip() and columns[-1] != "aliases":
                 raise csv.Error("more cells than the header has")
-            cells: dict[str, list[str | int]] = {column: [] for column in _COLUMNS}
-            for column, cell in zip(columns + columns[-1:] * len(row), row, strict=False):
-                if column:
-                    cells[column] += re.split(r"[|;]", cell) if column in _LISTS else [cell]
-            entity, name, aliases, types = (
-                lines.strings(cells[column]) for column in ("entity", "name", "aliases", "type")
-            )
-            if "name" not in columns:
-                name = entity
-            if name:
-                yield Entry("".join(entity[:1]), name, aliases, types)
+            row = collections.defaultdict(list)
+            for index, cell in enumerate(cells):
+                row[columns[min(index, len(columns) - 1)]].append(cell)
+            if any("\n" in cell.strip() for cell in row["name"]):
+                raise csv.Error("a name runs over several lines up to here")
+            yield row
     except csv.Error as error:
         raise UserError(
-            f"{path}, line {line + 1 + rows.line_num}: {error}; "
+            f"{path}, line {line + 1 + reader.line_num}: {error}; "
             f"put quotation marks around a cell that holds {delimiter!r}, and double those inside"
         ) from error
 
 
-def _find_header(text: list[str], min_columns: int) -> tuple[int, str, list[str]] | None:
-    """The header's index, its delimiter and its columns, of which unknown ones are empty."""
+def _has_columns(line: str) -> bool:
+    return bool(re.search(f"[{_DELIMITERS}]", re.sub(r'"[^"]*"', "", line)))
+
+
+def _find_header(text: list[str]) -> _Header | None:
+    """Of the first lines, the one that names most columns. A title may stand above it."""
+    headers = []
     for index, line in enumerate(text[:_HEADER_WITHIN]):
         for delimiter in _DELIMITERS:
-            columns = [_column(cell) for cell in line.split(delimiter)]
-            if len(columns) >= min_columns and {"name", "entity"} & set(columns):
-                return index, delimiter, columns
-    return None
+            headings = [_words(cell) for cell in line.split(delimiter)]
+            if "name" in headings:  # Beside a name, a label is its type.
+                headings = ["type" if heading == "label" else heading for heading in headings]
+            columns = list(map(_column, headings))
+            is_a_name = len(columns) == 1 and index > 0 and headings != ["name"]
+            if {"name", "entity"} & set(columns) and not is_a_name:
+                headers.append(_Header(index, delimiter, columns))
+    return max(headers, key=lambda header: (header.known, len(header.columns)), default=None)
+
+
+def _words(heading: str) -> str:
+    return re.sub(r"[\W\d_]+", " ", heading).strip().lower()
 
 
 def _column(heading: str) -> str:
-    heading = re.sub(r"[\W\d_]+", " ", heading).strip().lower()
     return next((name for name, forms in _COLUMNS.items() if re.fullmatch(forms, heading)), "")

@@ -49,7 +49,7 @@ class Replacements:
     def __init__(self, mentions: Mapping[Name, int], max_bytes: int = MAX_BYTES):
         names = sorted(_most_mentioned(mentions, max_bytes))
         self._classes: dict[NameClass, int] = {}
-        starts = []
+        starts: list[int] = []
         for index, name in enumerate(names):
             if name.name_class not in self._classes:
                 self._classes[name.name_class] = len(starts)

@@ -34,12 +34,16 @@ class _Record(msgspec.Struct):
 
 class Text:
     def __init__(self, patterns: list[str], name_list: str | None):
-        kinds = (*_PLAIN, *lines.JSON_LINES)
-        endings = [kind + end for end in ("", *lines.COMPRESSIONS) for kind in kinds]
+        endings = [kind + end for end in ("", *lines.COMPRESSIONS) for kind in (".txt", ".jsonl")]
         self.files = paths.expand(patterns, endings)
-        self._matcher = None if name_list is None else Matcher(names.read(name_list))
+        self._matcher = None
+        if name_list is not None:
+            self._matcher = Matcher(names.read(name_list))
+            # The list may lie in the folder of texts.
+            listed = Path(name_list).expanduser().resolve()
+            self.files = [file for file in self.files if file.resolve() != listed] or self.files
         for file in self.files:
-            if lines.kind(file) not in ("", *kinds):
+            if lines.kind(file) not in ("", *_PLAIN, *lines.JSON_LINES):
                 raise UserError(
                     f"{file}: `text` reads .txt and .jsonl; save it as one of those, "
                     "or use `data_prep wikipedia` for a dump"

@@ -21,7 +21,7 @@ _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 _SPACING_TAG = re.compile(r"(?i)</?(?:br|hr|p|div|li|[uod]l|d[dt]|blockquote|poem)\b[^<>]*>")
 _OTHER_TAG = re.compile(
     r"(?i)</?(?:a|b|i|u|s|q|em|strong|su[bp]|small|big|span|font|center|code|tt|var|kbd|samp|cite"
-    r"|abbr|dfn|del|ins|strike|mark|bd[io]|wbr|r[bpt]|ruby|time|h[1-6]|t[dhr]|table|caption|ref"
+    r"|abbr|dfn|del|ins|strike|mark|bd[io]|wbr|r[bpt]|ruby|time|h[1-6]|t[dhr]|caption|ref"
     r"|math|gallery|nowiki|noinclude|onlyinclude|section|templatestyles)(?:[\s/][^<>]*)?>"
 )
 _EMPHASIS = re.compile(r"''+")
@@ -33,7 +33,9 @@ _BACK_MATTER = re.compile(
     re.IGNORECASE,
 )
 _REMAINS = re.compile(r"\[\[|\]\]|\{\{|\}\}|\{\||\|\}|\|\||&lt;/?ref\b|\[(?:https?:)?//")
-_MAX_STRAY_BRACKETS = 32
+_CITATION = re.compile(r"\([0-9]{4}[a-z]?\)[.,:] |\bISBN\b|\bpp?\. ?[0-9]")
+_FLAT_LINK = re.compile(r"\[\[[^\[\]\n]*\]\]|\[[^\[\]\n]*\]")
+_MAX_OPEN_BRACKETS = 64
 _MIN_WORDS_IN_ITEM = 5
 _ENTITY_PARTS = {
     tokens.HTMLEntityStart: "&",
@@ -50,7 +52,7 @@ _REPAIRS = [
         (r"([,;:])(?: ?[,;:] | [,;:])+", r"\1 "),
         (r"\([ ,;:]+(?:(?:or|and|pronounced)(?= ?[,;)])[ ,;:]*)?", "("),
         (r"[ ,;:][ ,;:]{0,8}\)", ")"),
-        (r' (?:\(\)|\[ ?\]|"")|^\(\)', ""),
+        (r' (?:\(\(\)\)|\(\)|\[ ?\]|"")|^\(\)', ""),
         (r"  +", " "),
         (r"[,;]? ([,.;])(?= |$)(?! \.)", r"\1"),
         (r"^[ ,;:]+|^\. | $", ""),
@@ -84,8 +86,8 @@ def _mark_links(block: str, site: Site, titles: list[str]) -> str:
     """Links become their visible text, marked and added to `titles` if they lead to an article."""
     if "[" not in block and "://" not in block:
         return block
-    if block.count("[") - block.count("]") > _MAX_STRAY_BRACKETS:
-        return ""  # The parser would search the whole block for each of them.
+    if _has_too_many_open_brackets(block):
+        return ""
     try:
         # Indented, lists and headings are text to the parser. They are dealt with by line.
         stream = CTokenizer().tokenize(" " + block.replace("\n", "\n "), 0, True)
@@ -107,6 +109,13 @@ def _mark_links(block: str, site: Site, titles: list[str]) -> str:
         else:
             stack[-1][-1].append(_ENTITY_PARTS.get(kind, ""))
     return "".join(stack[0][0])
+
+
+def _has_too_many_open_brackets(block: str) -> bool:
+    """The parser searches the whole block for the end of each, which takes quadratic time."""
+    if block.count("[") <= _MAX_OPEN_BRACKETS:
+        return False
+    return _FLAT_LINK.sub("", _FLAT_LINK.sub("", block)).count("[") > _MAX_OPEN_BRACKETS
 
 
 def _wikilink(link: str, label: str, site: Site, titles: list[str]) -> str:
@@ -136,8 +145,13 @@ def _paragraphs(text: str) -> Iterator[str]:
                 back_matter_level = level if _BACK_MATTER.fullmatch(line.strip("= ")) else 0
         elif line.startswith(("*", "#", ":", ";")) and not back_matter_level:
             item = line.lstrip("*#:; ")
-            if item.endswith((".", "!", "?", "。")) or len(item.split()) >= _MIN_WORDS_IN_ITEM:
+            if _reads_like_prose(item):
                 yield item
+
+
+def _reads_like_prose(item: str) -> bool:
+    is_sentence = item.endswith((".", "!", "?", "。")) or len(item.split()) >= _MIN_WORDS_IN_ITEM
+    return is_sentence and not _CITATION.search(item)
 
 
 def _tidy(paragraph: str) -> str:

@@ -1,0 +1,107 @@
+import gzip
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from data_prep import names
+from data_prep.articles import Span
+from data_prep.errors import UserError
+from data_prep.spans import Matcher, Meaning
+
+
+def find(text, listed, given=()):
+    matcher = Matcher({name: Meaning(name, (), "name") for name in listed})
+    return [(span.start, span.end) for span in matcher.add_to(text, list(given))]
+
+
+def find_slowly(text, listed, anchor):
+    found, at = [anchor], 0
+    while at < len(text):
+        ends = [
+            end
+            for end in range(at + 2, len(text) + 1)
+            if text[at:end] in listed
+            and any(c.isalnum() for c in text[at:end])
+            and not (text[:at][-1:].isalnum() or text[end:][:1].isalnum())
+            and (end <= anchor[0] or at >= anchor[1])
+        ]
+        if ends:
+            found.append((at, max(ends)))
+        at = max(ends, default=at + 1)
+    return sorted(found)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@given(st.text("xXé😀 -", min_size=12, max_size=30), st.data())
+def test_matches_equal_a_plain_search(text, data):
+    cuts = data.draw(st.lists(st.tuples(st.integers(0, 11), st.integers(1, 6)), max_size=20))
+    listed = {text[start : start + size] for start, size in cuts}
+    start = data.draw(st.integers(0, 10))
+    anchor = Span(start, start + 2, "anchor")
+    assert find(text, listed, [anchor]) == find_slowly(text, listed, (start, start + 2))
+
+
+def test_stop_words_characters_and_punctuation_are_not_names():
+    assert find("It is X ... US", ["It", "is", "X", "...", "US"]) == [(12, 14)]
+
+
+def test_a_shorter_name_counts_when_the_longer_ends_inside_a_word():
+    assert find("New Yorker", ["New York", "New"]) == [(0, 3)]
+
+
+ASPIRIN = Meaning("Aspirin", ("drug",), "name")
+EXPECTED = {"Aspirin": ASPIRIN, "ASA": ASPIRIN, "Ecotrin": ASPIRIN}
+EXPECTED["Gout"] = Meaning("Gout", (), "name")
+TABLE = "name,type,aliases\nAspirin,drug,ASA|Ecotrin\nGout,,\n"
+
+
+@pytest.mark.parametrize(
+    ("file", "content"),
+    [
+        ("a.csv", TABLE),
+        ("a.txt", TABLE),
+        ("a.TSV", TABLE.replace(",", "\t")),
+        ("a.csv", "\ufeff" + TABLE.replace(",", ";").replace("\n", "\r\n\r\n")),
+        ("a.csv", "My list,,\n\n" + TABLE.replace("name,type", '"Name", TYPE')),
+        ("a.csv", 'Synonyms,Note,Name,Label\n"ASA, Ecotrin",x,Aspirin,drug\n,,Gout\n,,,\n'),
+        ("a.csv", "name,type,aliases\nAspirin,drug,ASA,Ecotrin\nGout"),
+        ("a.csv.gz", gzip.compress(TABLE.encode(), mtime=0)),
+        (
+            "a.jsonl",
+            [{"name": "Aspirin", "type": "drug", "aliases": ["ASA", "Ecotrin"]}, {"name": "Gout"}],
+        ),
+    ],
+    ids=range(9),
+)
+def test_every_form_of_a_list_reads_the_same(write, file, content):
+    assert names.read(write(file, content)) == EXPECTED
+
+
+def test_a_name_a_line_keeps_its_commas(write):
+    assert set(names.read(write("a.txt", "Paris, Texas\n\n Oslo \n"))) == {"Paris, Texas", "Oslo"}
+
+
+def test_a_name_beats_an_alias(write):
+    assert names.read(write("a.csv", "name,aliases\nRome,Oslo\nOslo,\n"))["Oslo"].entity == "Oslo"
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [
+        ("a.csv", "Aspirin,drug\n", "no header"),
+        ("a.csv", "name,type\nParis, Texas,city\n", "line 2: more cells"),
+        ("a.csv", 'name,type\n"Paris,city\nOslo,city\n', "several lines"),
+        ("a.txt", "\n", "no name"),
+        ("a.txt", "Malmö".encode("latin-1"), "UTF-8"),
+        ("a.jsonl", [{"entity": "Q1"}], 'line 1: no "name"'),
+    ],
+)
+def test_a_bad_list_is_named(write, file, content, message):
+    with pytest.raises(UserError, match=f"{file}.*{message}"):
+        names.read(write(file, content))
+
+
+def test_a_real_list(real_data):
+    meanings = names.read(real_data / "wikidata/entities-35k.jsonl.gz")
+    assert meanings["Planet Earth"] == Meaning("Q2", ("Q3504248",), "name")
