@@ -98,9 +98,9 @@ def _json_entries(path: Path) -> Iterator[Entry]:
 def _table_entries(path: Path, text: list[str]) -> Iterator[Entry]:
     header = _find_header(text)
     if header is None:
-        if any(_has_columns(line) for line in text[:_HEADER_WITHIN]):
+        if any(map(_has_columns, text[:_HEADER_WITHIN])) or _column(_words("".join(text[:1]))):
             raise UserError(
-                f"{path} has several columns but no header that names them; "
+                f"{path} has no header with a column `name`; "
                 "add a first line such as name,type,aliases"
             )
         header = _Header(-1, ",", ["name"])

@@ -23,6 +23,7 @@ _STOP_WORDS = """
     upon us very via was we well were what whatever when where whether which while who whoever
     whom whose why will with within without would yes yet you your yours yourself
 """
+_NO_BREAK_SPACE = "\xa0"
 STOP_WORDS = frozenset(form for word in _STOP_WORDS.split() for form in (word, word.title()))
 
 
@@ -45,6 +46,7 @@ class Matcher:
     def __init__(self, meanings: Mapping[str, Meaning]):
         names = [name for name in meanings if is_matchable(name)]
         self._meanings = [meanings[name] for name in names]
+        names = [name.replace(_NO_BREAK_SPACE, " ") for name in names]
         self._automaton = AhoCorasick(names, implementation=Implementation.ContiguousNFA)
 
     def add_to(self, text: str, spans: list[Span]) -> list[Span]:
@@ -53,7 +55,8 @@ class Matcher:
         for span in spans:
             taken[span.start : span.end] = b"\1" * (span.end - span.start)
         # All matches are needed: the longest may end inside a word, and then a shorter one counts.
-        matches = self._automaton.find_matches_as_indexes(text, overlapping=True)
+        spaced = text.replace(_NO_BREAK_SPACE, " ")
+        matches = self._automaton.find_matches_as_indexes(spaced, overlapping=True)
         found = []
         reached = 0
         for index, start, end in sorted(matches, key=lambda match: (match[1], -match[2])):

@@ -5,12 +5,18 @@ from __future__ import annotations
 import hashlib
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from data_prep.errors import UserError
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
+
+_CLASSES = {
+    "roberta": "RobertaTokenizer",
+    "bert": "BertTokenizer",
+    "openai-gpt": "OpenAIGPTTokenizer",
+}
 
 
 def load(name: str) -> PreTrainedTokenizerBase:
@@ -20,12 +26,9 @@ def load(name: str) -> PreTrainedTokenizerBase:
     if not folder.is_dir() and (folder.exists() or not name or name.startswith(("/", ".", "~"))):
         raise UserError(f"tokenizer {name!r} is not a folder; give a model's folder or a hub name")
 
-    from transformers import AutoTokenizer
-
+    source = str(folder) if folder.is_dir() else name
     try:
-        tokenizer = AutoTokenizer.from_pretrained(
-            folder if folder.is_dir() else name, trust_remote_code=False
-        )
+        tokenizer = _tokenizer_class(source).from_pretrained(source, trust_remote_code=False)
     except Exception as error:  # The hub, JSON and Rust layers share no narrower type.
         cause = str(error).strip().partition("\n")[0][:160]
         raise UserError(
@@ -39,6 +42,20 @@ def load(name: str) -> PreTrainedTokenizerBase:
             f"{name} has no usable tokenizer files; add tokenizer.json with save_pretrained"
         )
     return tokenizer
+
+
+def _tokenizer_class(source: str) -> Any:
+    """The class itself for our models: AutoTokenizer imports PyTorch wherever it is installed."""
+    import transformers
+    from transformers.utils import cached_file
+
+    def setting(file: str, key: str) -> str:
+        path = cached_file(source, file, _raise_exceptions_for_missing_entries=False)
+        return (path and json.loads(Path(path).read_bytes()).get(key)) or ""
+
+    name = setting("tokenizer_config.json", "tokenizer_class").removesuffix("Fast")
+    name = name or _CLASSES.get(setting("config.json", "model_type"), "")
+    return getattr(transformers, name if name in _CLASSES.values() else "AutoTokenizer")
 
 
 def fingerprint(tokenizer: PreTrainedTokenizerBase) -> str:

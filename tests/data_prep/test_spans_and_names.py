@@ -46,6 +46,10 @@ def test_stop_words_characters_and_punctuation_are_not_names():
     assert find("It is X ... US", ["It", "is", "X", "...", "US"]) == [(12, 14)]
 
 
+def test_a_no_break_space_is_a_space():
+    assert find("New\xa0York, Old Town", ["New York", "Old\xa0Town"]) == [(0, 8), (10, 18)]
+
+
 def test_a_shorter_name_counts_when_the_longer_ends_inside_a_word():
     assert find("New Yorker", ["New York", "New"]) == [(0, 3)]
 

@@ -226,16 +226,17 @@ def test_paths(write, tmp_path):
         paths.expand([tmp_path / "none*"], [".txt"])
 
 
-def test_importing_loads_no_framework():
-    modules = ", ".join(f"data_prep.{name}" for name in ("__main__", "wikipedia", "text", "show"))
-    code = f"import sys, {modules}; print(*sys.modules)"
-    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert "data_prep.corpus" in loaded
-    assert not loaded & {
-        "jax",
-        "grain",
-        "torch",
-        "tensorflow",
-        "tensorflow_datasets",
-        "transformers",
-    }
+def test_a_build_loads_no_framework(write, tmp_path):
+    code = "import sys, data_prep.__main__ as m; m.main(sys.argv[1:]); print(*sys.modules)"
+    command = [
+        sys.executable,
+        "-c",
+        code,
+        "text",
+        write("a.jsonl", SAMPLE),
+        "--out",
+        tmp_path / "c",
+    ]
+    loaded = set(subprocess.check_output(command, text=True).split())
+    assert "tensorflow_datasets" in loaded
+    assert not loaded & {"jax", "grain", "torch", "tensorflow"}
