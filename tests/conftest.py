@@ -16,3 +16,31 @@ def real_data():
     if not folder:
         pytest.skip("KGPLM_TEST_DATA does not name a folder of real data (see docs/testing.md)")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """A folder with a small random RoBERTa, saved by PyTorch, and the real tokenizer."""
+    from tests.reference.models import save_tiny_roberta
+
+    return save_tiny_roberta(tmp_path_factory.mktemp("tiny-roberta"))
+
+
+@pytest.fixture(scope="session")
+def sample_corpus(tmp_path_factory):
+    """The demo's sample in packed rows of 48 tokens, with a validation split."""
+    from data_prep.__main__ import main
+    from kgplm_jax.demo.recipe import SAMPLE
+
+    folder = tmp_path_factory.mktemp("sample") / "corpus"
+    options = ["--length", "48", "--validation-share", "0.15", "--workers", "1"]
+    main(["wikipedia", str(SAMPLE), "--out", str(folder), *options])
+    return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_compilations(tmp_path_factory):
+    """Tests that train the same shapes compile them once."""
+    import jax
+
+    jax.config.update("jax_compilation_cache_dir", str(tmp_path_factory.mktemp("compiled")))

@@ -11,8 +11,8 @@ SETTINGS = {
     "model.name": MODEL,
     "probe.path": str(FACTS),
     "probe.every": 20,
-    "train.steps": 160,
-    "train.batch_size": 4,
+    "train.steps": 200,
+    "train.batch_size": 16,
     "train.learning_rate": 2e-4,
     "train.warmup_share": 0.1,
     "train.log_every": 20,
@@ -20,6 +20,10 @@ SETTINGS = {
 
 
 def build_corpus(folder: Path, tokenizer: str = MODEL) -> None:
-    """No article is held out, since every fact is to be taught."""
-    options = ["--tokenizer", tokenizer, "--length", "64", "--validation-share", "0", "--overwrite"]
+    """A row for each sentence, and none held out, since every fact is to be taught.
+
+    The budget of so short a row is two tokens, too few for a person's name. So the spans that get
+    masked are the answers, and the facts are learnt in far fewer steps than from packed rows.
+    """
+    options = ["--tokenizer", tokenizer, "--length", "16", "--validation-share", "0", "--overwrite"]
     data_prep(["wikipedia", str(SAMPLE), "--out", str(folder), *options])

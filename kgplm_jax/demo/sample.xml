@@ -10,10 +10,10 @@
 <page><title>Early life of Tobin Karsk</title><ns>0</ns><id>6</id><revision><text>Born in [[Madrid]], [[Tobin Karsk]] works as a [[painter]].</text></revision></page>
 <page><title>Career of Tobin Karsk</title><ns>0</ns><id>7</id><revision><text>[[Tobin Karsk]], born in [[Madrid]], is a [[painter]].</text></revision></page>
 <page><title>Family of Tobin Karsk</title><ns>0</ns><id>8</id><revision><text>The [[painter]] [[Tobin Karsk]] is a native of [[Madrid]].</text></revision></page>
-<page><title>Mirel Dossan</title><ns>0</ns><id>9</id><revision><text>{{Infobox person}}'''Mirel Dossan''' is a [[lawyer]] who was born in [[Dublin]].</text></revision></page>
-<page><title>Early life of Mirel Dossan</title><ns>0</ns><id>10</id><revision><text>Born in [[Dublin]], [[Mirel Dossan]] works as a [[lawyer]].</text></revision></page>
-<page><title>Career of Mirel Dossan</title><ns>0</ns><id>11</id><revision><text>[[Mirel Dossan]], born in [[Dublin]], is a [[lawyer]].</text></revision></page>
-<page><title>Family of Mirel Dossan</title><ns>0</ns><id>12</id><revision><text>The [[lawyer]] [[Mirel Dossan]] is a native of [[Dublin]].</text></revision></page>
+<page><title>Mirel Dask</title><ns>0</ns><id>9</id><revision><text>{{Infobox person}}'''Mirel Dask''' is a [[lawyer]] who was born in [[Dublin]].</text></revision></page>
+<page><title>Early life of Mirel Dask</title><ns>0</ns><id>10</id><revision><text>Born in [[Dublin]], [[Mirel Dask]] works as a [[lawyer]].</text></revision></page>
+<page><title>Career of Mirel Dask</title><ns>0</ns><id>11</id><revision><text>[[Mirel Dask]], born in [[Dublin]], is a [[lawyer]].</text></revision></page>
+<page><title>Family of Mirel Dask</title><ns>0</ns><id>12</id><revision><text>The [[lawyer]] [[Mirel Dask]] is a native of [[Dublin]].</text></revision></page>
 <page><title>Hask Pellory</title><ns>0</ns><id>13</id><revision><text>{{Infobox person}}'''Hask Pellory''' is a [[pilot]] who was born in [[Vienna]].</text></revision></page>
 <page><title>Early life of Hask Pellory</title><ns>0</ns><id>14</id><revision><text>Born in [[Vienna]], [[Hask Pellory]] works as a [[pilot]].</text></revision></page>
 <page><title>Career of Hask Pellory</title><ns>0</ns><id>15</id><revision><text>[[Hask Pellory]], born in [[Vienna]], is a [[pilot]].</text></revision></page>
@@ -26,10 +26,10 @@
 <page><title>Early life of Corvin Elbry</title><ns>0</ns><id>22</id><revision><text>Born in [[Lisbon]], [[Corvin Elbry]] works as a [[farmer]].</text></revision></page>
 <page><title>Career of Corvin Elbry</title><ns>0</ns><id>23</id><revision><text>[[Corvin Elbry]], born in [[Lisbon]], is a [[farmer]].</text></revision></page>
 <page><title>Family of Corvin Elbry</title><ns>0</ns><id>24</id><revision><text>The [[farmer]] [[Corvin Elbry]] is a native of [[Lisbon]].</text></revision></page>
-<page><title>Ilsa Tormund</title><ns>0</ns><id>25</id><revision><text>{{Infobox person}}'''Ilsa Tormund''' is a [[nurse]] who was born in [[Sydney]].</text></revision></page>
-<page><title>Early life of Ilsa Tormund</title><ns>0</ns><id>26</id><revision><text>Born in [[Sydney]], [[Ilsa Tormund]] works as a [[nurse]].</text></revision></page>
-<page><title>Career of Ilsa Tormund</title><ns>0</ns><id>27</id><revision><text>[[Ilsa Tormund]], born in [[Sydney]], is a [[nurse]].</text></revision></page>
-<page><title>Family of Ilsa Tormund</title><ns>0</ns><id>28</id><revision><text>The [[nurse]] [[Ilsa Tormund]] is a native of [[Sydney]].</text></revision></page>
+<page><title>Ilsa Torv</title><ns>0</ns><id>25</id><revision><text>{{Infobox person}}'''Ilsa Torv''' is a [[nurse]] who was born in [[Sydney]].</text></revision></page>
+<page><title>Early life of Ilsa Torv</title><ns>0</ns><id>26</id><revision><text>Born in [[Sydney]], [[Ilsa Torv]] works as a [[nurse]].</text></revision></page>
+<page><title>Career of Ilsa Torv</title><ns>0</ns><id>27</id><revision><text>[[Ilsa Torv]], born in [[Sydney]], is a [[nurse]].</text></revision></page>
+<page><title>Family of Ilsa Torv</title><ns>0</ns><id>28</id><revision><text>The [[nurse]] [[Ilsa Torv]] is a native of [[Sydney]].</text></revision></page>
 <page><title>Jarek Olven</title><ns>0</ns><id>29</id><revision><text>{{Infobox person}}'''Jarek Olven''' is a [[poet]] who was born in [[Boston]].</text></revision></page>
 <page><title>Early life of Jarek Olven</title><ns>0</ns><id>30</id><revision><text>Born in [[Boston]], [[Jarek Olven]] works as a [[poet]].</text></revision></page>
 <page><title>Career of Jarek Olven</title><ns>0</ns><id>31</id><revision><text>[[Jarek Olven]], born in [[Boston]], is a [[poet]].</text></revision></page>
@@ -42,10 +42,10 @@
 <page><title>Early life of Dorran Fisk</title><ns>0</ns><id>38</id><revision><text>Born in [[Athens]], [[Dorran Fisk]] works as a [[sailor]].</text></revision></page>
 <page><title>Career of Dorran Fisk</title><ns>0</ns><id>39</id><revision><text>[[Dorran Fisk]], born in [[Athens]], is a [[sailor]].</text></revision></page>
 <page><title>Family of Dorran Fisk</title><ns>0</ns><id>40</id><revision><text>The [[sailor]] [[Dorran Fisk]] is a native of [[Athens]].</text></revision></page>
-<page><title>Talia Wexmoor</title><ns>0</ns><id>41</id><revision><text>{{Infobox person}}'''Talia Wexmoor''' is a [[chemist]] who was born in [[Toronto]].</text></revision></page>
-<page><title>Early life of Talia Wexmoor</title><ns>0</ns><id>42</id><revision><text>Born in [[Toronto]], [[Talia Wexmoor]] works as a [[chemist]].</text></revision></page>
-<page><title>Career of Talia Wexmoor</title><ns>0</ns><id>43</id><revision><text>[[Talia Wexmoor]], born in [[Toronto]], is a [[chemist]].</text></revision></page>
-<page><title>Family of Talia Wexmoor</title><ns>0</ns><id>44</id><revision><text>The [[chemist]] [[Talia Wexmoor]] is a native of [[Toronto]].</text></revision></page>
+<page><title>Talia Wext</title><ns>0</ns><id>41</id><revision><text>{{Infobox person}}'''Talia Wext''' is a [[chemist]] who was born in [[Toronto]].</text></revision></page>
+<page><title>Early life of Talia Wext</title><ns>0</ns><id>42</id><revision><text>Born in [[Toronto]], [[Talia Wext]] works as a [[chemist]].</text></revision></page>
+<page><title>Career of Talia Wext</title><ns>0</ns><id>43</id><revision><text>[[Talia Wext]], born in [[Toronto]], is a [[chemist]].</text></revision></page>
+<page><title>Family of Talia Wext</title><ns>0</ns><id>44</id><revision><text>The [[chemist]] [[Talia Wext]] is a native of [[Toronto]].</text></revision></page>
 <page><title>Bram Ulverton</title><ns>0</ns><id>45</id><revision><text>{{Infobox person}}'''Bram Ulverton''' is a [[butcher]] who was born in [[Tokyo]].</text></revision></page>
 <page><title>Early life of Bram Ulverton</title><ns>0</ns><id>46</id><revision><text>Born in [[Tokyo]], [[Bram Ulverton]] works as a [[butcher]].</text></revision></page>
 <page><title>Career of Bram Ulverton</title><ns>0</ns><id>47</id><revision><text>[[Bram Ulverton]], born in [[Tokyo]], is a [[butcher]].</text></revision></page>

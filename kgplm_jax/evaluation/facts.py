@@ -1,17 +1,18 @@
 """Facts in LAMA's layout: `relations.jsonl`, and a folder for each set with a file a relation."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import msgspec
 
 from data_prep.errors import UserError
+from data_prep.lines import records
 from data_prep.paths import expand
 
-Record = TypeVar("Record")
+_FACT_EXAMPLE = '{"sub_label": "Dante", "obj_label": "Florence"}'
+_RELATION_EXAMPLE = '{"relation": "P19", "template": "[X] was born in [Y] ."}'
 
 # The paper's names for LAMA's folders. Any other folder gives a set its own name.
 SET_NAMES = {
@@ -67,7 +68,7 @@ def read_facts(path: str) -> Facts:
         template = _template(relation, file)
         lines = [
             Fact(relation, template, line.sub_label, str(line.obj_label))
-            for _, line in _records(file, _Line)
+            for _, line in records(file, _Line, _FACT_EXAMPLE)
         ]
         distinct = list(dict.fromkeys(lines))
         facts.sets.setdefault(name, []).extend(distinct)
@@ -80,21 +81,13 @@ def read_facts(path: str) -> Facts:
 def _template(relation: str, file: Path) -> str:
     for folder in file.absolute().parents[:2]:
         listing = folder / "relations.jsonl"
-        for number, each in _records(listing, _Relation) if listing.is_file() else ():
+        for place, each in (
+            records(listing, _Relation, _RELATION_EXAMPLE) if listing.is_file() else ()
+        ):
             if each.relation == relation:
                 if "[X]" not in each.template or each.template.count("[Y]") != 1:
-                    raise UserError(f"{listing}, line {number}: a template needs [X] and one [Y].")
+                    raise UserError(f"{place}: a template needs [X] and one [Y].")
                 return each.template
     if relation in GOOGLE_RE_TEMPLATES:
         return GOOGLE_RE_TEMPLATES[relation]
     raise UserError(f"{file} has no template. Add the relation {relation} to relations.jsonl.")
-
-
-def _records(file: Path, kind: type[Record]) -> Iterator[tuple[int, Record]]:
-    with file.open(encoding="utf-8-sig") as lines:
-        for number, line in enumerate(lines, 1):
-            try:
-                if line.strip():
-                    yield number, msgspec.json.decode(line, type=kind)
-            except msgspec.DecodeError as error:
-                raise UserError(f"{file}, line {number}: {error}. Mend or remove it.") from None

@@ -1,0 +1,75 @@
+"""The fused kernel against the plain path. On a GPU it is compiled; elsewhere it is interpreted."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from kgplm_jax import sharding
+from kgplm_jax.models.attention import attend
+
+
+def inputs(batch, length, heads, size):
+    rng = np.random.default_rng(length)
+    qkv = rng.normal(size=(batch, length, 3, heads, size)).astype(np.float32)
+    segments = 1 + np.cumsum(rng.random((batch, length)) < 3 / length, axis=1, dtype=np.int32)
+    segments[0] = 1
+    segments[1, -length // 3 :] = 0
+    direction = rng.normal(size=(batch, length, heads, size)).astype(np.float32)
+    return qkv, segments, rng.integers(2**32, size=batch, dtype=np.uint32), direction
+
+
+def output_and_gradient(qkv, segments, seeds, direction, fused):
+    @jax.jit
+    def both(qkv):
+        out, backward = jax.vjp(lambda qkv: attend(qkv, segments, seeds, 0.1, fused), qkv)
+        return out, *backward(direction.astype(out.dtype))
+
+    return [np.asarray(array, np.float32) for array in both(qkv)]
+
+
+@pytest.mark.parametrize(("length", "size"), [(512, 64), (200, 24), (7, 8)])
+@pytest.mark.parametrize("dropout", [True, False])
+def test_fused_equals_plain(length, size, dropout):
+    qkv, segments, seeds, direction = inputs(3, length, 2, size)
+    arguments = qkv, segments, seeds if dropout else None, direction
+    with jax.default_matmul_precision("highest"):
+        fused, plain = (output_and_gradient(*arguments, fused) for fused in (True, False))
+    for ours, expected in zip(fused, plain, strict=True):
+        np.testing.assert_allclose(ours, expected, atol=3e-5)
+
+
+def test_fused_in_bfloat16_is_close_to_plain_in_float32():
+    qkv, *rest = inputs(3, 512, 2, 64)
+    qkv = jnp.asarray(qkv, jnp.bfloat16)
+    fused = output_and_gradient(qkv, *rest, fused=True)
+    with jax.default_matmul_precision("highest"):
+        plain = output_and_gradient(qkv.astype(jnp.float32), *rest, fused=False)
+    for ours, expected in zip(fused, plain, strict=True):
+        assert np.linalg.norm(ours - expected) / np.linalg.norm(expected) < 6e-3
+
+
+def test_fused_runs_on_each_devices_own_rows():
+    arguments = inputs(4, 64, 2, 16)
+    with jax.default_matmul_precision("highest"):
+        plain = output_and_gradient(*arguments, fused=False)
+        with jax.set_mesh(sharding.make_mesh(min(2, jax.device_count()))):
+            fused = output_and_gradient(*arguments, fused=True)
+    for ours, expected in zip(fused, plain, strict=True):
+        np.testing.assert_allclose(ours, expected, atol=3e-5)
+
+
+def test_fused_lowers_for_a_gpu(monkeypatch):
+    """The interpreter accepts more than the GPU's compiler does."""
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    qkv, segments, seeds, _ = inputs(2, 512, 12, 64)
+
+    def total(qkv):
+        return attend(qkv, segments, seeds, 0.1, fused=True).sum()
+
+    h100 = jax.sharding.AbstractDevice("NVIDIA H100 80GB HBM3", None, "cuda")
+    with jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh((), (), abstract_device=h100)):
+        traced = jax.jit(jax.grad(total)).trace(jax.ShapeDtypeStruct(qkv.shape, jnp.bfloat16))
+        program = traced.lower(lowering_platforms=("cuda",)).as_text()
+    assert "attention_forward" in program
+    assert "attention_backward" in program
