@@ -111,8 +111,43 @@ class Pretrain(Section, frozen=True, tag_field="job", tag="pretrain"):
     mesh: Mesh = Mesh()
 
 
+class Tested(Section, frozen=True):
+    name: Annotated[str, _means("a hub name or a folder")] = "roberta-base"
+
+
+class LamaData(Section, frozen=True):
+    path: Annotated[str, _means("facts in LAMA's layout: the folder, a set or a file")] = ""
+    uhn: Annotated[bool, _means("add the UHN subsets of T-REx and Google-RE if missing")] = True
+
+
+class Ranking(Section, frozen=True):
+    stop_words: Annotated[
+        Literal["drop", "keep"], _means("whether they compete with an answer of one piece")
+    ] = "drop"
+    vocabulary: Annotated[str, _means("a file of the only words that compete, one a line")] = ""
+
+
+class Lama(Section, frozen=True, tag_field="job", tag="lama"):
+    model: Tested = Tested()
+    data: LamaData = LamaData()
+    ranking: Ranking = Ranking()
+    compare: Annotated[str, _means("an earlier probe's workdir, to chart beside this one")] = ""
+
+
+class FactCheckData(Section, frozen=True):
+    path: Annotated[str, _means("sentences (.txt or .jsonl), or facts in LAMA's layout")] = ""
+    eval_path: Annotated[str, _means("facts in LAMA's layout, besides the sentences")] = ""
+
+
+class FactCheck(Section, frozen=True, tag_field="job", tag="fact_check"):
+    seed: Annotated[int, Meta(ge=0, lt=2**32), _means("of the false statements")] = 0
+    model: Tested = Tested(name="")
+    data: FactCheckData = FactCheckData()
+    threshold: Annotated[Share, _means("a word is marked above this suspicion")] = 0.5
+
+
 # A job's name is also that of its module in kgplm_jax.jobs.
-JOBS: dict[str, type[Section]] = {"pretrain": Pretrain}
+JOBS: dict[str, type[Section]] = {"pretrain": Pretrain, "lama": Lama, "fact_check": FactCheck}
 
 
 def flatten(settings: dict[str, Any]) -> dict[str, Any]:

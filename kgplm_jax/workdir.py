@@ -19,6 +19,7 @@ FORMAT = 1  # of config.json and of the checkpoints
 # In place of data.path, the corpus's fingerprint is compared.
 FREE_KEYS = frozenset(
     {
+        "compare",
         "data.eval_path",
         "data.path",
         "mesh.fsdp",

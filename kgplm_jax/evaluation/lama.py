@@ -1,52 +1,120 @@
 """The LAMA probe (Petroni et al. 2019), under the protocol of KgPLM's Table 3."""
 
+import copy
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from statistics import fmean
 from typing import NamedTuple
 
-import numpy as np
-
-from kgplm_jax.evaluation import cloze
+from data_prep.errors import UserError
+from kgplm_jax.config import Ranking
+from kgplm_jax.evaluation import candidates, cloze, passes, questions
 from kgplm_jax.evaluation.facts import Fact, Facts
 from kgplm_jax.models.heads import KgPLM
 from kgplm_jax.pretrained import Pretrained
 from kgplm_jax.workdir import Results
 
+TOP = 10
+
 
 class Answer(NamedTuple):
     prediction: str
     right: bool
+    pieces: int
+    rank: int | None  # of an answer of one piece, if it is a candidate
+    top: list[tuple[str, float]]  # for an answer of one piece: the best, with their probabilities
 
 
 class Probe:
     """Facts as questions for one tokenizer. Each is asked once, however many sets hold it."""
 
-    def __init__(self, facts: Facts, source: Pretrained) -> None:
-        self.facts, self.tokenizer = facts, source.tokenizer
-        self.candidates = ~np.isin(np.arange(source.sizes.vocabulary), source.special_ids)
-        self.questions: dict[Fact, cloze.Question] = {}
-        for fact in dict.fromkeys(fact for members in facts.sets.values() for fact in members):
-            before, after = fact.around_answer()
-            answer = cloze.pieces(self.tokenizer, " " + fact.object)
-            self.questions[fact] = cloze.Question.of(self.tokenizer, before, answer, after)
+    def __init__(self, facts: Facts, source: Pretrained, ranking: Ranking | None = None) -> None:
+        self.source = source
+        self.candidates = candidates.Candidates.of(source, ranking or Ranking())
+        self._spellings = candidates.spellings(source)
+        distinct = facts.distinct()
+        answers = questions.pieces(source.tokenizer, (" " + fact.object for fact in distinct))
+        gaps = (
+            (before, answers[" " + fact.object], after)
+            for fact in distinct
+            for before, after in [fact.around_answer()]
+        )
+        asked = dict(zip(distinct, questions.ask(source.tokenizer, gaps), strict=True))
+        faults = {fact: self._fault(question) for fact, question in asked.items()}
+        self.questions = {fact: each for fact, each in asked.items() if not faults[fact]}
 
-    def answers(self, model: KgPLM) -> dict[Fact, Answer]:
-        filled = cloze.fill(model, list(self.questions.values()), self.candidates)
-        return {
-            fact: Answer(
-                self.tokenizer.decode(each.best[:, 0]).strip(), bool((each.ranks == 1).all())
+        self.skipped = copy.deepcopy(facts.skipped)
+        sets = defaultdict(list)
+        for name, members in facts.sets.items():
+            for fact in members:
+                if fault := faults[fact]:
+                    self.skipped[name][fault] += 1
+                else:
+                    sets[name if len(asked[fact].answer) == 1 else f"{name}*"].append(fact)
+        if not sets:
+            reasons = ", ".join(sorted({str(fault) for fault in faults.values()}))
+            raise UserError(
+                f"No fact in {facts.path} can be put to {source.name} ({reasons}). "
+                "Give shorter facts, with answers that its vocabulary can spell."
             )
-            for fact, each in zip(self.questions, filled, strict=True)
-        }
+        self.sets = {name: sets[name] for name in sorted(sets, key=lambda n: (n.endswith("*"), n))}
+
+    def _fault(self, question: questions.Question) -> str | None:
+        answer = list(question.answer)
+        if len(question.tokens) > self.source.sizes.max_length:
+            return "too_long"
+        if not answer or not self.candidates.ordinary[answer].all():
+            return "unknown_token"
+        if len(answer) == 1 and not self.candidates.listed[answer[0]]:
+            return "outside_vocabulary"
+        return None
 
     def scores(self, model: KgPLM) -> Results:
-        answers = self.answers(model)
-        return {name: score(members, answers) for name, members in self.facts.sets.items()}
+        return self.results(self.answers(model))
+
+    def results(self, answers: Mapping[Fact, Answer]) -> Results:
+        return {name: score(members, answers) for name, members in self.sets.items()}
+
+    def answers(self, model: KgPLM, label: str | None = None) -> dict[Fact, Answer]:
+        model = passes.in_float32(model)
+        return self.rank(model, cloze.at_masks(model, self.questions.values(), label))
+
+    def rank(self, model: KgPLM, states: cloze.States) -> dict[Fact, Answer]:
+        """The cheap half of `answers`, and all that a ranking convention changes."""
+        asked = self.questions.values()
+        whole = {each: states[each] for each in asked if len(each.answer) == 1}
+        split = {each: states[each] for each in asked if len(each.answer) > 1}
+        filled = cloze.rank(model, whole, self.candidates.whole_answers, TOP)
+        filled |= cloze.rank(model, split, self.candidates.ordinary, TOP)
+        return {fact: self._answer(filled[each]) for fact, each in self.questions.items()}
+
+    def _answer(self, filled: cloze.Filled) -> Answer:
+        ranks = filled.ranks.tolist()
+        right = all(rank == 1 for rank in ranks)
+        if len(ranks) > 1:
+            text = self.source.tokenizer.decode(filled.best[:, 0].tolist()).strip()
+            return Answer(text, right, len(ranks), None, [])
+        best = zip(filled.best[0].tolist(), filled.probabilities[0].tolist(), strict=True)
+        top = [(self._spellings[token], chance) for token, chance in best if chance > 0]
+        return Answer(top[0][0] if top else "", right, 1, ranks[0] or None, top)
 
 
-def score(facts: list[Fact], answers: dict[Fact, Answer]) -> dict[str, float]:
-    """P@1 in percent, as a mean over relations."""
-    by_relation = defaultdict(list)
+def score(facts: Iterable[Fact], answers: Mapping[Fact, Answer]) -> dict[str, float]:
+    """Scores in percent, as means over relations. P@10 and MRR need answers of one piece."""
+    groups = [[answers[fact] for fact in members] for members in by_relation(facts).values()]
+    measures = {"p_at_1": lambda answer: answer.right}
+    if all(answer.pieces == 1 for group in groups for answer in group):
+        measures["p_at_10"] = lambda answer: answer.rank is not None and answer.rank <= 10
+        measures["mrr"] = lambda answer: 1 / answer.rank if answer.rank else 0
+    scores = {
+        name: 100 * fmean(fmean(map(measure, group)) for group in groups)
+        for name, measure in measures.items()
+    }
+    return scores | {"facts": sum(map(len, groups))}
+
+
+def by_relation(facts: Iterable[Fact]) -> dict[str, list[Fact]]:
+    groups = defaultdict(list)
     for fact in facts:
-        by_relation[fact.relation].append(answers[fact].right)
-    return {"p_at_1": 100 * fmean(map(fmean, by_relation.values())), "facts": len(facts)}
+        groups[fact.relation].append(fact)
+    return groups
