@@ -1,0 +1,1 @@
+"""The whole KgPLM step, timed beside two PyTorch versions of it."""

@@ -1,0 +1,124 @@
+"""Times the whole KgPLM step of roberta-base on one device, beside two PyTorch baselines.
+
+Each contestant has a process of its own, and they take turns. Weights are random, and nothing is
+downloaded. PyTorch does not run on a TPU, so there only our step is timed.
+"""
+
+import argparse
+import json
+import multiprocessing
+import os
+import statistics
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+
+from benchmarks.step_speed.worker import find_device, overheads, peak_gigabytes, take_turn, warm_up
+from benchmarks.step_speed.workload import Workload, build_corpus
+from data_prep.corpus import Corpus
+from kgplm_jax.architecture import Architecture
+from kgplm_jax.config import Objective
+
+# Dense bfloat16 TFLOP/s, from the makers' data sheets.
+PEAKS = {"H100 80GB HBM3": 989, "H200": 989, "A100": 312, "v4": 275, "v5 lite": 197, "v6 lite": 918}
+
+
+def race(
+    work: Workload, workers: dict[str, ProcessPoolExecutor], rounds: int, steps: int
+) -> dict[str, Any]:
+    warming = {name: worker.submit(warm_up, name, work) for name, worker in workers.items()}
+    results: dict[str, Any] = {
+        name: {"start_up_seconds": job.result()} for name, job in warming.items()
+    }
+    turns: dict[str, list[tuple[int, float]]] = {name: [] for name in workers}
+    for _ in range(rounds):
+        for name, worker in workers.items():
+            turns[name].append(worker.submit(take_turn, steps).result())
+    for name, worker in workers.items():
+        results[name] |= {
+            "tokens_per_second": [tokens / seconds for tokens, seconds in turns[name]],
+            "step_seconds": statistics.median(seconds for _, seconds in turns[name]) / steps,
+            "peak_gigabytes": worker.submit(peak_gigabytes).result(),
+        }
+    ours = results["ours"]
+    corruption, waiting = workers["ours"].submit(overheads).result()
+    tokens, seconds = map(sum, zip(*turns["ours"], strict=True))
+    ours["corruption_share"] = corruption / ours["step_seconds"]
+    ours["input_wait_share"] = waiting / seconds
+    ours["real_token_share"] = tokens / (
+        rounds * steps * work.batch_size * Corpus(work.corpus).length
+    )
+    return results
+
+
+def show(results: dict[str, Any], title: str, flops: float, peak: float | None) -> None:
+    table = Table("", "tokens/s", "range", "ours is", "MFU", "peak GB", "start-up", title=title)
+    ours = results["ours"]
+    for name, result in results.items():
+        speeds = result["tokens_per_second"]
+        speed = statistics.median(speeds)
+        table.add_row(
+            name,
+            f"{speed:,.0f}",
+            f"{min(speeds):,.0f}–{max(speeds):,.0f}",
+            f"{statistics.median(ours['tokens_per_second']) / speed:.2f}×",
+            f"{speed * flops / (peak * 1e12):.1%}"
+            if peak
+            else f"{speed * flops / 1e9:.0f} GFLOP/s",
+            f"{result['peak_gigabytes']:.1f}",
+            f"{result['start_up_seconds']:.0f} s",
+        )
+    Console(width=100).print(
+        table,
+        f"Of our step, corruption takes {ours['corruption_share']:.2%} and waiting for input "
+        f"{ours['input_wait_share']:.2%}. Rows are {ours['real_token_share']:.1%} real tokens.",
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.step_speed", description=__doc__)
+    parser.add_argument("--scheme", choices=["pipeline", "two_tower"], default="pipeline")
+    parser.add_argument("--batch-size", type=int, help="default: 64 on a GPU, 8 on a TPU, else 2")
+    parser.add_argument("--length", type=int, default=512)
+    parser.add_argument("--depth", type=int, default=12)
+    parser.add_argument("--corpus", type=Path, help="built for RoBERTa; default: a generated one")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--steps", type=int, help="in a turn; default: 1 on a CPU, else 10")
+    parser.add_argument(
+        "--baselines", nargs="*", choices=["usual", "tuned"], default=["usual", "tuned"]
+    )
+    parser.add_argument("--peak-tflops", type=float, help="for MFU, on a device not listed")
+    parser.add_argument("--json", type=Path, help="also write every measurement here")
+    flags = parser.parse_args()
+
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch needs room too
+    spawn = multiprocessing.get_context("spawn")
+    workers = {"ours": ProcessPoolExecutor(1, spawn)}
+    device, kind = workers["ours"].submit(find_device).result()
+    if device != "tpu":
+        workers |= {name: ProcessPoolExecutor(1, spawn) for name in flags.baselines}
+    with tempfile.TemporaryDirectory() as folder:
+        work = Workload(
+            flags.corpus or build_corpus(Path(folder), flags.length),
+            device,
+            flags.batch_size or {"gpu": 64, "tpu": 8, "cpu": 2}[device],
+            Architecture(depth=flags.depth),
+            Objective(scheme=flags.scheme),
+        )
+        length = Corpus(work.corpus).length
+        results = race(work, workers, flags.rounds, flags.steps or (1 if device == "cpu" else 10))
+        for worker in workers.values():
+            worker.shutdown()
+    title = f"{kind}, {work.dtype}, {flags.scheme}, {work.batch_size} × {length}"
+    peak = flags.peak_tflops or next((PEAKS[name] for name in PEAKS if name in kind), None)
+    show(results, title, work.flops_per_position(length), peak)
+    if flags.json:
+        flags.json.write_text(json.dumps({title: results}, indent=2))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,59 @@
+"""Our step, fed as the training loop feeds it."""
+
+import math
+import time
+
+import jax
+from flax import nnx
+
+from benchmarks.step_speed.workload import SPECIAL_IDS, STEPS, Workload
+from data_prep.corpus import Corpus
+from kgplm_jax import config, device, optimizer, sharding
+from kgplm_jax.corruption import Vocabulary
+from kgplm_jax.data import batches
+from kgplm_jax.models.heads import KgPLM
+from kgplm_jax.step import Stepper
+from kgplm_jax.tasks.kgplm import KgPLMTask, Lookups
+
+
+class Contestant:
+    def __init__(self, work: Workload) -> None:
+        corpus, compute = Corpus(work.corpus), device.compute(config.Model())
+        vocabulary = Vocabulary.of(work.sizes.vocabulary, SPECIAL_IDS, SPECIAL_IDS[-1])
+        self.stepper = Stepper(
+            KgPLMTask(work.objective),
+            Lookups(vocabulary, corpus.table()),
+            optimizer.adamw(config.Train(), STEPS),
+            sharding.make_mesh(1, jax.local_devices()[:1]),
+            parts=1,
+        )
+        self.state = self.stepper.start(KgPLM(work.sizes, compute, nnx.Rngs(0)), seed=0)
+        self.batches = batches.shuffled(corpus.rows("train"), work.batch_size, 0, range(STEPS))
+        self.input_seconds = 0.0
+
+    def run(self, steps: int) -> int:
+        """Trains, and returns the real tokens seen."""
+        reports = []
+        for _ in range(steps):
+            start = time.perf_counter()
+            self.batch = self.stepper.place(next(self.batches))
+            # The device waited only if it had run out of work by the time the batch was there.
+            if not reports or reports[-1].gradient_norm.is_ready():
+                self.input_seconds += time.perf_counter() - start
+            self.state, report = self.stepper.train(self.state, self.batch)
+            jax.device_get(reports[-1:])
+            reports.append(report)
+        assert math.isfinite(reports[-1].gradient_norm)
+        return sum(int(report.tokens) for report in reports)
+
+    def peak_bytes(self) -> int | None:
+        return (jax.local_devices()[0].memory_stats() or {}).get("peak_bytes_in_use")
+
+    def corruption_seconds(self, repeats: int = 20) -> float:
+        prepare = jax.jit(self.stepper.task.prepare)
+        keys = jax.random.split(jax.random.key(0), (repeats + 1, len(self.batch.tokens)))
+        first, *rest = keys
+        jax.block_until_ready(prepare(self.batch, first, self.stepper.lookups))
+        start = time.perf_counter()
+        jax.block_until_ready([prepare(self.batch, each, self.stepper.lookups) for each in rest])
+        return (time.perf_counter() - start) / repeats

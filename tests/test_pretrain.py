@@ -1,0 +1,250 @@
+"""The whole job, through the command line."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import filelock
+import numpy as np
+import pytest
+import safetensors.numpy
+import transformers
+
+from data_prep.__main__ import main as data_prep
+from kgplm_jax import huggingface
+from kgplm_jax.evaluation import cloze
+from kgplm_jax.main import main
+from kgplm_jax.models.transformer import Compute
+from kgplm_jax.pretrained import Pretrained
+from kgplm_jax.step import Stepper
+
+
+@pytest.fixture(scope="module")
+def flags(tiny_model, sample_corpus):
+    """Twelve steps of eight rows cross two epoch borders."""
+
+    def make(workdir, preset="kgplm_pipeline", **changes):
+        settings = {
+            "model.name": tiny_model,
+            "data.path": sample_corpus,
+            "train.steps": 12,
+            "train.batch_size": 8,
+            "train.learning_rate": 3e-3,
+            "train.log_every": 1,
+            "train.checkpoint_every": 5,
+            "train.eval_every": 6,
+        } | {key.replace("__", "."): value for key, value in changes.items()}
+        overrides = [f"--config.{key}={value}" for key, value in settings.items()]
+        return [f"--config={preset}", f"--workdir={workdir}", *overrides]
+
+    return make
+
+
+@pytest.fixture(scope="module")
+def finished(flags, tmp_path_factory):
+    workdir = tmp_path_factory.mktemp("run")
+    main(flags(workdir))
+    return workdir
+
+
+@pytest.fixture(scope="module")
+def interrupted(flags, tmp_path_factory):
+    """Stopped by Ctrl-C in step 9: the checkpoint is of step 5, and the log goes further."""
+    workdir, train = tmp_path_factory.mktemp("interrupted"), Stepper.train
+
+    def train_until_nine(self, state, batch):
+        if state.step == 8:
+            raise KeyboardInterrupt
+        return train(self, state, batch)
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match="130"):
+        patch.setattr(Stepper, "train", train_until_nine)
+        main(flags(workdir))
+    assert logged(workdir, "step") == list(range(1, 8))
+    return workdir
+
+
+def logged(workdir, key):
+    lines = map(json.loads, (workdir / "metrics.jsonl").read_text().splitlines())
+    return [line[key] for line in lines if key in line]
+
+
+def weights(workdir):
+    return safetensors.numpy.load_file(workdir / "export" / "model.safetensors")
+
+
+def mistake(arguments):
+    """The message of a command that must end in one line."""
+    with pytest.raises(SystemExit) as stop:
+        main(arguments)
+    assert stop.value.code.startswith("error: ")
+    assert "\n" not in stop.value.code
+    return stop.value.code
+
+
+def test_a_run_leaves_its_files(finished):
+    assert json.loads((finished / "config.json").read_text())["train"]["steps"] == 12
+    assert logged(finished, "step") == list(range(1, 13))
+    for key in ("generator_span_accuracy", "generator_other_accuracy", "discriminator_span_auc"):
+        assert all(0 <= value <= 100 for value in logged(finished, key))
+        assert len(logged(finished, key)) == 12
+    first, last = logged(finished, "validation/loss")
+    assert json.loads((finished / "results.json").read_text())["validation"]["loss"] == last < first
+    assert any((finished / "tensorboard").glob("events.out.tfevents.*"))
+    assert sorted(path.name for path in (finished / "checkpoints").iterdir()) == ["10", "12"]
+    assert (finished / "export" / "discriminator.safetensors").exists()
+
+
+def test_fill_mask_on_the_export_answers_as_the_run_did(flags, tmp_path, monkeypatch):
+    trained, export = [], huggingface.export
+    monkeypatch.setattr(
+        huggingface,
+        "export",
+        lambda model, *a, **k: (trained.append(model), export(model, *a, **k)),
+    )
+    main(flags(tmp_path))
+    pipeline = transformers.pipeline("fill-mask", model=str(tmp_path / "export"))
+    theirs = pipeline("Orla Venmark was born in <mask>.")
+    question = cloze.Question.of(pipeline.tokenizer, "Orla Venmark was born in ", [0], ".")
+    (ours,) = cloze.fill(trained[0], [question], np.ones(50265, bool), top=5)
+    assert ours.best[0].tolist() == [each["token"] for each in theirs]
+    np.testing.assert_allclose(ours.probabilities[0], [each["score"] for each in theirs], rtol=1e-4)
+
+
+def test_the_same_command_resumes_bit_for_bit(flags, finished, interrupted, tmp_path, capsys):
+    workdir = shutil.copytree(interrupted, tmp_path / "moved")
+    with (workdir / "metrics.jsonl").open("a") as file:
+        file.write('{"step": 8, "lo')
+    main(flags(workdir))
+    assert "Resuming after step 5" in capsys.readouterr().err
+    assert logged(workdir, "step") == list(range(1, 13))
+    assert logged(workdir, "loss") == logged(finished, "loss")
+    np.testing.assert_equal(weights(workdir), weights(finished))
+
+
+def test_a_finished_run_is_not_trained_further(flags, finished, tmp_path):
+    workdir = shutil.copytree(finished, tmp_path / "run")
+    shutil.rmtree(workdir / "export")
+    main(flags(workdir))
+    for name in ("metrics.jsonl", "results.json", "export/model.safetensors"):
+        assert (workdir / name).read_bytes() == (finished / name).read_bytes()
+
+
+@pytest.mark.slow
+def test_a_checkpoint_opens_on_fewer_devices_without_pytorch(
+    flags, finished, tmp_path, monkeypatch
+):
+    main(flags(tmp_path, mesh__fsdp=4))
+    shutil.rmtree(tmp_path / "checkpoints" / "12")
+    monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "1")
+    program = (
+        "import runpy, sys; sys.modules['torch'] = sys.modules['tensorflow'] = None; "
+        "runpy.run_module('kgplm_jax.main', run_name='__main__')"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", program, *flags(tmp_path)], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert "Resuming after step 10" in done.stderr
+    np.testing.assert_allclose(logged(tmp_path, "loss"), logged(finished, "loss"), rtol=1e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("preset", ["kgplm_pipeline", "kgplm_two_tower"])
+def test_both_losses_fall_on_a_real_dump(flags, real_data, tmp_path, preset):
+    dump = real_data / "wikipedia" / "enwiki-2020-machine-learning.xml.bz2"
+    data_prep(["wikipedia", str(dump), "--out", str(tmp_path / "corpus"), "--length", "48"])
+    main(
+        flags(
+            tmp_path, preset, data__path=tmp_path / "corpus", train__steps=30, train__eval_every=30
+        )
+    )
+    for key in ("generator_loss", "discriminator_loss"):
+        losses = logged(tmp_path, key)
+        assert np.mean(losses[-5:]) < 0.95 * np.mean(losses[:5])
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_before_a_checkpoint(flags, tiny_model, tmp_path):
+    source = Pretrained.find(str(tiny_model))
+    model = huggingface.load(source, Compute())
+    model.lm_head.bias.get_value()[7] = np.nan
+    huggingface.export(model, source, tmp_path / "broken", discriminator=False)
+    message = mistake(flags(tmp_path, model__name=tmp_path / "broken", train__checkpoint_every=1))
+    assert "not finite at step 1" in message
+    assert not any((tmp_path / "checkpoints").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"preset": "kgplm_pipline"}, "Did you mean kgplm_pipeline?"),
+        ({"preset": "configs/kgplm_twotower.py"}, "Did you mean kgplm_two_tower?"),
+        ({"train__step": 3}, "no key train.step. Did you mean train.steps?"),
+        ({"batch_size": 3}, "Did you mean train.batch_size?"),
+        ({"train__batch_size": 0}, "train.batch_size cannot be '0'. Expected int >= 1"),
+        ({"train__steps": "many"}, "train.steps cannot be 'many'"),
+        ({"train__learning_rate": "nan"}, "train.learning_rate cannot be 'nan'"),
+        ({"objective__mask_ratio": 15}, "objective.mask_ratio cannot be '15'"),
+        ({"objective__scheme": "tower"}, "Use one of: pipeline, two_tower"),
+        ({"objective__mask_ratio": 0, "objective__discriminator_weight": 0}, "leaves no loss"),
+        ({"data__path": ""}, "data.path is not set"),
+        ({"data__path": "no/such/corpus"}, "no/such/corpus does not exist"),
+        ({"data__path": __file__}, "is not a corpus"),
+        ({"model__name": "/no/such/model"}, "/no/such/model"),
+        ({"model__name": "tests"}, "tests has no config.json"),
+        ({"model__name": "bert-base-cased"}, "again with --tokenizer bert-base-cased"),
+        ({"mesh__fsdp": 3}, "mesh.fsdp is 3"),
+        ({"model__attention": "fused"}, "needs an NVIDIA GPU"),
+    ],
+)
+def test_a_mistake_ends_in_one_line(flags, tmp_path, changes, message):
+    assert message in mistake(flags(tmp_path, **changes))
+    assert not (tmp_path / "metrics.jsonl").exists()
+
+
+def test_rows_longer_than_the_models_are_refused(flags, tmp_path):
+    (tmp_path / "text.txt").write_text("A few words.")
+    data_prep(["text", str(tmp_path / "text.txt"), "--out", str(tmp_path / "corpus")])
+    assert "--length 128" in mistake(flags(tmp_path / "run", data__path=tmp_path / "corpus"))
+
+
+def test_a_mistake_is_reported_before_jax_loads(flags, tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "kgplm_jax.main"]
+    done = subprocess.run(
+        [*command, *flags(tmp_path, data__path="absent")], capture_output=True, text=True
+    )
+    assert done.returncode == 1
+    assert done.stderr.splitlines()[-1].startswith("error: absent does not exist")
+    assert "Traceback" not in done.stderr
+    assert " jax\n" not in done.stderr
+
+
+def test_another_runs_folder_is_refused_by_the_key_that_differs(flags, finished):
+    before = (finished / "config.json").read_bytes()
+    assert "train.learning_rate was 0.003" in mistake(flags(finished, train__learning_rate=1e-3))
+    assert "objective.scheme was pipeline" in mistake(flags(finished, "kgplm_two_tower"))
+    assert (finished / "config.json").read_bytes() == before
+
+
+def test_another_corpus_under_the_same_name_is_refused(flags, finished, tmp_path):
+    (tmp_path / "text.txt").write_text("A few words.")
+    data_prep(
+        ["text", str(tmp_path / "text.txt"), "--out", str(tmp_path / "corpus"), "--length", "48"]
+    )
+    assert "data.path had other content" in mistake(flags(finished, data__path=tmp_path / "corpus"))
+
+
+def test_a_folder_in_use_or_with_files_of_our_names_is_refused(flags, finished, tiny_model):
+    with filelock.FileLock(finished / ".lock"):
+        assert "in use by another run" in mistake(flags(finished))
+    assert "holds files that a run would overwrite" in mistake(flags(tiny_model))
+
+
+def test_help_lists_presets_and_keys(capsys):
+    main(["--help"])
+    assert "kgplm_two_tower" in capsys.readouterr().out
+    main(["--config=kgplm_two_tower", "--config.train.steps", "7", "--help"])
+    shown = capsys.readouterr().out
+    assert "objective.scheme=two_tower" in shown
+    assert "train.steps=7" in shown
