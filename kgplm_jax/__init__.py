@@ -1,1 +1,34 @@
-"""KgPLM in JAX: knowledge-guided continued pre-training of RoBERTa (He et al. 2020)."""
+"""KgPLM in JAX: knowledge-guided continued pre-training of RoBERTa (He et al. 2020).
+
+docs/python.md describes these names. Each is imported on first use, so importing this is quick.
+"""
+
+import importlib
+from typing import Any
+
+_MODULES = {
+    "load": "kgplm_jax.api.model",
+    "Model": "kgplm_jax.api.model",
+    "chart": "kgplm_jax.api.comparing",
+    "side_by_side": "kgplm_jax.api.comparing",
+    "build_corpus": "kgplm_jax.api.teaching",
+    "teach": "kgplm_jax.api.teaching",
+    "curves": "kgplm_jax.api.teaching",
+    "run": "kgplm_jax.api.teaching",
+    "SAMPLE_TEXT": "kgplm_jax.api.teaching",
+    "SAMPLE_FACTS": "kgplm_jax.api.teaching",
+    "show_corruption": "kgplm_jax.api.preview",
+    "fetch_data": "kgplm_jax.fetch",
+    "UserError": "data_prep.errors",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

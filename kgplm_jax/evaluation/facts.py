@@ -1,7 +1,10 @@
 """Facts in LAMA's layout: `relations.jsonl`, and a folder for each set with a file a relation."""
 
+import hashlib
 import re
+import shutil
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -13,8 +16,10 @@ from data_prep.lines import numbered, records
 from data_prep.paths import PathLike, expand
 
 RELATIONS = "relations.jsonl"
+OWN_SET = "Own"
 MAX_LABEL_CHARACTERS = 10_000
 _FACT_EXAMPLE = '{"sub_label": "Dante", "obj_label": "Florence"}'
+_TYPED_EXAMPLE = '{"[X] was born in [Y].": {"Dante": "Florence"}}'
 _RELATION_EXAMPLE = '{"relation": "P19", "template": "[X] was born in [Y] ."}'
 
 # The paper's names for LAMA's folders. Any other folder gives a set its own name.
@@ -33,7 +38,8 @@ GOOGLE_RE_TEMPLATES = {
     "place_of_death": "[X] died in [Y] .",
 }
 
-Skipped = defaultdict[str, Counter[str]]  # for each set, by reason
+Typed = Mapping[str, Mapping[str, str | int]]  # {template: {subject: object}}
+Skipped = dict[str, Counter[str]]  # for each set, by reason
 
 
 class Fact(NamedTuple):
@@ -57,6 +63,9 @@ class Facts:
 
     def distinct(self) -> list[Fact]:
         return list(dict.fromkeys(fact for members in self.sets.values() for fact in members))
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(self.sets)).hexdigest()
 
     def add(self, name: str, file: Path) -> None:
         """Reads one relation's file into a set. A fact that the set already has counts once."""
@@ -100,6 +109,46 @@ def read_facts(path: PathLike) -> Facts:
     return facts
 
 
+def typed_facts(typed: Typed) -> Facts:
+    """Facts written in Python, as one set whose relations are numbered."""
+    try:
+        typed = msgspec.convert(typed, dict[str, dict[str, str | int]])
+    except msgspec.ValidationError as error:
+        raise UserError(f"The facts are not like {_TYPED_EXAMPLE}: {error}.") from error
+    members = [
+        Fact(str(number), _template(text, "facts"), _label(subject, text), _label(answer, text))
+        for number, (text, pairs) in enumerate(typed.items(), 1)
+        for subject, answer in pairs.items()
+    ]
+    if not members:
+        raise UserError(f"There are no facts. Give some like {_TYPED_EXAMPLE}.")
+    return Facts("the dictionary", {OWN_SET: list(dict.fromkeys(members))})
+
+
+def write_facts(typed: Typed, folder: Path) -> Path:
+    """Saves facts written in Python in LAMA's layout, in place of any saved there before."""
+    members, encoder = typed_facts(typed).distinct(), msgspec.json.Encoder()
+    templates = {fact.relation: fact.template for fact in members}
+    shutil.rmtree(folder / OWN_SET, ignore_errors=True)
+    (folder / OWN_SET).mkdir(parents=True)
+    listing = [_Relation(*pair) for pair in templates.items()]
+    (folder / OWN_SET / RELATIONS).write_bytes(encoder.encode_lines(listing))
+    for name in templates:
+        lines = [_Line(fact.subject, fact.object) for fact in members if fact.relation == name]
+        (folder / OWN_SET / f"{name}.jsonl").write_bytes(encoder.encode_lines(lines))
+    return folder / OWN_SET
+
+
+def holds_facts(path: PathLike) -> bool:
+    """Whether `path` is in LAMA's layout, and not a file of sentences."""
+    for file in expand(path, [".txt", ".jsonl"]):
+        if file.suffix.lower() == ".jsonl":
+            first = next((line for _, line in numbered(file) if line.strip()), "")
+            if file.name.lower() == RELATIONS or '"sub_label"' in first:
+                return True
+    return False
+
+
 def _label(value: str | int, place: str) -> str:
     label = str(value).strip()
     if not 0 < len(label) <= MAX_LABEL_CHARACTERS:
@@ -133,12 +182,17 @@ def _templates(listing: Path) -> dict[str, tuple[str, str]]:
     templates: dict[str, tuple[str, str]] = {}
     for place, line in records(listing, _Relation, _RELATION_EXAMPLE):
         name = str(line.relation).strip()
-        template = line.template.strip().replace("[x]", "[X]").replace("[y]", "[Y]")
-        if "[X]" not in template or template.count("[Y]") != 1:
-            raise UserError(
-                f"{place}: the template {template[:80]!r} needs [X] for the subject and exactly "
-                "one [Y] for the answer."
-            )
+        template = _template(line.template, place)
         if templates.setdefault(name.lower(), (name, template))[1] != template:
             raise UserError(f"{place}: {name} already has another template. Keep one of them.")
     return templates
+
+
+def _template(text: str, place: str) -> str:
+    template = text.strip().replace("[x]", "[X]").replace("[y]", "[Y]")
+    if "[X]" not in template or template.count("[Y]") != 1:
+        raise UserError(
+            f"{place}: the template {template[:80]!r} needs [X] for the subject and exactly "
+            "one [Y] for the answer."
+        )
+    return template

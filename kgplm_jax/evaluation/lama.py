@@ -4,12 +4,14 @@ import copy
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from data_prep.errors import UserError
 from kgplm_jax.config import Ranking
-from kgplm_jax.evaluation import candidates, cloze, passes, questions
+from kgplm_jax.evaluation import cloze, passes, questions
+from kgplm_jax.evaluation.candidates import Candidates, spellings
 from kgplm_jax.evaluation.facts import Fact, Facts
+from kgplm_jax.evaluation.report import Relation, Report
 from kgplm_jax.models.heads import KgPLM
 from kgplm_jax.pretrained import Pretrained
 from kgplm_jax.workdir import Results
@@ -28,10 +30,12 @@ class Answer(NamedTuple):
 class Probe:
     """Facts as questions for one tokenizer. Each is asked once, however many sets hold it."""
 
-    def __init__(self, facts: Facts, source: Pretrained, ranking: Ranking | None = None) -> None:
+    def __init__(
+        self, facts: Facts, source: Pretrained, candidates: Candidates | None = None
+    ) -> None:
         self.source = source
-        self.candidates = candidates.Candidates.of(source, ranking or Ranking())
-        self._spellings = candidates.spellings(source)
+        self.candidates = candidates or Candidates.of(source, Ranking())
+        self._spellings = spellings(source)
         distinct = facts.distinct()
         answers = questions.pieces(source.tokenizer, (" " + fact.object for fact in distinct))
         gaps = (
@@ -88,6 +92,27 @@ class Probe:
         filled |= cloze.rank(model, split, self.candidates.ordinary, TOP)
         return {fact: self._answer(filled[each]) for fact, each in self.questions.items()}
 
+    def report(self, answers: Mapping[Fact, Answer]) -> Report:
+        relations, sets_of = [], defaultdict(list)
+        for name, members in self.sets.items():
+            for relation, facts in by_relation(members).items():
+                row = self.source.name, name, relation, facts[0].template
+                relations.append(Relation(*row, **score(facts, answers)))
+            for fact in members:
+                sets_of[fact].append(name)
+        predictions = [
+            {
+                "sets": names,
+                "relation": fact.relation,
+                "subject": fact.subject,
+                "question": "___".join(fact.around_answer()),
+                "answer": fact.object,
+                **answers[fact]._asdict(),
+            }
+            for fact, names in sets_of.items()
+        ]
+        return Report(self.source.name, self.results(answers), relations, predictions, self.skipped)
+
     def _answer(self, filled: cloze.Filled) -> Answer:
         ranks = filled.ranks.tolist()
         right = all(rank == 1 for rank in ranks)
@@ -95,11 +120,11 @@ class Probe:
             text = self.source.tokenizer.decode(filled.best[:, 0].tolist()).strip()
             return Answer(text, right, len(ranks), None, [])
         best = zip(filled.best[0].tolist(), filled.probabilities[0].tolist(), strict=True)
-        top = [(self._spellings[token], chance) for token, chance in best if chance > 0]
+        top = [(self._spellings[token], round(chance, 6)) for token, chance in best if chance > 0]
         return Answer(top[0][0] if top else "", right, 1, ranks[0] or None, top)
 
 
-def score(facts: Iterable[Fact], answers: Mapping[Fact, Answer]) -> dict[str, float]:
+def score(facts: Iterable[Fact], answers: Mapping[Fact, Answer]) -> dict[str, Any]:
     """Scores in percent, as means over relations. P@10 and MRR need answers of one piece."""
     groups = [[answers[fact] for fact in members] for members in by_relation(facts).values()]
     measures = {"p_at_1": lambda answer: answer.right}

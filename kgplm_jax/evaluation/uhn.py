@@ -85,8 +85,8 @@ def _ask(prompts: list[str], source: Pretrained) -> dict[str, list[str]]:
     fitting = [each for each in asked if len(each.tokens) <= source.sizes.max_length]
     everything = np.arange(source.sizes.vocabulary) < len(tokenizer)
     filled = cloze.fill(huggingface.load(source, Compute()), fitting, everything, _TOP, "Names")
-    best = (filled[each].best[0].tolist() if each in filled else [] for each in asked)
+    best = {each: filled[each].best[0].tolist() for each in fitting}
     return {
-        prompt: [word.lower() for word in tokenizer.convert_ids_to_tokens(tokens)]
-        for prompt, tokens in zip(prompts, best, strict=True)
+        prompt: [word.lower() for word in tokenizer.convert_ids_to_tokens(best.get(each, []))]
+        for prompt, each in zip(prompts, asked, strict=True)
     }

@@ -1,0 +1,116 @@
+"""The full LAMA probe with roberta-base: scores, and speed against a batched PyTorch loop.
+
+The two take turns over chunks of the facts, so that other load on the machine hits both alike.
+Both ask a fact once, however many sets hold it. Our time includes compilation.
+"""
+
+import argparse
+import random
+import time
+from collections import Counter
+from pathlib import Path
+
+import jax
+import torch
+import transformers
+
+from benchmarks.lama_pytorch import PyTorchProbe
+from data_prep.errors import exit_on_mistake
+from kgplm_jax import huggingface
+from kgplm_jax.config import Ranking
+from kgplm_jax.evaluation import cloze, lama, passes, uhn
+from kgplm_jax.evaluation.candidates import Candidates
+from kgplm_jax.evaluation.facts import Facts, read_facts
+from kgplm_jax.evaluation.report import PAPER
+from kgplm_jax.models.transformer import Compute
+from kgplm_jax.pretrained import Pretrained
+
+# roberta-base under this protocol, from a separate PyTorch implementation: facts and P@1.
+REFERENCE = {
+    "Google-RE": (4618, 5.32),
+    "T-REx": (29503, 21.67),
+    "UHN-Google-RE": (4102, 2.17),
+    "UHN-T-REx": (23216, 14.44),
+    "Google-RE*": (909, 0.13),
+    "T-REx*": (4514, 5.20),
+    "UHN-Google-RE*": (828, 0.13),
+    "UHN-T-REx*": (3886, 0.65),
+}
+FACTS_A_TURN = 4000
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.lama", description=__doc__)
+    parser.add_argument("data", type=Path, help="LAMA's folder")
+    parser.add_argument("--model", default="roberta-base")
+    parser.add_argument("--share", type=float, default=1.0, help="of the facts, drawn at random")
+    flags = parser.parse_args()
+    with exit_on_mistake():
+        facts, source = read_facts(flags.data), Pretrained.find(flags.model)
+        uhn.complete(facts)
+    every = facts.distinct()
+    chosen = set(random.Random(0).sample(every, round(flags.share * len(every))))
+    sets = {name: [fact for fact in each if fact in chosen] for name, each in facts.sets.items()}
+    facts = Facts(facts.path, sets)
+    model = passes.in_float32(huggingface.load(source, Compute()))
+    stock = transformers.AutoModelForMaskedLM.from_pretrained(flags.model)
+    baseline = PyTorchProbe(stock.to("cuda" if jax.default_backend() == "gpu" else "cpu"), source)
+
+    seconds: Counter = Counter()
+    cpu_seconds: Counter = Counter()
+
+    def timed(side: str, function, *arguments):
+        start, cpu_start = time.perf_counter(), time.process_time()
+        result = function(*arguments)
+        seconds[side] += time.perf_counter() - start
+        cpu_seconds[side] += time.process_time() - cpu_start
+        return result
+
+    probe = timed("ours", lama.Probe, facts, source)
+    # By length, as the baseline wants them; facts with the same question stay together.
+    order = sorted(probe.questions, key=lambda fact: (len(t := probe.questions[fact].tokens), t))
+    states, theirs = {}, {}
+    for start in range(0, len(order), FACTS_A_TURN):
+        turn = order[start : start + FACTS_A_TURN]
+        states |= timed("ours", cloze.at_masks, model, [probe.questions[fact] for fact in turn])
+        theirs |= timed("PyTorch", baseline.ranks, turn)
+        spent = ", ".join(f"{side} {total:.0f} s" for side, total in seconds.items())
+        print(f"{start + len(turn)} of {len(order)} facts: {spent}", flush=True)
+    answers = timed("ours", probe.rank, model, states)
+    right = {fact: set(ranks) == {1} for fact, ranks in theirs.items()}
+
+    print("\n| Set | Facts | Reference | P@1 | PyTorch | Reference | Paper | P@10 | MRR |")
+    print("|---" * 9 + "|")
+    results = probe.results(answers)
+    checked = probe.results({f: each._replace(right=right[f]) for f, each in answers.items()})
+    for name, (count, reference) in REFERENCE.items():
+        if ours := results.get(name):
+            scores = ours["p_at_1"], checked[name]["p_at_1"], reference
+            rest = (f"{ours[key]:.2f}" if key in ours else "" for key in ("p_at_10", "mrr"))
+            cells = name, ours["facts"], count, *map("{:.2f}".format, scores), PAPER[name][1], *rest
+            print("| " + " | ".join(map(str, cells)) + " |")
+
+    conventions = {"Stop words kept (reference 19.92)": Ranking(stop_words="keep")}
+    if (vocabulary := flags.data / "common_vocab_cased.txt").is_file():
+        title = "Common vocabulary (reference 24.70, UHN 17.01)"
+        conventions[title] = Ranking(vocabulary=str(vocabulary))
+    t_rex = Facts(facts.path, {name: sets[name] for name in ("T-REx", "UHN-T-REx") if name in sets})
+    print()
+    for title, ranking in conventions.items() if t_rex.sets else ():
+        other = lama.Probe(t_rex, source, Candidates.of(source, ranking))
+        found = other.results(other.rank(model, states))
+        print(f"{title}: " + ", ".join(f"{n} {found[n]['p_at_1']:.2f}" for n in t_rex.sets))
+
+    differing = sum(answers[fact].right != right[fact] for fact in order)
+    print(f"Right for only one of the two: {differing} of {len(order)} facts")
+    print(
+        f"Ours {seconds['ours']:.1f} s on {jax.devices()[0].device_kind}, PyTorch "
+        f"{seconds['PyTorch']:.1f} s on {stock.device} ({torch.get_num_threads()} threads): "
+        f"{seconds['PyTorch'] / seconds['ours']:.2f} times as fast"
+    )
+    # Other load slows PyTorch's threads more than XLA's. This ratio suffers less from that.
+    print(f"In CPU time: {cpu_seconds['PyTorch'] / cpu_seconds['ours']:.2f} times")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,46 @@
+"""Probes of several models, set side by side."""
+
+from pathlib import Path
+
+from rich.table import Column, Table
+
+from data_prep.errors import UserError
+from data_prep.paths import PathLike
+from kgplm_jax import charts
+from kgplm_jax.display import literal, verdict
+from kgplm_jax.evaluation.report import Report, read_relations
+
+
+def chart(first: Report | PathLike, *others: Report | PathLike) -> charts.Chart:
+    """P@1 by relation. Each run is what `Model.probe` returned, or a `lama` run's workdir."""
+    tables = [
+        run.relations if isinstance(run, Report) else read_relations(Path(run))
+        for run in (first, *others)
+    ]
+    names = _numbered([rows[0].model for rows in tables])
+    return charts.by_relation(dict(zip(names, tables, strict=True)))
+
+
+def side_by_side(first: Report, *others: Report, most: int = 50) -> Table:
+    """Each model's answers to the facts that all were asked: at most `most`, evenly spread."""
+    reports = [first, *others]
+    answers = [
+        {(line["question"], line["answer"]): line for line in report.predictions}
+        for report in reports
+    ]
+    shared = [fact for fact in answers[0] if all(fact in each for each in answers)]
+    if not shared:
+        raise UserError("These probes have no fact in common. Give each model the same facts.")
+    names = _numbered([report.model for report in reports])
+    table = Table("Question", "Answer", *(Column(literal(name)) for name in names), box=None)
+    if len(shared) > most:
+        table.caption = f"{most} of {len(shared):,} facts"
+        shared = [shared[number * len(shared) // most] for number in range(most)]
+    for fact in shared:
+        cells = (verdict(each[fact]["prediction"], each[fact]["right"]) for each in answers)
+        table.add_row(*map(literal, fact), *cells)
+    return table
+
+
+def _numbered(names: list[str]) -> list[str]:
+    return [f"{name} ({n})" if names.count(name) > 1 else name for n, name in enumerate(names, 1)]

@@ -1,0 +1,72 @@
+"""Running a preset, and teaching a model a small text by the demo's recipe."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from data_prep.__main__ import main as data_prep
+from data_prep.errors import UserError
+from data_prep.lines import kind, records
+from data_prep.paths import PathLike
+from kgplm_jax import charts, main, presets
+from kgplm_jax.demo import recipe
+from kgplm_jax.evaluation.facts import Typed, write_facts
+from kgplm_jax.workdir import Results, Workdir
+
+SAMPLE_TEXT, SAMPLE_FACTS = recipe.SAMPLE, recipe.FACTS
+
+
+def run(preset: PathLike, workdir: PathLike, settings: Mapping[str, Any] | None = None) -> Results:
+    """What `python -m kgplm_jax.main` does, with `settings` such as `{"train.steps": 10}`."""
+    return main.run(presets.load(str(preset), settings), workdir)
+
+
+def build_corpus(
+    text: PathLike,
+    out: PathLike,
+    *,
+    names: PathLike | None = None,
+    tokenizer: PathLike = recipe.MODEL,
+    length: int = 16,
+) -> Path:
+    """Builds a corpus from text or a Wikipedia dump (.xml), with nothing held out."""
+    command = "wikipedia" if kind(Path(text)) == ".xml" else "text"
+    if names and command == "wikipedia":
+        raise UserError(f"{text} is a dump, whose links are its names. Leave names out.")
+    options = {"out": out, "names": names, "tokenizer": tokenizer, "length": length}
+    # One worker, since a process that has loaded JAX must not fork.
+    options |= {"validation-share": 0, "workers": 1}
+    flags = [f"--{key}={value}" for key, value in options.items() if value is not None]
+    try:
+        data_prep([command, *flags, "--overwrite", "--", str(text)])
+    except SystemExit as stop:
+        cause = stop.code if isinstance(stop.code, str) else "No corpus was built: see above."
+        raise UserError(cause.removeprefix("error: ")) from None
+    return Path(out)
+
+
+def teach(
+    corpus: PathLike,
+    workdir: PathLike,
+    *,
+    model: PathLike = recipe.MODEL,
+    facts: PathLike | Typed | None = None,
+    preset: str = "kgplm_pipeline",
+    settings: Mapping[str, Any] | None = None,
+) -> Path:
+    """Trains at a rate that suits a small text, probing `facts` on the way. Returns the export."""
+    if facts and not isinstance(facts, str | os.PathLike):
+        facts = write_facts(facts, Path(workdir, "facts"))
+    own = {"data.path": corpus, "model.name": model, "probe.path": facts or ""}
+    run(preset, workdir, recipe.SETTINGS | own | dict(settings or {}))
+    return Workdir(Path(workdir)).export
+
+
+def curves(workdir: PathLike) -> charts.Chart:
+    """A run's losses against its steps, and its P@1 if it was probed."""
+    file = Workdir(Path(workdir)).metrics
+    lines = [line for _, line in records(file, dict, '{"step": 1}')] if file.is_file() else []
+    if not lines:
+        raise UserError(f"{workdir} has no logged step. Give the workdir of a training run.")
+    return charts.curves(lines)

@@ -1,0 +1,24 @@
+"""Showing results alike in a terminal and in a notebook, with users' text kept as text."""
+
+import unicodedata
+
+from rich.jupyter import JupyterMixin
+from rich.text import Text
+
+
+class Shown(JupyterMixin):
+    """Has `__rich__`: `rich.print` shows it in a terminal, and a notebook as escaped HTML."""
+
+
+def printable(text: str) -> str:
+    """Control characters, which could steer a terminal, become spaces."""
+    return "".join(" " if unicodedata.category(each) == "Cc" else each for each in text)
+
+
+def literal(text: str, style: str = "") -> Text:
+    """Text in which rich reads no markup."""
+    return Text(printable(text), style)
+
+
+def verdict(prediction: str, right: bool) -> Text:
+    return literal(f"✓ {prediction}", "green") if right else literal(f"✗ {prediction}", "red")

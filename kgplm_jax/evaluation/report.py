@@ -1,0 +1,137 @@
+"""What a probe found: its tables, and its files in a workdir. No JAX here."""
+
+import csv
+import io
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from rich.console import Group
+from rich.table import Column, Table
+
+from data_prep.errors import UserError
+from data_prep.lines import numbered
+from kgplm_jax.display import Shown, literal
+from kgplm_jax.evaluation.facts import Skipped
+from kgplm_jax.workdir import Results, Workdir, replace_text, write_json
+
+RELATIONS_FILE = "relations.csv"
+
+# Tables 2 and 3 of He et al. 2020: facts, then P@1 of RoBERTa-base, KgPLM_T and KgPLM_P.
+PAPER = {
+    "Google-RE": (4618, 5.3, 10.5, 9.2),
+    "T-REx": (29521, 21.7, 31.1, 27.9),
+    "UHN-Google-RE": (4102, 2.2, 5.0, 4.9),
+    "UHN-T-REx": (23220, 14.5, 22.7, 20.4),
+    "Google-RE*": (909, 0.1, 6.1, 5.7),
+    "T-REx*": (4514, 5.2, 18.5, 15.8),
+    "UHN-Google-RE*": (829, 0.1, 2.7, 2.7),
+    "UHN-T-REx*": (3886, 0.7, 9.0, 7.5),
+}
+
+
+class Relation(msgspec.Struct):
+    """A row of the table by relation."""
+
+    model: str
+    set: str
+    relation: str
+    template: str
+    facts: int
+    p_at_1: float
+    p_at_10: float | None = None
+    mrr: float | None = None
+
+
+Relations = Annotated[list[Relation], msgspec.Meta(min_length=1)]
+
+
+@dataclass(frozen=True, repr=False)
+class Report(Shown):
+    model: str
+    results: Results
+    relations: list[Relation]
+    predictions: list[dict[str, Any]]  # one for each distinct fact
+    skipped: Skipped
+
+    def __rich__(self) -> Group:
+        return Group(self._scores(), *map(literal, describe_skips(self.skipped)))
+
+    def _scores(self) -> Table:
+        beside = any(name in PAPER for name in self.results)
+        theirs = ["Paper:\nfacts", "RoBERTa\nbase", "KgPLM_T", "KgPLM_P"] if beside else []
+        table = numbers_table(["Set"], ["Facts", "P@1", "P@10", "MRR", *theirs])
+        table.title = literal(self.model, "bold")
+        if any(name.endswith("*") for name in self.results):
+            table.caption = "* answers of several pieces"
+        for name, scores in self.results.items():
+            ours = [_percent(scores.get(key)) for key in ("p_at_1", "p_at_10", "mrr")]
+            paper = [literal(str(value), "dim") for value in PAPER.get(name, ())]
+            table.add_row(literal(name), str(scores["facts"]), *ours, *paper)
+        return table
+
+    def by_relation(self) -> Table:
+        """The sets without their UHN subsets, which `relations` has too."""
+        table = numbers_table(["Set", "Relation", "Template"], ["Facts", "P@1", "P@10", "MRR"])
+        for row in without_subsets(self.relations):
+            names = map(literal, (row.set, row.relation, row.template))
+            table.add_row(
+                *names, str(row.facts), *map(_percent, (row.p_at_1, row.p_at_10, row.mrr))
+            )
+        return table
+
+    def save(self, workdir: Workdir) -> None:
+        sheet = io.StringIO()
+        rows = [Relation.__struct_fields__, *map(msgspec.structs.astuple, self.relations)]
+        csv.writer(sheet, lineterminator="\n").writerows(rows)
+        replace_text(workdir.path / RELATIONS_FILE, sheet.getvalue())
+        write_lines(workdir.path / "predictions.jsonl", self.predictions)
+        write_skips(workdir, self.skipped)
+        write_json(workdir.results, self.results)
+
+
+def read_relations(folder: Path) -> list[Relation]:
+    """The table by relation that a probe left in its workdir."""
+    file = folder.expanduser() / RELATIONS_FILE
+    if not file.is_file():
+        raise UserError(f"compare: {folder} has no {RELATIONS_FILE}. Give a probe's workdir.")
+    try:
+        rows = csv.DictReader(line for _, line in numbered(file))
+        filled = [{key: value for key, value in row.items() if value} for row in rows]
+        return msgspec.convert(filled, Relations, strict=False)
+    except (csv.Error, msgspec.ValidationError) as error:
+        raise UserError(f"{file} is damaged ({error}). Run that probe again.") from error
+
+
+def without_subsets(relations: list[Relation]) -> list[Relation]:
+    names = {row.set for row in relations}
+    subsets = {f"UHN-{name}" for name in names}
+    return [row for row in relations if row.set not in subsets]
+
+
+def describe_skips(skipped: Skipped) -> list[str]:
+    return [
+        f"Skipped in {name}: " + ", ".join(f"{count:,} {why}" for why, count in reasons.items())
+        for name, reasons in skipped.items()
+        if reasons
+    ]
+
+
+def write_skips(workdir: Workdir, skipped: Skipped) -> None:
+    write_json(workdir.path / "skipped.json", {name: why for name, why in skipped.items() if why})
+
+
+def numbers_table(names: list[str], numbers: list[str]) -> Table:
+    columns = [Column(name, overflow="fold") for name in names]
+    columns += [Column(name, justify="right", no_wrap=True) for name in numbers]
+    return Table(*columns, box=None, pad_edge=False, padding=(0, 1, 0, 0))
+
+
+def write_lines(path: Path, objects: list[Any]) -> None:
+    replace_text(path, "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in objects))
+
+
+def _percent(value: float | None) -> str:
+    return "" if value is None else f"{value:.2f}"
