@@ -44,7 +44,7 @@ class Data(Section, frozen=True):
 
 class Objective(Section, frozen=True):
     scheme: Annotated[
-        Literal["pipeline", "two_tower"],
+        Literal["pipeline", "two_tower", "wklm"],
         _means("pipeline: the discriminator also sees the generator's samples"),
     ] = "pipeline"
     discriminator_weight: Annotated[Weight, _means("λ of Eq. 4; 0: no discriminator")] = 25.0
@@ -61,7 +61,13 @@ class Objective(Section, frozen=True):
                 "objective.mask_ratio and objective.discriminator_weight are both 0, "
                 "which leaves no loss: raise one of them."
             )
-        if self.discriminator_weight and not self.replace_ratio and not samples:
+        if self.scheme == "wklm":
+            if not (self.mask_ratio and self.discriminator_weight):
+                raise UserError(
+                    "WKLM has both losses: keep objective.mask_ratio and "
+                    "objective.discriminator_weight above 0."
+                )
+        elif self.discriminator_weight and not self.replace_ratio and not samples:
             raise UserError(
                 "objective.replace_ratio is 0, so the discriminator would never see a replaced "
                 "token: raise it, or set objective.discriminator_weight to 0."

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Int, PRNGKeyArray
 
 from data_prep.corpus import Row
 from data_prep.replacements import Table
@@ -26,6 +26,13 @@ class Vocabulary(NamedTuple):
     def ordinary(self, row: Row) -> Bool[Array, "*batch length"]:
         """Tokens that are neither special nor padding."""
         return self.is_ordinary[row.tokens] & (row.segments > 0)
+
+
+class Lookups(NamedTuple):
+    """Arrays that every step reads. They are its arguments, not constants compiled into it."""
+
+    vocabulary: Vocabulary
+    table: Table
 
 
 class Corrupted(NamedTuple):
@@ -58,31 +65,37 @@ def k_replace(
 ) -> Corrupted:
     """Gives spans the name of another entity of their class, and single tokens a random token."""
     selection_key, name_key, token_key = jax.random.split(key, 3)
-    row, table, length = *jax.tree.map(jnp.asarray, (row, table)), len(row.tokens)
-    span_ids = jnp.where(
-        (row.span_ids >= 0) & (row.span_classes[row.span_ids] >= 0), row.span_ids, -1
-    )
+    length = len(row.tokens)
     max_spans = None
     if max_span_share < 1:
         caps = jnp.array([budget(max_span_share, n) for n in range(length + 1)])
         max_spans = caps[row.span_ids.max() + 1]
-    selection = select(
-        selection_key, vocabulary.ordinary(row), span_ids, ratio, span_probability, max_spans
-    )
-    fakes = jax.random.choice(token_key, vocabulary.ordinary_ids, (length,))
-    if len(table.entities):
-        names = _other_names(name_key, table, row.span_classes, row.span_entities)
-        positions = jnp.arange(length)
-        offsets = positions - jax.ops.segment_min(positions, span_ids, length)[span_ids]
-        pieces = table.pieces[table.piece_starts[names[span_ids]] + offsets]
-        fakes = jnp.where(selection.in_span, pieces, fakes)
+    ordinary, span_ids = vocabulary.ordinary(row), replaceable_spans(row)
+    selection = select(selection_key, ordinary, span_ids, ratio, span_probability, max_spans)
+    random = jax.random.choice(token_key, vocabulary.ordinary_ids, (length,))
+    fakes = jnp.where(selection.in_span, fake_names(name_key, row, table), random)
     return Corrupted(jnp.where(selection.tokens, fakes, row.tokens), selection)
 
 
-def _other_names(
-    key: PRNGKeyArray, table: Table, classes: Int[Array, " spans"], entities: Int[Array, " spans"]
-) -> Int[Array, " spans"]:
+def replaceable_spans(row: Row) -> Int[Array, " length"]:
+    """`row.span_ids`, without the spans for which the table has no other entity."""
+    return jnp.where(jnp.asarray(row.span_classes)[row.span_ids] >= 0, row.span_ids, -1)
+
+
+def fake_names(key: PRNGKeyArray, row: Row, table: Table) -> Int[Array, " length"]:
+    """The row with every replaceable span replaced."""
+    row, table = jax.tree.map(jnp.asarray, (row, table))
+    if not len(table.entities):
+        return jnp.asarray(row.tokens)
+    span_ids, positions = replaceable_spans(row), jnp.arange(len(row.tokens))
+    offsets = positions - jax.ops.segment_min(positions, span_ids, len(positions))[span_ids]
+    names = _other_names(key, table, row)[span_ids]
+    return jnp.where(span_ids >= 0, table.pieces[table.piece_starts[names] + offsets], row.tokens)
+
+
+def _other_names(key: PRNGKeyArray, table: Table, row: Row) -> Int[Array, " spans"]:
     """For each span, the name in a random mention of its class that is not of its own entity."""
+    classes, entities = row.span_classes, row.span_entities
     first, end = table.class_starts[classes], table.class_starts[classes + 1]
     own_first, own_end = _bisect(table.entities, jnp.stack([entities, entities + 1]), first, end)
     before = table.mentions_before
@@ -92,8 +105,9 @@ def _other_names(
     return _bisect(before, mention + 1, first, end) - 1
 
 
-def _bisect(ascending: Array | np.ndarray, values: Array, low: Array, high: Array) -> Array:
+def _bisect(ascending: ArrayLike, values: ArrayLike, low: ArrayLike, high: ArrayLike) -> Array:
     """`bisect.bisect_left` for many values at once, each between bounds of its own."""
+    ascending, values = jnp.asarray(ascending), jnp.asarray(values)
 
     def halve(_: int, bounds: tuple[Array, Array]) -> tuple[Array, Array]:
         low, high = bounds

@@ -117,7 +117,9 @@ def export(model: KgPLM, source: Pretrained, folder: Path, discriminator: bool) 
     from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
     tensors = to_theirs(jax.device_get(model), source.family)
-    head = {name: tensors.pop(name) for name in list(tensors) if name.startswith("discriminator.")}
+    head = {name: tensors[name] for name in tensors if name.startswith("discriminator.")}
+    own = (source.family, "lm_head", "cls")
+    tensors = {name: tensors[name] for name in tensors if name.split(".")[0] in own}
     config = copy.deepcopy(source.config)
     config.architectures = [MODEL_FOR_MASKED_LM_MAPPING_NAMES[config.model_type]]
     config.dtype = "float32"

@@ -13,7 +13,7 @@ import transformers
 
 from data_prep.__main__ import main as data_prep
 from kgplm_jax import huggingface
-from kgplm_jax.evaluation import cloze
+from kgplm_jax.evaluation import cloze, questions
 from kgplm_jax.main import main
 from kgplm_jax.models.transformer import Compute
 from kgplm_jax.pretrained import Pretrained
@@ -106,8 +106,8 @@ def test_fill_mask_on_the_export_answers_as_the_run_did(flags, tmp_path, monkeyp
     main(flags(tmp_path))
     pipeline = transformers.pipeline("fill-mask", model=str(tmp_path / "export"))
     theirs = pipeline("Orla Venmark was born in <mask>.")
-    question = cloze.Question.of(pipeline.tokenizer, "Orla Venmark was born in ", [0], ".")
-    (ours,) = cloze.fill(trained[0], [question], np.ones(50265, bool), top=5)
+    asked = questions.ask(pipeline.tokenizer, [("Orla Venmark was born in ", (0,), ".")])
+    (ours,) = cloze.fill(trained[0], asked, np.ones(50265, bool), top=5).values()
     assert ours.best[0].tolist() == [each["token"] for each in theirs]
     np.testing.assert_allclose(ours.probabilities[0], [each["score"] for each in theirs], rtol=1e-4)
 
@@ -248,3 +248,22 @@ def test_help_lists_presets_and_keys(capsys):
     shown = capsys.readouterr().out
     assert "objective.scheme=two_tower" in shown
     assert "train.steps=7" in shown
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("preset", "has_head"), [("wklm", False), ("roberta_plus", False), ("discriminator_only", True)]
+)
+def test_other_objectives_train_validate_elsewhere_and_export(flags, tmp_path, preset, has_head):
+    (tmp_path / "text.txt").write_text("A few words about Oslo.")
+    data_prep(
+        ["text", str(tmp_path / "text.txt"), "--out", str(tmp_path / "other"), "--length", "48"]
+    )
+    main(flags(tmp_path, preset, data__eval_path=tmp_path / "other"))
+    assert np.mean(logged(tmp_path, "loss")[-3:]) < np.mean(logged(tmp_path, "loss")[:3])
+    assert len(logged(tmp_path, "validation/loss")) == 2
+    assert (tmp_path / "export" / "discriminator.safetensors").exists() == has_head
+    _, found = transformers.AutoModelForMaskedLM.from_pretrained(
+        tmp_path / "export", output_loading_info=True
+    )
+    assert not any(found.values())

@@ -12,7 +12,7 @@ import transformers
 
 from data_prep.corpus import Corpus
 from kgplm_jax import config, huggingface, metrics, named, optimizer, sharding
-from kgplm_jax.corruption import Vocabulary
+from kgplm_jax.corruption import Lookups, Vocabulary
 from kgplm_jax.data import batches
 from kgplm_jax.models.transformer import Compute
 from kgplm_jax.pretrained import Pretrained
@@ -31,7 +31,7 @@ def source(tiny_model):
 @pytest.fixture(scope="module")
 def lookups(source, sample_corpus):
     vocabulary = Vocabulary.of(50265, source.special_ids, source.tokenizer.mask_token_id)
-    return kgplm.Lookups(vocabulary, Corpus(sample_corpus).table())
+    return Lookups(vocabulary, Corpus(sample_corpus).table())
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +88,8 @@ def test_loss_and_every_gradient_agree_with_pytorch(source, lookups, batch, sche
         @jax.jit
         def corruption(model, batch, lookups):
             examples, _ = task.prepare(batch, None, lookups)
-            _, *predicted = kgplm.generator_loss(model, examples, 7, None)
+            hidden = model.encoder(examples.masked.tokens, batch.segments)
+            _, *predicted = kgplm.generator_loss(model, hidden, batch, examples.masked, 0.15)
             return (
                 examples.masked,
                 examples.replaced,
@@ -145,7 +146,7 @@ def test_updates_agree_with_pytorchs_adamw():
     for share in [1 / 2, 1, *(n / 7 for n in range(6, 0, -1))]:
         gradients = {name: 0.5 * rng.normal(size=array.shape) for name, array in weights.items()}
         updates, state = adamw.update(gradients, state, weights)
-        weights = optax.apply_updates(weights, updates)
+        weights = optax.apply_updates(jax.device_put(weights), updates)
         for group, (name, weight) in zip(reference.param_groups, theirs.items(), strict=True):
             group["lr"], weight.grad = 0.1 * share, torch.tensor(gradients[name])
         torch.nn.utils.clip_grad_norm_(theirs.values(), 1.0)

@@ -9,11 +9,11 @@ from flax import nnx
 from benchmarks.step_speed.workload import SPECIAL_IDS, STEPS, Workload
 from data_prep.corpus import Corpus
 from kgplm_jax import config, device, optimizer, sharding
-from kgplm_jax.corruption import Vocabulary
+from kgplm_jax.corruption import Lookups, Vocabulary
 from kgplm_jax.data import batches
 from kgplm_jax.models.heads import KgPLM
 from kgplm_jax.step import Stepper
-from kgplm_jax.tasks.kgplm import KgPLMTask, Lookups
+from kgplm_jax.tasks.kgplm import KgPLMTask
 
 
 class Contestant:

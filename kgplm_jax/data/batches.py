@@ -1,6 +1,6 @@
 """Rows to batches, with Grain. A batch depends on the seed and the step alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
 
 import grain
@@ -14,6 +14,10 @@ class Rows(Protocol):
     def __len__(self) -> int: ...
 
     def __getitem__(self, index: int, /) -> Any: ...
+
+
+def join(sources: Iterable[Rows]) -> Rows:
+    return grain.MapDataset.concatenate([grain.MapDataset.source(s) for s in sources if len(s)])
 
 
 def shuffled(rows: Rows, batch_size: int, seed: int, steps: range) -> Iterator[Any]:

@@ -11,7 +11,7 @@ SETTINGS = {
     "model.name": MODEL,
     "probe.path": str(FACTS),
     "probe.every": 20,
-    "train.steps": 160,
+    "train.steps": 200,
     "train.batch_size": 16,
     "train.learning_rate": 2e-4,
     "train.warmup_share": 0.1,

@@ -9,21 +9,14 @@ import optax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from data_prep.corpus import Row
-from data_prep.replacements import Table
 from kgplm_jax.config import Objective
-from kgplm_jax.corruption import Corrupted, Vocabulary, k_mask, k_replace
+from kgplm_jax.corruption import Corrupted, Lookups, Vocabulary, k_mask, k_replace
 from kgplm_jax.metrics import Auc, Mean, Metrics
 from kgplm_jax.models.dropout import Seeds, split
 from kgplm_jax.models.heads import KgPLM
+from kgplm_jax.models.transformer import Hidden
 from kgplm_jax.sampling import sample
 from kgplm_jax.selection import budget
-
-
-class Lookups(NamedTuple):
-    """Arrays that every step reads. They are its arguments, not constants compiled into it."""
-
-    vocabulary: Vocabulary
-    table: Table
 
 
 class Examples(NamedTuple):
@@ -82,8 +75,9 @@ class KgPLMTask:
         metrics: Metrics = {}
         tokens = jnp.asarray(examples.rows.tokens)
         if "generator_loss" in self.loss_weights:
-            picks = budget(self.objective.mask_ratio, tokens.shape[1])
-            metrics, logits, positions = generator_loss(model, examples, picks, generator_seeds)
+            rows, masked, ratio = examples.rows, examples.masked, self.objective.mask_ratio
+            hidden = model.encoder(masked.tokens, rows.segments, generator_seeds)
+            metrics, logits, positions = generator_loss(model, hidden, rows, masked, ratio)
             if self.objective.scheme == "pipeline":
                 tokens = with_samples(examples, logits, positions, lookups.vocabulary)
         if "discriminator_loss" in self.loss_weights:
@@ -93,13 +87,13 @@ class KgPLMTask:
 
 
 def generator_loss(
-    model: KgPLM, examples: Examples, picks: int, seeds: Seeds | None
+    model: KgPLM, hidden: Hidden, rows: Row, masked: Corrupted, ratio: float
 ) -> tuple[Metrics, Float[Array, "batch picks vocabulary"], Int[Array, "batch picks"]]:
     """L_Gen (Eq. 2), with the logits and their positions. Unused picks point past the row."""
-    rows, masked = examples.rows, examples.masked
     length = masked.tokens.shape[1]
+    picks = budget(ratio, length)
     positions = jnp.sort(jnp.where(masked.selection.tokens, jnp.arange(length), length))[:, :picks]
-    logits = model.predict(model.encoder(masked.tokens, rows.segments, seeds), positions)
+    logits = model.predict(hidden, positions)
     targets = jnp.take_along_axis(rows.tokens, positions, axis=1, mode="clip")
     # A select fuses into the passes over the logits, where a gather's gradient would be a scatter.
     is_target = jnp.arange(logits.shape[-1]) == targets[..., None]
