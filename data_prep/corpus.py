@@ -26,14 +26,17 @@ ENTITIES = "entities.json"
 TOKENIZER = "tokenizer"
 
 
+Vector = Any  # NumPy's on the host, and JAX's within a step.
+
+
 class Row(NamedTuple):
     """What training needs of a packed row. Every field is int32 of shape [length]."""
 
-    tokens: np.ndarray  # Padding holds the pad id, or 0 if the tokenizer has none.
-    segments: np.ndarray  # 1, 2, ... for each article's piece; 0 is padding.
-    span_ids: np.ndarray  # For each token its span's number, or -1.
-    span_entities: np.ndarray  # By span number; -1 beyond the last span.
-    span_classes: np.ndarray  # By span number; -1 also if no other entity is in its class.
+    tokens: Vector  # Padding holds the pad id, or 0 if the tokenizer has none.
+    segments: Vector  # 1, 2, ... for each article's piece; 0 is padding.
+    span_ids: Vector  # For each token its span's number, or -1.
+    span_entities: Vector  # By span number; -1 beyond the last span.
+    span_classes: Vector  # By span number; -1 also if no other entity is in its class.
 
 
 # A stored row. The last two are by span number, and index the manifest's lists.

@@ -158,7 +158,7 @@ JOBS: dict[str, type[Section]] = {"pretrain": Pretrain, "lama": Lama, "fact_chec
 
 def flatten(settings: dict[str, Any]) -> dict[str, Any]:
     """`{"train": {"steps": 1}}` as `{"train.steps": 1}`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in settings.items():
         if isinstance(value, dict):
             flat |= {f"{name}.{key}": inner for key, inner in flatten(value).items()}

@@ -86,7 +86,7 @@ def fake_names(key: PRNGKeyArray, row: Row, table: Table) -> Int[Array, " length
     """The row with every replaceable span replaced."""
     row, table = jax.tree.map(jnp.asarray, (row, table))
     if not len(table.entities):
-        return jnp.asarray(row.tokens)
+        return row.tokens
     span_ids, positions = replaceable_spans(row), jnp.arange(len(row.tokens))
     offsets = positions - jax.ops.segment_min(positions, span_ids, len(positions))[span_ids]
     names = _other_names(key, table, row)[span_ids]

@@ -59,7 +59,7 @@ def their_names(ours: str, family: str) -> list[str]:
 
 def to_theirs(model: KgPLM, family: str) -> dict[str, np.ndarray]:
     """The weights, or their gradients, under PyTorch's names and in its layout."""
-    tensors = {}
+    tensors: dict[str, np.ndarray] = {}
     for ours, array in named.leaves(model).items():
         names = their_names(ours, family)
         whole = np.asarray(array).T if ours.endswith(".kernel") else np.asarray(array)

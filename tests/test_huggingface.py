@@ -54,7 +54,7 @@ def test_pretrained_logits_agree_on_padded_and_packed_rows(name):
 
 @pytest.mark.parametrize(
     ("compute", "tolerance"),
-    [(Compute(), 2e-5), (Compute(fused_attention=True), 2e-5), (Compute("bfloat16"), 0.06)],
+    [(Compute(), 2e-5), (Compute("bfloat16"), 0.06)],
 )
 def test_a_small_models_logits_agree(tiny_model, compute, tolerance):
     assert_logits_agree(tiny_model, compute, tolerance)
@@ -110,3 +110,8 @@ def test_cut_off_or_absent_weights_are_named(tiny_model, tmp_path):
     weights.unlink()
     with pytest.raises(UserError, match=r"has no model\.safetensors"):
         huggingface.load(source, Compute())
+
+
+def test_logits_agree_with_fused_attention(tiny_model):
+    pytest.importorskip("jax.experimental.pallas.triton", reason="JAX 0.12 has no Triton backend")
+    assert_logits_agree(tiny_model, Compute(fused_attention=True), 2e-5)

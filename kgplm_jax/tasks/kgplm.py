@@ -73,7 +73,7 @@ class KgPLMTask:
     ) -> Metrics:
         generator_seeds, discriminator_seeds = split(seeds, 2)
         metrics: Metrics = {}
-        tokens = jnp.asarray(examples.rows.tokens)
+        tokens = examples.rows.tokens
         if "generator_loss" in self.loss_weights:
             rows, masked, ratio = examples.rows, examples.masked, self.objective.mask_ratio
             hidden = model.encoder(masked.tokens, rows.segments, generator_seeds)
