@@ -2,12 +2,19 @@
 
 import unicodedata
 
+from rich.console import Console
 from rich.jupyter import JupyterMixin
 from rich.text import Text
 
 
 class Shown(JupyterMixin):
     """Has `__rich__`: `rich.print` shows it in a terminal, and a notebook as escaped HTML."""
+
+    def __repr__(self) -> str:
+        console = Console(color_system=None, force_jupyter=False)
+        with console.capture() as plain:
+            console.print(self)
+        return plain.get().rstrip()
 
 
 def printable(text: str) -> str:

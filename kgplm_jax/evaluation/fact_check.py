@@ -33,7 +33,7 @@ class Suspect(Scored):
     repair: str | None  # None if the generator would write the same
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Checked(Shown):
     text: str
     suspicion: float  # of its most suspect word

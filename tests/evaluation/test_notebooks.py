@@ -1,0 +1,44 @@
+import json
+import shutil
+from pathlib import Path
+
+import nbclient
+import nbformat
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+def execute(name, folder, monkeypatch, **settings):
+    """Runs a notebook with some settings changed. Returns its HTML, and its number of pictures."""
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "1")
+    notebook = nbformat.read(ROOT / "notebooks" / name, as_version=4)
+    (cell,) = [cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", ())]
+    for key, value in settings.items():
+        assert f"\n{key} = " in cell.source
+        cell.source += f"\n{key} = {value!r}"
+    nbclient.execute(notebook, cwd=str(folder), timeout=600)
+    shown = [each.get("data", {}) for cell in notebook.cells for each in cell.get("outputs", ())]
+    html = "".join(each.get("text/html", "") for each in shown)
+    return html, sum("image/png" in each for each in shown)
+
+
+@pytest.mark.slow
+def test_the_probing_notebook(tiny_model, tiny_checker, save_facts, mirror, tmp_path, monkeypatch):
+    folder, url = mirror
+    save_facts({"TREx/P36": [("Norway", "Oslo"), ("Mongolia", "Ulaanbaatar")]})
+    shutil.make_archive(folder / "data", "zip", tmp_path, "facts")
+    models = {"MODEL": str(tiny_model), "OTHER_MODEL": str(tiny_checker)}
+    html, pictures = execute("probe.ipynb", tmp_path, monkeypatch, LAMA_URL=url, **models)
+    assert pictures == 2
+    assert all(each in html for each in ("UHN-T-REx*", "KgPLM_T", "P36", "Nairobi"))
+
+
+@pytest.mark.slow
+def test_the_teaching_notebook(tiny_model, tmp_path, monkeypatch):
+    small = {"MODEL": str(tiny_model), "SETTINGS": {"train.steps": 2, "train.batch_size": 4}}
+    html, pictures = execute("teach.ipynb", tmp_path, monkeypatch, **small)
+    assert pictures == 1
+    assert all(each in html for each in ("K-Replace", "&lt;mask&gt;", "Orla Venmark was born in"))
+    assert json.loads((tmp_path / "runs/teach/results.json").read_text())["Sample"]["facts"] == 44
