@@ -45,11 +45,11 @@ class Checked(Shown):
         """A suspect is `[word 0.98 → repair]`, so that it shows without colour too."""
         line, position = Text(), 0
         for suspect in self.suspects:
-            colour = "bold red" if suspect.repair else "bold dark_orange"
-            line += literal(self.text[position : suspect.start]) + literal("[", "dim")
-            line += literal(suspect.text, colour) + literal(f" {suspect.suspicion:.2f}", "dim")
-            if suspect.repair:
-                line += literal(" → ", "dim") + literal(suspect.repair, "bold green")
+            line += literal(self.text[position : suspect.start])
+            line += literal("[", "dim")
+            line += literal(suspect.text, "bold red" if suspect.repair else "bold yellow")
+            line += literal(f" {suspect.suspicion:.2f}{' → ' if suspect.repair else ''}", "dim")
+            line += literal(suspect.repair or "", "bold green")
             line += literal("]", "dim")
             position = suspect.end
         return line + literal(self.text[position:])

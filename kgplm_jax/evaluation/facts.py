@@ -3,6 +3,7 @@
 import hashlib
 import re
 import shutil
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -71,6 +72,7 @@ class Facts:
         """Reads one relation's file into a set. A fact that the set already has counts once."""
         lines = list(records(file, _Line, _FACT_EXAMPLE))
         if not lines:
+            print(f"warning: {file} is empty", file=sys.stderr)
             return
         relation, template = _relation(file)
         members = self.sets.get(name, []) + [
@@ -149,8 +151,13 @@ def holds_facts(path: PathLike) -> bool:
     return False
 
 
+def tidy(text: str) -> str:
+    """Text pasted from a page has no-break spaces, which a tokenizer takes for other tokens."""
+    return text.replace("\xa0", " ").strip()
+
+
 def _label(value: str | int, place: str) -> str:
-    label = str(value).strip()
+    label = tidy(str(value))
     if not 0 < len(label) <= MAX_LABEL_CHARACTERS:
         raise UserError(
             f"{place}: a label is empty or has over {MAX_LABEL_CHARACTERS:,} characters. "
@@ -189,7 +196,7 @@ def _templates(listing: Path) -> dict[str, tuple[str, str]]:
 
 
 def _template(text: str, place: str) -> str:
-    template = text.strip().replace("[x]", "[X]").replace("[y]", "[Y]")
+    template = tidy(text).replace("[x]", "[X]").replace("[y]", "[Y]")
     if "[X]" not in template or template.count("[Y]") != 1:
         raise UserError(
             f"{place}: the template {template[:80]!r} needs [X] for the subject and exactly "

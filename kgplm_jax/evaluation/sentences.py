@@ -9,6 +9,7 @@ import msgspec
 from data_prep.errors import UserError
 from data_prep.lines import JSON_LINES, kind, numbered, records
 from data_prep.paths import expand
+from kgplm_jax.evaluation.facts import tidy
 from kgplm_jax.evaluation.questions import Pieces, tokenize
 from kgplm_jax.pretrained import DISCRIMINATOR_FILE, Pretrained
 
@@ -47,7 +48,7 @@ def read_sentences(path: str) -> dict[str, dict[str, str]]:
             lines = {place: line.text for place, line in records(file, _Line, _EXAMPLE)}
         else:
             lines = {f"{file}, line {number}": line for number, line in numbered(file)}
-        if texts := {place: text.strip() for place, text in lines.items() if text.strip()}:
+        if texts := {place: tidy(text) for place, text in lines.items() if text.strip()}:
             files[str(file)] = texts
     if not files:
         raise UserError(f"{path} holds no sentences. Write one a line.")

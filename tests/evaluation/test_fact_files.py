@@ -32,7 +32,7 @@ def test_the_release_and_any_part_of_it_are_read(save_facts):
 
 def test_files_as_people_save_them(tmp_path):
     (tmp_path / "trex").mkdir()
-    listing = '\ufeff{"relation": "P19", "template": " [x] was born in [y] ."}\r\n\r\n'
+    listing = '\ufeff{"relation": "P19", "template": " [x]\xa0was born in [y] ."}\r\n\r\n'
     (tmp_path / "Relations.JSONL").write_text(listing, encoding="utf-8", newline="")
     lines = '\ufeff\r\n{"sub_label": " Zoë ", "obj_label": "Oslo "}\r\n  \r\n'
     (tmp_path / "trex/p19.JSONL").write_text(lines, encoding="utf-8", newline="")
