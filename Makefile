@@ -20,6 +20,10 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+requirements.txt: pyproject.toml | setup
+	$(BIN)/python -m pip freeze --exclude-editable | grep == | $(BIN)/uv pip compile --quiet \
+		pyproject.toml --constraints - --no-annotate --custom-compile-command "make $@" -o $@
+
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable .

@@ -1,7 +1,6 @@
 """The command line. What is slow to import is imported once the arguments are known to be good."""
 
 import argparse
-import io
 import os
 import sys
 from collections.abc import Callable
@@ -16,10 +15,6 @@ ROWS_SHOWN = 5
 
 def main(argv: list[str] | None = None) -> None:
     arguments = _parser().parse_args(argv)
-    # Without it, transformers advises installing PyTorch, which nothing here needs.
-    os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     with exit_on_mistake():
         try:
             arguments.run(arguments)

@@ -1,6 +1,8 @@
 """The one way in which a user's mistake is reported."""
 
 import contextlib
+import io
+import os
 import sys
 from collections.abc import Iterator
 
@@ -11,7 +13,11 @@ class UserError(Exception):
 
 @contextlib.contextmanager
 def exit_on_mistake() -> Iterator[None]:
-    """Ends a command with one line on standard error, and no traceback, on a user's mistake."""
+    """Wraps every command. A user's mistake ends in one line on standard error, no traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # users' text on an ASCII terminal
+    # Without this, transformers advises installing PyTorch, which nothing here needs.
+    os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
     try:
         yield
     except (UserError, OSError) as error:
