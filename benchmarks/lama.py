@@ -22,7 +22,6 @@ from kgplm_jax.evaluation import cloze, lama, passes, uhn
 from kgplm_jax.evaluation.candidates import Candidates
 from kgplm_jax.evaluation.facts import Facts, read_facts
 from kgplm_jax.evaluation.report import PAPER
-from kgplm_jax.models.transformer import Compute
 from kgplm_jax.pretrained import Pretrained
 
 # roberta-base under this protocol, from a separate PyTorch implementation: facts and P@1.
@@ -52,7 +51,7 @@ def main() -> None:
     chosen = set(random.Random(0).sample(every, round(flags.share * len(every))))
     sets = {name: [fact for fact in each if fact in chosen] for name, each in facts.sets.items()}
     facts = Facts(facts.path, sets)
-    model = passes.in_float32(huggingface.load(source, Compute()))
+    model = passes.in_float32(huggingface.load(source))
     stock = transformers.AutoModelForMaskedLM.from_pretrained(flags.model)
     baseline = PyTorchProbe(stock.to("cuda" if jax.default_backend() == "gpu" else "cpu"), source)
 

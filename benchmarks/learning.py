@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from data_prep.__main__ import main as data_prep
+import kgplm_jax
 from kgplm_jax import presets
-from kgplm_jax.demo import recipe
+from kgplm_jax.api import recipe
 from kgplm_jax.main import run
 from kgplm_jax.workdir import Workdir
 
@@ -38,7 +38,7 @@ def train(folder: Path, preset: str, settings: dict[str, object]) -> dict[str, C
     if not workdir.results.exists():
         run(presets.load(preset, recipe.SETTINGS | settings), folder)
         shutil.rmtree(workdir.checkpoints)
-        if folder.name != "teach-kgplm_pipeline":  # benchmarks.fact_check can use this one
+        if folder.name != "teach-kgplm_pipeline":  # docs/fact-checking.md measures this one
             shutil.rmtree(workdir.export)
     curves: dict[str, Curve] = {}
     for line in map(json.loads, workdir.metrics.read_text().splitlines()):
@@ -46,29 +46,6 @@ def train(folder: Path, preset: str, settings: dict[str, object]) -> dict[str, C
             if key.endswith("/p_at_1"):
                 curves.setdefault(key.removesuffix("/p_at_1"), {})[line["step"]] = line[key]
     return curves
-
-
-def before(facts: Path) -> dict[str, float]:
-    from kgplm_jax import huggingface
-    from kgplm_jax.evaluation import lama
-    from kgplm_jax.evaluation.facts import read_facts
-    from kgplm_jax.models.transformer import Compute
-    from kgplm_jax.pretrained import Pretrained
-
-    source = Pretrained.find(recipe.MODEL)
-    results = lama.Probe(read_facts(str(facts)), source).scores(huggingface.load(source, Compute()))
-    return {name: scores["p_at_1"] for name, scores in results.items()}
-
-
-def prepare_teach(source: Path, out: Path) -> tuple[Path, Path]:
-    corpus, facts = out / "teach-corpus", out / "teach-facts"
-    options = ["--length", "128", "--validation-share", "0", "--overwrite"]
-    data_prep(["text", str(source / "sentences.jsonl"), "--out", str(corpus), *options])
-    for name in ("taught", "untaught"):
-        (facts / name).mkdir(parents=True, exist_ok=True)
-        for file in (source / name).rglob("*.jsonl"):
-            shutil.copyfile(file, facts / name / file.name)
-    return corpus, facts
 
 
 def report(panels: dict[str, dict[str, list[Curve]]], picture: Path) -> None:
@@ -102,19 +79,21 @@ def main() -> None:
     panels: dict[str, dict[str, list[Curve]]] = {}
 
     def race(name: str, corpus: Path, facts: Path, settings: dict[str, object], seeds: int) -> None:
-        start = before(facts)
+        start = kgplm_jax.load(recipe.MODEL).probe(facts, uhn=False).results
         for preset in PRESETS:
             for seed in range(seeds):
                 folder = flags.out / "-".join([name, preset, *[str(seed)] * (seeds > 1)])
                 own = settings | {"data.path": corpus, "probe.path": facts, "seed": seed}
                 for facts_name, curve in train(folder, preset, own).items():
                     panel = panels.setdefault(f"{name}: {facts_name}", {})
-                    panel.setdefault(preset, []).append({0: start[facts_name]} | curve)
+                    panel.setdefault(preset, []).append({0: start[facts_name]["p_at_1"]} | curve)
 
-    recipe.build_corpus(flags.out / "demo-corpus")
-    race("demo", flags.out / "demo-corpus", recipe.FACTS, DEMO, SEEDS)
+    corpus = kgplm_jax.build_corpus(recipe.SAMPLE, flags.out / "demo-corpus")
+    race("demo", corpus, recipe.FACTS, DEMO, SEEDS)
     if flags.teach:
-        race("teach", *prepare_teach(flags.teach, flags.out), TEACH, 1)
+        text = flags.teach / "sentences.jsonl"
+        corpus = kgplm_jax.build_corpus(text, flags.out / "teach-corpus", length=128)
+        race("teach", corpus, flags.teach / "*taught", TEACH, 1)
     report(panels, flags.out / "learning.png")
 
 

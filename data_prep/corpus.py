@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import operator
 import os
 import threading
@@ -63,6 +64,10 @@ class Corpus:
 
     def __init__(self, path: str | os.PathLike[str]):
         self.path = Path(path).expanduser()
+        matches = [] if self.path.exists() else glob.glob(str(self.path))
+        if len(matches) > 1:
+            raise UserError(f"{path} matches {len(matches)} paths; name one corpus")
+        self.path = Path(matches[0]) if matches else self.path
         self.manifest = _read_manifest(self.path)
         self.length = self.manifest.length
         self.fingerprint = self.manifest.fingerprint

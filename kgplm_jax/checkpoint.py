@@ -6,6 +6,7 @@ from typing import Self
 import jax
 import orbax.checkpoint as ocp
 
+from data_prep.errors import UserError
 from kgplm_jax import named
 from kgplm_jax.step import State
 
@@ -33,6 +34,11 @@ class Checkpoints:
         layout = jax.tree.map(ocp.utils.to_shape_dtype_struct, arrays)
         for array in arrays.values():
             array.delete()  # two states may not fit
-        return named.refill(
-            first, self._manager.restore(step, args=ocp.args.StandardRestore(layout))
-        )
+        try:
+            restored = self._manager.restore(step, args=ocp.args.StandardRestore(layout))
+        except Exception as error:  # Orbax and TensorStore share no narrower type
+            raise UserError(
+                f"The checkpoint {self._manager.directory}/{step} cannot be read "
+                f"({str(error)[:120]}). If it is damaged, delete it to resume from the one before."
+            ) from error
+        return named.refill(first, restored)

@@ -1,6 +1,7 @@
 """K-MASK and K-Replace: pure functions of a key and a row, with static shapes. Map them by vmap."""
 
 from collections.abc import Collection
+from fractions import Fraction
 from typing import NamedTuple
 
 import jax
@@ -10,7 +11,7 @@ from jaxtyping import Array, ArrayLike, Bool, Int, PRNGKeyArray
 
 from data_prep.corpus import Row
 from data_prep.replacements import Table
-from kgplm_jax.selection import Selection, budget, select
+from kgplm_jax.selection import Selection, select
 
 
 class Vocabulary(NamedTuple):
@@ -68,7 +69,7 @@ def k_replace(
     length = len(row.tokens)
     max_spans = None
     if max_span_share < 1:
-        caps = jnp.array([budget(max_span_share, n) for n in range(length + 1)])
+        caps = jnp.array([int(Fraction(str(max_span_share)) * n) for n in range(length + 1)])
         max_spans = caps[row.span_ids.max() + 1]
     ordinary, span_ids = vocabulary.ordinary(row), replaceable_spans(row)
     selection = select(selection_key, ordinary, span_ids, ratio, span_probability, max_spans)

@@ -68,7 +68,10 @@ def to_theirs(model: KgPLM, family: str) -> dict[str, np.ndarray]:
 
 
 def load(
-    source: Pretrained, compute: Compute, sizes: Architecture | None = None, seed: int = 0
+    source: Pretrained,
+    compute: Compute = Compute(),
+    sizes: Architecture | None = None,
+    seed: int = 0,
 ) -> KgPLM:
     """The model, with its weights on the host. A missing discriminator head is drawn by `seed`."""
     sizes = sizes or source.sizes
@@ -129,8 +132,13 @@ def export(model: KgPLM, source: Pretrained, folder: Path, discriminator: bool) 
     shutil.rmtree(partial, ignore_errors=True)
     config.save_pretrained(partial)
     source.tokenizer.save_pretrained(partial)
-    safetensors.numpy.save_file(tensors, partial / "model.safetensors", {"format": "pt"})
-    if discriminator:
-        safetensors.numpy.save_file(head, partial / DISCRIMINATOR_FILE, {"format": "pt"})
-    shutil.rmtree(folder, ignore_errors=True)
-    partial.rename(folder)
+    files = {"model.safetensors": tensors} | ({DISCRIMINATOR_FILE: head} if discriminator else {})
+    for name, content in files.items():
+        safetensors.numpy.save_file(content, partial / name, {"format": "pt"})
+        shutil.copymode(partial / "config.json", partial / name)  # else only its owner may read it
+    if folder.exists():  # the user may keep files of their own there
+        for file in partial.iterdir():
+            file.replace(folder / file.name)
+        partial.rmdir()
+    else:
+        partial.rename(folder)

@@ -30,6 +30,10 @@ class Logbook:
             disable=not console.is_terminal,
         )
         self._task = self._bar.add_task("compiling", total=steps, completed=done)
+        if done:
+            self.say(f"Resuming after step {done} of {steps}.")
+        elif lines:
+            self.say("The last try stopped before its first checkpoint, so this one starts anew.")
         self._steps = steps
         self._tokens, self._seconds, self._timed_steps = 0, 0.0, 0
         self._last: float | None = None

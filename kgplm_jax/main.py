@@ -17,7 +17,7 @@ USAGE = "python -m kgplm_jax.main --config=PRESET --workdir=DIR [--config.KEY=VA
 def run(config: Section, workdir: str | os.PathLike[str]) -> Results:
     """Runs the job that `config` describes. Returns what it wrote to results.json."""
     job = importlib.import_module(f"kgplm_jax.jobs.{config.__struct_config__.tag}")
-    return job.run(config, Workdir(Path(workdir)))
+    return job.run(config, Workdir(Path(workdir).expanduser()))
 
 
 def main(argv: list[str] | None = None) -> None:

@@ -32,9 +32,9 @@ def load(preset: str, overrides: Mapping[str, Any] | None = None) -> Section:
     settings = _read(preset)
     job = JOBS[settings.job]
     kinds = dict(_keys(job))
-    values = flatten(settings.to_dict()) | dict(overrides or {})
+    values = flatten(settings.to_dict())
     del values["job"]
-    for key, value in values.items():
+    for key, value in (values | dict(overrides or {})).items():
         if key not in kinds:
             raise UserError(f"{preset} has no key {key}. {_suggestion(key, kinds)}")
         settings.update_from_flattened_dict({key: _checked(key, value, kinds[key])})
@@ -49,7 +49,8 @@ def describe(config: Section) -> Iterator[tuple[str, Any, str]]:
 
 
 def _read(preset: str) -> ConfigDict:
-    path = Path(preset) if Path(preset).is_file() else shipped().get(preset)
+    file = Path(preset).expanduser()
+    path = file if file.is_file() else shipped().get(preset)
     if path is None:
         raise UserError(f"There is no preset {preset}. {_suggestion(Path(preset).stem, shipped())}")
     try:
@@ -75,7 +76,7 @@ def _checked(key: str, value: Any, kind: Any) -> Any:
     """`value`, which may be the text of a flag, as the key's type."""
     bare = kind.__origin__
     if bare is str:
-        return str(value)
+        return "" if value is None else str(value)
     choices = typing.get_args(bare) if typing.get_origin(bare) is typing.Literal else ()
     spelt = value.strip().lower() if isinstance(value, str) else value
     if isinstance(spelt, str) and spelt.startswith("."):

@@ -1,6 +1,7 @@
 """A model on the hub or in a folder: its settings, tokenizer and files. No JAX here."""
 
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ class Pretrained:
         """Reads all but the weights, and refuses a model that we would compute wrongly."""
         from transformers import AutoConfig
 
+        name = os.path.expanduser(name)
         if Path(name).exists() and not Path(name, "config.json").is_file():
             raise UserError(f"model.name: {name} has no config.json. For a run, name its export/.")
         try:

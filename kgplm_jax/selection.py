@@ -70,10 +70,9 @@ def select(
     )
     in_span = spanned & taken[turns]
     free = ordinary & ~in_span
-    free_so_far = jnp.cumsum(jnp.zeros(length, jnp.int32).at[ranks].set(free.astype(jnp.int32)))[
-        ranks
-    ]
-    return Selection(in_span | free & (free_so_far <= allowed - in_span.sum()), in_span)
+    free_in_order = jnp.zeros(length, bool).at[ranks].set(free)
+    singles = free & (jnp.cumsum(free_in_order)[ranks] <= allowed - in_span.sum())
+    return Selection(in_span | singles, in_span)
 
 
 def _ranks(draws: Array) -> Array:

@@ -62,8 +62,6 @@ def train(
         done = int(state.step)
         results = evaluate(steps) if done == steps else {}
         with Logbook(workdir, done, steps) as logbook:
-            if done:
-                logbook.say(f"Resuming after step {done} of {steps}.")
             stream = batches.shuffled(rows, config.batch_size, int(state.seed), range(done, steps))
             pending: tuple[int, Report] | None = None
             for step, batch in enumerate(stream, done + 1):

@@ -36,7 +36,7 @@ TABLE = Table(
 
 
 def make_row(items):
-    """An item is a token, a border between articles, or (a name's index, whether it has a class)."""
+    """An item is a token, a border between articles, or (a name's index, if it has a class)."""
     row = Row(*np.tile(np.array([[1], [0], [-1], [-1], [-1]], np.int32), LENGTH))
     end, segment, spans = 0, 1, 0
     for item in items:

@@ -26,7 +26,7 @@ def logits_of(model, tokens, segments):
     return model.lm_head(model.encoder(tokens, segments), model.encoder.words[...])
 
 
-def assert_logits_agree(name, compute=Compute(), tolerance=1e-3):  # noqa: B008
+def assert_logits_agree(name, compute=Compute(), tolerance=1e-3):
     """Rows 0 to 2 hold one text each, and padding. Row 3 holds all three."""
     source = Pretrained.find(str(name))
     texts = source.tokenizer(TEXTS).input_ids
@@ -106,10 +106,10 @@ def test_cut_off_or_absent_weights_are_named(tiny_model, tmp_path):
     source = Pretrained.find(str(weights.parent))
     weights.write_bytes(weights.read_bytes()[:100_000])
     with pytest.raises(UserError, match="is damaged"):
-        huggingface.load(source, Compute())
+        huggingface.load(source)
     weights.unlink()
     with pytest.raises(UserError, match=r"has no model\.safetensors"):
-        huggingface.load(source, Compute())
+        huggingface.load(source)
 
 
 def test_logits_agree_with_fused_attention(tiny_model):

@@ -11,7 +11,7 @@ from data_prep.corpus import Corpus
 from kgplm_jax import huggingface, metrics, presets
 from kgplm_jax.corruption import Lookups, Vocabulary
 from kgplm_jax.data import batches
-from kgplm_jax.models.transformer import Compute, Transformer
+from kgplm_jax.models.transformer import Transformer
 from kgplm_jax.pretrained import Pretrained
 from kgplm_jax.tasks.kgplm import KgPLMTask
 from kgplm_jax.tasks.wklm import WKLM, WKLMTask
@@ -33,7 +33,7 @@ def watch(tiny_model, sample_corpus, rows):
     lookups = Lookups(Vocabulary.of(50265, source.special_ids, MASK), Corpus(sample_corpus).table())
 
     def run(preset):
-        objective, model = presets.load(preset).objective, huggingface.load(source, Compute())
+        objective, model = presets.load(preset).objective, huggingface.load(source)
         task, passes, encode = KgPLMTask(objective), [], Transformer.__call__
         if objective.scheme == "wklm":
             task, model = WKLMTask(objective), WKLM(model, nnx.Rngs(0))

@@ -15,7 +15,6 @@ from data_prep.__main__ import main as data_prep
 from kgplm_jax import huggingface
 from kgplm_jax.evaluation import cloze, questions
 from kgplm_jax.main import main
-from kgplm_jax.models.transformer import Compute
 from kgplm_jax.pretrained import Pretrained
 from kgplm_jax.step import Stepper
 
@@ -167,7 +166,7 @@ def test_both_losses_fall_on_a_real_dump(flags, real_data, tmp_path, preset):
 
 def test_a_loss_that_is_not_finite_stops_the_run_before_a_checkpoint(flags, tiny_model, tmp_path):
     source = Pretrained.find(str(tiny_model))
-    model = huggingface.load(source, Compute())
+    model = huggingface.load(source)
     model.lm_head.bias.get_value()[7] = np.nan
     huggingface.export(model, source, tmp_path / "broken", discriminator=False)
     message = mistake(flags(tmp_path, model__name=tmp_path / "broken", train__checkpoint_every=1))
@@ -181,6 +180,7 @@ def test_a_loss_that_is_not_finite_stops_the_run_before_a_checkpoint(flags, tiny
         ({"preset": "kgplm_pipline"}, "Did you mean kgplm_pipeline?"),
         ({"preset": "configs/kgplm_twotower.py"}, "Did you mean kgplm_two_tower?"),
         ({"train__step": 3}, "no key train.step. Did you mean train.steps?"),
+        ({"job": "lama"}, "has no key job"),
         ({"batch_size": 3}, "Did you mean train.batch_size?"),
         ({"train__batch_size": 0}, "train.batch_size cannot be '0'. Expected int >= 1"),
         ({"train__steps": "many"}, "train.steps cannot be 'many'"),
@@ -267,3 +267,26 @@ def test_other_objectives_train_validate_elsewhere_and_export(flags, tmp_path, p
         tmp_path / "export", output_loading_info=True
     )
     assert not any(found.values())
+
+
+def test_a_second_export_keeps_the_users_files_and_earlier_scores(
+    flags, finished, tmp_path, monkeypatch
+):
+    workdir = shutil.copytree(finished, tmp_path / "run")
+    (workdir / "export" / "README.md").write_text("My model card")
+    (workdir / "results.json").write_text('{"Probed": {"p_at_1": 5}}')
+    monkeypatch.setenv("HOME", str(tmp_path))
+    main(flags("~/run"))
+    assert (workdir / "export" / "README.md").read_text() == "My model card"
+    assert len({file.stat().st_mode for file in (workdir / "export").iterdir()}) == 1
+    assert list(json.loads((workdir / "results.json").read_text())) == ["Probed", "validation"]
+
+
+def test_damaged_or_deleted_checkpoints_are_named(flags, finished, tmp_path):
+    workdir = shutil.copytree(finished, tmp_path / "run")
+    files = [file for file in (workdir / "checkpoints" / "12").rglob("*") if file.is_file()]
+    max(files, key=lambda file: file.stat().st_size).write_bytes(b"cut")
+    assert "checkpoints/12 cannot be read" in mistake(flags(workdir))
+    shutil.rmtree(workdir / "checkpoints")
+    assert "finished run without its checkpoints" in mistake(flags(workdir))
+    assert logged(workdir, "step") == list(range(1, 13))

@@ -78,7 +78,7 @@ class FixedCorruption(kgplm.KgPLMTask):
 def test_loss_and_every_gradient_agree_with_pytorch(source, lookups, batch, scheme):
     task, model = (
         FixedCorruption(config.Objective(scheme=scheme)),
-        huggingface.load(source, Compute()),
+        huggingface.load(source),
     )
     # This "optimizer" keeps the gradient as its state.
     stepper = Stepper(task, lookups, optax.trace(0.0), sharding.make_mesh(1, jax.devices()[:1]), 1)
@@ -162,9 +162,7 @@ def test_mesh_filler_and_accumulation_change_nothing(
     source, stepper_for, batch, devices, fsdp, parts, remat
 ):
     """Dropout is on."""
-    expected, expected_gradient, _ = three_steps(
-        stepper_for(), huggingface.load(source, Compute()), batch
-    )
+    expected, expected_gradient, _ = three_steps(stepper_for(), huggingface.load(source), batch)
     stepper = stepper_for(devices, fsdp, parts)
     assert len(stepper.place(batch).tokens) > ROWS
     values, gradient, _ = three_steps(
@@ -181,7 +179,7 @@ def test_mesh_filler_and_accumulation_change_nothing(
 
 def test_fsdp_splits_the_state_and_the_step_compiles_once_and_donates(source, stepper_for, batch):
     stepper = stepper_for(4, 4)
-    *_, old = three_steps(stepper, huggingface.load(source, Compute()), batch)
+    *_, old = three_steps(stepper, huggingface.load(source), batch)
     placed = stepper.place(batch)
     with jax.transfer_guard("disallow"):
         state, _ = stepper.train(old, placed)
@@ -195,7 +193,7 @@ def test_fsdp_splits_the_state_and_the_step_compiles_once_and_donates(source, st
 
 def test_the_table_is_an_argument_and_nothing_calls_the_host(source, stepper_for, batch):
     stepper = stepper_for()
-    state = stepper.start(huggingface.load(source, Compute()), 0)
+    state = stepper.start(huggingface.load(source), 0)
     big = stepper.lookups.table._replace(pieces=np.arange(1_000_000, dtype=np.int32))
     with jax.set_mesh(stepper.mesh):
         program = stepper.compiled_train.lower(
@@ -207,7 +205,7 @@ def test_the_table_is_an_argument_and_nothing_calls_the_host(source, stepper_for
 
 
 def test_draws_are_new_at_each_step_and_seed_and_else_repeat(source, stepper_for, batch):
-    stepper, model = stepper_for(), huggingface.load(source, Compute())
+    stepper, model = stepper_for(), huggingface.load(source)
 
     def losses(seed, step):
         state = stepper.start(model, seed)
@@ -227,6 +225,6 @@ def test_rows_with_nothing_to_mask_give_a_finite_loss(source, stepper_for, batch
     empty = jax.tree.map(np.zeros_like, batch)._replace(
         segments=np.full_like(batch.segments, segment)
     )
-    values, _, state = three_steps(stepper_for(), huggingface.load(source, Compute()), empty)
+    values, _, state = three_steps(stepper_for(), huggingface.load(source), empty)
     assert [(each["loss"], each["gradient_norm"]) for each in values] == [(0, 0)] * 3
     assert all(np.isfinite(array).all() for array in jax.tree.leaves(state.model))

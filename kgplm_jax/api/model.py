@@ -12,19 +12,18 @@ from kgplm_jax.evaluation import candidates, cloze, fact_check, lama, passes, qu
 from kgplm_jax.evaluation.facts import Typed, read_facts, typed_facts
 from kgplm_jax.evaluation.report import Report
 from kgplm_jax.evaluation.uhn import complete
-from kgplm_jax.models.transformer import Compute
 from kgplm_jax.pretrained import Pretrained
 
 
 def load(name: PathLike = "roberta-base") -> "Model":
     """A RoBERTa- or BERT-style masked LM, by its hub name or its folder."""
-    return Model(Pretrained.find(os.path.expanduser(name)))
+    return Model(Pretrained.find(str(name)))
 
 
 class Model:
     def __init__(self, source: Pretrained) -> None:
         self._source = source
-        self._weights = passes.in_float32(huggingface.load(source, Compute()))
+        self._weights = passes.in_float32(huggingface.load(source))
 
     def __repr__(self) -> str:
         return f"kgplm_jax.load({self._source.name!r})"

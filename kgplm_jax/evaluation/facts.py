@@ -1,8 +1,8 @@
 """Facts in LAMA's layout: `relations.jsonl`, and a folder for each set with a file a relation."""
 
 import hashlib
+import os
 import re
-import shutil
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -54,6 +54,10 @@ class Fact(NamedTuple):
         before, after = self.template.split("[Y]")
         return before.replace("[X]", self.subject), after.replace("[X]", self.subject)
 
+    def spaced_object(self) -> str:
+        """The object as a tokenizer meets it in the statement: with the space before it, if any."""
+        return " " + self.object if " [Y]" in self.template else self.object
+
 
 @dataclass(frozen=True)
 class Facts:
@@ -97,18 +101,30 @@ class _Line(msgspec.Struct):
 def read_facts(path: PathLike) -> Facts:
     """Reads a folder, or any of its sets or files."""
     facts = Facts(str(path))
-    for file in expand(path, [".jsonl"]):
-        folder = file.absolute().parent.resolve().name
-        if (folder.lower(), file.name.lower()) in _SENTENCE_SETS:
-            facts.skipped[folder]["no_template"] += sum(1 for _ in numbered(file))
-        elif file.name.lower() != RELATIONS:
-            facts.add(SET_NAMES.get(folder.lower(), folder), file)
+    files = [file for file in expand(path, [".jsonl"]) if file.name.lower() != RELATIONS]
+    folders = [file.absolute().parent.resolve() for file in files]
+    names = _set_names(set(folders))
+    for file, folder in zip(files, folders, strict=True):
+        if (folder.name.lower(), file.name.lower()) in _SENTENCE_SETS:
+            facts.skipped[folder.name]["no_template"] += sum(1 for _ in numbered(file))
+        else:
+            facts.add(names[folder], file)
     if not facts.sets:
         raise UserError(
             f"{path} holds no facts. Give a folder with {RELATIONS} and SET/RELATION.jsonl, "
             f"whose lines are like {_FACT_EXAMPLE}"
         )
     return facts
+
+
+def _set_names(folders: set[Path]) -> dict[Path, str]:
+    """Sets that would share a name are told apart by the folders above them: `taught/T-REx`."""
+    names = {folder: SET_NAMES.get(folder.name.lower(), folder.name) for folder in folders}
+    for folder, name in (plain := dict(names)).items():
+        if len(namesakes := [other for other in folders if plain[other] == name]) > 1:
+            above = folder.relative_to(os.path.commonpath(namesakes)).parent
+            names[folder] = (above / (name if above.name else folder.name)).as_posix()
+    return names
 
 
 def typed_facts(typed: Typed) -> Facts:
@@ -128,10 +144,9 @@ def typed_facts(typed: Typed) -> Facts:
 
 
 def write_facts(typed: Typed, folder: Path) -> Path:
-    """Saves facts written in Python in LAMA's layout, in place of any saved there before."""
+    """Saves facts written in Python in LAMA's layout."""
     members, encoder = typed_facts(typed).distinct(), msgspec.json.Encoder()
     templates = {fact.relation: fact.template for fact in members}
-    shutil.rmtree(folder / OWN_SET, ignore_errors=True)
     (folder / OWN_SET).mkdir(parents=True)
     listing = [_Relation(*pair) for pair in templates.items()]
     (folder / OWN_SET / RELATIONS).write_bytes(encoder.encode_lines(listing))
@@ -143,12 +158,21 @@ def write_facts(typed: Typed, folder: Path) -> Path:
 
 def holds_facts(path: PathLike) -> bool:
     """Whether `path` is in LAMA's layout, and not a file of sentences."""
-    for file in expand(path, [".txt", ".jsonl"]):
-        if file.suffix.lower() == ".jsonl":
-            first = next((line for _, line in numbered(file) if line.strip()), "")
-            if file.name.lower() == RELATIONS or '"sub_label"' in first:
-                return True
-    return False
+
+    def is_facts(file: Path) -> bool:
+        first = next((line for _, line in numbered(file) if line.strip()), "")
+        return file.name.lower() == RELATIONS or '"sub_label"' in first
+
+    files = expand(path, [".txt", ".jsonl"])
+    if not any(file.suffix.lower() == ".jsonl" and is_facts(file) for file in files):
+        return False
+    for file in files:
+        if file.suffix.lower() == ".txt" and not file.name.startswith("common_vocab"):
+            raise UserError(
+                f"{path} holds both facts and sentences ({file.name}). "
+                "Give the sentences as data.path and the facts as data.eval_path."
+            )
+    return True
 
 
 def tidy(text: str) -> str:

@@ -37,9 +37,9 @@ class Probe:
         self.candidates = candidates or Candidates.of(source, Ranking())
         self._spellings = spellings(source)
         distinct = facts.distinct()
-        answers = questions.pieces(source.tokenizer, (" " + fact.object for fact in distinct))
+        answers = questions.pieces(source.tokenizer, map(Fact.spaced_object, distinct))
         gaps = (
-            (before, answers[" " + fact.object], after)
+            (before, answers[fact.spaced_object()], after)
             for fact in distinct
             for before, after in [fact.around_answer()]
         )

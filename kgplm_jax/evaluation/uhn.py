@@ -14,7 +14,6 @@ import platformdirs
 from kgplm_jax import huggingface
 from kgplm_jax.evaluation import cloze, questions
 from kgplm_jax.evaluation.facts import Fact, Facts
-from kgplm_jax.models.transformer import Compute
 from kgplm_jax.pretrained import Pretrained
 from kgplm_jax.workdir import replace_text
 
@@ -84,7 +83,7 @@ def _ask(prompts: list[str], source: Pretrained) -> dict[str, list[str]]:
     asked = questions.ask(tokenizer, ((text, (tokenizer.mask_token_id,), " .") for text in prompts))
     fitting = [each for each in asked if len(each.tokens) <= source.sizes.max_length]
     everything = np.arange(source.sizes.vocabulary) < len(tokenizer)
-    filled = cloze.fill(huggingface.load(source, Compute()), fitting, everything, _TOP, "Names")
+    filled = cloze.fill(huggingface.load(source), fitting, everything, _TOP, "Names")
     best = {each: filled[each].best[0].tolist() for each in fitting}
     return {
         prompt: [word.lower() for word in tokenizer.convert_ids_to_tokens(best.get(each, []))]

@@ -39,9 +39,8 @@ def run(config: FactCheck, workdir: Workdir) -> Results:
     with workdir.claim(config, hashlib.sha256(msgspec.json.encode(content)).hexdigest()):
         from kgplm_jax import huggingface
         from kgplm_jax.evaluation.passes import in_float32
-        from kgplm_jax.models.transformer import Compute
 
-        model = in_float32(huggingface.load(source, Compute()))
+        model = in_float32(huggingface.load(source))
         results = _check(model, source, parsed, config.threshold, workdir) if parsed else {}
         results |= _judge(model, source, facts, config.seed, workdir) if facts else {}
         write_json(workdir.results, results)

@@ -26,9 +26,8 @@ def run(config: Lama, workdir: Workdir) -> Results:
     with workdir.claim(config, facts.fingerprint()):
         from kgplm_jax import charts, huggingface
         from kgplm_jax.evaluation import lama, uhn
-        from kgplm_jax.models.transformer import Compute
 
-        model = huggingface.load(source, Compute())
+        model = huggingface.load(source)
         if config.data.uhn:
             uhn.complete(facts)
         probe = lama.Probe(facts, source, candidates)

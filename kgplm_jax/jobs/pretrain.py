@@ -1,5 +1,7 @@
 """Continued pre-training: a corpus and a model in, an export out."""
 
+import json
+
 from data_prep import tokenizer
 from data_prep.corpus import Corpus
 from data_prep.errors import UserError
@@ -20,9 +22,16 @@ def run(config: Pretrain, workdir: Workdir) -> Results:
     if held_out:
         _check_fit(held_out, config.data.eval_path, source)
     with workdir.claim(config, corpus.fingerprint):
+        if workdir.export.exists() and not any(workdir.checkpoints.glob("*")):
+            raise UserError(
+                f"{workdir.path} holds a finished run without its checkpoints. Give another "
+                f"--workdir; to train on from there, add --config.model.name={workdir.export}."
+            )
         from kgplm_jax.pretraining import pretrain
 
         results = pretrain(config, workdir, source, corpus, held_out, facts)
+        if workdir.results.exists():  # of this same run, perhaps with other sets
+            results = json.loads(workdir.results.read_bytes()) | results
         write_json(workdir.results, results)
     print(f"The model is in {workdir.export}")
     return results

@@ -64,7 +64,6 @@ def test_a_bad_file_is_named_with_its_line(save_facts, file, text, message):
 
 
 def test_facts_typed_in_python_can_be_saved(tmp_path):
-    write_facts({BORN: {"Old": "Bern"}, "[X] is [Y]": {"Old": "gone"}}, tmp_path)
     folder = write_facts({BORN: {"Ann": "Oslo", "Bo": 1941}}, tmp_path)
     expected = {"Own": [Fact("1", BORN, "Ann", "Oslo"), Fact("1", BORN, "Bo", "1941")]}
     assert read_facts(folder).sets == expected
@@ -72,3 +71,23 @@ def test_facts_typed_in_python_can_be_saved(tmp_path):
     for wrong in ({}, [("Ann", "Oslo")], {"no gap": {"Ann": "Oslo"}}):
         with pytest.raises(UserError, match=r"\[Y\]"):
             typed_facts(wrong)
+
+
+def test_sets_of_one_name_stay_apart(tmp_path):
+    for place in ("taught", "untaught"):
+        (tmp_path / place / "TREx").mkdir(parents=True)
+        (tmp_path / place / "TREx" / "place_of_birth.jsonl").write_text(GOOD)
+    assert list(read_facts(tmp_path / "*taught").sets) == ["taught/T-REx", "untaught/T-REx"]
+
+
+def test_an_answer_has_a_space_only_where_its_statement_does():
+    templates = [BORN, "[Y] is where [X] lives.", "[X] ([Y])"]
+    answers = [Fact("1", template, "Ann", "Oslo").spaced_object() for template in templates]
+    assert answers == [" Oslo", "Oslo", "Oslo"]
+
+
+def test_sentences_among_facts_are_not_passed_over(save_facts):
+    folder = save_facts({"TREx/P19": [("Ann", "Oslo")]})
+    (folder / "notes.txt").write_text("Ann was born in Rome.")
+    with pytest.raises(UserError, match=r"both facts and sentences \(notes.txt\)"):
+        holds_facts(folder)

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import kgplm_jax
-from kgplm_jax.demo.recipe import FACTS
+from kgplm_jax.api.recipe import FACTS
 from kgplm_jax.main import main
 
 PAIRS = [("Ann", "Oslo"), ("Rome Bo", "Rome"), ("Cy", "Ulaanbaatar"), ("Ann", "Oslo")]

@@ -7,12 +7,11 @@ from benchmarks.lama import REFERENCE
 from benchmarks.lama_pytorch import PyTorchProbe
 from data_prep.errors import UserError
 from kgplm_jax import huggingface
+from kgplm_jax.api.recipe import FACTS
 from kgplm_jax.config import Ranking
-from kgplm_jax.demo.recipe import FACTS
 from kgplm_jax.evaluation import lama, passes
 from kgplm_jax.evaluation.candidates import Candidates
 from kgplm_jax.evaluation.facts import Fact, Facts, read_facts, typed_facts
-from kgplm_jax.models.transformer import Compute
 from kgplm_jax.pretrained import Pretrained
 
 BORN = "[X] was born in [Y] ."
@@ -44,7 +43,7 @@ def test_the_eight_fact_counts_are_exact(real_data, tiny_source):
 def test_a_slice_of_lama_agrees_with_pytorch_on_roberta_base(real_data):
     whole, source = read_facts(real_data / "lama"), Pretrained.find("roberta-base")
     facts = Facts("slice", {name: whole.sets[name][::250] for name in ("Google-RE", "T-REx")})
-    answers = lama.Probe(facts, source).answers(huggingface.load(source, Compute()))
+    answers = lama.Probe(facts, source).answers(huggingface.load(source))
     assert_agree(answers, PyTorchProbe(stock("roberta-base"), source).ranks(facts.distinct()), 1)
     assert {each.pieces > 1 for each in answers.values() if each.right} == {True, False}
 
@@ -77,7 +76,7 @@ def test_bert_agrees_with_pytorch_and_unspellable_answers_are_counted(tiny_bert)
     facts = [Fact("P19", BORN, name, each) for name in ("Ann", "Bo Cy", "Din") for each in objects]
     probe = lama.Probe(Facts("own", {"Own": facts}), source)
     assert probe.skipped == {"Own": {"unknown_token": 3}}
-    answers = probe.answers(huggingface.load(source, Compute()))
+    answers = probe.answers(huggingface.load(source))
     assert_agree(answers, PyTorchProbe(stock(tiny_bert), source).ranks(list(probe.questions)))
 
 

@@ -1,0 +1,23 @@
+"""How a small text is taught. The objective is the paper's; the rest is scaled to a laptop."""
+
+from pathlib import Path
+
+SAMPLE = Path(__file__).parents[1] / "demo" / "sample.xml"
+FACTS = SAMPLE.with_name("facts")
+MODEL = "distilroberta-base"
+
+# A row for each sentence. Its budget is two tokens, too few for a person's name, so the spans that
+# get masked are the answers. From packed rows the same facts are learnt far more slowly.
+LENGTH = 16
+
+SETTINGS = {
+    "model.name": MODEL,
+    "probe.every": 20,
+    "train.steps": 200,
+    "train.batch_size": 16,
+    "train.learning_rate": 2e-4,
+    "train.warmup_share": 0.1,
+    "train.log_every": 20,
+    "train.checkpoint_every": 60,
+    "train.keep_checkpoints": 1,
+}
