@@ -1,8 +1,6 @@
 """What the settings that default to "auto" come to on the device at hand."""
 
 import math
-import sys
-from importlib.util import find_spec
 
 import jax
 
@@ -18,18 +16,12 @@ def compute(config: Model) -> Compute:
     device = jax.local_devices()[0]
     nvidia = device.platform == "gpu" and "NVIDIA" in device.device_kind
     ampere = nvidia and float(device.compute_capability) >= 8
-    has_kernel = ampere and find_spec("jax.experimental.pallas.triton") is not None
-    if config.attention == "fused" and not has_kernel:
-        raise UserError(
-            "model.attention=fused needs an NVIDIA GPU from Ampere on, and JAX before 0.12. "
-            "Set it to auto."
-        )
-    if config.attention == "auto" and ampere and not has_kernel:
-        print("This JAX lacks Pallas's Triton backend, so attention is plain.", file=sys.stderr)
+    if config.attention == "fused" and not ampere:
+        raise UserError("model.attention=fused needs an NVIDIA GPU from Ampere on. Set it to auto.")
     dtype: str = config.dtype
     if dtype == "auto":
         dtype = "bfloat16" if ampere or device.platform == "tpu" else "float32"
-    return Compute(dtype, has_kernel and config.attention != "plain", config.remat)
+    return Compute(dtype, ampere and config.attention != "plain", config.remat)
 
 
 def accumulation(sizes: Architecture, compute: Compute, rows: int, length: int, fsdp: int) -> int:

@@ -8,8 +8,6 @@ import pytest
 from kgplm_jax import sharding
 from kgplm_jax.models.attention import attend
 
-pytest.importorskip("jax.experimental.pallas.triton", reason="JAX 0.12 has no Triton backend")
-
 
 def inputs(batch, length, heads, size):
     rng = np.random.default_rng(length)

@@ -113,5 +113,4 @@ def test_cut_off_or_absent_weights_are_named(tiny_model, tmp_path):
 
 
 def test_logits_agree_with_fused_attention(tiny_model):
-    pytest.importorskip("jax.experimental.pallas.triton", reason="JAX 0.12 has no Triton backend")
     assert_logits_agree(tiny_model, Compute(fused_attention=True), 2e-5)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, UInt32
 
 from kgplm_jax import sharding
-from kgplm_jax.models import dropout
+from kgplm_jax.models import dropout, flash
 
 
 def attend(
@@ -23,8 +23,6 @@ def attend(
     if seeds is not None and rate > 0:
         noise = dropout.words(seeds, heads * 2 * length).reshape(batch, heads, 2, length)
     if fused:
-        from kgplm_jax.models import flash  # not every JAX has its backend
-
         return sharding.on_own_rows(functools.partial(flash.attend, rate=rate))(
             qkv, segments, noise
         )
