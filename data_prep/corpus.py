@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import glob
+import io
 import operator
 import os
 import threading
 import zipfile
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+from etils import epath
 
 from data_prep.errors import UserError
 from data_prep.replacements import Table
@@ -60,14 +60,10 @@ class Manifest(msgspec.Struct):
 
 
 class Corpus:
-    """A corpus on disk. Opening it reads the manifest only."""
+    """A corpus in a folder or a bucket (`gs://`). Opening it reads the manifest only."""
 
     def __init__(self, path: str | os.PathLike[str]):
-        self.path = Path(path).expanduser()
-        matches = [] if self.path.exists() else glob.glob(str(self.path))
-        if len(matches) > 1:
-            raise UserError(f"{path} matches {len(matches)} paths; name one corpus")
-        self.path = Path(matches[0]) if matches else self.path
+        self.path = _find(epath.Path(path).expanduser())
         self.manifest = _read_manifest(self.path)
         self.length = self.manifest.length
         self.fingerprint = self.manifest.fingerprint
@@ -75,7 +71,7 @@ class Corpus:
         self.tokenizer_path = self.path / TOKENIZER
         for name, size in self.manifest.files.items():
             file = self.path / name
-            if not file.is_file() or file.stat().st_size != size:
+            if not file.exists() or file.stat().length != size:
                 raise _damaged(self.path, f"{name} is missing or has the wrong size")
 
     def rows(self, split: str) -> Rows:
@@ -85,7 +81,7 @@ class Corpus:
 
     def table(self) -> Table:
         try:
-            with np.load(self.path / TABLE) as arrays:
+            with np.load(io.BytesIO((self.path / TABLE).read_bytes())) as arrays:
                 return Table(*(arrays[field] for field in Table._fields))
         except (zipfile.BadZipFile, ValueError) as error:
             raise _damaged(self.path, f"{TABLE} cannot be read") from error
@@ -130,7 +126,7 @@ class Rows:
         with self._lock:
             try:
                 if self._source is None:
-                    builder = import_tfds().builder_from_directory(self._corpus.path.resolve())
+                    builder = import_tfds().builder_from_directory(self._corpus.path)
                     self._source = builder.as_data_source(split=self._split)
                 return self._source[index]
             except (RuntimeError, ValueError, IndexError) as error:
@@ -147,8 +143,20 @@ def import_tfds() -> Any:
     return tfds
 
 
-def _read_manifest(folder: Path) -> Manifest:
-    if not (folder / MANIFEST).is_file():
+def _find(path: epath.Path) -> epath.Path:
+    """The path itself, or the one match of a glob."""
+    wild = [index for index, part in enumerate(path.parts) if set(part) & set("*?[")]
+    if not wild or path.exists():
+        return path
+    pattern = "/".join(path.parts[wild[0] :]).replace("**", "*")
+    matches = list(epath.Path(*path.parts[: wild[0]]).glob(pattern))
+    if len(matches) > 1:
+        raise UserError(f"{path} matches {len(matches)} paths; name one corpus")
+    return matches[0] if matches else path
+
+
+def _read_manifest(folder: epath.Path) -> Manifest:
+    if not (folder / MANIFEST).exists():
         fault = f"is not a corpus (no {MANIFEST})" if folder.exists() else "does not exist"
         raise UserError(f"{folder} {fault}; give a folder built by `python -m data_prep`")
     try:
@@ -164,5 +172,5 @@ def _read_manifest(folder: Path) -> Manifest:
         raise _damaged(folder, f"{MANIFEST}: {error}") from error
 
 
-def _damaged(folder: Path, cause: str) -> UserError:
+def _damaged(folder: epath.Path, cause: str) -> UserError:
     return UserError(f"the corpus {folder} is damaged ({cause}); copy or build it again")

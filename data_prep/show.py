@@ -21,7 +21,7 @@ class Decoder:
         self._manifest = corpus.manifest
         self._entities = corpus.entities()
         file = corpus.tokenizer_path / "tokenizer.json"
-        self._tokenizer = tokenizers.Tokenizer.from_file(str(file))
+        self._tokenizer = tokenizers.Tokenizer.from_str(file.read_bytes().decode())
 
     def __call__(self, record: Record) -> Iterator[Article]:
         """Each piece of a row, without its special tokens."""

@@ -205,7 +205,7 @@ def test_what_is_no_whole_corpus_is_refused(build, write, tmp_path):
         Corpus(tmp_path)
     folder = build("text", write("a.jsonl", SAMPLE)).path
     shard = next(folder.glob("*-train.*"))
-    shard.write_bytes(bytes(shard.stat().st_size))
+    shard.write_bytes(bytes(len(shard.read_bytes())))
     with pytest.raises(UserError, match=r"damaged.*row 0"):
         Corpus(folder).rows("train")[0]
     shard.write_bytes(b"cut")
