@@ -5,6 +5,7 @@ Both ask a fact once, however many sets hold it. Our time includes compilation.
 """
 
 import argparse
+import math
 import random
 import time
 from collections import Counter
@@ -35,7 +36,7 @@ REFERENCE = {
     "UHN-Google-RE*": (828, 0.13),
     "UHN-T-REx*": (3886, 0.65),
 }
-FACTS_A_TURN = 4000
+TURNS = 10
 
 
 def main() -> None:
@@ -66,15 +67,17 @@ def main() -> None:
         return result
 
     probe = timed("ours", lama.Probe, facts, source)
-    # By length, as the baseline wants them; facts with the same question stay together.
-    order = sorted(probe.questions, key=lambda fact: (len(t := probe.questions[fact].tokens), t))
+    # The baseline gets a turn's facts of one length, so that it pads nothing. Ours gets every
+    # length, as in the real job, so that it fills its rows.
+    order = sorted(probe.questions, key=lambda fact: len(probe.questions[fact].tokens))
+    share = math.ceil(len(order) / TURNS)
     states, theirs = {}, {}
-    for start in range(0, len(order), FACTS_A_TURN):
-        turn = order[start : start + FACTS_A_TURN]
-        states |= timed("ours", cloze.at_masks, model, [probe.questions[fact] for fact in turn])
-        theirs |= timed("PyTorch", baseline.ranks, turn)
+    for turn in range(TURNS):
+        ours = [each for each in probe.questions.values() if hash(each.tokens) % TURNS == turn]
+        states |= timed("ours", cloze.at_masks, model, ours)
+        theirs |= timed("PyTorch", baseline.ranks, order[turn * share : (turn + 1) * share])
         spent = ", ".join(f"{side} {total:.0f} s" for side, total in seconds.items())
-        print(f"{start + len(turn)} of {len(order)} facts: {spent}", flush=True)
+        print(f"Turn {turn + 1} of {TURNS}: {spent}", flush=True)
     answers = timed("ours", probe.rank, model, states)
     right = {fact: set(ranks) == {1} for fact, ranks in theirs.items()}
 

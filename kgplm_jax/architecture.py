@@ -22,3 +22,16 @@ class Architecture:
     @property
     def max_length(self) -> int:
         return self.positions - self.first_position
+
+    @property
+    def block_weights(self) -> int:
+        return 4 * self.width**2 + 2 * self.width * self.inner_width
+
+    def pass_flops(self, length: int, predicted: float = 0.0) -> float:
+        """Of a pass and its gradient, for each position, by the usual formula.
+
+        Attention counts in full. The vocabulary is projected at the share `predicted`.
+        """
+        block = self.block_weights + 2 * length * self.width
+        head = predicted * self.width * (self.width + self.vocabulary)
+        return 6 * (self.depth * block + head)

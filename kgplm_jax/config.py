@@ -32,7 +32,8 @@ class Model(Section, frozen=True):
         _means("of activations; auto: bfloat16 on an accelerator that has it"),
     ] = "auto"
     attention: Annotated[
-        Literal["auto", "plain", "fused"], _means("auto: fused on NVIDIA GPUs from Ampere on")
+        Literal["auto", "plain", "fused", "splash"],
+        _means("auto: fused on recent NVIDIA GPUs, splash on TPUs if attention_dropout is 0"),
     ] = "auto"
     remat: Annotated[bool, _means("recompute each block in the backward pass")] = False
 

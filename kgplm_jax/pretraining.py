@@ -28,9 +28,10 @@ def pretrain(
     held_out: Corpus | None,
     facts: Facts | None,
 ) -> Results:
-    mesh, compute = sharding.make_mesh(config.mesh.fsdp), device.compute(config.model)
+    mesh, chip = sharding.make_mesh(config.mesh.fsdp), device.Chip.at_hand()
     rates = {key: getattr(config.model, key) for key in ("dropout", "attention_dropout")}
     sizes = dataclasses.replace(source.sizes, **{k: v for k, v in rates.items() if v is not None})
+    compute = device.compute(config.model, sizes, chip)
     model = huggingface.load(source, compute, sizes, config.seed)
     task: Task = KgPLMTask(config.objective)
     if config.objective.scheme == "wklm":
@@ -40,7 +41,7 @@ def pretrain(
     vocabulary = Vocabulary.of(sizes.vocabulary, source.special_ids, source.tokenizer.mask_token_id)
     own_rows = math.ceil(config.train.batch_size / mesh.size)
     parts = config.train.accumulation or device.accumulation(
-        sizes, compute, own_rows, corpus.length, config.mesh.fsdp
+        sizes, compute, chip, own_rows, corpus.length, config.mesh.fsdp
     )
     adamw = optimizer.adamw(config.train, config.train.total_steps(len(rows)))
     stepper = Stepper(task, Lookups(vocabulary, corpus.table()), adamw, mesh, min(parts, own_rows))

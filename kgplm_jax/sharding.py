@@ -39,6 +39,12 @@ def of_weights(tree: Any, mesh: Mesh) -> Any:
     return jax.tree.map(choose, tree)
 
 
+def platform() -> str:
+    """That which is being compiled for. It need not be at hand."""
+    device = jax.sharding.get_abstract_mesh().abstract_device
+    return device.platform if device else jax.default_backend()
+
+
 def by_row(tree: Tree) -> Tree:
     """Keeps activations split by row. Left alone, the compiler splits them as it does weights."""
     if jax.sharding.get_abstract_mesh().empty:

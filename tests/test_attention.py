@@ -1,4 +1,4 @@
-"""The fused kernel against the plain path. On a GPU it is compiled; elsewhere it is interpreted."""
+"""Both kernels against the plain path. Off its own device, a kernel is interpreted."""
 
 import jax
 import jax.numpy as jnp
@@ -19,22 +19,24 @@ def inputs(batch, length, heads, size):
     return qkv, segments, rng.integers(2**32, size=batch, dtype=np.uint32), direction
 
 
-def output_and_gradient(qkv, segments, seeds, direction, fused):
+def output_and_gradient(qkv, segments, seeds, direction, kernel):
     @jax.jit
     def both(qkv):
-        out, backward = jax.vjp(lambda qkv: attend(qkv, segments, seeds, 0.1, fused), qkv)
+        out, backward = jax.vjp(lambda qkv: attend(qkv, segments, seeds, 0.1, kernel), qkv)
         return out, *backward(direction.astype(out.dtype))
 
     return [np.asarray(array, np.float32) for array in both(qkv)]
 
 
 @pytest.mark.parametrize(("length", "size"), [(512, 64), (200, 24), (7, 8)])
-@pytest.mark.parametrize("dropout", [True, False])
-def test_fused_equals_plain(length, size, dropout):
+@pytest.mark.parametrize(
+    ("kernel", "dropout"), [("fused", True), ("fused", False), ("splash", False)]
+)
+def test_a_kernel_equals_plain(length, size, kernel, dropout):
     qkv, segments, seeds, direction = inputs(3, length, 2, size)
     arguments = qkv, segments, seeds if dropout else None, direction
     with jax.default_matmul_precision("highest"):
-        fused, plain = (output_and_gradient(*arguments, fused) for fused in (True, False))
+        fused, plain = (output_and_gradient(*arguments, each) for each in (kernel, "plain"))
     for ours, expected in zip(fused, plain, strict=True):
         np.testing.assert_allclose(ours, expected, atol=3e-5)
 
@@ -42,34 +44,41 @@ def test_fused_equals_plain(length, size, dropout):
 def test_fused_in_bfloat16_is_close_to_plain_in_float32():
     qkv, *rest = inputs(3, 512, 2, 64)
     qkv = jnp.asarray(qkv, jnp.bfloat16)
-    fused = output_and_gradient(qkv, *rest, fused=True)
+    fused = output_and_gradient(qkv, *rest, kernel="fused")
     with jax.default_matmul_precision("highest"):
-        plain = output_and_gradient(qkv.astype(jnp.float32), *rest, fused=False)
+        plain = output_and_gradient(qkv.astype(jnp.float32), *rest, kernel="plain")
     for ours, expected in zip(fused, plain, strict=True):
         assert np.linalg.norm(ours - expected) / np.linalg.norm(expected) < 6e-3
 
 
-def test_fused_runs_on_each_devices_own_rows():
-    arguments = inputs(4, 64, 2, 16)
+@pytest.mark.parametrize("kernel", ["fused", "splash"])
+def test_a_kernel_runs_on_each_devices_own_rows(kernel):
+    qkv, segments, seeds, direction = inputs(4, 64, 2, 16)
+    arguments = qkv, segments, seeds if kernel == "fused" else None, direction
     with jax.default_matmul_precision("highest"):
-        plain = output_and_gradient(*arguments, fused=False)
+        plain = output_and_gradient(*arguments, kernel="plain")
         with jax.set_mesh(sharding.make_mesh(min(2, jax.device_count()))):
-            fused = output_and_gradient(*arguments, fused=True)
+            fused = output_and_gradient(*arguments, kernel)
     for ours, expected in zip(fused, plain, strict=True):
         np.testing.assert_allclose(ours, expected, atol=3e-5)
 
 
-def test_fused_lowers_for_a_gpu(monkeypatch):
-    """The interpreter accepts more than the GPU's compiler does."""
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+@pytest.mark.parametrize(
+    ("kernel", "kind", "platform", "calls"),
+    [
+        ("fused", "NVIDIA H100 80GB HBM3", "cuda", ["attention_forward", "attention_backward"]),
+        ("splash", "TPU v5 lite", "tpu", ["tpu_custom_call", "splash_mha_fwd", "splash_mha_dkv"]),
+    ],
+)
+def test_a_kernel_lowers_for_its_device(kernel, kind, platform, calls):
+    """The interpreter accepts more than the device's compiler does."""
     qkv, segments, seeds, _ = inputs(2, 512, 12, 64)
 
     def total(qkv):
-        return attend(qkv, segments, seeds, 0.1, fused=True).sum()
+        return attend(qkv, segments, seeds if kernel == "fused" else None, 0.1, kernel).sum()
 
-    h100 = jax.sharding.AbstractDevice("NVIDIA H100 80GB HBM3", None, "cuda")
-    with jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh((), (), abstract_device=h100)):
+    device = jax.sharding.AbstractDevice(kind, 1, platform)
+    with jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh((), (), abstract_device=device)):
         traced = jax.jit(jax.grad(total)).trace(jax.ShapeDtypeStruct(qkv.shape, jnp.bfloat16))
-        program = traced.lower(lowering_platforms=("cuda",)).as_text()
-    assert "attention_forward" in program
-    assert "attention_backward" in program
+        program = traced.lower(lowering_platforms=(platform,)).as_text()
+    assert all(call in program for call in calls)

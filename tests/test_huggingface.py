@@ -113,4 +113,4 @@ def test_cut_off_or_absent_weights_are_named(tiny_model, tmp_path):
 
 
 def test_logits_agree_with_fused_attention(tiny_model):
-    assert_logits_agree(tiny_model, Compute(fused_attention=True), 2e-5)
+    assert_logits_agree(tiny_model, Compute(attention="fused"), 2e-5)

@@ -88,12 +88,12 @@ def test_loss_and_every_gradient_agree_with_pytorch(source, lookups, batch, sche
         @jax.jit
         def corruption(model, batch, lookups):
             examples, _ = task.prepare(batch, None, lookups)
-            hidden = model.encoder(examples.masked.tokens, batch.segments)
-            _, *predicted = kgplm.generator_loss(model, hidden, batch, examples.masked, 0.15)
+            positions = kgplm.picks(examples.masked, 0.15)
+            hidden = model.encoder(examples.masked.tokens, batch.segments, at=positions)
             return (
                 examples.masked,
                 examples.replaced,
-                kgplm.with_samples(examples, *predicted, lookups.vocabulary),
+                kgplm.with_samples(examples, model.predict(hidden), positions, lookups.vocabulary),
             )
 
         masked, replaced, sampled = jax.device_get(corruption(model, batch, lookups))

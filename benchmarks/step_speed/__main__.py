@@ -17,14 +17,18 @@ from typing import Any
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks.step_speed.worker import find_device, overheads, peak_gigabytes, take_turn, warm_up
+from benchmarks.step_speed.worker import (
+    describe,
+    find_device,
+    overheads,
+    peak_gigabytes,
+    take_turn,
+    warm_up,
+)
 from benchmarks.step_speed.workload import Workload, build_corpus
 from data_prep.corpus import Corpus
 from kgplm_jax.architecture import Architecture
 from kgplm_jax.config import Objective
-
-# Dense bfloat16 TFLOP/s, from the makers' data sheets.
-PEAKS = {"H100 80GB HBM3": 989, "H200": 989, "A100": 312, "v4": 275, "v5 lite": 197, "v6 lite": 918}
 
 
 def race(
@@ -111,11 +115,11 @@ def main() -> None:
         )
         length = Corpus(work.corpus).length
         results = race(work, workers, flags.rounds, flags.steps or (1 if device == "cpu" else 10))
+        flops, peak = workers["ours"].submit(describe, work).result()
         for worker in workers.values():
             worker.shutdown()
     title = f"{kind}, {work.dtype}, {flags.scheme}, {work.batch_size} × {length}"
-    peak = flags.peak_tflops or next((PEAKS[name] for name in PEAKS if name in kind), None)
-    show(results, title, work.flops_per_position(length), peak)
+    show(results, title, flops, flags.peak_tflops or peak)
     if flags.json:
         flags.json.write_text(json.dumps({title: results}, indent=2))
 

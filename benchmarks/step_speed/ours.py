@@ -18,7 +18,8 @@ from kgplm_jax.tasks.kgplm import KgPLMTask
 
 class Contestant:
     def __init__(self, work: Workload) -> None:
-        corpus, compute = Corpus(work.corpus), device.compute(config.Model())
+        corpus = Corpus(work.corpus)
+        compute = device.compute(config.Model(), work.sizes, device.Chip.at_hand())
         vocabulary = Vocabulary.of(work.sizes.vocabulary, SPECIAL_IDS, SPECIAL_IDS[-1])
         self.stepper = Stepper(
             KgPLMTask(work.objective),

@@ -1,7 +1,8 @@
 """The fastest PyTorch version that we could write.
 
-Fused QKV, the head at the masks only over a padded vocabulary, fused AdamW, no wait for the device
-within a step, and on a GPU `torch.compile` and FlashAttention over the pieces of the packed rows.
+Fused QKV, the last block and the head at the masks only, a padded vocabulary, fused AdamW, no wait
+for the device within a step, and on a GPU `torch.compile` and FlashAttention over the pieces of the
+packed rows.
 """
 
 import numpy as np
@@ -26,7 +27,7 @@ class Block(nn.Module):
         self.mlp_out = nn.Linear(sizes.inner_width, sizes.width)
         self.attention_norm, self.mlp_norm = nn.LayerNorm(sizes.width), nn.LayerNorm(sizes.width)
 
-    def forward(self, x: Tensor, pieces: Tensor) -> Tensor:
+    def forward(self, x: Tensor, pieces: Tensor, picks: Tensor | None) -> Tensor:
         """`pieces` are the pieces' bounds in the flattened batch on a GPU, and else a mask."""
         batch, length, _ = x.shape
         qkv = self.qkv(x).view(batch, length, 3, self.sizes.heads, -1)
@@ -39,7 +40,10 @@ class Block(nn.Module):
         else:
             heads = qkv.permute(2, 0, 3, 1, 4)
             mixed = functional.scaled_dot_product_attention(*heads, pieces, rate).transpose(1, 2)
-        update = functional.dropout(self.attention_out(mixed.reshape(x.shape)), self.sizes.dropout)
+        mixed = mixed.reshape(x.shape)
+        if picks is not None:
+            x, mixed = x.flatten(0, 1)[picks], mixed.flatten(0, 1)[picks]
+        update = functional.dropout(self.attention_out(mixed), self.sizes.dropout)
         x = self.attention_norm(x + update).to(x.dtype)
         update = self.mlp_out(functional.gelu(self.mlp_in(x)))
         return self.mlp_norm(x + functional.dropout(update, self.sizes.dropout)).to(x.dtype)
@@ -75,17 +79,18 @@ class Model(nn.Module):
         x = self.norm(self.words(tokens) + self.positions(positions) + self.token_type)
         return functional.dropout(x, self.rate).to(self.dtype)
 
-    def forward(self, tokens: Tensor, positions: Tensor, pieces: Tensor) -> Tensor:
+    def forward(
+        self, tokens: Tensor, positions: Tensor, pieces: Tensor, picks: Tensor | None = None
+    ) -> Tensor:
         x = self.embed(tokens, positions)
         for block in self.blocks:
-            x = block(x, pieces)
+            x = block(x, pieces, picks if block is self.blocks[-1] else None)
         return x
 
     def generator_loss(
-        self, hidden: Tensor, picks: Tensor, targets: Tensor, sampling: bool
+        self, hidden: Tensor, targets: Tensor, sampling: bool
     ) -> tuple[Tensor, Tensor]:
-        picked = self.lm_head(hidden.flatten(0, 1)[picks])
-        logits = functional.linear(picked, self.words.weight, self.bias).float()
+        logits = functional.linear(self.lm_head(hidden), self.words.weight, self.bias).float()
         samples = targets
         if sampling:
             gumbel = -torch.log(-torch.log(torch.rand_like(logits)))
@@ -132,8 +137,8 @@ class Contestant(Baseline):
         else:
             pieces = segments[:, None, :, None] == segments[:, None, None, :]
         with self.autocast():
-            hidden = model(batch["masked"], batch["positions"], pieces)
-            loss, samples = model.generator_loss(hidden, batch["picks"], batch["targets"], sampling)
+            hidden = model(batch["masked"], batch["positions"], pieces, batch["picks"])
+            loss, samples = model.generator_loss(hidden, batch["targets"], sampling)
         loss.backward()
         seen = tokens.flatten().scatter(0, batch["picks"], samples).view_as(tokens)
         seen = batch["replaced"].where(batch["is_replaced"], seen.where(batch["is_masked"], tokens))

@@ -6,14 +6,26 @@ import time
 from typing import Any
 
 from benchmarks.step_speed.workload import Workload
+from data_prep.corpus import Corpus
 
 contestant: Any = None
 
 
-def find_device() -> tuple[str, str]:
-    import jax
+def describe(work: Workload) -> tuple[float, float | None]:
+    """The step's FLOPs for each position, and the device's peak TFLOP/s."""
+    return contestant.stepper.task.flops(
+        work.sizes, Corpus(work.corpus).length
+    ), _chip().peak_tflops
 
-    return jax.default_backend(), jax.local_devices()[0].device_kind
+
+def find_device() -> tuple[str, str]:
+    return _chip().platform, _chip().kind
+
+
+def _chip() -> Any:
+    from kgplm_jax.device import Chip  # only our contestant's process loads JAX
+
+    return Chip.at_hand()
 
 
 def warm_up(name: str, work: Workload) -> float:

@@ -6,10 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from data_prep.__main__ import main as data_prep
 from kgplm_jax.architecture import Architecture
 from kgplm_jax.config import Objective
-from tests.reference.corruption import budget
 
 SPECIAL_IDS = (0, 1, 2, 3, 50264)  # RoBERTa's, with the mask last
 STEPS = 100_000  # sets the schedule only
@@ -27,19 +25,13 @@ class Workload:
     def dtype(self) -> str:
         return "float32" if self.device == "cpu" else "bfloat16"
 
-    def flops_per_position(self, length: int) -> float:
-        """Both passes, forward and backward, with full attention and the head at masks only."""
-        s = self.sizes
-        block = 4 * s.width**2 + 2 * s.width * s.inner_width + 2 * length * s.width
-        masked = budget(self.objective.mask_ratio, length) / length
-        heads = masked * s.width * (s.width + s.vocabulary) + s.width**2
-        return 6 * (2 * s.depth * block + heads)
-
 
 def build_corpus(folder: Path, length: int, articles: int = 2000) -> Path:
     """Random words, in articles of 640 tokens on average with the paper's 27 spans each."""
     from tokenizers import Tokenizer, models, pre_tokenizers, processors
     from transformers import PreTrainedTokenizerFast
+
+    from data_prep.__main__ import main as data_prep
 
     roles = dict(bos_token="<s>", pad_token="<pad>", eos_token="</s>", unk_token="<unk>")  # noqa: C408
     words = [*roles.values(), ".", *(f"W{n}" for n in range(5, SPECIAL_IDS[-1])), "<mask>"]

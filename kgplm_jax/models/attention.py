@@ -1,13 +1,16 @@
 """Self-attention within the pieces of a packed row."""
 
 import functools
+from typing import Literal
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, UInt32
 
 from kgplm_jax import sharding
-from kgplm_jax.models import dropout, flash
+from kgplm_jax.models import dropout, flash, splash
+
+Kernel = Literal["plain", "fused", "splash"]
 
 
 def attend(
@@ -15,14 +18,17 @@ def attend(
     segments: Int[Array, "batch length"],
     seeds: dropout.Seeds | None,
     rate: float,
-    fused: bool,
+    kernel: Kernel,
 ) -> Float[Array, "batch length heads size"]:
-    """Each token attends to its own segment. Both paths drop the very same probabilities."""
+    """Each token attends to its own segment. Plain and fused drop the very same weights."""
     batch, length, _, heads, _ = qkv.shape
     noise = None
     if seeds is not None and rate > 0:
         noise = dropout.words(seeds, heads * 2 * length).reshape(batch, heads, 2, length)
-    if fused:
+    if kernel == "splash":
+        assert noise is None, "splash attention has no dropout"
+        return sharding.on_own_rows(splash.attend)(qkv, segments)
+    if kernel == "fused":
         return sharding.on_own_rows(functools.partial(flash.attend, rate=rate))(
             qkv, segments, noise
         )

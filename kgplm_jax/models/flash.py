@@ -16,6 +16,7 @@ from jax.experimental import pallas as pl
 from jax.experimental.pallas import triton
 from jaxtyping import Array, Float, Int, UInt32
 
+from kgplm_jax import sharding
 from kgplm_jax.models import dropout
 from kgplm_jax.models.segments import ends, starts
 
@@ -118,7 +119,7 @@ def _launch(
         out_specs=[one_head(*pair) for pair in outputs],
         out_shape=[shape for shape, _ in outputs],
         compiler_params=triton.CompilerParams(num_warps=tiling.warps, num_stages=tiling.stages),
-        interpret=jax.default_backend() != "gpu",
+        interpret=sharding.platform() not in ("gpu", "cuda"),
         name=name,
     )(*(array for array, _ in inputs))
 

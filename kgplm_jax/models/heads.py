@@ -2,7 +2,7 @@
 
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
 from kgplm_jax import sharding
 from kgplm_jax.architecture import Architecture
@@ -45,8 +45,6 @@ class KgPLM(nnx.Module):
         self.discriminator = Discriminator(sizes, rngs)
 
     def predict(
-        self, hidden: Hidden, positions: Int[Array, "batch picks"]
+        self, hidden: Float[Array, "batch picks width"]
     ) -> Float[Array, "batch picks vocabulary"]:
-        """Logits at `positions` only: at the masked 15%, that saves a quarter of a pass."""
-        picked = jnp.take_along_axis(hidden, positions[..., None], axis=1, mode="clip")
-        return sharding.by_row(self.lm_head(picked, self.encoder.words[...]))
+        return sharding.by_row(self.lm_head(hidden, self.encoder.words[...]))

@@ -5,7 +5,7 @@ import functools
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 INITIALIZER = nnx.initializers.normal(0.02)
 
@@ -16,7 +16,9 @@ class Dense(nnx.Module):
         self.bias = nnx.Param(jnp.zeros(outputs))
 
     def __call__(self, x: Float[Array, "... inputs"]) -> Float[Array, "... outputs"]:
-        return x @ self.kernel[...].astype(x.dtype) + self.bias[...].astype(x.dtype)
+        # As a matrix, x gets a weight gradient that is a tenth of a CPU's step faster.
+        y = x.reshape(-1, x.shape[-1]) @ self.kernel[...].astype(x.dtype)
+        return (y + self.bias[...].astype(x.dtype)).reshape(*x.shape[:-1], -1)
 
 
 class Norm(nnx.Module):
@@ -27,6 +29,12 @@ class Norm(nnx.Module):
 
     def __call__(self, x: Float[Array, "... width"]) -> Float[Array, "... width"]:
         return _layer_norm(x, self.scale[...], self.bias[...], self.epsilon)
+
+
+def gather(
+    x: Float[Array, "batch length width"], positions: Int[Array, "batch picks"]
+) -> Float[Array, "batch picks width"]:
+    return jnp.take_along_axis(x, positions[..., None], axis=1, mode="clip")
 
 
 # These two work in float32. Recomputing them keeps float32 intermediates out of memory.

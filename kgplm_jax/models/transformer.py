@@ -9,12 +9,13 @@ from jaxtyping import Array, Float, Int
 
 from kgplm_jax import sharding
 from kgplm_jax.architecture import Architecture
-from kgplm_jax.models.attention import attend
+from kgplm_jax.models.attention import Kernel, attend
 from kgplm_jax.models.dropout import Seeds, dropout, split
-from kgplm_jax.models.layers import INITIALIZER, Dense, Norm, gelu
+from kgplm_jax.models.layers import INITIALIZER, Dense, Norm, gather, gelu
 from kgplm_jax.models.segments import starts
 
 Hidden = Float[Array, "batch length width"]
+Picks = Int[Array, "batch picks"]
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Compute:
     """How the model is computed. None of it alters the result by more than rounding."""
 
     dtype: str = "float32"
-    fused_attention: bool = False
+    attention: Kernel = "plain"
     remat: bool = False
 
 
@@ -39,13 +40,21 @@ class Block(nnx.Module):
         self.mlp_norm = Norm(sizes.width, sizes.norm_epsilon)
 
     def __call__(
-        self, x: Hidden, segments: Int[Array, "batch length"], seeds: Seeds | None
+        self,
+        x: Hidden,
+        segments: Int[Array, "batch length"],
+        seeds: Seeds | None,
+        at: Picks | None,
     ) -> Hidden:
-        sizes, fused = self.sizes, self.compute.fused_attention
+        sizes, kernel = self.sizes, self.compute.attention
         weight_seeds, attention_seeds, mlp_seeds = split(seeds, 3)
         qkv = sharding.by_row(self.qkv(x)).reshape(*segments.shape, 3, sizes.heads, -1)
-        mixed = attend(qkv, segments, weight_seeds, sizes.attention_dropout, fused)
-        update = self.attention_out(mixed.reshape(x.shape))
+        mixed = attend(qkv, segments, weight_seeds, sizes.attention_dropout, kernel).reshape(
+            x.shape
+        )
+        if at is not None:
+            x, mixed = gather(x, at), gather(mixed, at)
+        update = self.attention_out(mixed)
         x = sharding.by_row(
             self.attention_norm(x + dropout(update, attention_seeds, sizes.dropout))
         )
@@ -71,8 +80,12 @@ class Transformer(nnx.Module):
         tokens: Int[Array, "batch length"],
         segments: Int[Array, "batch length"],
         seeds: Seeds | None = None,
+        at: Picks | None = None,
     ) -> Hidden:
-        """Each run of equal `segments` is encoded as if alone. Without `seeds`, no dropout."""
+        """Each run of equal `segments` is encoded as if alone. Without `seeds`, no dropout.
+
+        With `at`, only those positions' states come back, which saves most of the last block.
+        """
         embedding_seeds, *block_seeds = split(seeds, 1 + self.sizes.depth)
         positions = self.sizes.first_position + jnp.arange(tokens.shape[1]) - starts(segments)
         x = self.words[...][tokens] + self.positions[...][positions] + self.token_types[...][0]
@@ -80,5 +93,5 @@ class Transformer(nnx.Module):
         x = x.astype(self.compute.dtype)
         apply = jax.checkpoint(_apply_block) if self.compute.remat else _apply_block
         for block, own_seeds in zip(self.blocks, block_seeds, strict=True):
-            x = apply(block, x, segments, own_seeds)
+            x = apply(block, x, segments, own_seeds, at if block is self.blocks[-1] else None)
         return x

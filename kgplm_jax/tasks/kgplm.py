@@ -9,12 +9,13 @@ import optax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from data_prep.corpus import Row
+from kgplm_jax.architecture import Architecture
 from kgplm_jax.config import Objective
 from kgplm_jax.corruption import Corrupted, Lookups, Vocabulary, k_mask, k_replace
 from kgplm_jax.metrics import Auc, Mean, Metrics
 from kgplm_jax.models.dropout import Seeds, split
 from kgplm_jax.models.heads import KgPLM
-from kgplm_jax.models.transformer import Hidden
+from kgplm_jax.models.transformer import Picks
 from kgplm_jax.sampling import sample
 from kgplm_jax.selection import budget
 
@@ -39,6 +40,15 @@ class KgPLMTask:
             "discriminator_loss": self.objective.discriminator_weight,
         }
         return {name: weight for name, weight in weights.items() if weight}
+
+    def flops(self, sizes: Architecture, length: int) -> float:
+        """Of a step, for each position."""
+        masked = budget(self.objective.mask_ratio, length) / length
+        passes = {
+            "generator_loss": sizes.pass_flops(length, masked),
+            "discriminator_loss": sizes.pass_flops(length) + 6 * sizes.width**2,
+        }
+        return sum(passes[name] for name in self.loss_weights)
 
     def prepare(
         self, rows: Row, keys: PRNGKeyArray, lookups: Lookups
@@ -75,9 +85,12 @@ class KgPLMTask:
         metrics: Metrics = {}
         tokens = examples.rows.tokens
         if "generator_loss" in self.loss_weights:
-            rows, masked, ratio = examples.rows, examples.masked, self.objective.mask_ratio
-            hidden = model.encoder(masked.tokens, rows.segments, generator_seeds)
-            metrics, logits, positions = generator_loss(model, hidden, rows, masked, ratio)
+            rows, masked = examples.rows, examples.masked
+            # The vocabulary is projected at the masked 15% only: a quarter of a pass is saved.
+            positions = picks(masked, self.objective.mask_ratio)
+            hidden = model.encoder(masked.tokens, rows.segments, generator_seeds, positions)
+            logits = model.predict(hidden)
+            metrics = generator_loss(logits, rows, positions)
             if self.objective.scheme == "pipeline":
                 tokens = with_samples(examples, logits, positions, lookups.vocabulary)
         if "discriminator_loss" in self.loss_weights:
@@ -86,33 +99,35 @@ class KgPLMTask:
         return metrics
 
 
-def generator_loss(
-    model: KgPLM, hidden: Hidden, rows: Row, masked: Corrupted, ratio: float
-) -> tuple[Metrics, Float[Array, "batch picks vocabulary"], Int[Array, "batch picks"]]:
-    """L_Gen (Eq. 2), with the logits and their positions. Unused picks point past the row."""
+def picks(masked: Corrupted, ratio: float) -> Picks:
+    """The selected positions, as many as a full row's budget. Unused picks point past the row."""
     length = masked.tokens.shape[1]
-    picks = budget(ratio, length)
-    positions = jnp.sort(jnp.where(masked.selection.tokens, jnp.arange(length), length))[:, :picks]
-    logits = model.predict(hidden, positions)
+    positions = jnp.sort(jnp.where(masked.selection.tokens, jnp.arange(length), length))
+    return positions[:, : budget(ratio, length)]
+
+
+def generator_loss(
+    logits: Float[Array, "batch picks vocabulary"], rows: Row, positions: Picks
+) -> Metrics:
+    """L_Gen (Eq. 2), and the accuracy inside and outside spans."""
     targets = jnp.take_along_axis(rows.tokens, positions, axis=1, mode="clip")
     # A select fuses into the passes over the logits, where a gather's gradient would be a scatter.
     is_target = jnp.arange(logits.shape[-1]) == targets[..., None]
     target_logits = jnp.where(is_target, logits, 0).sum(-1)
     losses = jax.nn.logsumexp(logits, axis=-1) - target_logits
-    used, right = positions < length, target_logits >= logits.max(-1)
+    used, right = positions < rows.tokens.shape[1], target_logits >= logits.max(-1)
     in_span = jnp.take_along_axis(rows.span_ids, positions, axis=1, mode="clip") >= 0
-    metrics: Metrics = {
+    return {
         "generator_loss": Mean.of(losses, used),
         "generator_span_accuracy": Mean.of(right, used & in_span),
         "generator_other_accuracy": Mean.of(right, used & ~in_span),
     }
-    return metrics, logits, positions
 
 
 def with_samples(
     examples: Examples,
     logits: Float[Array, "batch picks vocabulary"],
-    positions: Int[Array, "batch picks"],
+    positions: Picks,
     vocabulary: Vocabulary,
 ) -> Int[Array, "batch length"]:
     """The original rows with the generator's samples at the masked positions (section 3.4)."""

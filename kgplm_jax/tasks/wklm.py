@@ -13,13 +13,14 @@ from flax import nnx
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from data_prep.corpus import Row
+from kgplm_jax.architecture import Architecture
 from kgplm_jax.config import Objective
 from kgplm_jax.corruption import Corrupted, Lookups, fake_names, k_mask, replaceable_spans
 from kgplm_jax.metrics import Auc, Mean, Metrics
 from kgplm_jax.models.dropout import Seeds
 from kgplm_jax.models.heads import KgPLM
-from kgplm_jax.models.layers import Dense
-from kgplm_jax.tasks.kgplm import generator_loss
+from kgplm_jax.models.layers import Dense, gather
+from kgplm_jax.tasks.kgplm import generator_loss, picks
 
 
 class WKLM(KgPLM):
@@ -54,6 +55,10 @@ class WKLMTask:
     def loss_weights(self) -> dict[str, float]:
         return {"generator_loss": 1.0, "discriminator_loss": self.objective.discriminator_weight}
 
+    def flops(self, sizes: Architecture, length: int) -> float:
+        """Of a step, for each position."""
+        return sizes.pass_flops(length, self.objective.mask_ratio)
+
     def prepare(
         self, rows: Row, keys: PRNGKeyArray, lookups: Lookups
     ) -> tuple[Examples, dict[str, Array]]:
@@ -80,11 +85,9 @@ class WKLMTask:
     ) -> Metrics:
         rows, seen, (exists, first, last, fake) = examples
         hidden = model.encoder(seen.tokens, rows.segments, seeds)
-        metrics, *_ = generator_loss(model, hidden, rows, seen, self.objective.mask_ratio)
-        borders = [
-            jnp.take_along_axis(hidden, positions[..., None], axis=1, mode="clip")
-            for positions in (first - 1, last + 1)
-        ]
+        positions = picks(seen, self.objective.mask_ratio)
+        metrics = generator_loss(model.predict(gather(hidden, positions)), rows, positions)
+        borders = [gather(hidden, first - 1), gather(hidden, last + 1)]
         logits = model.mention["out"](jnp.concatenate(borders, -1).astype(jnp.float32))[..., 0]
         return metrics | {
             "discriminator_loss": Mean.of(optax.sigmoid_binary_cross_entropy(logits, fake), exists),
