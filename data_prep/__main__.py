@@ -2,15 +2,21 @@
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from data_prep.errors import exit_on_mistake
+from data_prep.errors import UserError, exit_on_mistake
 
 MIN_LENGTH, MAX_LENGTH = 8, 65_536
 ROWS_SHOWN = 5
+STEPS = {
+    "anchors": "an article's links, their repeats and its title",
+    "two_hop": "the anchors of the articles that it links to",
+    "aliases": "the names from --wikidata",
+}
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -24,31 +30,34 @@ def main(argv: list[str] | None = None) -> None:
 
 
 def _wikipedia(arguments: argparse.Namespace) -> None:
-    from data_prep.wikipedia import Wikipedia
+    from data_prep.wiki.wikipedia import Wikipedia
 
-    _build(Wikipedia(arguments.dumps, arguments.allow_truncated), arguments)
+    steps = [step for step in STEPS if getattr(arguments, step)]
+    if not steps:
+        raise UserError("every step is switched off; leave out one of the --no- flags")
+    source = Wikipedia(arguments.dumps, arguments.wikidata, steps, arguments.allow_truncated)
+    _build(source, arguments, "check the dump, and the --no- flags")
 
 
 def _text(arguments: argparse.Namespace) -> None:
     from data_prep.text import Text
 
-    _build(Text(arguments.files, arguments.names), arguments)
+    source = Text(arguments.files, arguments.names, arguments.language)
+    _build(source, arguments, "give spans, or --names")
 
 
-def _build(source: Any, arguments: argparse.Namespace) -> None:
+def _build(source: Any, arguments: argparse.Namespace, advice: str) -> None:
     from data_prep.build import Options, build
+    from data_prep.report import describe
 
     options = Options(**{name: getattr(arguments, name) for name in Options.__annotations__})
-    report = build(source, options)
-    print(
-        f"{options.out}: {report['articles']:,} articles, {report['tokens']:,} tokens "
-        f"({report['real_token_share']:.1%} of the rows' room)"
-    )
-    for key in ("rows", "spans", "skipped"):
-        counts = ", ".join(f"{count:,} {name}" for name, count in report[key].items())
-        print(f"  {key}: {counts.replace('_', ' ') or 'none'}")
+    report, seconds, reused = build(source, options)
+    print(f"{options.out}: {describe(report)}")
+    print("  seconds:", ", ".join(f"{spent:.1f} {name}" for name, spent in seconds.items()))
+    if reused:
+        print(f"  {reused:,} finished parts of an earlier build were used")
     if not report["spans"]:
-        print("warning: the corpus has no spans; give spans, or --names", file=sys.stderr)
+        print(f"warning: the corpus has no spans; {advice}", file=sys.stderr)
 
 
 def _show(arguments: argparse.Namespace) -> None:
@@ -61,7 +70,7 @@ def _show(arguments: argparse.Namespace) -> None:
         show.print_coloured(Corpus(arguments.corpus), arguments.rows or ROWS_SHOWN)
 
 
-def _number(kind: type, fits: Callable[[Any], bool], wanted: str) -> Callable[[str], Any]:
+def _checked(kind: type, fits: Callable[[Any], object], wanted: str) -> Callable[[str], Any]:
     def parse(text: str) -> Any:
         try:
             if fits(value := kind(text)):
@@ -74,7 +83,7 @@ def _number(kind: type, fits: Callable[[Any], bool], wanted: str) -> Callable[[s
 
 
 def _parser() -> argparse.ArgumentParser:
-    count = _number(int, lambda n: 0 < n < 2**31, "a whole number, 1 or more")
+    count = _checked(int, lambda n: 0 < n < 2**31, "a whole number, 1 or more")
     parser = argparse.ArgumentParser(
         prog="python -m data_prep", description="Build and inspect corpora with knowledge spans."
     )
@@ -85,6 +94,17 @@ def _parser() -> argparse.ArgumentParser:
     wikipedia.add_argument(
         "dumps", nargs="+", metavar="DUMP", help=".xml, .bz2 or .gz: files, folders or globs"
     )
+    wikipedia.add_argument(
+        "--wikidata",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="FILE",
+        help="aliases and types: Wikidata's JSON dump, its stored extract, or a list of names",
+    )
+    for step, spans in STEPS.items():
+        flag = "--no-" + step.replace("_", "-")
+        wikipedia.add_argument(flag, dest=step, action="store_false", help=f"leave out {spans}")
     wikipedia.add_argument(
         "--allow-truncated", action="store_true", help="keep the whole pages of a cut-off dump"
     )
@@ -100,6 +120,13 @@ def _parser() -> argparse.ArgumentParser:
     text.add_argument(
         "--names", metavar="FILE", help="names to mark: one a line, CSV, TSV or JSON Lines"
     )
+    text.add_argument(
+        "--language",
+        default="en",
+        type=_checked(str, re.compile(r"[a-zA-Z]{2,3}(-\w+)*").fullmatch, "a code such as de"),
+        metavar="CODE",
+        help="whose stop words are never names (default: %(default)s)",
+    )
 
     for command in (wikipedia, text):
         add = command.add_argument
@@ -108,7 +135,7 @@ def _parser() -> argparse.ArgumentParser:
         add(
             "--length",
             default=512,
-            type=_number(
+            type=_checked(
                 int,
                 lambda n: MIN_LENGTH <= n <= MAX_LENGTH,
                 f"a whole number from {MIN_LENGTH} to {MAX_LENGTH}",
@@ -119,7 +146,7 @@ def _parser() -> argparse.ArgumentParser:
         add(
             "--validation-share",
             default=0.005,
-            type=_number(float, lambda x: 0 <= x < 1, "a share from 0 to below 1, such as 0.01"),
+            type=_checked(float, lambda x: 0 <= x < 1, "a share from 0 to below 1, such as 0.01"),
             metavar="X",
             help="share of the articles held out (default: %(default)s)",
         )

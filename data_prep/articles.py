@@ -3,7 +3,7 @@
 import msgspec
 
 # Where a span came from. A corpus stores this list, so it can grow without a new format.
-SOURCES = ("anchor", "title", "repeat", "given", "name")
+SOURCES = ("anchor", "title", "repeat", "given", "name", "two_hop", "alias")
 
 
 class Span(msgspec.Struct, frozen=True, gc=False):
@@ -21,4 +21,3 @@ class Article(msgspec.Struct):
 
     text: str
     spans: list[Span]
-    title: str = ""

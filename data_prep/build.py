@@ -1,24 +1,22 @@
-"""The passes of a build: read, link and tokenise, count, then pack and write."""
+"""The passes of a build: read and index, mark and tokenise, count, then pack and write."""
 
+import contextlib
 import functools
-from collections import Counter
-from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
-from rich.console import Console
-from rich.progress import Progress
+import numpy as np
 
-from data_prep import corpus, parts, tokenizer, writer
-from data_prep.articles import SOURCES, Article
-from data_prep.assemble import Assembler, Layout
-from data_prep.census import Census
+from data_prep import arrays, census, corpus, report, shards, tokenizer, writer
 from data_prep.encode import Encoder
 from data_prep.errors import UserError
-from data_prep.workers import ordered_map
-
-Link = Callable[[list[Article]], Iterable[Article]]
+from data_prep.shards import Layout
+from data_prep.source import Source
+from data_prep.staging import staging
+from data_prep.workers import Workers
+from data_prep.workspace import Job, Workspace
 
 
 @dataclass(frozen=True)
@@ -31,96 +29,63 @@ class Options:
     overwrite: bool
 
 
-class Workspace(NamedTuple):
-    """What the first pass is lent."""
-
-    scratch: Path
-    workers: int
-    skipped: Counter[str]
-    progress: Progress
+class Built(NamedTuple):
+    report: dict[str, Any]
+    seconds: dict[str, float]  # By pass.
+    reused: int  # Parts that an earlier, interrupted build had finished.
 
 
-class Source(Protocol):
-    """A kind of input."""
-
-    files: list[Path]
-
-    def read(self, workspace: Workspace) -> tuple[list[Path], Link]:
-        """Saves all articles in parts. The function completes a part's spans, in any process."""
-
-
-def build(source: Source, options: Options) -> dict[str, Any]:
-    """Writes the corpus and returns its report."""
-    console = Console(stderr=True)
+def build(source: Source, options: Options) -> Built:
     with (
-        writer.staging(options.out, options.overwrite) as (stage, scratch),
-        Progress(console=console, transient=True, disable=not console.is_terminal) as progress,
+        staging(options.out, options.overwrite) as (stage, scratch),
+        contextlib.closing(Workers(options.workers)) as workers,
+        ThreadPoolExecutor(1) as beside,
     ):
-        layout, encoder, tokenizer_fingerprint = _set_up_tokenizer(options, stage)
-        skipped: Counter[str] = Counter()
-        files, link = source.read(Workspace(scratch, options.workers, skipped, progress))
+        # The imports take seconds, in which the workers can read.
+        loading = beside.submit(_set_up_tokenizer, options, stage)
+        workspace = Workspace(scratch, workers, lambda: loading.done() and loading.result())
+        indexed = source.prepare(workspace)
+        layout, special_ids, fingerprint = loading.result()
+        file = stage / corpus.TOKENIZER / "tokenizer.json"
+        alone = len(indexed.parts) == 1
 
-        census = Census()
-        encode = functools.partial(_encode_part, link=link, encoder=encoder)
-        results = ordered_map(encode, files, options.workers)
-        for found, left_out in progress.track(results, len(files), description="Tokenising"):
-            census.add(found)
-            skipped.update(left_out)
-        if not census.lots:
+        encoded = workspace.folder("tokens", indexed.folder, indexed.settings, fingerprint, layout)
+        room = layout.length - layout.frame
+        encoder = Encoder(indexed.mark, file, fingerprint, special_ids, room)
+        jobs = [Job(encoded / str(n), part, n + 1) for n, part in enumerate(indexed.parts)]
+        summaries = list(workspace.run("tokenising", encoder.encode, jobs, len(jobs)))
+        lots = np.concatenate([summary.lots[summary.sizes > 0] for summary in summaries])
+        if not len(lots):
+            skipped = dict(sum((summary.skipped for summary in summaries), +indexed.skipped))
             raise UserError(
                 f"{source.files[0]}: no article with text was found"
-                f"{f' (skipped: {dict(skipped)})' if skipped else ''}; give a file of articles"
+                f"{f' (skipped: {skipped})' if skipped else ''}; give a file of articles"
             )
 
-        rows = Assembler(layout, census)
-        output = writer.Writer(stage, layout.length)
-        threshold = census.validation_threshold(options.validation_share)
-        for split in corpus.SPLITS:
-            reading = progress.track(files, description=f"Packing {split}")
-            articles = (
-                article
-                for file in reading
-                for article in parts.load(file)
-                if (article.lot < threshold) == (split == "validation")
-            )
-            output.write_split(split, rows.records(split, articles))
-        output.finish(
-            rows.replacements.table,
-            rows.entities,
-            rows.types,
-            list(SOURCES),
-            (layout.before, layout.after),
-            tokenizer_fingerprint,
-        )
-        report = rows.report(skipped)
-        writer.write_json(stage / corpus.REPORT, report)
-    return report
+        counted = workspace.folder("census", encoded)
+        mentions = [summary.stem.with_suffix(".mentions") for summary in summaries]
+        take = functools.partial(census.take, mentions, indexed.folder, counted, workers.count)
+        counts = workspace.once("counting", counted / "census", take)
+
+        threshold = census.validation_threshold(lots, options.validation_share)
+        packed = workspace.folder("rows", encoded, threshold)
+        divided = shards.divide(summaries, threshold)
+        reached = arrays.bounds(shard.tokens for shard in divided).tolist()
+        jobs = [Job(packed / str(n), shard, reached[n + 1]) for n, shard in enumerate(divided)]
+        write = functools.partial(shards.write, layout=layout, census=counted)
+        written = list(workspace.run("packing", write, jobs, reached[-1], alone))
+
+        writer.gather(stage, written, counted, counts.types, layout, fingerprint)
+        figures = report.make(summaries, written, counts, indexed.skipped, layout.length)
+        writer.write_json(stage / corpus.REPORT, figures)
+    return Built(figures, workspace.seconds, workspace.reused)
 
 
-def _set_up_tokenizer(options: Options, stage: Path) -> tuple[Layout, Encoder, str]:
+def _set_up_tokenizer(options: Options, stage: Path) -> tuple[Layout, list[int], str]:
     loaded = tokenizer.load(options.tokenizer)
     loaded.save_pretrained(stage / corpus.TOKENIZER)
     sample = loaded("a", return_special_tokens_mask=True)
     ids, added = sample["input_ids"], sample["special_tokens_mask"]
     before, after = ids[: added.index(0)], ids[len(ids) - added[::-1].index(0) :]
     layout = Layout(options.length, before, after, loaded.pad_token_id or 0)
-    encoder = Encoder(
-        tokenizer_file=stage / corpus.TOKENIZER / "tokenizer.json",
-        special_ids=frozenset(loaded.all_special_ids),
-        longest_span=layout.length - layout.frame,
-    )
-    return layout, encoder, tokenizer.fingerprint(loaded)
-
-
-def _encode_part(file: Path, link: Link, encoder: Encoder) -> tuple[Census, Counter[str]]:
-    """Replaces a part's articles by their tokens."""
-    skipped: Counter[str] = Counter()
-    articles = []
-    for article in link(parts.load(file)):
-        encoded = encoder(article, skipped)
-        if len(encoded.tokens):
-            articles.append(encoded)
-        else:
-            skipped["no_text"] += 1
-    parts.save(file, articles)
-    return Census(articles), skipped
+    return layout, loaded.all_special_ids, tokenizer.fingerprint(loaded)

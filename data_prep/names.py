@@ -2,7 +2,9 @@
 
 import collections
 import csv
+import functools
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -11,9 +13,10 @@ import msgspec
 
 from data_prep import lines, paths
 from data_prep.errors import UserError
-from data_prep.spans import Meaning, is_matchable
+from data_prep.stop_words import is_matchable
 
 _TABLES = (".csv", ".tsv")
+ENDINGS = (".txt", *_TABLES, *lines.JSON_LINES)
 _DELIMITERS = ",\t;|"
 _HEADER_WITHIN = 20  # Lines.
 _COLUMNS = {
@@ -32,6 +35,13 @@ class Entry(NamedTuple):
     names: tuple[str, ...]
     aliases: tuple[str, ...] = ()
     types: tuple[str, ...] = ()
+
+
+class Meaning(NamedTuple):
+    """What an occurrence of a name becomes."""
+
+    entity: str
+    types: tuple[str, ...]
 
 
 class _Header(NamedTuple):
@@ -54,24 +64,24 @@ class _Record(msgspec.Struct):
     types: _Values = None
 
 
-def read(pattern: str) -> dict[str, Meaning]:
+def read(pattern: str, language: str = "en") -> dict[str, Meaning]:
     """What each name means. A shared name goes to its first entity, and a name beats an alias."""
-    files = paths.expand(pattern, (".txt", *_TABLES, *lines.JSON_LINES))
+    files = paths.expand(pattern, ENDINGS)
     names: dict[str, Meaning] = {}
     aliases: dict[str, Meaning] = {}
-    for entry in (entry for file in files for entry in _entries(file)):
-        meaning = Meaning(entry.entity or entry.names[0], entry.types, "name")
+    for entry in (entry for file in files for entry in entries(file)):
+        meaning = Meaning(entry.entity or entry.names[0], entry.types)
         for name in entry.names:
             names.setdefault(name, meaning)
         for alias in entry.aliases:
             aliases.setdefault(alias, meaning)
     meanings = aliases | names
-    if not any(map(is_matchable, meanings)):
+    if not any(is_matchable(name, language) for name in meanings):
         raise UserError(f"{pattern} holds no name that can be matched; write a name a line")
     return meanings
 
 
-def _entries(path: Path) -> Iterator[Entry]:
+def entries(path: Path) -> Iterator[Entry]:
     if lines.kind(path) in lines.JSON_LINES:
         return _json_entries(path)
     text = [line for _, line in lines.numbered(path)]
@@ -85,7 +95,11 @@ def _entries(path: Path) -> Iterator[Entry]:
 
 
 def _json_entries(path: Path) -> Iterator[Entry]:
-    for place, record in lines.records(path, _Record, _EXAMPLE):
+    for place, fields in lines.records(path, dict, _EXAMPLE):
+        try:
+            record = msgspec.convert({_key(key): fields[key] for key in fields}, _Record)
+        except msgspec.ValidationError as error:
+            raise UserError(f"{place}: {error}; write {_EXAMPLE}") from error
         names = lines.strings(record.name, record.names)
         if record.name is None and record.names is None:
             raise UserError(f'{place}: no "name" or "names"; write {_EXAMPLE}')
@@ -93,6 +107,13 @@ def _json_entries(path: Path) -> Iterator[Entry]:
             entity = "".join(lines.strings(record.entity, record.id)[:1])
             types = lines.strings(record.type, record.types)
             yield Entry(entity, names, lines.strings(record.aliases), types)
+
+
+@functools.lru_cache(maxsize=256)
+def _key(written: str) -> str:
+    """A key of JSON is as free in its spelling as a table's heading."""
+    key = unicodedata.normalize("NFKC", written).strip().lower()
+    return "aliases" if _column(key) == "aliases" else key
 
 
 def _table_entries(path: Path, text: list[str]) -> Iterator[Entry]:

@@ -1,35 +1,58 @@
-"""Between passes, the corpus lies on disk in parts of about a megabyte of text."""
+"""Between passes the corpus lies on disk in parts. A file there is whole or absent."""
 
+import contextlib
+import os
 import pickle
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-PART_CHARACTERS = 1_000_000
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
-T = TypeVar("T")
-
-
-def divide(
-    items: Iterable[T], size: Callable[[T], int], folder: Path
-) -> Iterator[tuple[Path, list[T]]]:
-    """Groups of consecutive items, each with the file that it is to be saved in."""
-    group: list[T] = []
-    number = total = 0
-    for item in items:
-        group.append(item)
-        total += size(item)
-        if total >= PART_CHARACTERS:
-            yield folder / f"{number}.part", group
-            group, number, total = [], number + 1, 0
-    if group:
-        yield folder / f"{number}.part", group
+PART_BYTES = 2_000_000  # Of input.
 
 
-def save(part: Path, items: list[Any]) -> Path:
-    part.write_bytes(pickle.dumps(items, pickle.HIGHEST_PROTOCOL))
-    return part
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[Path]:
+    """A name to write under, which becomes `path` when all is on the disk."""
+    unfinished = path.with_name(f"{path.name}.{os.getpid()}.tmp")
+    try:
+        yield unfinished
+        with unfinished.open("rb+") as file:
+            os.fsync(file.fileno())
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
 
 
-def load(part: Path) -> list[Any]:
-    return pickle.loads(part.read_bytes())
+def save(path: Path, value: object) -> None:
+    with writing(path) as name:
+        name.write_bytes(pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+
+
+def load(path: Path) -> Any:
+    return pickle.loads(path.read_bytes())
+
+
+def save_table(path: Path, columns: Mapping[str, Any], schema: pa.Schema | None = None) -> None:
+    with writing(path) as name:
+        table = pa.table(dict(columns), schema)
+        pq.write_table(table, name, compression="lz4", use_dictionary=False, write_statistics=False)
+
+
+def load_table(path: Path, *columns: str) -> pa.Table:
+    with pq.ParquetFile(path) as file:
+        return file.read(list(columns) or None, use_threads=False)
+
+
+def save_arrays(folder: Path, **arrays: np.ndarray) -> None:
+    for name, array in arrays.items():
+        with writing(folder / f"{name}.npy") as path, path.open("wb") as file:
+            np.save(file, array)
+
+
+def mapped(folder: Path, name: str) -> np.ndarray:
+    """An array that every process reads from the same pages of memory."""
+    return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))

@@ -1,9 +1,10 @@
 """The table of names from which K-Replace draws."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+
+from data_prep import arrays
 
 MAX_BYTES = 256_000_000
 UNTYPED = -1
@@ -19,69 +20,47 @@ class Table(NamedTuple):
     pieces: np.ndarray  # [P] token ids
 
 
-class NameClass(NamedTuple):
-    """What a name and its replacement have in common."""
+class Classes(NamedTuple):
+    """What a span needs of the table to find its class."""
 
-    type: int
-    pieces: int
-    spacing: int
-    capitalised: bool
+    forms: np.ndarray  # [C], ascending
+    sole_entities: np.ndarray  # [C]; -1 if the class has several
 
-
-class Name(NamedTuple):
-    """One way in which an entity is written."""
-
-    name_class: NameClass
-    entity: int
-    pieces: tuple[int, ...]
-
-    @classmethod
-    def of(
-        cls, entity: int, type: int, pieces: tuple[int, ...], spacing: int, capitalised: bool
-    ) -> "Name":
-        name_class = NameClass(type, len(pieces), spacing, capitalised and type == UNTYPED)
-        return cls(name_class, entity, pieces)
-
-
-class Replacements:
-    """The table for the given mention counts, and each name's class in it."""
-
-    def __init__(self, mentions: Mapping[Name, int], max_bytes: int = MAX_BYTES):
-        names = sorted(_most_mentioned(mentions, max_bytes))
-        self._classes: dict[NameClass, int] = {}
-        starts: list[int] = []
-        for index, name in enumerate(names):
-            if name.name_class not in self._classes:
-                self._classes[name.name_class] = len(starts)
-                starts.append(index)
-        counts = np.array([mentions[name] for name in names], np.int64)
-        counts = -(-counts // (1 + counts.sum() // 2**30))  # Their sum has to fit an int32.
-        self.table = Table(
-            class_starts=np.array([*starts, len(names)], np.int32),
-            entities=np.array([name.entity for name in names], np.int32),
-            mentions_before=np.cumsum(np.append(0, counts), dtype=np.int32),
-            piece_starts=np.cumsum([0, *(len(name.pieces) for name in names)], dtype=np.int32),
-            pieces=np.array([piece for name in names for piece in name.pieces], np.int32),
-        )
-
-    def class_of(self, name: Name) -> int:
+    def of(self, forms: np.ndarray, entities: np.ndarray) -> np.ndarray:
         """The class to draw from, or -1 if it holds no name of another entity."""
-        number = self._classes.get(name.name_class)
-        if number is None:
-            return -1
-        start, end = self.table.class_starts[number : number + 2]
-        alone = self.table.entities[start] == name.entity == self.table.entities[end - 1]
-        return -1 if alone else number
+        if not len(self.forms):
+            return np.full(len(forms), -1)
+        at = np.minimum(self.forms.searchsorted(forms), len(self.forms) - 1)
+        return np.where((self.forms[at] == forms) & (self.sole_entities[at] != entities), at, -1)
 
 
-def _most_mentioned(mentions: Mapping[Name, int], max_bytes: int) -> list[Name]:
-    kept: list[Name] = []
-    classes: set[NameClass] = set()
-    integers = 3  # The closing entry of each array of offsets.
-    for name in sorted(mentions, key=mentions.__getitem__, reverse=True):
-        integers += 3 + len(name.pieces) + (name.name_class not in classes)
-        if 4 * integers > max_bytes:
-            break
-        kept.append(name)
-        classes.add(name.name_class)
-    return kept
+def form(
+    types: np.ndarray, sizes: np.ndarray, spacings: np.ndarray, capitalised: np.ndarray
+) -> np.ndarray:
+    """All that a name and its replacement have in common, as one number."""
+    case = (capitalised > 0) & (types == UNTYPED)
+    return ((types.astype(np.int64) + 1) << 20) + 8 * sizes + 2 * spacings + case
+
+
+def make(
+    forms: np.ndarray,
+    entities: np.ndarray,
+    counts: np.ndarray,
+    sizes: np.ndarray,
+    pieces: np.ndarray,
+) -> tuple[Table, Classes]:
+    """The table of as many of the names as fit. They come with the most mentioned first."""
+    costs = 3 + sizes
+    costs[np.unique(forms, return_index=True)[1]] += 1
+    # Each array of offsets has a closing entry.
+    fitting = costs.cumsum().searchsorted(MAX_BYTES // 4 - 3, "right")
+    kept = np.lexsort((entities[:fitting], forms[:fitting]))
+    entities, counts, places = entities[kept], counts[kept], arrays.bounds(sizes)
+    distinct, starts = np.unique(forms[kept], return_index=True)
+    starts = np.append(starts, len(kept))
+    counts = -(-counts // (1 + counts.sum() // 2**30))  # Their sum has to fit an int32.
+    pieces = pieces[arrays.ranges(places[kept], places[kept + 1])]
+    fields = starts, entities, arrays.bounds(counts), arrays.bounds(sizes[kept]), pieces
+    first, last = entities[starts[:-1]], entities[starts[1:] - 1]
+    table = Table(*(field.astype(np.int32) for field in fields))
+    return table, Classes(distinct, np.where(first == last, first, -1))

@@ -1,49 +1,48 @@
-"""A user's own text as a source of articles: plain, or JSON Lines with spans."""
+"""A user's own text as a source: the spans given with it, and the names of a list."""
 
-import itertools
+import functools
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-import msgspec
+import numpy as np
+import pyarrow as pa
 
-from data_prep import lines, names, parts, paths
-from data_prep.articles import Article, Span
-from data_prep.build import Link, Workspace
+from data_prep import arrays, database, lines, names, parts, paths, sieve
+from data_prep.articles import Article
 from data_prep.errors import UserError
-from data_prep.spans import Matcher
+from data_prep.letters import NO_KEY, Letters, name_keys
+from data_prep.source import MEANINGS, Indexed
+from data_prep.spans import Marked, Spans, choose
+from data_prep.text_files import PLAIN, read_articles
+from data_prep.workspace import Job, Workspace
 
-# Plain text that runs on for this long without a blank line is divided at a line's end.
-ARTICLE_CHARACTERS = 1_000_000
-
-_PLAIN = (".txt", ".text", ".md")
-_EXAMPLE = '{"text": "In Paris.", "spans": [{"start": 3, "end": 8, "entity": "Q90"}]}'
-
-
-class _Span(msgspec.Struct):
-    start: int
-    end: int
-    entity: str | int | None = None
-    type: str | int | list[str | int] | None = None
-    types: str | int | list[str | int] | None = None
+_NAMES_AT_ONCE = 100_000
+_MEANING = pa.schema({"entity": pa.string(), "types": pa.list_(pa.string())})
+_SPANS = pa.schema([*_MEANING, ("start", pa.int64()), ("end", pa.int64())])
 
 
-class _Record(msgspec.Struct):
-    text: str
-    spans: list[_Span] | None = None
+class _Part(NamedTuple):
+    stem: Path
+    spans: slice  # Among all given spans.
 
 
 class Text:
-    def __init__(self, patterns: list[str], name_list: str | None):
+    def __init__(self, patterns: list[str], name_list: str | None, language: str):
         endings = [kind + end for end in ("", *lines.COMPRESSIONS) for kind in (".txt", ".jsonl")]
         self.files = paths.expand(patterns, endings)
-        self._matcher = None
+        self._language = language
+        self._names: dict[str, names.Meaning] = {}
+        self._lists: list[Path] = []
         if name_list is not None:
-            self._matcher = Matcher(names.read(name_list))
+            self._names = names.read(name_list, language)
+            self._lists = paths.expand(name_list, names.ENDINGS)
             # The list may lie in the folder of texts.
             listed = Path(name_list).expanduser().resolve()
             self.files = [file for file in self.files if file.resolve() != listed] or self.files
         for file in self.files:
-            if lines.kind(file) not in ("", *_PLAIN, *lines.JSON_LINES):
+            if lines.kind(file) not in ("", *PLAIN, *lines.JSON_LINES):
                 raise UserError(
                     f"{file}: `text` reads .txt and .jsonl; save it as one of those, "
                     "or use `data_prep wikipedia` for a dump"
@@ -51,57 +50,94 @@ class Text:
             if next(read_articles(file), None) is None:
                 raise UserError(f"{file} is empty; add text to it, or leave it out")
 
-    def read(self, workspace: Workspace) -> tuple[list[Path], Link]:
-        files = workspace.progress.track(self.files, description="Reading")
-        articles = (self._with_names(article) for file in files for article in read_articles(file))
-        groups = parts.divide(articles, lambda article: len(article.text), workspace.scratch)
-        return list(itertools.starmap(parts.save, groups)), iter
+    def prepare(self, workspace: Workspace) -> Indexed:
+        folder = workspace.folder("read", *self.files)
+        total = sum(file.stat().st_size for file in self.files)
+        jobs = (Job(folder / str(n), *group) for n, group in enumerate(self._groups()))
+        sizes = list(workspace.run("reading", _save, jobs, total, alone=True))
+        stems = [folder / str(number) for number in range(len(sizes))]
 
-    def _with_names(self, article: Article) -> Article:
-        if self._matcher:
-            article.spans = self._matcher.add_to(article.text, article.spans)
-        return article
+        index = workspace.folder("index", folder, self._language, *self._lists)
+        make = functools.partial(self._make_index, index, stems, sizes, workspace.workers.count)
+        workspace.once("indexing", index / "index", make)
+        bounds = arrays.bounds(sizes).tolist()
+        saved = [_Part(stem, slice(*bounds[n : n + 2])) for n, stem in enumerate(stems)]
+        mark = functools.partial(_mark, index=index, has_names=bool(self._names))
+        return Indexed(index, saved, mark, None, Counter())
 
+    def _groups(self) -> Iterator[tuple[list[Article], int]]:
+        """Consecutive articles, and about how many of the files' bytes lie behind."""
+        group: list[Article] = []
+        held = behind = 0
+        for file in self.files:
+            end = behind + file.stat().st_size
+            for article in read_articles(file):
+                if held >= parts.PART_BYTES // 2:
+                    yield group, behind
+                    group, held = [], 0
+                group.append(article)
+                held += len(article.text)
+                behind = min(behind + len(article.text), end)
+            behind = end
+        yield group, behind
 
-def read_articles(path: Path) -> Iterator[Article]:
-    first = next((line.strip() for _, line in lines.numbered(path) if line.strip()), "")
-    if lines.kind(path) in lines.JSON_LINES or first.startswith('{"'):
-        for place, record in lines.records(path, _Record, _EXAMPLE):
-            spans = _spans(record, place)
-            yield Article(record.text if record.text.strip() else "", spans)
-    else:
-        yield from _plain_articles(path)
-
-
-def _plain_articles(path: Path) -> Iterator[Article]:
-    """Blank lines part the articles."""
-    held: list[str] = []
-    size = 0
-    for line in itertools.chain((line.strip() for _, line in lines.numbered(path)), [""]):
-        if held and (not line or size > ARTICLE_CHARACTERS):
-            yield Article("\n".join(held), [])
-            held, size = [], 0
-        if line:
-            held.append(line)
-            size += len(line)
-
-
-def _spans(record: _Record, place: str) -> list[Span]:
-    spans: list[Span] = []
-    for given in sorted(record.spans or [], key=lambda span: span.start):
-        where = f"{place}: the span {given.start}-{given.end}"
-        if given.start < 0 or given.end > len(record.text):
-            raise UserError(
-                f"{where} lies outside its text of {len(record.text)} characters; "
-                "count code points from 0, with the end exclusive"
+    def _make_index(self, index: Path, stems: list[Path], sizes: list[int], threads: int) -> None:
+        """Numbers the meanings, and saves each given span's and each name's."""
+        listed, meanings = list(self._names), list(self._names.values())
+        batches = [
+            name_keys(listed[at : at + _NAMES_AT_ONCE], self._language)
+            for at in range(0, len(listed) + 1, _NAMES_AT_ONCE)
+        ]
+        columns = {field: [getattr(m, field) for m in meanings] for field in _MEANING.names}
+        parts.save_table(index / "names.parquet", columns, _MEANING)
+        with database.connect(index, threads) as db:
+            db.add_files("given", [stem.with_suffix(".spans") for stem in stems], sizes)
+            db.add_files("names", [index / "names.parquet"], [len(listed)])
+            db.run("""
+                CREATE TABLE meanings AS SELECT (row_number() OVER () - 1)::INT AS id, *
+                FROM (SELECT entity, types FROM given UNION SELECT entity, types FROM names)""")
+            db.save("FROM meanings", index / MEANINGS)
+            given, named = (
+                db.arrays(f"SELECT id FROM {n} JOIN meanings USING (entity, types) ORDER BY number")
+                for n in ("given", "names")
             )
-        written = record.text[given.start : max(given.end, 0)]
-        name = written.strip()
-        if not name:
-            raise UserError(f"{where} holds no text; its end must lie after its last character")
-        start = given.start + written.index(name)
-        if spans and start < spans[-1].end:
-            raise UserError(f"{where} overlaps {spans[-1].start}-{spans[-1].end}; keep one of them")
-        entity = lines.strings(given.entity, name)[0]
-        spans.append(Span(start, start + len(name), entity, lines.strings(given.type, given.types)))
-    return spans
+        keys, firsts = np.unique(np.concatenate([b.whole for b in batches]), return_index=True)
+        parts.save_arrays(
+            index,
+            given=given["id"],
+            keys=keys[keys != NO_KEY],
+            named=named["id"][firsts[keys != NO_KEY]],
+            sieve=sieve.make(batches, len(listed)),
+        )
+
+
+def _save(stem: Path, articles: list[Article]) -> int:
+    """Saves a part, and returns how many spans it has."""
+    starts = arrays.bounds(len(article.text) for article in articles).tolist()
+    spans = [(at, span) for at, each in zip(starts, articles, strict=False) for span in each.spans]
+    columns = {
+        "entity": [span.entity for _, span in spans],
+        "types": [span.types for _, span in spans],
+        "start": [at + span.start for at, span in spans],
+        "end": [at + span.end for at, span in spans],
+    }
+    parts.save_table(stem.with_suffix(".spans"), columns, _SPANS)
+    parts.save_table(stem.with_suffix(".texts"), {"text": [each.text for each in articles]})
+    return len(spans)
+
+
+def _mark(part: _Part, index: Path, has_names: bool) -> Marked:
+    texts = parts.load_table(part.stem.with_suffix(".texts"))["text"].to_pylist()
+    letters = Letters(texts)
+    starts, ends = parts.load_table(part.stem.with_suffix(".spans"), "start", "end").columns
+    meanings = parts.mapped(index, "given")[part.spans]
+    steps = {"given": Spans.of(starts.to_numpy(), ends.to_numpy(), meanings, "given")}
+    if has_names:
+        found = sieve.candidates(letters, parts.mapped(index, "sieve"))
+        keys = parts.mapped(index, "keys")
+        at = keys.searchsorted(found.keys)
+        known = np.flatnonzero(keys.searchsorted(found.keys, "right") > at)
+        meanings = parts.mapped(index, "named")[at[known]]
+        matches = Spans.of(found.starts[known], found.ends[known], meanings, "name")
+        steps["names"] = choose(steps["given"], matches)
+    return Marked(letters, texts, steps)

@@ -1,14 +1,22 @@
 """Every sample in these tests is model-written."""
 
+import bz2
 import itertools
 import json
+import re
+import tempfile
+from pathlib import Path
 from xml.sax.saxutils import escape, quoteattr
 
 import pytest
 
-from data_prep import show, tokenizer
+from data_prep import parts, show, tokenizer
 from data_prep.__main__ import main
+from data_prep.articles import SOURCES
 from data_prep.corpus import Corpus
+from data_prep.source import MEANINGS
+from data_prep.workers import Workers
+from data_prep.workspace import Workspace
 
 
 @pytest.fixture(scope="session")
@@ -16,10 +24,25 @@ def roberta():
     return tokenizer.load("roberta-base")
 
 
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    """Where Wikidata's extracts are stored."""
+    monkeypatch.setenv("KGPLM_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def roberta_fingerprint(roberta):
+    return tokenizer.fingerprint(roberta)
+
+
 @pytest.fixture
-def build(tmp_path, monkeypatch, roberta):
+def build(tmp_path, monkeypatch, roberta, roberta_fingerprint):
     """Runs a build command and opens its corpus. The default tokenizer is loaded only once."""
-    load = tokenizer.load
+    load, fingerprint = tokenizer.load, tokenizer.fingerprint
+    monkeypatch.setattr(
+        tokenizer, "fingerprint", lambda t: roberta_fingerprint if t is roberta else fingerprint(t)
+    )
     monkeypatch.setattr(
         tokenizer, "load", lambda name: roberta if name == "roberta-base" else load(name)
     )
@@ -49,9 +72,50 @@ def write(tmp_path):
 
 
 @pytest.fixture
+def report():
+    return lambda corpus: json.loads((corpus.path / "report.json").read_text())
+
+
+@pytest.fixture
+def prepare(tmp_path):
+    """Runs a source's passes without tokenising, and returns its articles and what it skipped.
+
+    An article is (title or text, text, {step: [(start, end, entity, types, source)]}).
+    """
+
+    def run(source):
+        scratch = Path(tempfile.mkdtemp(dir=tmp_path))
+        indexed = source.prepare(Workspace(scratch, Workers(1)))
+        meanings = {m["id"]: m for m in parts.load_table(indexed.folder / MEANINGS).to_pylist()}
+        articles = []
+        for letters, identities, steps in map(indexed.mark, indexed.parts):
+            for identity, text, at in zip(identities, letters.texts, letters.bounds, strict=False):
+                spans = {
+                    step: [
+                        (s - at, e - at, meanings[m]["entity"], meanings[m]["types"], SOURCES[n])
+                        for s, e, m, n in zip(*(column.tolist() for column in inside), strict=True)
+                    ]
+                    for step, found in steps.items()
+                    for inside in [
+                        found.take((at <= found.starts) & (found.starts < at + len(text)))
+                    ]
+                }
+                articles.append((identity, text, spans))
+        return articles, indexed.skipped
+
+    return run
+
+
+@pytest.fixture
 def pieces():
     """A corpus's pieces, as articles."""
     return lambda corpus: [piece for _, row in show.decoded_rows(corpus, None) for piece in row]
+
+
+@pytest.fixture
+def multistream():
+    """A dump's XML as Wikimedia compresses it: the header, the pages and the end in streams."""
+    return lambda xml: b"".join(map(bz2.compress, re.split(rb"(?=<page>|</mediawiki>)", xml)))
 
 
 @pytest.fixture
@@ -70,9 +134,12 @@ def dump_of():
         namespace = int(title.startswith("Talk:"))
         return f"<page><title>{title}</title><ns>{namespace}</ns>{redirect}{revisions}</page>\n"
 
-    def run(pages):
+    def run(pages, language="en"):
         body = "".join(itertools.starmap(page, pages.items()))
-        root = '<mediawiki xmlns="http://www.mediawiki.org/xml/export-0.11/">'
-        return f"{root}\n{body}</mediawiki>\n".encode()
+        root = (
+            f'<mediawiki xmlns="http://www.mediawiki.org/xml/export-0.11/" xml:lang="{language}">'
+        )
+        site = f"<siteinfo><dbname>{language}wiki</dbname></siteinfo>"
+        return f"{root}\n{site}\n{body}</mediawiki>\n".encode()
 
     return run

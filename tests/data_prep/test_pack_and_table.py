@@ -1,12 +1,13 @@
-from collections import Counter
+from unittest import mock
 
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from data_prep import pack as packing
+from data_prep import replacements
 from data_prep.encode import Break, Encoded
 from data_prep.pack import pack
-from data_prep.replacements import Name, Replacements
 
 SEEDED = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 ARTICLES = st.lists(st.lists(st.integers(1, 45), min_size=1, max_size=8), max_size=12)
@@ -23,10 +24,11 @@ def article(lot, sentences):
 
 
 @SEEDED
-@given(ARTICLES, st.sampled_from([8, 32, 64]), st.sampled_from([0, 2]))
-def test_packing_keeps_every_token_once_and_cuts_well(sizes, length, frame):
+@given(ARTICLES, st.sampled_from([8, 32, 64]), st.sampled_from([0, 2]), st.sampled_from([2, 256]))
+def test_packing_keeps_every_token_once_and_cuts_well(sizes, length, frame, window):
     articles = [article(lot, sentences) for lot, sentences in enumerate(sizes)]
-    rows = list(pack(articles, length, frame))
+    with mock.patch.object(packing, "WINDOW", window):
+        rows = list(pack(articles, length, frame))
     for row in rows:
         assert 0 < sum(end - start + frame for _, start, end in row) <= length
         assert len({piece.article.lot for piece in row}) == len(row)
@@ -38,31 +40,45 @@ def test_packing_keeps_every_token_once_and_cuts_well(sizes, length, frame):
         assert all(whole.breaks[end] >= worst for _, end in cuts)
 
 
-NAMES = st.builds(
-    Name.of,
-    st.integers(0, 3),
-    st.integers(-1, 1),
-    st.lists(st.integers(5, 7), min_size=1, max_size=2).map(tuple),
-    st.integers(0, 1),
-    st.booleans(),
+NAMES = st.tuples(
+    st.integers(0, 3),  # The entity,
+    st.lists(st.integers(5, 7), min_size=1, max_size=2).map(tuple),  # its pieces,
+    st.tuples(st.integers(-1, 1), st.integers(0, 1), st.booleans()),  # type, spacing and case.
 )
+
+
+def name_class(name):
+    _, pieces, (type_id, spacing, capitalised) = name
+    return type_id, len(pieces), spacing, capitalised and type_id == -1
+
+
+def make_table(names, counts):
+    """Also each name's class."""
+    entities = np.array([name[0] for name in names], int)
+    sizes = np.array([len(name[1]) for name in names], int)
+    types, spacings, capitalised = np.array([name[2] for name in names], int).reshape(-1, 3).T
+    forms = replacements.form(types, sizes, spacings, capitalised)
+    pieces = np.array([piece for name in names for piece in name[1]], int)
+    table, classes = replacements.make(forms, entities, np.array(counts, int), sizes, pieces)
+    return table, classes.of(forms, entities)
 
 
 @SEEDED
 @given(st.dictionaries(NAMES, st.integers(1, 9), max_size=30), st.sampled_from([12, 150, 10_000]))
 def test_the_table_holds_the_most_mentioned_names_by_class(mentions, max_bytes):
-    replacements = Replacements(mentions, max_bytes)
-    table = replacements.table
+    names = sorted(mentions, key=lambda name: -mentions[name])
+    with mock.patch.object(replacements, "MAX_BYTES", max_bytes):
+        table, classes = make_table(names, [mentions[name] for name in names])
     assert all(array.dtype == np.int32 for array in table)
-    assert sum(array.nbytes for array in table) <= max_bytes
-    kept = sorted(mentions, key=lambda name: -mentions[name])[: len(table.entities)]
-    assert len(kept) == len(mentions) or max_bytes < 10_000
-    for name in mentions:
-        peers = sorted(other for other in kept if other.name_class == name.name_class)
-        number = replacements.class_of(name)
-        assert (number >= 0) == any(peer.entity != name.entity for peer in peers)
+    size = sum(array.nbytes for array in table)
+    kept = names[: len(table.entities)]
+    assert size <= max_bytes and (kept == names or size + 4 * 6 > max_bytes)
+    for name, number in zip(names, classes, strict=True):
+        peers = [other for other in kept if name_class(other) == name_class(name)]
+        assert (number >= 0) == any(peer[0] != name[0] for peer in peers)
         if number >= 0:
-            assert [(peer.entity, peer.pieces, mentions[peer]) for peer in peers] == [
+            peers.sort(key=lambda peer: peer[0])
+            assert [(*peer[:2], mentions[peer]) for peer in peers] == [
                 (
                     table.entities[i],
                     tuple(table.pieces[table.piece_starts[i] : table.piece_starts[i + 1]]),
@@ -73,7 +89,7 @@ def test_the_table_holds_the_most_mentioned_names_by_class(mentions, max_bytes):
 
 
 def test_billions_of_mentions_keep_their_proportions():
-    names = [Name.of(entity, 0, (9,), 1, False) for entity in range(3)]
-    counts = Counter(dict(zip(names, [6 * 10**9, 3 * 10**9, 1], strict=True)))
-    large, half, rare = np.diff(Replacements(counts).table.mentions_before)
+    names = [(entity, (9,), (0, 1, False)) for entity in range(3)]
+    table, _ = make_table(names, [6 * 10**9, 3 * 10**9, 1])
+    large, half, rare = np.diff(table.mentions_before)
     assert (round(large / half, 3), rare) == (2, 1)

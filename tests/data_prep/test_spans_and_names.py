@@ -1,18 +1,27 @@
 import gzip
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from data_prep import names
-from data_prep.articles import Span
+from data_prep import names, sieve
 from data_prep.errors import UserError
-from data_prep.spans import Matcher, Meaning
+from data_prep.letters import MAX_NAME_CHARACTERS, Letters, name_keys
+from data_prep.names import Meaning
+from data_prep.spans import Spans, choose
 
 
-def find(text, listed, given=()):
-    matcher = Matcher({name: Meaning(name, (), "name") for name in listed})
-    return [(span.start, span.end) for span in matcher.add_to(text, list(given))]
+def find(text, listed, given=(), language="en"):
+    """The text stands between two others, into which no match may reach."""
+    letters = Letters([text, text, text])
+    keys = name_keys(list(listed), language)
+    starts, ends, found = sieve.candidates(letters, sieve.make([keys], len(listed)))
+    known = np.isin(found, keys.whole) & (starts // len(text) == 1)
+    matches = Spans.of(starts[known], ends[known], starts[known], "name")
+    first, last = np.array(given, int).reshape(-1, 2).T + len(text)
+    chosen = choose(Spans.of(first, last, first, "given"), matches)
+    return list(zip(chosen.starts - len(text), chosen.ends - len(text), strict=True))
 
 
 def find_slowly(text, listed, anchor):
@@ -36,14 +45,29 @@ def find_slowly(text, listed, anchor):
 @given(st.text("xXé😀 -", min_size=12, max_size=30), st.data())
 def test_matches_equal_a_plain_search(text, data):
     cuts = data.draw(st.lists(st.tuples(st.integers(0, 11), st.integers(1, 6)), max_size=20))
-    listed = {text[start : start + size] for start, size in cuts}
+    listed = {text[start : start + size].strip() for start, size in cuts}
     start = data.draw(st.integers(0, 10))
-    anchor = Span(start, start + 2, "anchor")
-    assert find(text, listed, [anchor]) == find_slowly(text, listed, (start, start + 2))
+    anchor = start, start + 2
+    assert find(text, listed, [anchor]) == find_slowly(text, listed, anchor)
 
 
 def test_stop_words_characters_and_punctuation_are_not_names():
     assert find("It is X ... US", ["It", "is", "X", "...", "US"]) == [(12, 14)]
+
+
+def test_stop_words_are_those_of_the_language():
+    assert find("Die Most", ["Die", "Most"], language="de") == [(4, 8)]
+    assert find("Die Most", ["Die", "Most"], language="en-GB") == [(0, 3)]
+
+
+def test_a_script_without_spaces_has_a_boundary_at_every_sign():
+    assert find("他在北京用Linux工作", ["北京", "Linux", "Lin"], language="zh") == [(2, 4), (5, 10)]
+
+
+def test_a_name_past_the_limit_is_not_matched():
+    name = ("ab " * MAX_NAME_CHARACTERS)[: MAX_NAME_CHARACTERS - 1] + "c"
+    assert find(name, [name]) == [(0, MAX_NAME_CHARACTERS)]
+    assert find(name + "d", [name + "d"]) == []
 
 
 def test_a_no_break_space_is_a_space():
@@ -54,9 +78,9 @@ def test_a_shorter_name_counts_when_the_longer_ends_inside_a_word():
     assert find("New Yorker", ["New York", "New"]) == [(0, 3)]
 
 
-ASPIRIN = Meaning("Aspirin", ("drug",), "name")
+ASPIRIN = Meaning("Aspirin", ("drug",))
 EXPECTED = {"Aspirin": ASPIRIN, "ASA": ASPIRIN, "Ecotrin": ASPIRIN}
-EXPECTED["Gout"] = Meaning("Gout", (), "name")
+EXPECTED["Gout"] = Meaning("Gout", ())
 TABLE = "name,type,aliases\nAspirin,drug,ASA|Ecotrin\nGout,,\n"
 
 
@@ -75,8 +99,12 @@ TABLE = "name,type,aliases\nAspirin,drug,ASA|Ecotrin\nGout,,\n"
             "a.jsonl",
             [{"name": "Aspirin", "type": "drug", "aliases": ["ASA", "Ecotrin"]}, {"name": "Gout"}],
         ),
+        (
+            "a.jsonl",
+            [{"Name": "Aspirin", "TYPE": "drug", "Synonyms": ["ASA", "Ecotrin"]}, {"name": "Gout"}],
+        ),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_every_form_of_a_list_reads_the_same(write, file, content):
     assert names.read(write(file, content)) == EXPECTED
@@ -98,6 +126,7 @@ def test_a_name_beats_an_alias(write):
         ("a.csv", 'name,type\n"Paris,city\nOslo,city\n', "several lines"),
         ("a.txt", "\n", "no name"),
         ("a.txt", "Malmö".encode("latin-1"), "UTF-8"),
+        ("a.jsonl", [{"name": {"en": "Oslo"}}], "line 1: Expected"),
         ("a.jsonl", [{"entity": "Q1"}], 'line 1: no "name"'),
     ],
 )
@@ -108,4 +137,4 @@ def test_a_bad_list_is_named(write, file, content, message):
 
 def test_a_real_list(real_data):
     meanings = names.read(real_data / "wikidata/entities-35k.jsonl.gz")
-    assert meanings["Planet Earth"] == Meaning("Q2", ("Q3504248",), "name")
+    assert meanings["Planet Earth"] == Meaning("Q2", ("Q3504248",))

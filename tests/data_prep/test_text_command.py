@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from data_prep import lines, paths, tokenizer, writer
+from data_prep import lines, paths, shards, tokenizer
 from data_prep.__main__ import main
 from data_prep.corpus import Corpus
 from data_prep.errors import UserError
@@ -81,6 +81,13 @@ def test_long_text_is_cut_at_sentence_ends_and_between_characters(build, write, 
     assert "".join(found) == text
 
 
+def test_spans_that_share_a_token_keep_the_first(build, write, report, pieces):
+    given = [{"start": start, "end": start + 2} for start in (0, 2, 4, 8)]
+    corpus = build("text", write("a.jsonl", [{"text": "America is", "spans": given}]))
+    assert marked(pieces(corpus)[0]) == ["America", "is"]
+    assert report(corpus)["skipped"] == {"span_sharing_a_token": 2}
+
+
 def test_a_span_longer_than_a_row_is_counted(build, write):
     file = write("a.jsonl", [{"text": "word " * 9, "spans": [{"start": 0, "end": 44}]}])
     corpus = build("text", file, "--length", 8)
@@ -107,11 +114,11 @@ def test_other_tokenizers(build, write, pieces, name, frame, spans):
     )
 
 
-def test_a_fingerprint_is_of_the_vocabulary(roberta):
+def test_a_fingerprint_is_of_the_vocabulary(roberta_fingerprint):
     copy = tokenizer.load("distilroberta-base")
-    assert tokenizer.fingerprint(copy) == tokenizer.fingerprint(roberta)
+    assert tokenizer.fingerprint(copy) == roberta_fingerprint
     copy.add_tokens(["Velmora"])
-    assert tokenizer.fingerprint(copy) != tokenizer.fingerprint(roberta)
+    assert tokenizer.fingerprint(copy) != roberta_fingerprint
 
 
 def test_a_folder_without_tokenizer_files(write):
@@ -138,13 +145,13 @@ def test_the_split_does_not_depend_on_order(build, write):
 def test_rows_are_read_across_shards_and_threads(build, write, monkeypatch, tmp_path):
     arguments = write("a.jsonl", MANY), "--length", 8, "--validation-share", 0
     whole = build("text", *arguments)
-    monkeypatch.setattr(writer, "ROWS_PER_SHARD", 10)
+    monkeypatch.setattr(shards, "MIN_SHARD_TOKENS", 60)
     moved = Corpus(shutil.move(build("text", *arguments).path, tmp_path / "moved"))
     rows = pickle.loads(pickle.dumps(moved.rows("train")))
     with ThreadPoolExecutor(4) as pool:
         tokens = [row.tokens.tolist() for row in pool.map(rows.__getitem__, range(len(rows)))]
     assert tokens == [row.tokens.tolist() for row in whole.rows("train")]
-    assert moved.fingerprint == whole.fingerprint
+    assert len(list(moved.path.glob("*-train.*"))) == 4
     with pytest.raises(IndexError):
         rows[40]
 

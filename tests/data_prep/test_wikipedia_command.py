@@ -1,11 +1,11 @@
 import bz2
 import gzip
-import json
 from collections import Counter
 
 import pytest
 
-from data_prep import parts, wikipedia
+from data_prep import compressed, parts, shards
+from data_prep.wiki import dump
 
 PAGES = {
     "Velmora (city)": "{{Infobox settlement}}'''Velmora''' lies on the [[Osk]]. The Osk is cold.",
@@ -19,11 +19,7 @@ PAGES = {
 }
 
 
-def report(corpus):
-    return json.loads((corpus.path / "report.json").read_text())
-
-
-def test_spans_types_and_report(build, write, dump_of, pieces):
+def test_spans_types_and_report(build, write, dump_of, pieces, report):
     corpus = build("wikipedia", write("a.xml", dump_of(PAGES)), "--length", 64)
     found = {
         piece.text: [
@@ -48,7 +44,9 @@ def test_spans_types_and_report(build, write, dump_of, pieces):
     assert report(corpus)["skipped"] == {"redirect": 4, "other_namespace": 1, "no_text": 1}
 
 
-def test_every_form_of_a_dump_gives_the_same_corpus(build, write, dump_of, tmp_path):
+def test_every_form_of_a_dump_gives_the_same_corpus(
+    build, write, dump_of, multistream, tmp_path, monkeypatch
+):
     xml, items = dump_of(PAGES), list(PAGES.items())
     write("parts/a.xml-p2.bz2", bz2.compress(dump_of(dict(items[:3]))))
     write("parts/a.xml-p10.bz2", bz2.compress(dump_of(dict(items[3:]))))
@@ -57,26 +55,36 @@ def test_every_form_of_a_dump_gives_the_same_corpus(build, write, dump_of, tmp_p
         write("a.xml", xml),
         write("a.xml.gz", gzip.compress(xml)),
         write("streams.xml.bz2", bz2.compress(xml[:200]) + bz2.compress(xml[200:])),
+        write("multistream.xml.bz2", multistream(xml)),
         tmp_path / "parts",
         tmp_path / "parts/*.bz2",
     ]
-    assert len({build("wikipedia", form).fingerprint for form in forms}) == 1
+    assert [dump.Dump(form, False).is_multistream for form in forms[2:4]] == [False, True]
+    expected = build("wikipedia", forms[0]).fingerprint
+    monkeypatch.setattr(parts, "PART_BYTES", 300)
+    assert {build("wikipedia", form).fingerprint for form in forms} == {expected}
 
 
-def test_workers_change_nothing(build, write, dump_of, monkeypatch):
-    file = write("a.xml", dump_of(PAGES))
+def test_workers_change_nothing(build, write, dump_of, multistream, monkeypatch, report):
+    file = write("a.xml.bz2", multistream(dump_of(PAGES)))
+    monkeypatch.setattr(shards, "MIN_SHARD_TOKENS", 5)
     alone = build("wikipedia", file)
-    monkeypatch.setattr(parts, "PART_CHARACTERS", 1)
+    monkeypatch.setattr(parts, "PART_BYTES", 1)
     shared = build("wikipedia", file, "--workers", 2)
     assert (shared.fingerprint, report(shared)) == (alone.fingerprint, report(alone))
 
 
-@pytest.mark.parametrize("name", ["cut.xml", "cut.xml.bz2"])
-def test_a_cut_off_download(build, write, dump_of, tmp_path, name):
+@pytest.mark.parametrize("name", ["cut.xml", "cut.xml.bz2", "cut.xml.gz", "streams.xml.bz2"])
+def test_a_cut_off_download(build, write, dump_of, multistream, tmp_path, report, name):
     xml = dump_of(PAGES)
     cut = xml.index(b"It passes")
-    compressed = bz2.compress(xml[:cut]) + bz2.compress(xml[cut:])[:-30]
-    file = write(name, compressed if name.endswith("bz2") else xml[:cut])
+    contents = {
+        "cut.xml": xml[:cut],
+        "cut.xml.bz2": bz2.compress(xml[:cut]) + bz2.compress(xml[cut:])[:-30],
+        "cut.xml.gz": gzip.compress(xml[:cut])[:-8],
+        "streams.xml.bz2": multistream(xml[: xml.rindex(b"<page>", 0, cut)]),
+    }
+    file = write(name, contents[name])
     with pytest.raises(SystemExit, match=f"{name} is cut short.*--allow-truncated"):
         build("wikipedia", file, out=tmp_path / "out")
     assert not (tmp_path / "out").exists()
@@ -91,6 +99,7 @@ def test_a_cut_off_download(build, write, dump_of, tmp_path, name):
         ("Plain text.", "not a MediaWiki XML dump"),
         ('<!DOCTYPE m [<!ENTITY a "b">]><mediawiki>&a;</mediawiki>', "not a MediaWiki XML dump"),
         ("<mediawiki>\n<page></mediawiki>", "not valid XML.*line 2"),
+        ("<mediawiki><page><title>&a;</title></page></mediawiki>", "undefined entity"),
         ("<mediawiki></mediawiki>", "no article"),
     ],
 )
@@ -99,13 +108,58 @@ def test_what_is_no_dump(build, write, content, message):
         build("wikipedia", write("a.xml", content))
 
 
-def test_a_page_past_the_limit_is_counted(build, write, dump_of, monkeypatch):
-    monkeypatch.setattr(wikipedia, "MAX_PAGE_CHARACTERS", 10)
-    file = write("a.xml", dump_of({"A": "Short.", "B": "A good deal longer."}))
-    assert report(build("wikipedia", file))["skipped"] == {"too_long": 1}
+def test_a_page_past_the_limit_is_counted(build, write, dump_of, monkeypatch, report, pieces):
+    """C is too long even to be held, and D's history is."""
+    assert dump.MAX_PAGE_CHARACTERS > 2 * 2**20  # Wikipedia's own
+    monkeypatch.setattr(dump, "MAX_PAGE_CHARACTERS", 10)
+    monkeypatch.setattr(dump, "MAX_PAGE_BYTES", 300)
+    monkeypatch.setattr(parts, "PART_BYTES", 1)
+    monkeypatch.setattr(compressed, "_BLOCK", 37)
+    pages = {
+        "A": "Short.",
+        "B": "A good deal longer.",
+        "C": "é & " * 900,
+        "D": ["Old."] * 90 + ["New."],
+    }
+    corpus = build("wikipedia", write("a.xml", dump_of(pages)))
+    assert report(corpus)["skipped"] == {"too_long": 2}
+    assert [piece.text for piece in pieces(corpus)] == ["Short.", "New."]
 
 
-def test_a_real_dump_keeps_the_format(build, real_data, roberta):
+def test_a_damaged_stream_is_named(build, write, dump_of, multistream):
+    content = bytearray(multistream(dump_of(PAGES)))
+    content[len(content) // 2] ^= 0xFF
+    with pytest.raises(SystemExit, match=r"cannot read .*a\.bz2.*download it again"):
+        build("wikipedia", write("a.bz2", bytes(content)))
+
+
+def test_of_two_pages_with_one_title_the_first_counts(build, write, dump_of, report, pieces):
+    files = write("1.xml", dump_of({"A": "First."})), write("2.xml", dump_of({"A": "[[Second]]."}))
+    corpus = build("wikipedia", *files)
+    assert [piece.text for piece in pieces(corpus)] == ["First."]
+    assert report(corpus)["skipped"] == {"duplicate_title": 1}
+
+
+def test_table_9(build, write, dump_of, report, capsys):
+    pages = {"Ada": "Ada met [[Bo]] in Oslo and Kristiania, not in Rome.", "Bo": "Of [[Oslo]]."}
+    file = write("a.xml", dump_of(pages | {"Oslo": "Far from [[Rome]]."}))
+    names = write(
+        "names.jsonl", [{"entity": "Q1", "names": ["Oslo", "Kristiania"], "types": ["city"]}]
+    )
+    whole = report(build("wikipedia", file, "--wikidata", names))
+    rows = {step: [*row.values()][:4] for step, row in whole["steps"].items()}
+    assert rows == {"anchors": [3, 4, 1.33, 2], "two_hop": [3, 5, 1.67, 3], "aliases": [3, 6, 2, 4]}
+    assert whole["spans"] == {"alias": 1, "anchor": 3, "title": 1, "two_hop": 1}
+    assert whole["typed_span_share"] == 0.5
+    assert "+ two-hop 3 5 1.7 3" in " ".join(capsys.readouterr().out.split())
+    fewer = report(build("wikipedia", file, "--wikidata", names, "--no-two-hop", "--no-aliases"))
+    assert fewer["steps"] == {"anchors": whole["steps"]["anchors"]}
+    assert report(build("wikipedia", file, "--no-anchors"))["spans"] == {"two_hop": 1}
+    with pytest.raises(SystemExit, match="need --wikidata"):
+        build("wikipedia", file, "--no-anchors", "--no-two-hop")
+
+
+def test_a_real_dump_keeps_the_format(build, real_data, roberta, report):
     file = real_data / "wikipedia/enwiki-2020-machine-learning.xml.bz2"
     corpus = build("wikipedia", file)
     counts = report(corpus)

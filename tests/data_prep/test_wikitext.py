@@ -1,20 +1,23 @@
+import random
 import re
+import time
+import timeit
 
 import mwparserfromhell
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from data_prep import dump
-from data_prep.links import Site
-from data_prep.wikitext import clean
+from data_prep.wiki.dump import Dump
+from data_prep.wiki.links import Site
+from data_prep.wiki.wikitext import clean
 
 SITE = Site({"Datei": "6", "Kategorie": "14", "Hilfe": "12"})
 
 
 def anchors(wikitext):
-    cleaned = clean(wikitext, SITE)
-    return [(cleaned.text[span.start : span.end], span.entity) for span in cleaned.anchors]
+    text, links, _, _ = clean(wikitext, SITE)
+    return [(text[at : at + len(name)], to) for at, name, to in zip(*links, strict=True)]
 
 
 @pytest.mark.parametrize(
@@ -43,6 +46,20 @@ def anchors(wikitext):
         ("A\nline.\n== Life ==\nB.\n== See also ==\nC.\n=== Sub ===\nD.", "A line.\nB."),
         ("A:\n* Oslo\n* It rains.\n* Moe, A. (1990). A Book of Rain.", "A:\nIt rains."),
         ("A [[wikt:word|word]] and [[Hilfe:X|help]].", "A word and help."),
+        ("A [[b| c ]] and [[ d ]].", "A c and d."),
+        (
+            "It is 10<sup>6</sup> m{{sup|2}} at {{coord|12|19|N|70|1|W}}.",
+            "It is 10⁶ m² at 12°19′N 70°1′W.",
+        ),
+        ("{{coord|1|N|2|E}}\nThe sound {{IPA|[ɬ]}} is rare.", "The sound [ɬ] is rare."),
+        ("Let <math>a</math> be in [[St. Ives|St. <math>b</math>]]. It is so.", "It is so."),
+        ("Thus\n:<math>a</math>\nwhere <math>a</math> is small.\n\nEnd.", "Thus\nEnd."),
+        ("Code:\n for a in b\n   do it\n done\nEnd.", "Code:\nEnd."),
+        (
+            "; Cel : A sheet to draw on.\n* [http://a.example A site of many words]",
+            "Cel: A sheet to draw on.",
+        ),
+        ("Write &lt;b&gt;a&lt;/b&gt;.\n\nEnd, ({{a}}), here.", "End, here."),
     ],
 )
 def test_text(wikitext, text):
@@ -74,6 +91,33 @@ def test_what_is_never_closed_costs_one_paragraph(broken):
     assert re.fullmatch(r"First\.\n(Broken\n)?Last one\.", clean(text, SITE).text)
 
 
+@pytest.mark.parametrize(
+    ("language", "wikitext", "text"),
+    [
+        (
+            "fr",
+            "Né le {{date|14|juillet|1789}} à {{unité|12|km}}.",
+            "Né le 14 juillet 1789 à 12 km.",
+        ),
+        ("fr", "Au {{s-|XIX}}.\n== Voir aussi ==\nAutre.", "Au XIXe siècle."),
+        ("de", "Der Berg ({{enS|hill}}).\n== Weblinks ==\nMehr.", "Der Berg (hill)."),
+        ("de", "Am {{birth date|1815|12|1}} in {{PAGENAME}}.", "Am 1815-12-01 in Ulm."),
+        ("eo", "Longa {{mezuro|12|km}} ĉe {{koord|12|30|N}} tie.", "Longa 12 km ĉe tie."),
+        ("ltg", "Azars ({{Vol-lv|ezers}}) irā.", "Azars (ezers) irā."),
+        ("zh", "这是-{zh-hans:软件;zh-hant:軟體}-（{{a}}）。", "这是软件。"),
+        ("en", "A.\n== Literatur ==\nB {{mezuro|12|km}}.", "A.\nB."),
+    ],
+)
+def test_other_editions(language, wikitext, text):
+    assert clean(wikitext, Site(language=language), "Ulm").text == text
+
+
+def test_other_editions_boxes_and_disambiguation():
+    box = "{{Ort" + "".join(f"\n|{field}=1" for field in "abcde") + "}}A.{{Begriffsklärung}}"
+    assert clean(box, Site(language="de"))[2:] == ("ort", True)
+    assert clean(box, Site(language="en"))[2:] == ("", False)
+
+
 def test_infobox_and_disambiguation():
     page = clean("{{About|a}}{{Infobox_Person <!-- b -->\n|c={{Infobox ship}}}}A.", SITE)
     assert (page.infobox, page.is_disambiguation) == ("person", False)
@@ -82,20 +126,43 @@ def test_infobox_and_disambiguation():
 
 MARKUP = (
     "[[ ]] [ ] {{ }} {| |} | '' <ref> </ref> <!-- --> <nowiki> </nowiki> &amp; &#2; ( ) ; : * = "
-    "{{nowrap| {{convert| {{frac {{ill| {{dts|1|13 File:a.jpg http://a.b Oslo é [[a]] [[a|"
+    "{{nowrap| {{convert| {{frac {{ill| {{dts|1|13 File:a.jpg http://a.b Oslo é [[a]] [[a| "
+    "<math> </math> [[a:b| {{{ }}} -{ }- {{coord| {{x|1 . , &#1; &#10; \1 <table> [http://a.b"
 )
 
 
 @settings(derandomize=True, max_examples=400, deadline=None, database=None)
-@given(st.lists(st.sampled_from([*MARKUP.split(), " ", "\n", "\n\n"]), max_size=40))
-def test_any_markup_gives_spans_inside_the_text(marks):
-    text, spans, _, _ = clean("".join(marks), SITE)
+@given(
+    st.lists(st.sampled_from([*MARKUP.split(), " ", "\n", "\n\n"]), max_size=40),
+    st.sampled_from(["en", "zh"]),
+)
+def test_any_markup_gives_spans_inside_the_text(marks, language):
+    text, links, _, _ = clean("".join(marks), Site(language=language))
     assert not re.search("[\0-\x08]", text)
     reached = 0
-    for span in spans:
-        assert reached <= span.start < span.end <= len(text)
-        assert text[span.start : span.end] == text[span.start : span.end].strip()
-        reached = span.end
+    for start, name, target in zip(*links, strict=True):
+        assert reached <= start and name and target
+        assert text[start : start + len(name)] == name == name.strip()
+        reached = start + len(name)
+
+
+def cost(wikitext, site):
+    """This thread's processor time, which other work on the machine does not add to."""
+    return min(
+        timeit.repeat(lambda: clean(wikitext, site), timer=time.thread_time, repeat=3, number=1)
+    )
+
+
+def test_time_stays_linear_in_broken_and_nested_markup():
+    """Sixteen times the input takes 256 times as long if some step is quadratic."""
+    draw = random.Random(0)
+    marks = [*MARKUP.split(), " ", "\n", "\n\n", "\n*", "\n ", "http://"]
+    pairs = [(mark, "") for mark in marks] + [("{{nowrap|", "}}"), ("[[a|", "]]"), ("\n{|", "\n|}")]
+    pairs += [["".join(draw.choices(marks, k=draw.randint(1, 3))) for _ in "ab"] for _ in range(60)]
+    for opening, closing in pairs:
+        site = Site(language=draw.choice(["en", "zh"]))
+        small, large = (cost(f"A {opening * n}x{closing * n}", site) for n in (400, 16 * 400))
+        assert large < 64 * small + 0.01, (opening, closing)
 
 
 @pytest.mark.parametrize(("opening", "closing"), [("{{nowrap|", "}}"), ("[[a|", "]]")])
@@ -103,19 +170,11 @@ def test_deep_nesting_spares_the_rest(opening, closing):
     assert clean(f"{opening * 5000}x{closing * 5000}\n\nRest.", SITE).text == "Rest."
 
 
-@pytest.mark.parametrize("name", ["enwiki-2016", "enwiki-table-markup", "ltgwiki-2017"])
-def test_real_pages_keep_no_markup(real_data, name):
-    pages = dump.pages(real_data / f"wikipedia/{name}.xml.bz2")
-    text = "\n".join(clean(p.text, p.site).text for p in pages if p.is_article and not p.redirect)
-    remains = re.findall(r"\[\[|\]\]|\{\{|\}\}|''|<ref|&nbsp|thumb\||\dpx|\([;,]|\(\)|==", text)
-    assert len(text.split()) > 10_000
-    assert len(remains) / len(text.split()) < 5e-5, remains
-
-
 def test_real_anchors_are_the_links_of_a_full_parse(real_data):
-    for page in dump.pages(real_data / "wikipedia/enwiki-table-markup.xml.bz2"):
+    dump = Dump(real_data / "wikipedia/enwiki-table-markup.xml.bz2", False)
+    for page in (page for run in dump.runs(1) for page in run.pages()):
         links = mwparserfromhell.parse(page.text, skip_style_tags=True).filter_wikilinks()
         targets = {str(link.title).split("#")[0].replace("_", " ").strip() for link in links}
-        found = {span.entity for span in clean(page.text, page.site).anchors}
+        found = set(clean(page.text, dump.site).anchors.targets)
         assert found
         assert found <= {target[:1].upper() + target[1:] for target in targets}

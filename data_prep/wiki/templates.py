@@ -1,13 +1,18 @@
 """The text of the inline templates that carry a sentence's facts. All others leave nothing."""
 
+import functools
 import re
 from collections.abc import Callable
+from typing import NamedTuple
+
+from data_prep.wiki import editions
 
 Render = Callable[[list[str], dict[str, str]], str]
 
-_ARGUMENT = re.compile(r"\|((?:\[\[[^\[\]]*\]\]|[^|])*)")
-_NAMED = re.compile(r"\s*([\w -]+)=(.*)", re.DOTALL)
+_ARGUMENT = re.compile(r"\|((?:[^|\[]++|\[\[[^\[\]]*+\]\]|\[)*+)")
+_NAMED = re.compile(r"\s*+([\w -]++)=(.*)", re.DOTALL)
 _NUMBER = re.compile(r"[-−+]?[\d.,/+]+(?:e-?\d+)?")
+_WORDS = re.compile(r"(?:[^\d|][^|]{0,20}(?:\|\d{1,4})?)?")
 _RANGES = {"-": "–", "–": "–", "x": " × ", "×": " × ", "+/-": " ± ", "to(-)": " to "} | {
     "and(-)": " and ",
     **{word: f" {word} " for word in ("to", "and", "or", "by")},
@@ -23,12 +28,13 @@ _UNITS = {"C": "°C", "F": "°F", "km2": "km²", "m2": "m²", "m3": "m³", "km3"
 }
 _MULTIPLE = re.compile(r"e(3|6|9|12)(?=[a-zA-Z])")
 _MULTIPLES = {"3": "thousand", "6": "million", "9": "billion", "12": "trillion"}
+_MAX_ARGUMENTS = 20
 _MONTHS = "January February March April May June July August September October November December"
 
 
 def _convert(values: list[str], named: dict[str, str]) -> str:
     """The measure as the author gave it: `12 km`, `3 to 5 m`, `6 ft 2 in`."""
-    text, rest = "".join(values[:1]), values[1:]
+    text, rest = "".join(values[:1]), values[1:_MAX_ARGUMENTS]
     while len(rest) > 1 and rest[0] in _RANGES:
         text, rest = text + _RANGES[rest[0]] + rest[1], rest[2:]
     units = rest[:3] if len(rest) > 2 and _NUMBER.fullmatch(rest[1]) and rest[2] else rest[:1]
@@ -47,6 +53,18 @@ def _date(values: list[str], named: dict[str, str]) -> str:
     if day and (named.get("mf") or named.get("df", "").lower() == "us"):
         return f"{month} {day}, {year}"
     return " ".join(filter(None, (day, month, year)))
+
+
+def _date_in_figures(values: list[str], named: dict[str, str]) -> str:
+    """For editions whose months are not named in English."""
+    year, month, day = [*values, "", "", ""][:3]
+    return "-".join([year, *(part.zfill(2) for part in (month, day) if part.isdigit())])
+
+
+def _number_and_words(values: list[str], named: dict[str, str]) -> str:
+    """An unknown template like {{unité|12|km}}. Coordinates and codes have more numbers."""
+    is_measure = values and _NUMBER.fullmatch(values[0]) and not named
+    return " ".join(values) if is_measure and _WORDS.fullmatch("|".join(values[1:])) else ""
 
 
 def _as_of(values: list[str], named: dict[str, str]) -> str:
@@ -72,6 +90,23 @@ def _citation_in_text(values: list[str], named: dict[str, str]) -> str:
 
 def _link_abroad(values: list[str], named: dict[str, str]) -> str:
     return f"[[{values[0]}|{named.get('lt') or values[0]}]]" if values else ""
+
+
+def _coordinates(values: list[str], named: dict[str, str]) -> str:
+    text, marks = "", iter("°′″")
+    for value in values[:8]:
+        if value in ("N", "S", "E", "W"):
+            text, marks = f"{text}{value} ", iter("°′″")
+        elif _NUMBER.fullmatch(value):
+            text += value + next(marks, "")
+    has_directions = text.endswith(" ")
+    shown = text.strip() if has_directions else ", ".join(values[:2])
+    return "" if named.get("display") in ("title", "t") else shown
+
+
+def _class_of_ships(values: list[str], named: dict[str, str]) -> str:
+    name = "-class ".join(values[:2])
+    return f"[[{name}]]" if name else ""
 
 
 def _ship(prefix: str) -> Render:
@@ -106,9 +141,14 @@ _GROUPS: dict[str, Render] = {
     "val": _value,
     "frac, sfrac, fraction": _fraction,
     "harvtxt, harvcoltxt": _citation_in_text,
-    "ill, interlanguage link": _link_abroad,
+    "harvnb": _joined(" "),
+    "coord": _coordinates,
+    "sclass, sclass2": _class_of_ships,
+    "ill, interlanguage link, w, dp": _link_abroad,
+    "marker, listing, see, do, eat, sleep": lambda values, named: named.get("name", ""),
     "formatnum, nowrap, nobr, nobreak, small, smaller, big, large, em, strong, var, mvar, math, "
-    "abbr, tooltip, sc, smallcaps, small caps, nihongo, unicode, polytonic, sub, sup, code, date, "
+    "abbr, tooltip, sc, smallcaps, small caps, nihongo, unicode, polytonic, sub, code, date, "
+    "ipa, avoid wrap, citation needed span, nihongo3, mathcal, section link, 24hlm, "
     "sic, noitalic, flag, flagcountry, quote, blockquote, cquote, quotation, keypress, nts, "
     "visible anchor, vanchor, railgauge, track gauge, format price, chem2, equationnote, gloss, "
     "birth year and age, death year and age, ipa link, ipalink, ipaslink, ipablink": _argument(0),
@@ -117,10 +157,24 @@ _GROUPS: dict[str, Render] = {
     "circa, c.": _argument(0, "c. {}"),
     "floruit, fl.": _argument(0, "fl. {}"),
     "us$, usd": _argument(0, "US${}"),
+    "cad": _argument(0, "CA${}"),
+    "aud": _argument(0, "A${}"),
+    "gbp": _argument(0, "£{}"),
+    "eur, euro": _argument(0, "€{}"),
+    "jpy, cny": _argument(0, "¥{}"),
+    "inr": _argument(0, "₹{}"),
+    "née, nee": _argument(0, "née {}"),
+    "us patent": _argument(0, "U.S. patent {}"),
+    "solar mass": _argument(0, "{} solar masses"),
+    "solar luminosity": _argument(0, "{} solar luminosities"),
+    "solar radius": _argument(0, "{} solar radii"),
+    "sup": _argument(0, "<sup>{}</sup>"),
     "angbr, angle bracket, vr": _argument(0, "⟨{}⟩"),
     "sqrt, radic": _argument(0, "√{}"),
     "e": _argument(0, "×10^{}"),
-    "chem, linktext, not a typo, typo": _joined(""),
+    "chem, linktext, not a typo, notatypo, typo, mpl": _joined(""),
+    "bibleref, bibleref2, bibleverse": lambda values, named: " ".join(values[:2]),
+    "eqm": _constant("⇌"),
     "sortname": lambda values, named: " ".join(values[:2]),
     "nbsp, nbs, sp, space, spaces, thinsp, pb": _constant(" "),
     "ndash, en dash": _constant("–"),
@@ -138,39 +192,79 @@ _GROUPS: dict[str, Render] = {
 }
 _INLINE = {name: render for names, render in _GROUPS.items() for name in names.split(", ")}
 
+# In brackets these are asides, and on a line of their own they are no text.
+ONLY_AS_A_WORD = frozenset(("ipa", "coord"))
+
+_IN_A_LANGUAGE = re.compile(r"(?:vol|val|k|jez|langx?)-[a-z]{2,3}")  # {{vol-ru|...}}
+_ABROAD: dict[str, Render] = {
+    "measure": _convert,
+    "words": _joined(" "),
+    "first": _argument(0),
+    "second": _argument(1),
+}
+_FRENCH_CENTURY = _argument(0, "{}e siècle")
+_FRENCH = dict.fromkeys(("s", "s-", "-s", "-s-", "siècle"), _FRENCH_CENTURY) | {
+    ordinal: _constant(ordinal) for ordinal in ("er", "re", "1er", "1re", "e", "2e", "3e", "4e")
+}
+
 _NAME = re.compile(r"\s*(?:template:)?([^|:{]*)", re.IGNORECASE)
 _INFOBOX = re.compile(
     r"(?:info(?:box|boks|bokss|taula|caseta|skreine|kaste|kast|lentelė|tabula|polje)|ficha de"
-    r"|карточка|info(?=/))\b[ /]*(.*)|((?:automatic )?(?:taxo|species|chem|drug|geo)box)$"
+    r"|карточка|картка|κουτί πληροφοριών|基礎情報|info(?=/))\b[ /]*(.*)"
+    r"|((?:automatic )?(?:taxo|species|chem|drug|geo)box)$"
+    r"|(.+) (?:info(?:box|kaste|skreine)|bilgi kutusu)$"
 )
-_DISAMBIGUATION = re.compile(r"(?:.* )?disambig(?:uation)?|dab|disamb|hndis|geodis")
+_DISAMBIGUATION = re.compile(r"(?!about|other)(?:.* )?disambig(?:uation)?")
 
 
-def name_of(template: str) -> str:
-    """The normalised name, from what stands between the braces."""
-    match = _NAME.match(template)
-    return " ".join(match[1].replace("_", " ").lower().split()) if match else ""
+class Kind(NamedTuple):
+    """What follows from a template's name."""
+
+    name: str
+    render: Render | None
+    infobox: str  # `person` for {{Infobox person}}.
+    marks_disambiguation: bool
 
 
-def infobox_type(name: str) -> str:
-    """`person` for `infobox person`; empty for a template that is no infobox."""
-    match = _INFOBOX.match(name)
-    return (match[1] or match[2] or "") if match else ""
+@functools.lru_cache(maxsize=1 << 16)
+def kind(head: str, language: str) -> Kind:
+    """`head` is what stands before the first bar."""
+    match = _NAME.match(head)
+    name = " ".join(match[1].replace("_", " ").lower().split()) if match else ""
+    infobox = _INFOBOX.match(name)
+    return Kind(
+        name,
+        _renderer(name, language),
+        infobox=next(filter(None, infobox.groups()), "") if infobox else "",
+        marks_disambiguation=name in editions.names(language, "disambiguation")
+        or bool(_DISAMBIGUATION.fullmatch(name)),
+    )
 
 
-def marks_disambiguation(name: str) -> bool:
-    return not name.startswith(("about", "other")) and bool(_DISAMBIGUATION.fullmatch(name))
+def _renderer(name: str, language: str) -> Render | None:
+    for group, own in _ABROAD.items():
+        if name in editions.names(language, group):
+            return own
+    if language == "fr" and name in _FRENCH:
+        return _FRENCH[name]
+    if name.startswith(("lang-", "script/")) or _IN_A_LANGUAGE.fullmatch(name):
+        return _INLINE["nowrap"]
+    render = _INLINE.get(name)
+    return _date_in_figures if language != "en" and render in (_date, _as_of) else render
 
 
-def renderer(name: str) -> Render | None:
-    return _INLINE["nowrap"] if name.startswith(("lang-", "script/")) else _INLINE.get(name)
+def guess(template: str) -> str:
+    """The text of an unknown template that stands for a word, in an edition other than English."""
+    return _number_and_words(*arguments(template))
 
 
 def arguments(template: str) -> tuple[list[str], dict[str, str]]:
     """The unnamed and the named arguments of a template that holds no other."""
+    if template.lstrip()[:10].lower() == "formatnum:":
+        template = template.replace(":", "|", 1)
     values, named = [], {}
-    for argument in _ARGUMENT.findall(re.sub(r"(?i)^\s*formatnum:", "|", template)):
-        match = _NAMED.match(argument)
+    for argument in _ARGUMENT.findall(template) if "[" in template else template.split("|")[1:]:
+        match = _NAMED.match(argument) if "=" in argument else None
         if match is None:
             values.append(argument.strip())
         elif match[1].strip().isdigit():

@@ -1,7 +1,6 @@
 """What a wiki link points at: an article, another kind of page, or nothing that shows."""
 
 import enum
-import html
 import re
 from collections.abc import Mapping
 from urllib.parse import unquote
@@ -26,6 +25,7 @@ _FILE_NAME = re.compile(
     r":.*\.(?:jpe?g|png|svg|gif|tiff?|webp|xcf|og[gav]|webm|mp3|wav|flac|midi?|pdf|djvu|stl)$",
     re.IGNORECASE,
 )
+_is_plain = re.compile(r"[0-9A-Za-zА-я][^%#_\s]*+(?: [^%#_\s]++)*+").fullmatch
 
 
 class Target(enum.Enum):
@@ -37,7 +37,15 @@ class Target(enum.Enum):
 class Site:
     """The naming rules of one wiki."""
 
-    def __init__(self, namespaces: Mapping[str, str] | None = None, capitalises: bool = True):
+    def __init__(
+        self,
+        namespaces: Mapping[str, str] | None = None,
+        capitalises: bool = True,
+        language: str = "en",
+        name: str = "enwiki",
+    ):
+        self.language = language
+        self.name = name  # As Wikidata knows it.
         own = {name.casefold(): key for name, key in (namespaces or {}).items()}
         self._namespaces = _ENGLISH_NAMESPACES | own
         self._capitalises = capitalises
@@ -47,10 +55,17 @@ class Site:
 
     def title(self, link: str) -> str:
         """`new_york#History` is the page `New york`."""
-        name = html.unescape(unquote(link)).partition("#")[0].replace("_", " ")
-        name = " ".join(name.replace("\u200e", "").split()).lstrip(": ")
+        link = unquote(link).partition("#")[0].replace("_", " ").replace("\u200e", "")
+        name = " ".join(link.split()).lstrip(": ")
         first = name[:1].upper()
         return first + name[1:] if self._capitalises and len(first) == 1 else name
+
+    def titles(self, links: list[str]) -> list[str]:
+        """Each link's title. Most need no more than a capital."""
+        first = str.upper if self._capitalises else str
+        return [
+            first(link[0]) + link[1:] if _is_plain(link) else self.title(link) for link in links
+        ]
 
     def namespace(self, title: str) -> str | None:
         prefix, colon, _ = title.partition(":")

@@ -1,0 +1,1 @@
+"""What is particular to Wikipedia and Wikidata: their dumps, markup and links."""

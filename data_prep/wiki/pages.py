@@ -1,0 +1,99 @@
+"""The first pass: a dump's pages become clean text and anchors, saved in parts."""
+
+import contextlib
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from data_prep import parts
+from data_prep.compressed import CutShortError
+from data_prep.letters import Keys, name_keys
+from data_prep.wiki import wikitext
+from data_prep.wiki.dump import Dump, Run
+from data_prep.workspace import Job, Workspace
+
+_QUALIFIER = re.compile(r" \([^()]*\)$")
+_PAGES = pa.schema(
+    dict.fromkeys(("title", "redirect", "infobox", "left_out", "text"), pa.string())
+    | {"anchors": pa.int32(), "title_key": pa.uint64(), "short_key": pa.uint64()}
+)
+_ANCHORS = pa.schema(
+    {"start": pa.int32(), "size": pa.int32(), "target": pa.string(), "key": pa.uint64()}
+)
+
+
+class Part(NamedTuple):
+    """The pages of the main namespace are in `stem.pages`, and their links in `stem.anchors`."""
+
+    stem: Path
+    pages: int
+    anchors: int
+    others: int  # Pages of other namespaces.
+
+    def keys(self) -> Keys:
+        return parts.load(self.stem.with_suffix(".keys"))
+
+
+def read(
+    dumps: list[Dump], workspace: Workspace, allow_truncated: bool, skipped: Counter[str]
+) -> list[Part]:
+    def jobs() -> Iterator[Job]:
+        behind = 0
+        for order, dump in enumerate(dumps):
+            folder = workspace.folder("read", order, dump.path)
+            try:
+                with contextlib.closing(dump.runs(workspace.workers.count)) as runs:
+                    for number, run in enumerate(runs):
+                        yield Job(folder / str(number), run, behind + run.position)
+            except CutShortError:
+                if not allow_truncated:
+                    raise
+                skipped["truncated_file"] += 1
+            behind += dump.path.stat().st_size
+
+    total = sum(dump.path.stat().st_size for dump in dumps)
+    saved = list(workspace.run("reading", _clean, jobs(), total))
+    skipped["other_namespace"] += sum(part.others for part in saved)
+    return saved
+
+
+def _clean(stem: Path, run: Run) -> Part:
+    rows: list[tuple[str, str | None, str, str | None, str, int]] = []
+    starts, names, targets = [], [], []
+    others = 0
+    for title, is_article, redirect, markup in run.pages():
+        if not is_article:
+            others += 1
+        elif redirect is not None or markup is None:
+            rows.append(
+                (title, redirect, "", "too_long" if redirect is None else "redirect", "", 0)
+            )
+        else:
+            text, anchors, infobox, is_disambiguation = wikitext.clean(markup, run.site, title)
+            if is_disambiguation:
+                rows.append((title, None, infobox, "disambiguation", "", 0))
+                continue
+            rows.append((title, None, infobox, None, text, len(anchors.names)))
+            starts += anchors.starts
+            names += anchors.names
+            targets += anchors.targets
+
+    titles = ["" if row[3] else row[0] for row in rows]
+    short = [_QUALIFIER.sub("", title) for title in titles]
+    keys = name_keys(titles + short + names, run.site.language)
+    title_keys, short_keys, anchor_keys = np.split(keys.whole, [len(rows), 2 * len(rows)])
+    columns = [*([row[field] for row in rows] for field in range(6)), title_keys, short_keys]
+    parts.save_table(
+        stem.with_suffix(".pages"), dict(zip(_PAGES.names, columns, strict=True)), _PAGES
+    )
+    columns = [starts, list(map(len, names)), targets, anchor_keys]
+    parts.save_table(
+        stem.with_suffix(".anchors"), dict(zip(_ANCHORS.names, columns, strict=True)), _ANCHORS
+    )
+    parts.save(stem.with_suffix(".keys"), keys)
+    return Part(stem, len(rows), len(names), others)
