@@ -43,6 +43,7 @@ def build(source: Source, options: Options) -> Built:
     ):
         # The imports take seconds, in which the workers can read.
         loading = beside.submit(_set_up_tokenizer, options, stage)
+        beside.submit(corpus.import_tfds)
         workspace = Workspace(scratch, workers, lambda: loading.done() and loading.result())
         indexed = source.prepare(workspace)
         layout, special_ids, fingerprint = loading.result()
@@ -51,12 +52,12 @@ def build(source: Source, options: Options) -> Built:
 
         encoded = workspace.folder("tokens", indexed.folder, indexed.settings, fingerprint, layout)
         room = layout.length - layout.frame
-        encoder = Encoder(indexed.mark, file, fingerprint, special_ids, room)
+        encoder = Encoder(indexed.mark, file, special_ids, room)
         jobs = [Job(encoded / str(n), part, n + 1) for n, part in enumerate(indexed.parts)]
         summaries = list(workspace.run("tokenising", encoder.encode, jobs, len(jobs)))
         lots = np.concatenate([summary.lots[summary.sizes > 0] for summary in summaries])
         if not len(lots):
-            skipped = dict(sum((summary.skipped for summary in summaries), +indexed.skipped))
+            skipped = dict(+indexed.skipped)
             raise UserError(
                 f"{source.files[0]}: no article with text was found"
                 f"{f' (skipped: {skipped})' if skipped else ''}; give a file of articles"
@@ -83,7 +84,10 @@ def build(source: Source, options: Options) -> Built:
 
 def _set_up_tokenizer(options: Options, stage: Path) -> tuple[Layout, list[int], str]:
     loaded = tokenizer.load(options.tokenizer)
-    loaded.save_pretrained(stage / corpus.TOKENIZER)
+    try:
+        loaded.save_pretrained(stage / corpus.TOKENIZER)
+    except Exception as error:  # Its Rust half raises no narrower type.
+        raise OSError(f"cannot write {options.out} ({error}); check the free disk space") from error
     sample = loaded("a", return_special_tokens_mask=True)
     ids, added = sample["input_ids"], sample["special_tokens_mask"]
     before, after = ids[: added.index(0)], ids[len(ids) - added[::-1].index(0) :]

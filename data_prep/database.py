@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 import pyarrow as pa
 
-from data_prep import arrays
+from data_prep import arrays, parts
 
 SHARE_OF_MEMORY = 1 / 3
 
@@ -49,7 +49,8 @@ class Database:
             JOIN {name}_files ON file = file_index""")
 
     def save(self, sql: str, path: Path) -> None:
-        self._connection.sql(sql).write_parquet(str(path))
+        with parts.writing(path) as name:
+            self._connection.sql(sql).write_parquet(str(name))
 
 
 @contextlib.contextmanager

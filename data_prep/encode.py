@@ -79,27 +79,26 @@ class Summary(NamedTuple):
     lots: np.ndarray
     sizes: np.ndarray  # Each article's tokens. One without any is left out of the corpus.
     steps: dict[str, Step]
-    skipped: Counter[str]
+    dropped: Counter[str]  # Spans, by reason.
 
 
 class Encoder(NamedTuple):
-    """Small enough to send to a worker, which loads the tokenizer's file once."""
+    """Small enough to send to a worker."""
 
     mark: Callable[[Any], Marked]
     tokenizer_file: Path
-    tokenizer_fingerprint: str
     special_ids: list[int]
     longest_span: int
 
     def encode(self, stem: Path, part: Any) -> Summary:
         """Saves the part's articles for packing, and its mentions for counting."""
         letters, identities, steps = self.mark(part)
-        tokeniser = tokenise.load(self.tokenizer_file, self.tokenizer_fingerprint)
+        tokeniser = tokenise.load(self.tokenizer_file.read_bytes())
         tokens = tokeniser(letters)
         specials = np.flatnonzero(np.isin(tokens.ids, self.special_ids))
         totals = {}
         for name, marked in steps.items():
-            kept, starts, ends, skipped = self._place(marked, tokens, specials)
+            kept, starts, ends, dropped = self._place(marked, tokens, specials)
             span_bounds = starts.searchsorted(tokens.bounds)
             most = np.diff(span_bounds).max(initial=0)
             totals[name] = Step(len(starts), int((ends - starts).sum()), int(most))
@@ -120,10 +119,9 @@ class Encoder(NamedTuple):
         _save_mentions(stem, spans, tokens.ids[arrays.ranges(starts, ends)])
 
         sizes = np.diff(tokens.bounds)
-        skipped["no_text"] = int(np.count_nonzero(sizes == 0))
         digests = b"".join(hashlib.sha256(each.encode()).digest()[:8] for each in identities)
         return Summary(
-            stem, np.frombuffer(digests, ">u8").astype(np.uint64), sizes, totals, +skipped
+            stem, np.frombuffer(digests, ">u8").astype(np.uint64), sizes, totals, +dropped
         )
 
     def _place(
@@ -143,12 +141,12 @@ class Encoder(NamedTuple):
             if starts[kept[at + 1]] < taken:
                 sharing.append(at + 1)
         kept = np.delete(kept, sharing)
-        skipped = Counter(
-            span_with_unknown_token=int(unknown.sum()),
-            span_longer_than_a_row=int(too_long.sum()),
-            span_sharing_a_token=len(sharing),
+        dropped = Counter(
+            unknown_token=int(unknown.sum()),
+            longer_than_a_row=int(too_long.sum()),
+            sharing_a_token=len(sharing),
         )
-        return spans.take(kept), starts[kept], ends[kept], skipped
+        return spans.take(kept), starts[kept], ends[kept], dropped
 
 
 def articles(stem: Path, rows: np.ndarray, lots: np.ndarray) -> Iterator[Encoded]:

@@ -1,6 +1,7 @@
 """Between passes the corpus lies on disk in parts. A file there is whole or absent."""
 
 import contextlib
+import contextvars
 import os
 import pickle
 from collections.abc import Iterator, Mapping
@@ -13,16 +14,27 @@ import pyarrow.parquet as pq
 
 PART_BYTES = 2_000_000  # Of input.
 
+_written: contextvars.ContextVar[dict[Path, int]] = contextvars.ContextVar("written")
+
+
+@contextlib.contextmanager
+def recording() -> Iterator[dict[Path, int]]:
+    """The sizes of the files that are written meanwhile."""
+    token = _written.set({})
+    try:
+        yield _written.get()
+    finally:
+        _written.reset(token)
+
 
 @contextlib.contextmanager
 def writing(path: Path) -> Iterator[Path]:
-    """A name to write under, which becomes `path` when all is on the disk."""
+    """A name to write under, which becomes `path` when all is written."""
     unfinished = path.with_name(f"{path.name}.{os.getpid()}.tmp")
     try:
         yield unfinished
-        with unfinished.open("rb+") as file:
-            os.fsync(file.fileno())
         unfinished.replace(path)
+        _written.get({})[path] = path.stat().st_size
     finally:
         unfinished.unlink(missing_ok=True)
 

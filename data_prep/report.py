@@ -19,7 +19,10 @@ def make(
 ) -> dict[str, Any]:
     totals = sum((shard.counts for shard in written), Counter())
     sources = sum((shard.sources for shard in written), Counter())
-    skipped = sum((summary.skipped for summary in summaries), +skipped)
+    skipped = skipped + Counter(no_text=sum(int((each.sizes == 0).sum()) for each in summaries))
+    # What remains in `skipped` counts pages, so that it adds up with `articles`.
+    truncated = skipped.pop("truncated_file", 0)
+    dropped = sum((summary.dropped for summary in summaries), Counter())
     articles, tokens, spans = totals["articles"], totals["tokens"], max(sources.total(), 1)
 
     def by_split(what: str) -> dict[str, int]:
@@ -42,6 +45,8 @@ def make(
         "spans": dict(sorted(sources.items())),
         "steps": steps,
         "skipped": dict(sorted(skipped.items())),
+        "dropped_spans": dict(sorted(dropped.items())),
+        "truncated_files": truncated,
         "rows": by_split("rows"),
         "articles_by_split": by_split("articles"),
         "entities": census.entities,
@@ -70,7 +75,9 @@ def describe(report: dict[str, Any]) -> str:
         f"  {report['typed_span_share']:.1%} of the spans are typed, "
         f"and {report['replaceable_span_share']:.1%} can be replaced"
     )
-    for key in ("spans", "rows", "skipped"):
-        counts = ", ".join(f"{count:,} {name}" for name, count in report[key].items())
-        lines.append(f"  {key}: {counts.replace('_', ' ') or 'none'}")
+    for key in ("spans", "rows", "skipped", "dropped_spans"):
+        if counts := ", ".join(f"{count:,} {name}" for name, count in report[key].items()):
+            lines.append(f"  {key}: {counts}".replace("_", " "))
+    if report["truncated_files"]:
+        lines.append(f"  files that were cut short: {report['truncated_files']}")
     return "\n".join(lines)

@@ -3,7 +3,6 @@
 import functools
 import itertools
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
@@ -31,8 +30,8 @@ class Tokens(NamedTuple):
 class Tokeniser:
     """Any tokenizer, run by the library that defines it."""
 
-    def __init__(self, file: Path):
-        self._tokenizer = tokenizers.Tokenizer.from_file(str(file))
+    def __init__(self, definition: bytes):
+        self._tokenizer = tokenizers.Tokenizer.from_buffer(definition)
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
         self._tokenizer.encode_special_tokens = True
@@ -55,14 +54,14 @@ class ByteLevel:
 
     is_cased = True
 
-    def __init__(self, file: Path, model: dict[str, Any]):
-        self._file = file
+    def __init__(self, definition: bytes, model: dict[str, Any]):
+        self._definition = definition
         characters = [*_PRINTABLE, *_BYTES]
         pieces = [*map(chr, characters), *map("".join, model["merges"])]
         spellings = [piece.translate(_BYTES).encode("latin-1") for piece in pieces]
         ranks = dict(zip(spellings, itertools.count()))
         self._encoding = tiktoken.Encoding(
-            file.name, pat_str=_WORDS, mergeable_ranks=ranks, special_tokens={}
+            "corpus", pat_str=_WORDS, mergeable_ranks=ranks, special_tokens={}
         )
         self.spacings = _spacings(model["vocab"])
         self._ids = np.array([model["vocab"][piece] for piece in pieces], np.int32)
@@ -79,7 +78,7 @@ class ByteLevel:
         try:
             by_text = list(map(encode, letters.texts))
         except ValueError:  # Its pattern matcher overflows on a million blanks in a row.
-            return Tokeniser(self._file)(letters)
+            return Tokeniser(self._definition)(letters)
         ranks = _joined(by_text)
         edges = arrays.bounds(self._characters[ranks])
         starts = edges[:-1] + self._shifts[ranks]
@@ -87,9 +86,9 @@ class ByteLevel:
 
 
 @functools.lru_cache(maxsize=1)
-def load(file: Path, fingerprint: str) -> Tokeniser | ByteLevel:
-    """Once in each process."""
-    settings = msgspec.json.decode(file.read_bytes())
+def load(definition: bytes) -> Tokeniser | ByteLevel:
+    """From the content of tokenizer.json, once in each process."""
+    settings = msgspec.json.decode(definition)
     model, words = settings["model"], settings["pre_tokenizer"] or {}
     is_plain_byte_level = (
         (model["type"], words.get("type"), words.get("use_regex")) == ("BPE", "ByteLevel", True)
@@ -101,7 +100,7 @@ def load(file: Path, fingerprint: str) -> Tokeniser | ByteLevel:
         # tiktoken knows a merge by its result.
         and len(set(map("".join, model["merges"]))) == len(model["merges"])
     )
-    return ByteLevel(file, model) if is_plain_byte_level else Tokeniser(file)
+    return ByteLevel(definition, model) if is_plain_byte_level else Tokeniser(definition)
 
 
 def _spacings(vocabulary: dict[str, int]) -> np.ndarray:

@@ -1,6 +1,7 @@
 """An ordered, streaming map over processes."""
 
 import collections
+import gc
 import itertools
 import multiprocessing
 import os
@@ -56,6 +57,7 @@ class Workers:
 def _serve_the_parent() -> None:
     """Ctrl-C is the parent's to handle, and a worker does not outlive it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(50_000)  # A part makes many objects, and next to no cycles.
 
     def end_with_it() -> None:
         if parent := multiprocessing.parent_process():

@@ -1,7 +1,9 @@
 """What every pass is lent: workers, and scratch folders in which finished work is found again."""
 
+import contextlib
 import functools
 import hashlib
+import pickle
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -17,6 +19,12 @@ class Job(NamedTuple):
     stem: Path  # Its files are this with a suffix.
     item: Any
     reaches: int  # How much of the pass is done with it.
+
+
+class _Done(NamedTuple):
+    result: Any
+    reaches: int
+    is_old: bool
 
 
 class Workspace:
@@ -46,8 +54,8 @@ class Workspace:
         attempt = functools.partial(_attempt, function)
         start = time.monotonic()
         with progress.showing(name, total) as update:
-            slim = (job._replace(item=None) if _done(job.stem).exists() else job for job in jobs)
-            for result, reaches, is_old in (map if alone else self.workers.map)(attempt, slim):
+            left = map(_look_back, jobs)
+            for result, reaches, is_old in (map if alone else self.workers.map)(attempt, left):
                 self._check()
                 self.reused += is_old
                 update(reaches)
@@ -72,13 +80,19 @@ def digest(*inputs: object) -> str:
     return hashlib.sha256(repr(list(map(identity, inputs))).encode()).hexdigest()[:16]
 
 
-def _done(stem: Path) -> Path:
-    return stem.with_suffix(".done")
+def _look_back(job: Job) -> Job | _Done:
+    """The sizes tell a finished job from one whose files a power cut kept from the disk."""
+    with contextlib.suppress(FileNotFoundError, EOFError, pickle.UnpicklingError):
+        result, sizes = parts.load(job.stem.with_suffix(".done"))
+        if all(file.stat().st_size == size for file, size in sizes.items()):
+            return _Done(result, job.reaches, is_old=True)
+    return job
 
 
-def _attempt(function: Callable[[Path, Any], R], job: Job) -> tuple[R, int, bool]:
-    if _done(job.stem).exists():
-        return parts.load(_done(job.stem)), job.reaches, True
-    result = function(job.stem, job.item)
-    parts.save(_done(job.stem), result)
-    return result, job.reaches, False
+def _attempt(function: Callable[[Path, Any], R], job: Job | _Done) -> _Done:
+    if isinstance(job, _Done):
+        return job
+    with parts.recording() as sizes:
+        result = function(job.stem, job.item)
+    parts.save(job.stem.with_suffix(".done"), (result, sizes))
+    return _Done(result, job.reaches, is_old=False)

@@ -25,9 +25,6 @@ def gather(
     for split, shards in splits.items():
         for index, shard in enumerate(shards):
             files[f"{DATASET}-{split}.array_record-{index:05}-of-{len(shards):05}"] = shard.file
-    # Without their marks these are made again, should the build be interrupted from here on.
-    for mark in (*census.glob("*.done"), *written[0].file.parent.glob("*.done")):
-        mark.unlink()
     for name, file in files.items():
         file.replace(folder / name)
     _write_tfds_metadata(folder, splits, layout.length)

@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,7 +42,7 @@ class Part(NamedTuple):
 def read(
     dumps: list[Dump], workspace: Workspace, allow_truncated: bool, skipped: Counter[str]
 ) -> list[Part]:
-    def jobs() -> Iterator[Job]:
+    def jobs() -> Generator[Job]:
         behind = 0
         for order, dump in enumerate(dumps):
             folder = workspace.folder("read", order, dump.path)
@@ -57,7 +57,8 @@ def read(
             behind += dump.path.stat().st_size
 
     total = sum(dump.path.stat().st_size for dump in dumps)
-    saved = list(workspace.run("reading", _clean, jobs(), total))
+    with contextlib.closing(jobs()) as todo:  # A decompressor's threads must not outlive a failure.
+        saved = list(workspace.run("reading", _clean, todo, total))
     skipped["other_namespace"] += sum(part.others for part in saved)
     return saved
 

@@ -17,6 +17,7 @@ from data_prep.spans import Marked, Spans, choose
 from data_prep.wiki.index import Graph
 
 _STEP_OF = {"title": "anchors", "repeat": "anchors", "two_hop": "two_hop", "alias": "aliases"}
+_WORTH_THINNING = 100
 _SHIFT = np.uint64(48)
 
 
@@ -59,6 +60,7 @@ def span_set(
     """An article's names from the nearest hop on. Of equal names, the first wins."""
 
     def aliases(entities: np.ndarray) -> Names:
+        entities = _thinned(entities)
         starts, ends = graph.alias_bounds[entities], graph.alias_bounds[entities + 1]
         keys = graph.alias_keys[arrays.ranges(starts, ends)]
         return Names("alias", keys, entities.repeat(ends - starts))
@@ -79,6 +81,17 @@ def span_set(
             yield hop
         if "aliases" in steps and len(graph.alias_keys):
             yield aliases(hop.entities)
+
+
+def _thinned(entities: np.ndarray) -> np.ndarray:
+    """Without most repeats, as neighbours link to the same hubs. First ones stay, in order."""
+    if len(entities) < _WORTH_THINNING:
+        return entities
+    places, slots = np.arange(len(entities), dtype=np.int32), (entities & 0xFFFF).astype(np.intp)
+    firsts = np.empty(1 << 16, np.int32)
+    firsts[slots[::-1]] = places[::-1]
+    earlier = firsts[slots]
+    return entities[(earlier >= places) | (entities[earlier] != entities)]
 
 
 def _look_up(keys: np.ndarray, sets: list[Names], steps: Sequence[str], out: np.ndarray) -> None:

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 
 import platformdirs
@@ -82,7 +82,7 @@ class Wikidata:
         target.parent.mkdir(parents=True, exist_ok=True)
         folder = workspace.folder("wikidata", key)
 
-        def jobs() -> Iterator[Job]:
+        def jobs() -> Generator[Job]:
             nonlocal target
             try:
                 with contextlib.closing(items.runs(dump, site, workspace.workers.count)) as runs:
@@ -94,7 +94,8 @@ class Wikidata:
                 skipped["truncated_file"] += 1
                 target = folder / target.name  # It must not pass for the whole dump later.
 
-        saved = list(workspace.run("reading Wikidata", _save, jobs(), dump.stat().st_size))
+        with contextlib.closing(jobs()) as todo:
+            saved = list(workspace.run("reading Wikidata", _save, todo, dump.stat().st_size))
         self._write(target, map(parts.load_table, saved))
         if target.parent != folder:
             print(f"what {site.name} needs of {dump} is stored in {target}", file=sys.stderr)

@@ -8,9 +8,9 @@ import pytest
 from data_prep.wiki.wikipedia import Wikipedia
 
 DUMPS = [
-    "enwiki-2016",
+    pytest.param("enwiki-2016", marks=pytest.mark.slow),
     "enwiki-2020-machine-learning",
-    "enwiki-2022-truncated",
+    pytest.param("enwiki-2022-truncated", marks=pytest.mark.slow),
     "enwiki-table-markup",
     "ltgwiki-2017",
     "multistream/elwikivoyage-multistream",

@@ -66,6 +66,19 @@ def test_parts_of_other_input_or_flags_are_not_used(build, dump, tmp_path):
         assert resumed.fingerprint == build("wikipedia", dump, *flags).fingerprint
 
 
+def test_what_a_power_cut_left_empty_is_made_again(build, dump, tmp_path):
+    out = tmp_path / "out"
+    with failing("1.rows", KeyboardInterrupt), pytest.raises(SystemExit, match="130"):
+        build("wikipedia", dump, out=out)
+    for name in ("read-*/0.pages", "*/link_keys.npy", "tokens-*/1.done", "*/0.rows"):
+        next(out.glob(f".partial/*/{name}")).write_bytes(b"")
+    resumed, expected = build("wikipedia", dump, out=out), build("wikipedia", dump)
+    assert (resumed.fingerprint, resumed.manifest.files) == (
+        expected.fingerprint,
+        expected.manifest.files,
+    )
+
+
 def test_a_full_disk(build, dump, tmp_path, capsys):
     full = OSError(errno.ENOSPC, "No space left on device")
     with failing("1.mentions", full), pytest.raises(SystemExit, match=r"disk is full.*out.*again"):

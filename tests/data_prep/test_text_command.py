@@ -85,14 +85,13 @@ def test_spans_that_share_a_token_keep_the_first(build, write, report, pieces):
     given = [{"start": start, "end": start + 2} for start in (0, 2, 4, 8)]
     corpus = build("text", write("a.jsonl", [{"text": "America is", "spans": given}]))
     assert marked(pieces(corpus)[0]) == ["America", "is"]
-    assert report(corpus)["skipped"] == {"span_sharing_a_token": 2}
+    assert report(corpus)["dropped_spans"] == {"sharing_a_token": 2}
 
 
-def test_a_span_longer_than_a_row_is_counted(build, write):
+def test_a_span_longer_than_a_row_is_counted(build, write, report):
     file = write("a.jsonl", [{"text": "word " * 9, "spans": [{"start": 0, "end": 44}]}])
     corpus = build("text", file, "--length", 8)
-    skipped = json.loads((corpus.path / "report.json").read_text())["skipped"]
-    assert skipped == {"span_longer_than_a_row": 1}
+    assert report(corpus)["dropped_spans"] == {"longer_than_a_row": 1}
     assert [len(array) for array in corpus.table()] == [1, 0, 1, 1, 0]
 
 

@@ -11,12 +11,10 @@ BITS = [*"aZ9.'é中😀 \n\t\xa0\u0301\x1c\x85²", "  ", "'s", "'LL", "<mask>",
 
 
 @pytest.fixture(scope="module")
-def check(roberta, tmp_path_factory):
+def check(roberta):
     """The quick way against the library that defines the tokenizer."""
-    folder = tmp_path_factory.mktemp("roberta")
-    roberta.save_pretrained(folder)
-    quick = tokenise.load(folder / "tokenizer.json", "")
-    general = tokenise.Tokeniser(folder / "tokenizer.json")
+    definition = roberta.backend_tokenizer.to_str().encode()
+    quick, general = tokenise.load(definition), tokenise.Tokeniser(definition)
     assert isinstance(quick, tokenise.ByteLevel)
 
     def run(texts):

@@ -154,7 +154,9 @@ def test_what_is_wrong_is_named(spans, write, name, content, message):
         spans(write(name, content))
 
 
-@pytest.mark.parametrize("name", ["wikidata-2015-1000", "wikidata-slice-100"])
+@pytest.mark.parametrize(
+    "name", [pytest.param("wikidata-2015-1000", marks=pytest.mark.slow), "wikidata-slice-100"]
+)
 def test_real_dumps_against_a_plain_reading(real_data, name):
     file = real_data / f"wikidata/{name}.json.bz2"
     expected = []

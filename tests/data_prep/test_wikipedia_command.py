@@ -89,7 +89,7 @@ def test_a_cut_off_download(build, write, dump_of, multistream, tmp_path, report
         build("wikipedia", file, out=tmp_path / "out")
     assert not (tmp_path / "out").exists()
     kept = report(build("wikipedia", file, "--allow-truncated"))
-    assert (kept["articles"], kept["skipped"]["truncated_file"]) == (1, 1)
+    assert (kept["articles"], kept["truncated_files"]) == (1, 1)
 
 
 @pytest.mark.parametrize(
@@ -163,7 +163,7 @@ def test_a_real_dump_keeps_the_format(build, real_data, roberta, report):
     file = real_data / "wikipedia/enwiki-2020-machine-learning.xml.bz2"
     corpus = build("wikipedia", file)
     counts = report(corpus)
-    pages = sum(n for why, n in counts["skipped"].items() if not why.startswith("span_"))
+    pages = sum(counts["skipped"].values())
     assert counts["articles"] + pages == bz2.decompress(file.read_bytes()).count(b"<page>")
     rows = [*corpus.rows("train"), *corpus.rows("validation")]
     assert len(corpus.rows("validation")) > 0
