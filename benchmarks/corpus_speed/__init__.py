@@ -1,0 +1,1 @@
+"""The corpus builder beside WikiExtractor. docs/corpus.md has the command and the figures."""
