@@ -36,7 +36,7 @@ REFERENCE = {
     "UHN-Google-RE*": (828, 0.13),
     "UHN-T-REx*": (3886, 0.65),
 }
-TURNS = 10
+TURNS = 5
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """Filling masks: one pass for each distinct text, and the vocabulary at the masks only."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -42,9 +43,11 @@ def at_masks(model: KgPLM, questions: Iterable[Question], label: str | None = No
     sharing = defaultdict(list)
     for question in questions:
         sharing[question.tokens].append(question)
+    mask_ids = {each.tokens[each.first_mask] for same in sharing.values() for each in same}
+    encode = functools.partial(_encode, list(mask_ids))
     return {
         question: states[question.masks].copy()
-        for text, states in passes.over_texts(_encode, model, sharing, label)
+        for text, states in passes.over_texts(encode, model, sharing, label)
         for question in sharing[text]
     }
 
@@ -65,9 +68,16 @@ def rank(
     return dict(zip(states, map(Filled, *fields), strict=True))
 
 
-@jax.jit
-def _encode(model: KgPLM, tokens: Array, segments: Array) -> Array:
-    return model.encoder(tokens, segments)
+def _encode(mask_ids: list[int], model: KgPLM, tokens: Array, segments: Array) -> np.ndarray:
+    """States that are right at the masks. The last block is spent on little else."""
+    is_mask = np.isin(tokens, mask_ids)
+    most = is_mask.sum(1).max()
+    at = np.argsort(~is_mask, axis=1)[:, : most + -most % 8]
+    # Not under one jit: a block then compiles once, whatever the depth and the number of picks.
+    picked = np.asarray(model.encoder(tokens, segments, at=jnp.asarray(at)))
+    states = np.zeros((*tokens.shape, picked.shape[-1]), picked.dtype)
+    np.put_along_axis(states, at[..., None], picked, axis=1)
+    return states
 
 
 @jax.jit(static_argnums=4)

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array
+from jaxtyping import Array, ArrayLike
 from rich.console import Console
 from rich.progress import track
 
@@ -36,7 +36,7 @@ def _plain(sizes: Architecture) -> KgPLM:
 
 
 def over_texts(
-    function: Callable[[KgPLM, Array, Array], Array],
+    function: Callable[[KgPLM, Array, Array], ArrayLike],
     model: KgPLM,
     texts: Iterable[Pieces],
     label: str | None = None,

@@ -87,11 +87,20 @@ class Transformer(nnx.Module):
         With `at`, only those positions' states come back, which saves most of the last block.
         """
         embedding_seeds, *block_seeds = split(seeds, 1 + self.sizes.depth)
-        positions = self.sizes.first_position + jnp.arange(tokens.shape[1]) - starts(segments)
-        x = self.words[...][tokens] + self.positions[...][positions] + self.token_types[...][0]
-        x = dropout(self.norm(sharding.by_row(x)), embedding_seeds, self.sizes.dropout)
-        x = x.astype(self.compute.dtype)
+        x = self.embed(tokens, segments, embedding_seeds)
         apply = jax.checkpoint(_apply_block) if self.compute.remat else _apply_block
         for block, own_seeds in zip(self.blocks, block_seeds, strict=True):
             x = apply(block, x, segments, own_seeds, at if block is self.blocks[-1] else None)
         return x
+
+    @jax.jit
+    def embed(
+        self,
+        tokens: Int[Array, "batch length"],
+        segments: Int[Array, "batch length"],
+        seeds: Seeds | None,
+    ) -> Hidden:
+        positions = self.sizes.first_position + jnp.arange(tokens.shape[1]) - starts(segments)
+        x = self.words[...][tokens] + self.positions[...][positions] + self.token_types[...][0]
+        x = dropout(self.norm(sharding.by_row(x)), seeds, self.sizes.dropout)
+        return x.astype(self.compute.dtype)
