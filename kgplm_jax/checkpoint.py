@@ -1,10 +1,12 @@
 """Saving and restoring the training state with Orbax: atomic, and in the background."""
 
-from pathlib import Path
+import contextlib
+from collections.abc import Iterator
 from typing import Self
 
 import jax
 import orbax.checkpoint as ocp
+from etils import epath
 
 from data_prep.errors import UserError
 from kgplm_jax import named
@@ -12,18 +14,31 @@ from kgplm_jax.step import State
 
 
 class Checkpoints:
-    def __init__(self, folder: Path, keep: int) -> None:
+    def __init__(self, folder: epath.Path, keep: int) -> None:
         options = ocp.CheckpointManagerOptions(max_to_keep=keep, cleanup_tmp_directories=True)
-        self._manager = ocp.CheckpointManager(folder.absolute(), options=options)
+        self._manager = ocp.CheckpointManager(folder, options=options)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._manager.close()  # waits for the last save
+        with self._writing():
+            self._manager.close()  # waits for the last save
 
     def save(self, step: int, state: State) -> None:
-        self._manager.save(step, args=ocp.args.StandardSave(named.leaves(state)), force=True)
+        with self._writing():
+            self._manager.save(step, args=ocp.args.StandardSave(named.leaves(state)), force=True)
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        """A save that failed in the background is reported by the next call."""
+        try:
+            yield
+        except ValueError as error:  # TensorStore's, for any fault of the storage
+            raise UserError(
+                f"A checkpoint could not be written to {self._manager.directory} "
+                f"({str(error).partition(' [')[0]}). Make room there, and run the command again."
+            ) from error
 
     def resume(self, first: State) -> State:
         """The newest state, laid out like `first` whatever mesh wrote it; or else `first`."""

@@ -9,6 +9,7 @@ from msgspec import Meta
 from data_prep.errors import UserError
 
 Count = Annotated[int, Meta(ge=1, lt=2**31)]
+Index = Annotated[int, Meta(ge=0, lt=2**31)]
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
 Weight = Annotated[float, Meta(ge=0, le=1e9)]
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -94,6 +95,7 @@ class Train(Section, frozen=True):
     eval_batches: Annotated[Count, _means("at most, in one validation")] = 50
     checkpoint_every: Annotated[Count, _means("steps between checkpoints")] = 1000
     keep_checkpoints: Annotated[Count, _means("the newest ones")] = 2
+    profile_step: Annotated[Count | None, _means("the first of five steps to trace")] = None
 
     def total_steps(self, rows: int) -> int:
         return self.steps or math.ceil(self.epochs * rows / self.batch_size)
@@ -106,6 +108,22 @@ class Probe(Section, frozen=True):
 
 class Mesh(Section, frozen=True):
     fsdp: Annotated[Count, _means("devices that share one copy of the weights")] = 1
+    processes: Annotated[Count, _means("that train together: one a TPU host, or one a GPU")] = 1
+    process: Annotated[Index | None, _means("this one's number; none: ask the launcher")] = None
+    coordinator: Annotated[str, _means("process 0's HOST:PORT, where no launcher gives it")] = ""
+
+    def __post_init__(self) -> None:
+        if self.process is not None and self.process >= self.processes:
+            raise UserError(
+                f"mesh.process is {self.process}, and counts from 0: raise mesh.processes, "
+                f"which is {self.processes}, to the number of all processes."
+            )
+        host, _, port = self.coordinator.rpartition(":")
+        if (self.coordinator or self.process is not None) and not (host and port.isdigit()):
+            raise UserError(
+                f"mesh.coordinator is {self.coordinator!r}: set it to HOST:PORT, "
+                "with the address of process 0 and a free port."
+            )
 
 
 class Pretrain(Section, frozen=True, tag_field="job", tag="pretrain"):

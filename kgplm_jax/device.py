@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import jax
+import platformdirs
 
 from data_prep.errors import UserError
 from kgplm_jax.architecture import Architecture
@@ -12,6 +13,7 @@ from kgplm_jax.models.attention import Kernel
 from kgplm_jax.models.transformer import Compute
 
 _CPU_ACTIVATION_BYTES = 3e9
+_CACHE_BYTES = 2**31
 
 # Dense bfloat16 TFLOP/s of one device, from the makers' data sheets, by a part of its kind's name.
 _PEAKS = {
@@ -41,6 +43,17 @@ class Chip(NamedTuple):
     @property
     def peak_tflops(self) -> float | None:
         return next((peak for name, peak in _PEAKS.items() if name in self.kind), None)
+
+
+def cache_compilations() -> None:
+    """A run that goes on after a stop then starts in seconds. The user's own choice stands.
+
+    Of several processes only the first writes the cache, so the others would keep it waiting.
+    """
+    if jax.process_count() == 1 and not jax.config.values["jax_compilation_cache_dir"]:
+        folder = platformdirs.user_cache_path("kgplm-jax") / "compiled"
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
 
 
 def compute(config: Model, sizes: Architecture, chip: Chip) -> Compute:

@@ -1,25 +1,39 @@
-"""What a run shows as it trains: a progress bar, `metrics.jsonl` and TensorBoard."""
+"""What a run shows as it trains: a progress bar, `metrics.jsonl`, TensorBoard and a profile."""
 
+import contextlib
 import json
 import time
-from typing import Self
+from collections.abc import Iterable, Iterator
+from typing import Any, Self
 
+import jax
 from rich import progress
 from rich.console import Console
 from tensorboardX import SummaryWriter
 
+from kgplm_jax import hosts
 from kgplm_jax.workdir import Workdir, replace_text
+
+_TRACED_STEPS = 5
 
 
 class Logbook:
+    """Of several processes, only the lead writes and shows anything."""
+
     def __init__(self, workdir: Workdir, done: int, steps: int) -> None:
         """Opens the logs after step `done`. What an earlier try logged past that is dropped."""
-        lines = workdir.metrics.read_text().splitlines(True) if workdir.metrics.exists() else []
-        kept = [line for line in lines if line.endswith("\n") and json.loads(line)["step"] <= done]
-        replace_text(workdir.metrics, "".join(kept))
-        self._file = workdir.metrics.open("a")
-        self._board = SummaryWriter(str(workdir.tensorboard), purge_step=done + 1)
-        console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+        self._leads, self._open, lines = hosts.leads(), contextlib.ExitStack(), []
+        if self._leads:
+            lines = workdir.metrics.read_text().splitlines(True) if workdir.metrics.exists() else []
+            kept = [each for each in lines if each[-1] == "\n" and json.loads(each)["step"] <= done]
+            replace_text(workdir.metrics, "".join(kept))
+            self._file = self._open.enter_context(workdir.metrics.open("a"))
+            self._board = self._open.enter_context(
+                SummaryWriter(str(workdir.tensorboard), purge_step=done + 1, flush_secs=30)
+            )
+        console = Console(
+            stderr=True, highlight=False, markup=False, soft_wrap=True, quiet=not self._leads
+        )
         self._bar = progress.Progress(
             progress.BarColumn(),
             progress.MofNCompleteColumn(),
@@ -40,14 +54,11 @@ class Logbook:
 
     def __enter__(self) -> Self:
         if not self._bar.disable:
-            self._bar.start()
+            self._open.enter_context(self._bar)
         return self
 
     def __exit__(self, *_: object) -> None:
-        if not self._bar.disable:
-            self._bar.stop()
-        self._board.close()
-        self._file.close()
+        self._open.close()
 
     def advance(self, tokens: int) -> None:
         """Counts a finished step. The first is not timed, since it includes compilation."""
@@ -67,6 +78,8 @@ class Logbook:
         self._last = time.perf_counter()
 
     def write(self, step: int, values: dict[str, float]) -> None:
+        if not self._leads:
+            return
         shown = [
             f"{name} {value:.4g}"
             for name, value in values.items()
@@ -88,3 +101,17 @@ class Logbook:
 
     def say(self, text: str) -> None:
         self._bar.console.print(text)
+
+
+def traced(
+    steps: Iterable[tuple[int, Any]], first: int | None, workdir: Workdir
+) -> Iterator[tuple[int, Any]]:
+    """Passes numbered steps on, and has XProf record a few from `first`."""
+    with contextlib.ExitStack() as trace:
+        for step, batch in steps:
+            if step == first and hosts.leads():
+                trace.enter_context(jax.profiler.trace(workdir.tensorboard))
+            elif step - _TRACED_STEPS == first:
+                trace.close()
+            with jax.profiler.StepTraceAnnotation("train", step_num=step):
+                yield step, batch

@@ -4,7 +4,6 @@ import argparse
 import ast
 import importlib
 import os
-from pathlib import Path
 
 from data_prep.errors import UserError, exit_on_mistake
 from kgplm_jax import presets
@@ -17,7 +16,8 @@ USAGE = "python -m kgplm_jax.main --config=PRESET --workdir=DIR [--config.KEY=VA
 def run(config: Section, workdir: str | os.PathLike[str]) -> Results:
     """Runs the job that `config` describes. Returns what it wrote to results.json."""
     job = importlib.import_module(f"kgplm_jax.jobs.{config.__struct_config__.tag}")
-    return job.run(config, Workdir(Path(workdir).expanduser()))
+    with Workdir.at(workdir) as folder:
+        return job.run(config, folder)
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -27,27 +27,13 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("-h", "--help", action="store_true")
     flags, rest = parser.parse_known_args(argv)
     with exit_on_mistake():
-        config = presets.load(flags.config, _overrides(rest)) if flags.config else None
+        config = presets.load(flags.config, presets.read_flags(rest)) if flags.config else None
         if flags.help:
             print(_help(config))
         elif config is None or not flags.workdir:
             raise UserError(f"Give both --config and --workdir: {USAGE}")
         else:
             run(config, flags.workdir)
-
-
-def _overrides(arguments: list[str]) -> dict[str, str]:
-    overrides = {}
-    while arguments:
-        flag, equals, value = arguments.pop(0).partition("=")
-        if not flag.startswith("--config."):
-            raise UserError(f"{flag} is not a flag. Settings are given as --config.KEY=VALUE.")
-        if not equals:
-            if not arguments or arguments[0].startswith("--"):
-                raise UserError(f"{flag} has no value. Write {flag}=VALUE.")
-            value = arguments.pop(0)
-        overrides[flag.removeprefix("--config.")] = value
-    return overrides
 
 
 def _help(config: Section | None) -> str:

@@ -41,6 +41,21 @@ def load(preset: str, overrides: Mapping[str, Any] | None = None) -> Section:
     return msgspec.convert(settings.to_dict(), job)
 
 
+def read_flags(arguments: list[str]) -> dict[str, str]:
+    """The settings in flags such as `--config.train.steps=10`."""
+    settings = {}
+    while arguments:
+        flag, equals, value = arguments.pop(0).partition("=")
+        if not flag.startswith("--config."):
+            raise UserError(f"{flag} is not a flag. Settings are given as --config.KEY=VALUE.")
+        if not equals:
+            if not arguments or arguments[0].startswith("--"):
+                raise UserError(f"{flag} has no value. Write {flag}=VALUE.")
+            value = arguments.pop(0)
+        settings[flag.removeprefix("--config.")] = value
+    return settings
+
+
 def describe(config: Section) -> Iterator[tuple[str, Any, str]]:
     """Each key, with its value and its meaning."""
     values = flatten(msgspec.to_builtins(config))

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
+import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
@@ -37,6 +38,15 @@ def of_weights(tree: Any, mesh: Mesh) -> Any:
         return NamedSharding(mesh, P(*[None] * longest, "fsdp"))
 
     return jax.tree.map(choose, tree)
+
+
+def spread(tree: Tree, layout: Any) -> Tree:
+    """Puts arrays that every process has on the devices, each process its own part."""
+
+    def put(array: Any, where: NamedSharding) -> jax.Array:
+        return jax.make_array_from_callback(array.shape, where, np.asarray(array).__getitem__)
+
+    return jax.tree.map(put, tree, jax.tree.broadcast(layout, tree))
 
 
 def platform() -> str:

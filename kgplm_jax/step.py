@@ -57,38 +57,71 @@ class Stepper:
         parts: int,
     ) -> None:
         self.task, self.optimizer, self.mesh, self.parts = task, optimizer, mesh, parts
-        self._copied = NamedSharding(mesh, P())
-        self.lookups = jax.device_put(lookups, self._copied)
+        self._copied, self._by_row = NamedSharding(mesh, P()), NamedSharding(mesh, sharding.ROWS)
+        self._lookups = lookups
         self.compiled_train = jax.jit(self._train, donate_argnums=0)
         self._compiled_validate = jax.jit(self._validate)
 
+    @functools.cached_property
+    def lookups(self) -> Any:
+        return sharding.spread(self._lookups, self._copied)
+
     def start(self, model: Any, seed: int) -> State:
         """The state before the first step. No device ever holds more than its share."""
-
-        def first_state(model: Any) -> State:
-            return State(model, self.optimizer.init(model), jnp.int32(0), jnp.uint32(seed))
-
+        first_state = functools.partial(self._first_state, seed=seed)
         layout = sharding.of_weights(jax.eval_shape(first_state, model), self.mesh)
-        return jax.jit(first_state, out_shardings=layout)(jax.device_put(model, layout.model))
+        return jax.jit(first_state, out_shardings=layout)(sharding.spread(model, layout.model))
 
-    def place(self, batch: Any) -> Any:
-        """Puts a batch on the devices, with filler rows so that every part divides over them."""
+    def filled(self, batch_size: int) -> int:
+        """The rows of a batch once filler makes every part of it divide over the devices."""
+        return batch_size + -batch_size % (self.mesh.size * self.parts)
 
-        def fill(array: np.ndarray) -> np.ndarray:
-            filler = -len(array) % (self.mesh.size * self.parts)
-            return np.concatenate([array, np.zeros((filler, *array.shape[1:]), array.dtype)])
+    def share(self, batch_size: int) -> list[int]:
+        """The places in the filled batch that this process's devices hold."""
+        places = range(self.filled(batch_size))
+        held = self._by_row.addressable_devices_indices_map((len(places),)).values()
+        return sorted(place for index in held if index for place in places[index[0]])
 
-        return jax.device_put(jax.tree.map(fill, batch), NamedSharding(self.mesh, sharding.ROWS))
+    def place(self, share: Any) -> Any:
+        """Puts this process's share of a batch on its devices, with any filler that it lacks."""
+
+        def put(array: np.ndarray) -> Array:
+            filler = -len(array) % (len(self.mesh.local_devices) * self.parts)
+            rows = np.concatenate([array, np.zeros((filler, *array.shape[1:]), array.dtype)])
+            return jax.make_array_from_process_local_data(self._by_row, rows)
+
+        return jax.tree.map(put, share)
+
+    def lower(self, model: Any, row: Any, batch_size: int) -> jax.stages.Lowered:
+        """The training step from shapes alone, so the devices need not be at hand."""
+
+        def shapes(tree: Any, layout: Any, *rows: int) -> Any:
+            def shape(array: Any, where: NamedSharding) -> jax.ShapeDtypeStruct:
+                return jax.ShapeDtypeStruct((*rows, *array.shape), array.dtype, sharding=where)
+
+            return jax.tree.map(shape, tree, jax.tree.broadcast(layout, tree))
+
+        state = jax.eval_shape(self._first_state, model, 0)
+        with jax.sharding.use_abstract_mesh(self.mesh.abstract_mesh):
+            return self.compiled_train.lower(
+                shapes(state, sharding.of_weights(state, self.mesh)),
+                shapes(row, self._by_row, self.filled(batch_size)),
+                shapes(self._lookups, self._copied),
+            )
 
     def train(self, state: State, batch: Any) -> tuple[State, Report]:
         """One update from a placed batch. The old state's memory is reused."""
+        lookups = self.lookups
         with jax.set_mesh(self.mesh), jax.transfer_guard("disallow"):
-            return self.compiled_train(state, batch, self.lookups)
+            return self.compiled_train(state, batch, lookups)
 
     def validate(self, model: Any, batch: Any, number: int) -> Metrics:
         """Metrics without dropout. Batch `number` is corrupted alike at every step and seed."""
         with jax.set_mesh(self.mesh):
             return self._compiled_validate(model, batch, self.lookups, np.int32(number))
+
+    def _first_state(self, model: Any, seed: int) -> State:
+        return State(model, self.optimizer.init(model), jnp.int32(0), jnp.uint32(seed))
 
     def _train(self, state: State, batch: Any, lookups: Any) -> tuple[State, Report]:
         key = jax.random.fold_in(jax.random.key(state.seed), state.step)

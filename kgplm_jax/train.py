@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import jax
 
 from data_prep.errors import UserError
-from kgplm_jax import metrics, optimizer
+from kgplm_jax import hosts, metrics, optimizer, preemption
 from kgplm_jax.checkpoint import Checkpoints
 from kgplm_jax.config import Train
 from kgplm_jax.data import batches
-from kgplm_jax.logbook import Logbook
+from kgplm_jax.logbook import Logbook, traced
 from kgplm_jax.step import Report, State, Stepper
 from kgplm_jax.workdir import Results, Workdir
 
@@ -61,10 +61,13 @@ def train(
         state = checkpoints.resume(state)
         done = int(state.step)
         results = evaluate(steps) if done == steps else {}
-        with Logbook(workdir, done, steps) as logbook:
-            stream = batches.shuffled(rows, config.batch_size, int(state.seed), range(done, steps))
+        share = stepper.share(config.batch_size)
+        stream = batches.shuffled(
+            rows, config.batch_size, int(state.seed), range(done, steps), share
+        )
+        with Logbook(workdir, done, steps) as logbook, preemption.watch() as is_preempted:
             pending: tuple[int, Report] | None = None
-            for step, batch in enumerate(stream, done + 1):
+            for step, batch in traced(enumerate(stream, done + 1), config.profile_step, workdir):
                 state, report = stepper.train(state, stepper.place(batch))
                 # A report is fetched one step late, so that the device always has work queued.
                 if pending:
@@ -72,14 +75,20 @@ def train(
                     if pending[0] % config.log_every == 0:
                         logbook.write(pending[0], values)
                 pending = step, report
-                saving = step % config.checkpoint_every == 0 or step == steps
+                stopping = is_preempted(step) and step < steps
+                saving = stopping or step % config.checkpoint_every == 0 or step == steps
                 if saving or any(step % each.every == 0 for each in evaluations):
                     values, pending = finish(step, report), None
                     results = evaluate(step)
                     if results or step % config.log_every == 0 or step == steps:
                         logbook.write(step, values | _by_set(results))
                     if saving:
+                        with hosts.together():
+                            workdir.sync()  # no checkpoint is ever ahead of the log
                         checkpoints.save(step, state)
+                    if stopping:
+                        logbook.say(f"SIGTERM: saving step {step}. The same command goes on.")
+                        raise SystemExit(preemption.EXIT_STATUS)
                     logbook.restart_clock()
     return state, results
 
@@ -89,9 +98,9 @@ def validation(stepper: Stepper, rows: batches.Rows, config: Train) -> Evaluatio
 
     def score(model: Any) -> Results:
         total: metrics.Metrics = {}
-        for number, batch in enumerate(
-            batches.held_out(rows, config.batch_size, config.eval_batches)
-        ):
+        share = stepper.share(config.batch_size)
+        stream = batches.held_out(rows, config.batch_size, config.eval_batches, share)
+        for number, batch in enumerate(stream):
             measured = stepper.validate(model, stepper.place(batch), number)
             total = metrics.add(total, measured) if total else measured
         return {"validation": metrics.summarise(total, stepper.task.loss_weights)}

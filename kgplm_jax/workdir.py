@@ -1,7 +1,10 @@
 """A run's folder: whose it is, and where its files lie."""
 
 import contextlib
+import hashlib
 import json
+import os
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,8 +12,11 @@ from typing import Any
 
 import filelock
 import msgspec
+from etils import epath
 
 from data_prep.errors import UserError
+from kgplm_jax import hosts
+from kgplm_jax.bucket import Mirror
 from kgplm_jax.config import Section, flatten
 
 FORMAT = 1  # of config.json and of the checkpoints
@@ -22,7 +28,10 @@ FREE_KEYS = frozenset(
         "compare",
         "data.eval_path",
         "data.path",
+        "mesh.coordinator",
         "mesh.fsdp",
+        "mesh.process",
+        "mesh.processes",
         "model.attention",
         "model.remat",
         "probe.every",
@@ -33,6 +42,7 @@ FREE_KEYS = frozenset(
         "train.eval_every",
         "train.keep_checkpoints",
         "train.log_every",
+        "train.profile_step",
     }
 )
 
@@ -41,7 +51,27 @@ Results = dict[str, dict[str, float]]
 
 @dataclass(frozen=True)
 class Workdir:
-    path: Path
+    path: Path  # where the files are written
+    mirror: Mirror | None = None  # where they are copied to, if the folder is in a bucket
+
+    @classmethod
+    @contextlib.contextmanager
+    def at(cls, location: str | os.PathLike[str]) -> Iterator["Workdir"]:
+        scheme, is_url, _ = os.fspath(location).partition("://")
+        if not is_url:
+            yield cls(Path(location).expanduser())
+        elif scheme != "gs":
+            raise UserError(
+                f"--workdir cannot be {location}. Give a folder, or gs://BUCKET/FOLDER."
+            )
+        else:
+            with tempfile.TemporaryDirectory() as local:
+                yield cls(Path(local), Mirror(Path(local), epath.Path(location)))
+
+    @property
+    def home(self) -> epath.Path:
+        """The folder as the user named it."""
+        return self.mirror.remote if self.mirror else epath.Path(self.path)
 
     @property
     def config(self) -> Path:
@@ -56,8 +86,9 @@ class Workdir:
         return self.path / "results.json"
 
     @property
-    def checkpoints(self) -> Path:
-        return self.path / "checkpoints"
+    def checkpoints(self) -> epath.Path:
+        """Every process writes its part of these, straight to their home."""
+        return self.home / "checkpoints" if self.mirror else self.home.resolve() / "checkpoints"
 
     @property
     def tensorboard(self) -> Path:
@@ -67,13 +98,41 @@ class Workdir:
     def export(self) -> Path:
         return self.path / "export"
 
+    def has_export(self) -> bool:
+        return (self.home / self.export.name).exists()
+
+    def has_checkpoints(self) -> bool:
+        return self.checkpoints.exists() and any(self.checkpoints.iterdir())
+
+    def sync(self) -> None:
+        """Returns once all that was written is at home."""
+        if self.mirror and hosts.leads():
+            self.mirror.push()
+
     @contextlib.contextmanager
     def claim(self, config: Section, data_fingerprint: str) -> Iterator[None]:
         """Holds the folder for this run. Refuses one that is in use or holds another run."""
-        if self.path.is_file():
-            raise UserError(f"{self.path} is a file. Give a folder as --workdir.")
         settings = {"format_version": FORMAT, **msgspec.to_builtins(config)}
         settings["data"]["fingerprint"] = data_fingerprint
+        _refuse_unlike_processes(flatten(settings))
+        with contextlib.ExitStack() as stack:
+            with hosts.together():
+                if hosts.leads():
+                    stack.enter_context(self._locked())
+                    self._refuse_another_run(flatten(settings))
+                    write_json(self.config, settings)
+                    self.sync()
+            yield
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[None]:
+        if self.mirror:
+            with self.mirror.held():
+                self.mirror.pull(file.name for file in (self.config, self.metrics, self.results))
+                yield
+            return
+        if self.path.is_file():
+            raise UserError(f"{self.path} is a file. Give a folder as --workdir.")
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             lock = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
@@ -82,15 +141,13 @@ class Workdir:
                 f"{self.path} is in use by another run. Stop that, or give another --workdir."
             ) from None
         with lock:
-            self._refuse_another_run(flatten(settings))
-            write_json(self.config, settings)
             yield
 
     def _refuse_another_run(self, new: dict[str, Any]) -> None:
         has_output = (
             self.results.exists()
-            or self.export.exists()
-            or any(self.checkpoints.glob("*"))
+            or self.has_export()
+            or self.has_checkpoints()
             or (self.metrics.exists() and self.metrics.stat().st_size > 0)
         )
         if not has_output and not self.config.exists():
@@ -100,10 +157,10 @@ class Workdir:
             version = old.pop("format_version")
         except (FileNotFoundError, msgspec.DecodeError, KeyError):
             raise UserError(
-                f"{self.path} holds files that a run would overwrite. Give another --workdir."
+                f"{self.home} holds files that a run would overwrite. Give another --workdir."
             ) from None
         if version > FORMAT:
-            raise UserError(f"{self.path} has the newer format {version}. Upgrade kgplm-jax.")
+            raise UserError(f"{self.home} has the newer format {version}. Upgrade kgplm-jax.")
         changes = [
             "data.path had other content" if key == "data.fingerprint" else f"{key} was {value}"
             for key, value in old.items()
@@ -111,9 +168,19 @@ class Workdir:
         ]
         if has_output and changes:
             raise UserError(
-                f"{self.path} holds another run: {', '.join(changes)}. "
+                f"{self.home} holds another run: {', '.join(changes)}. "
                 "Repeat its settings to go on with it, or give another --workdir."
             )
+
+
+def _refuse_unlike_processes(settings: dict[str, Any]) -> None:
+    """They would train on nonsense, or wait for each other for ever."""
+    shared = json.dumps(settings | {"mesh.process": None})
+    if len(set(hosts.exchange(hashlib.sha256(shared.encode()).hexdigest()))) > 1:
+        raise UserError(
+            "The processes differ in their settings or their corpus. Give all the same command, "
+            "but for mesh.process."
+        )
 
 
 def write_json(path: Path, content: Any) -> None:

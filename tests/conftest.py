@@ -8,6 +8,8 @@ os.environ["NO_GCE_CHECK"] = "true"
 os.environ["TPU_SKIP_MDS_QUERY"] = "1"
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "4")
 
+pytest.register_assert_rewrite("tests.runs")
+
 
 @pytest.fixture(scope="session")
 def real_data():
@@ -36,6 +38,36 @@ def sample_corpus(tmp_path_factory):
     options = ["--length", "48", "--validation-share", "0.15", "--workers", "1"]
     main(["wikipedia", str(SAMPLE), "--out", str(folder), *options])
     return folder
+
+
+@pytest.fixture(scope="session")
+def flags(tiny_model, sample_corpus):
+    """Twelve steps of eight rows cross two epoch borders."""
+
+    def make(workdir, preset="kgplm_pipeline", **changes):
+        settings = {
+            "model.name": tiny_model,
+            "data.path": sample_corpus,
+            "train.steps": 12,
+            "train.batch_size": 8,
+            "train.learning_rate": 3e-3,
+            "train.log_every": 1,
+            "train.checkpoint_every": 5,
+            "train.eval_every": 6,
+        } | {key.replace("__", "."): value for key, value in changes.items()}
+        overrides = [f"--config.{key}={value}" for key, value in settings.items()]
+        return [f"--config={preset}", f"--workdir={workdir}", *overrides]
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def finished(flags, tmp_path_factory):
+    from kgplm_jax.main import main
+
+    workdir = tmp_path_factory.mktemp("run")
+    main(flags(workdir))
+    return workdir
 
 
 @pytest.fixture(scope="session", autouse=True)

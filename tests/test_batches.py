@@ -26,3 +26,17 @@ def test_held_out_rows_come_once_each_and_zeros_fill_the_last_batch():
     seen = np.concatenate(list(batches.held_out(ROWS, 4, most=5))).ravel()
     assert sorted(seen) == [0, 0, *range(1, 11)]
     assert len(list(batches.held_out(ROWS, 4, most=2))) == 2
+
+
+def test_shares_make_up_the_batch_and_only_their_own_rows_are_read():
+    read = []
+
+    class Watched(list):
+        def __getitem__(self, index):
+            read.append(index + 1)
+            return ROWS[index]
+
+    (own,) = batches.shuffled(Watched(ROWS), 4, 0, range(1, 2), share=[1, 3])
+    assert own.ravel().tolist() == read == order(0, range(1, 2))[1::2]
+    (last,) = batches.shuffled(ROWS, 4, 0, range(1, 2), share=[3, 4, 5])
+    assert last.ravel().tolist() == [read[-1], 0, 0]

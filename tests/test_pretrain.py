@@ -8,7 +8,6 @@ import sys
 import filelock
 import numpy as np
 import pytest
-import safetensors.numpy
 import transformers
 
 from data_prep.__main__ import main as data_prep
@@ -17,34 +16,7 @@ from kgplm_jax.evaluation import cloze, questions
 from kgplm_jax.main import main
 from kgplm_jax.pretrained import Pretrained
 from kgplm_jax.step import Stepper
-
-
-@pytest.fixture(scope="module")
-def flags(tiny_model, sample_corpus):
-    """Twelve steps of eight rows cross two epoch borders."""
-
-    def make(workdir, preset="kgplm_pipeline", **changes):
-        settings = {
-            "model.name": tiny_model,
-            "data.path": sample_corpus,
-            "train.steps": 12,
-            "train.batch_size": 8,
-            "train.learning_rate": 3e-3,
-            "train.log_every": 1,
-            "train.checkpoint_every": 5,
-            "train.eval_every": 6,
-        } | {key.replace("__", "."): value for key, value in changes.items()}
-        overrides = [f"--config.{key}={value}" for key, value in settings.items()]
-        return [f"--config={preset}", f"--workdir={workdir}", *overrides]
-
-    return make
-
-
-@pytest.fixture(scope="module")
-def finished(flags, tmp_path_factory):
-    workdir = tmp_path_factory.mktemp("run")
-    main(flags(workdir))
-    return workdir
+from tests.runs import ended, logged, mistake, start, weights
 
 
 @pytest.fixture(scope="module")
@@ -64,24 +36,6 @@ def interrupted(flags, tmp_path_factory):
     return workdir
 
 
-def logged(workdir, key):
-    lines = map(json.loads, (workdir / "metrics.jsonl").read_text().splitlines())
-    return [line[key] for line in lines if key in line]
-
-
-def weights(workdir):
-    return safetensors.numpy.load_file(workdir / "export" / "model.safetensors")
-
-
-def mistake(arguments):
-    """The message of a command that must end in one line."""
-    with pytest.raises(SystemExit) as stop:
-        main(arguments)
-    assert stop.value.code.startswith("error: ")
-    assert "\n" not in stop.value.code
-    return stop.value.code
-
-
 def test_a_run_leaves_its_files(finished):
     assert json.loads((finished / "config.json").read_text())["train"]["steps"] == 12
     assert logged(finished, "step") == list(range(1, 13))
@@ -95,14 +49,15 @@ def test_a_run_leaves_its_files(finished):
     assert (finished / "export" / "discriminator.safetensors").exists()
 
 
-def test_fill_mask_on_the_export_answers_as_the_run_did(flags, tmp_path, monkeypatch):
+def test_fill_mask_on_the_export_answers_as_the_traced_run_did(flags, tmp_path, monkeypatch):
     trained, export = [], huggingface.export
     monkeypatch.setattr(
         huggingface,
         "export",
         lambda model, *a, **k: (trained.append(model), export(model, *a, **k)),
     )
-    main(flags(tmp_path))
+    main(flags(tmp_path, train__profile_step=3))
+    assert any((tmp_path / "tensorboard").rglob("*.xplane.pb"))
     pipeline = transformers.pipeline("fill-mask", model=str(tmp_path / "export"))
     theirs = pipeline("Orla Venmark was born in <mask>.")
     asked = questions.ask(pipeline.tokenizer, [("Orla Venmark was born in ", (0,), ".")])
@@ -131,21 +86,10 @@ def test_a_finished_run_is_not_trained_further(flags, finished, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_checkpoint_opens_on_fewer_devices_without_pytorch(
-    flags, finished, tmp_path, monkeypatch
-):
+def test_a_checkpoint_opens_on_fewer_devices_without_pytorch(flags, finished, tmp_path):
     main(flags(tmp_path, mesh__fsdp=4))
     shutil.rmtree(tmp_path / "checkpoints" / "12")
-    monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "1")
-    program = (
-        "import runpy, sys; sys.modules['torch'] = sys.modules['tensorflow'] = None; "
-        "runpy.run_module('kgplm_jax.main', run_name='__main__')"
-    )
-    done = subprocess.run(
-        [sys.executable, "-c", program, *flags(tmp_path)], capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    assert "Resuming after step 10" in done.stderr
+    assert "Resuming after step 10" in ended(start(flags(tmp_path), devices=1))
     np.testing.assert_allclose(logged(tmp_path, "loss"), logged(finished, "loss"), rtol=1e-3)
 
 
@@ -196,6 +140,9 @@ def test_a_loss_that_is_not_finite_stops_the_run_before_a_checkpoint(flags, tiny
         ({"model__name": "bert-base-cased"}, "again with --tokenizer bert-base-cased"),
         ({"mesh__fsdp": 3}, "mesh.fsdp is 3"),
         ({"model__attention": "fused"}, "needs an NVIDIA GPU"),
+        ({"model__attention": "splash"}, "needs a TPU"),
+        ({"mesh__process": 1}, "raise mesh.processes"),
+        ({"mesh__processes": 2, "mesh__process": 0}, "set it to HOST:PORT"),
     ],
 )
 def test_a_mistake_ends_in_one_line(flags, tmp_path, changes, message):

@@ -44,7 +44,7 @@ def run(config: FactCheck, workdir: Workdir) -> Results:
         results = _check(model, source, parsed, config.threshold, workdir) if parsed else {}
         results |= _judge(model, source, facts, config.seed, workdir) if facts else {}
         write_json(workdir.results, results)
-    print(f"A score is the model's suspicion, not the truth. The JSON is in {workdir.path}")
+    print(f"A score is the model's suspicion, not the truth. The JSON is in {workdir.home}")
     return results
 
 

@@ -38,5 +38,5 @@ def run(config: Lama, workdir: Workdir) -> Results:
             runs[f"{other[0].model} ({config.compare})"] = other
         charts.by_relation(runs).savefig(workdir.path / "relations.png")
     Console().print(report.by_relation(), "", report)
-    print(f"\nThe chart, the table by relation and every prediction are in {workdir.path}")
+    print(f"\nThe chart, the table by relation and every prediction are in {workdir.home}")
     return report.results

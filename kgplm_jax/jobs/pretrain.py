@@ -1,14 +1,13 @@
 """Continued pre-training: a corpus and a model in, an export out."""
 
-import json
-
 from data_prep import tokenizer
 from data_prep.corpus import Corpus
 from data_prep.errors import UserError
+from kgplm_jax import hosts
 from kgplm_jax.config import Pretrain
 from kgplm_jax.evaluation.facts import read_facts
 from kgplm_jax.pretrained import Pretrained
-from kgplm_jax.workdir import Results, Workdir, write_json
+from kgplm_jax.workdir import Results, Workdir
 
 
 def run(config: Pretrain, workdir: Workdir) -> Results:
@@ -18,26 +17,25 @@ def run(config: Pretrain, workdir: Workdir) -> Results:
     held_out = Corpus(config.data.eval_path) if config.data.eval_path else None
     facts = read_facts(config.probe.path) if config.probe.path else None
     source = Pretrained.find(config.model.name)
-    _check_fit(corpus, config.data.path, source)
+    check_fit(corpus, config.data.path, source)
     if held_out:
-        _check_fit(held_out, config.data.eval_path, source)
+        check_fit(held_out, config.data.eval_path, source)
+    hosts.join(config.mesh)
     with workdir.claim(config, corpus.fingerprint):
-        if workdir.export.exists() and not any(workdir.checkpoints.glob("*")):
+        if workdir.has_export() and not workdir.has_checkpoints():
             raise UserError(
-                f"{workdir.path} holds a finished run without its checkpoints. Give another "
-                f"--workdir; to train on from there, add --config.model.name={workdir.export}."
+                f"{workdir.home} holds a finished run without its checkpoints. Give another "
+                f"--workdir; to train on from there, add --config.model.name={workdir.home}/export."
             )
         from kgplm_jax.pretraining import pretrain
 
         results = pretrain(config, workdir, source, corpus, held_out, facts)
-        if workdir.results.exists():  # of this same run, perhaps with other sets
-            results = json.loads(workdir.results.read_bytes()) | results
-        write_json(workdir.results, results)
-    print(f"The model is in {workdir.export}")
+    if hosts.leads():
+        print(f"The model is in {workdir.home}/export")
     return results
 
 
-def _check_fit(corpus: Corpus, path: str, source: Pretrained) -> None:
+def check_fit(corpus: Corpus, path: str, source: Pretrained) -> None:
     if corpus.tokenizer_fingerprint != tokenizer.fingerprint(source.tokenizer):
         raise UserError(
             f"The tokenizer of the corpus {path} does not fit model.name={source.name}. "

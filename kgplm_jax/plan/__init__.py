@@ -1,0 +1,1 @@
+"""What a run would need, from compiling its step for devices that need not be at hand."""

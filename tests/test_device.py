@@ -1,0 +1,46 @@
+"""What "auto" comes to on devices that are not at hand."""
+
+import dataclasses
+
+import pytest
+
+from data_prep.errors import UserError
+from kgplm_jax import device
+from kgplm_jax.architecture import Architecture
+from kgplm_jax.config import Model
+from kgplm_jax.device import Chip
+
+CPU, T4 = Chip("cpu", "cpu", None), Chip("gpu", "Tesla T4", 12 * 10**9)
+H100 = Chip("gpu", "NVIDIA H100 80GB HBM3", 60 * 10**9, ampere=True)
+TPU = Chip("tpu", "TPU v5 lite", 16 * 10**9)
+
+
+@pytest.mark.parametrize(
+    ("chip", "dropout", "dtype", "attention"),
+    [
+        (CPU, 0.0, "float32", "plain"),
+        (T4, 0.1, "float32", "plain"),
+        (H100, 0.1, "bfloat16", "fused"),
+        (TPU, 0.1, "bfloat16", "plain"),
+        (TPU, 0.0, "bfloat16", "splash"),
+    ],
+)
+def test_auto_never_drops_the_dropout(chip, dropout, dtype, attention):
+    compute = device.compute(Model(), Architecture(attention_dropout=dropout), chip)
+    assert (compute.dtype, compute.attention) == (dtype, attention)
+
+
+def test_splash_is_refused_until_the_user_gives_up_attention_dropout():
+    with pytest.raises(UserError, match=r"set model\.attention_dropout to 0"):
+        device.compute(Model(attention="splash"), Architecture(), TPU)
+
+
+def test_a_batch_is_split_only_as_far_as_memory_needs():
+    sizes = Architecture()
+
+    def parts(chip, rows, **changes):
+        compute = dataclasses.replace(device.compute(Model(), sizes, chip), **changes)
+        return device.accumulation(sizes, compute, chip, rows, 512, fsdp=1)
+
+    assert parts(H100, 84) == parts(TPU, 8) == 1
+    assert parts(T4, 84) > parts(TPU, 84) > parts(TPU, 84, remat=True)
