@@ -123,15 +123,17 @@ class Rows:
     def record(self, index: int) -> Record:
         """A row with all of FEATURES."""
         index = range(len(self))[operator.index(index)]
-        with self._lock:
-            try:
+        try:
+            with self._lock:  # only to open: reads from a bucket must overlap
                 if self._source is None:
                     builder = import_tfds().builder_from_directory(self._corpus.path)
                     self._source = builder.as_data_source(split=self._split)
-                return self._source[index]
-            except (RuntimeError, ValueError, IndexError) as error:
-                cause = f"row {index} of {self._split} cannot be read"
-                raise _damaged(self._corpus.path, cause) from error
+            return self._source[index]
+        except (RuntimeError, ValueError, IndexError) as error:
+            cause = f"row {index} of {self._split} cannot be read"
+            if "://" in str(self._corpus.path):
+                raise UserError(f"{self._corpus.path}: {cause} ({error}); try again") from error
+            raise _damaged(self._corpus.path, cause) from error
 
 
 def import_tfds() -> Any:
@@ -156,7 +158,11 @@ def _find(path: epath.Path) -> epath.Path:
 
 
 def _read_manifest(folder: epath.Path) -> Manifest:
-    if not (folder / MANIFEST).exists():
+    try:
+        found = (folder / MANIFEST).exists()
+    except Exception as error:  # a bucket's client has no one type for a refusal
+        raise UserError(f"{folder} cannot be read ({error}); check your access to it") from error
+    if not found:
         fault = f"is not a corpus (no {MANIFEST})" if folder.exists() else "does not exist"
         raise UserError(f"{folder} {fault}; give a folder built by `python -m data_prep`")
     try:

@@ -33,15 +33,9 @@ class Mirror:
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
         """Takes the lease, and keeps the copy current. A killed run's lease lapses in seconds."""
-        try:
-            taken = self._take_lease()
-        except Exception as error:  # gcsfs, aiohttp and google-auth share no narrower type
-            raise UserError(
-                f"--workdir: cannot write to {self.remote} ({type(error).__name__}: {error}). "
-                "Check the bucket's name and your Google credentials."
-            ) from error
-        if not taken:
-            raise self._in_use()
+        with self._reaching():
+            if not self._take_lease():
+                raise self._in_use()
         try:
             with _repeating(self._renew, RENEW_SECONDS):
                 try:
@@ -50,8 +44,9 @@ class Mirror:
                 finally:
                     self.push()
         finally:
-            if self._is_ours():
-                self._lease.unlink()
+            with self._reaching():
+                if self._is_ours():
+                    self._lease.unlink()
 
     def pull(self, names: Iterable[str]) -> None:
         with self._copying:
@@ -62,7 +57,7 @@ class Mirror:
 
     def push(self) -> None:
         """Copies what has changed. A folder's config.json goes last, so it marks a whole export."""
-        with self._copying:
+        with self._copying, self._reaching():
             if not self._is_ours():
                 raise self._in_use()
             names = glob.glob("**", root_dir=self.local, recursive=True)
@@ -71,6 +66,18 @@ class Mirror:
                 if (self.local / name).is_file() and version != self._copied.get(name):
                     epath.Path(self.local, name).copy(self.remote / name, overwrite=True)
                     self._copied[name] = version
+
+    @contextlib.contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except UserError:
+            raise
+        except Exception as error:  # gcsfs, aiohttp and google-auth share no narrower type
+            raise UserError(
+                f"--workdir: cannot write to {self.remote} ({type(error).__name__}: {error}). "
+                "Check the bucket's name and your Google credentials, and run the command again."
+            ) from error
 
     def _version(self, name: str) -> tuple[int, int]:
         status = (self.local / name).stat()

@@ -57,7 +57,10 @@ def train(
             "learning_rate": float(rate(step - 1)),
         }
 
-    with Checkpoints(workdir.checkpoints, config.keep_checkpoints) as checkpoints:
+    with (
+        preemption.watch() as is_preempted,  # outermost, to outlast a save in the background
+        Checkpoints(workdir.checkpoints, config.keep_checkpoints) as checkpoints,
+    ):
         state = checkpoints.resume(state)
         done = int(state.step)
         results = evaluate(steps) if done == steps else {}
@@ -65,7 +68,7 @@ def train(
         stream = batches.shuffled(
             rows, config.batch_size, int(state.seed), range(done, steps), share
         )
-        with Logbook(workdir, done, steps) as logbook, preemption.watch() as is_preempted:
+        with Logbook(workdir, done, steps) as logbook:
             pending: tuple[int, Report] | None = None
             for step, batch in traced(enumerate(stream, done + 1), config.profile_step, workdir):
                 state, report = stepper.train(state, stepper.place(batch))

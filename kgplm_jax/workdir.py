@@ -122,6 +122,12 @@ class Workdir:
                     self._refuse_another_run(flatten(settings))
                     write_json(self.config, settings)
                     self.sync()
+            with hosts.together():
+                if not (self.home / self.config.name).exists():
+                    raise UserError(
+                        f"The processes do not share {self.home}. Give a --workdir on a shared "
+                        "file system or in a bucket."
+                    )
             yield
 
     @contextlib.contextmanager

@@ -21,20 +21,20 @@ COUNT_READS = (
 )
 
 
-def start_both(flags, workdir, second=None, **changes):
+def start_both(flags, workdir, second=None, second_workdir=None, **changes):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{free.getsockname()[1]}"
     changes |= {"mesh__processes": 2, "mesh__coordinator": address, "mesh__fsdp": 4}
     return [
         start(
-            flags(workdir, mesh__process=number, **changes | (own or {})),
+            flags(folder, mesh__process=number, **changes | (own or {})),
             devices=2,
             first=COUNT_READS,
             JAX_COORDINATOR_BIND_ADDRESS=address,
             JAX_COMPILATION_CACHE_DIR="",
         )
-        for number, own in enumerate([None, second])
+        for number, folder, own in [(0, workdir, None), (1, second_workdir or workdir, second)]
     ]
 
 
@@ -78,3 +78,5 @@ def test_a_mistake_that_one_process_meets_ends_both(flags, tmp_path):
             assert "in use by another run" in ended(process, 1)
     for process in start_both(flags, tmp_path, second={"seed": 1}):
         assert "differ in their settings" in ended(process, 1)
+    for process in start_both(flags, tmp_path, second_workdir=tmp_path / "elsewhere"):
+        assert "do not share" in ended(process, 1)

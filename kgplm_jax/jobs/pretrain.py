@@ -25,7 +25,7 @@ def run(config: Pretrain, workdir: Workdir) -> Results:
         if workdir.has_export() and not workdir.has_checkpoints():
             raise UserError(
                 f"{workdir.home} holds a finished run without its checkpoints. Give another "
-                f"--workdir; to train on from there, add --config.model.name={workdir.home}/export."
+                "--workdir; to train on from there, set model.name to its export/ on a local disk."
             )
         from kgplm_jax.pretraining import pretrain
 
