@@ -66,7 +66,9 @@ def connect(folder: Path, threads: int) -> Iterator[Database]:
     }
     try:
         with duckdb.connect(config=settings) as connection:  # type: ignore[arg-type]
-            connection.execute("SET enable_progress_bar = false")
+            # A notebook without ipywidgets has no bar, and refuses even to have it turned off.
+            with contextlib.suppress(duckdb.InvalidInputException):
+                connection.execute("SET enable_progress_bar = false")
             yield Database(connection)
     except duckdb.InterruptException as error:
         raise KeyboardInterrupt from error
