@@ -19,12 +19,23 @@ _TABLES = (".csv", ".tsv")
 ENDINGS = (".txt", *_TABLES, *lines.JSON_LINES)
 _DELIMITERS = ",\t;|"
 _HEADER_WITHIN = 20  # Lines.
+# Of these, the first that a table has holds its names.
+_NAME_HEADINGS = (
+    "names?|entity name",
+    "pref(erred)? ?(name|label|term)",
+    "term",
+    "title",
+    "text|pattern",
+)
 _COLUMNS = {
-    "name": "name|names|label|term|title|entity name|preferred name",
+    "name": "|".join([*_NAME_HEADINGS, "label"]),
     "type": "types?|category|class|kind|entity type",
     "aliases": "alias(es)?|synonyms?|other names|aka",
     "entity": "entity|id|qid|entity id",
 }
+_REMARKS = re.compile("|description|definition|notes?|comments?|source|url|lang(uage)?|count")
+_ID = re.compile(r"[A-Za-z]*[:_-]?[0-9][0-9.-]*|\w+://\S+|[0-9a-f-]{32,}")
+_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 _EXAMPLE = '{"entity": "Q90", "names": ["Paris"], "types": ["city"]}'
 
 _Values = str | int | list[str | int] | None
@@ -47,11 +58,11 @@ class Meaning(NamedTuple):
 class _Header(NamedTuple):
     line: int
     delimiter: str
-    columns: list[str]  # Empty for one that is not used.
+    headings: list[str]
 
     @property
     def known(self) -> int:
-        return sum(map(bool, self.columns))
+        return sum(bool(_column(heading)) for heading in self.headings)
 
 
 class _Record(msgspec.Struct):
@@ -125,13 +136,18 @@ def _table_entries(path: Path, text: list[str]) -> Iterator[Entry]:
                 "add a first line such as name,type,aliases"
             )
         header = _Header(-1, ",", ["name"])
-    rows = list(_rows(path, text, header))
+    if lines.kind(path) == ".tsv" and len(header.headings) == 1:
+        header = header._replace(delimiter="\t")
+    columns = _columns(path, header.headings)
+    rows = list(_rows(path, text, header, columns))
+    if "name" not in columns:
+        _refuse_ids(path, lines.strings(*(cell for row in rows for cell in row["entity"])))
     lists = [cell for row in rows for cell in row["aliases"] + row["type"]]
     # Where nothing else parts a list, commas do. Otherwise they belong to `Paris, Texas`.
     marks = r"[|;\n]" if any(re.search(r"[|;\n]", cell) for cell in lists) else r",(?!\d)"
     for row in rows:
         entity = lines.strings(*row["entity"])[:1]
-        names = lines.strings(*row["name"]) if "name" in header.columns else entity
+        names = lines.strings(*row["name"]) if "name" in columns else entity
         aliases, types = (
             lines.strings(*(value for cell in row[column] for value in re.split(marks, cell)))
             for column in ("aliases", "type")
@@ -140,29 +156,84 @@ def _table_entries(path: Path, text: list[str]) -> Iterator[Entry]:
             yield Entry("".join(entity), names, aliases, types)
 
 
-def _rows(path: Path, text: list[str], header: _Header) -> Iterator[dict[str, list[str]]]:
+def _columns(path: Path, headings: list[str]) -> list[str]:
+    """What each column holds, or "" if it is not used. Without a `name`, the `entity` serves."""
+    columns = list(map(_column, headings))
+    name = next((h for form in _NAME_HEADINGS for h in headings if re.fullmatch(form, h)), None)
+    label = "" if "type" in columns else "type"
+    if name is None and "label" in headings and not (label and "entity" in headings):
+        unknown = [h for h in headings if not _column(h) and not _REMARKS.fullmatch(h)]
+        if label and unknown:
+            raise UserError(
+                f"{path}: the names may be under `label` or `{unknown[0]}`; "
+                "head their column `name`"
+            )
+        name = "label"
+    if name is None and "entity" not in headings:
+        raise UserError(
+            f"{path}: none of the columns {', '.join(headings)} is known to hold names; "
+            "head their column `name`"
+        )
+    for index, heading in enumerate(headings):
+        if columns[index] == "name" and heading != name:
+            columns[index] = label if heading == "label" else ""
+        elif name is None and heading == "entity" and columns.count("entity") > 1:
+            columns[index] = "name"  # Beside an id.
+    return columns
+
+
+def _refuse_ids(path: Path, entities: tuple[str, ...]) -> None:
+    ids = list(filter(_ID.fullmatch, entities))
+    if 2 * len(ids) > len(entities):
+        raise UserError(
+            f"{path}: the column `entity` seems to hold ids, such as {ids[0]}; "
+            "head the column of names `name`"
+        )
+
+
+def _rows(
+    path: Path, text: list[str], header: _Header, columns: list[str]
+) -> Iterator[dict[str, list[str]]]:
     """Each row's cells by column. Cells beyond a last column of aliases are more aliases."""
-    line, delimiter, columns = header
+    line, delimiter, _ = header
+    has_tabs = delimiter == "\t"
     reader = csv.reader(
         (each + "\n" for each in text[line + 1 :]),
         delimiter=delimiter,
         skipinitialspace=True,
+        quoting=csv.QUOTE_NONE if has_tabs else csv.QUOTE_MINIMAL,
+        strict=True,
     )
+    reached = 0  # The lines of the rows that were good.
     try:
         for cells in reader:
             if "".join(cells[len(columns) :]).strip() and columns[-1] != "aliases":
                 raise csv.Error("more cells than the header has")
             row = collections.defaultdict(list)
-            for index, cell in enumerate(cells):
+            for index, cell in enumerate(map(_unquoted, cells) if has_tabs else cells):
                 row[columns[min(index, len(columns) - 1)]].append(cell)
             if any("\n" in cell.strip() for cell in row["name"]):
-                raise csv.Error("a name runs over several lines up to here")
+                raise csv.Error("a name runs over several lines from here")
+            reached = reader.line_num
             yield row
     except csv.Error as error:
-        raise UserError(
-            f"{path}, line {line + 1 + reader.line_num}: {error}; "
-            f"put quotation marks around a cell that holds {delimiter!r}, and double those inside"
-        ) from error
+        is_open = "end of data" in str(error)
+        cause = (
+            "a quotation mark is never closed, and runs over several lines" if is_open else error
+        )
+        cure = (
+            "take the tabs out of its cells"
+            if has_tabs
+            else f"put quotation marks around a cell that holds {delimiter!r} or one of them, "
+            "and double those inside"
+        )
+        raise UserError(f"{path}, line {line + 2 + reached}: {cause}; {cure}") from error
+
+
+def _unquoted(cell: str) -> str:
+    """Between tabs a quotation mark is text, unless a spreadsheet put a pair around the cell."""
+    quoted = _QUOTED.fullmatch(cell)
+    return quoted[1].replace('""', '"') if quoted else cell
 
 
 def _has_columns(line: str) -> bool:
@@ -175,13 +246,12 @@ def _find_header(text: list[str]) -> _Header | None:
     for index, line in enumerate(text[:_HEADER_WITHIN]):
         for delimiter in _DELIMITERS:
             headings = [_words(cell) for cell in line.split(delimiter)]
-            if "name" in headings:  # Beside a name, a label is its type.
-                headings = ["type" if heading == "label" else heading for heading in headings]
-            columns = list(map(_column, headings))
-            is_a_name = len(columns) == 1 and index > 0 and headings != ["name"]
-            if {"name", "entity"} & set(columns) and not is_a_name:
-                headers.append(_Header(index, delimiter, columns))
-    return max(headers, key=lambda header: (header.known, len(header.columns)), default=None)
+            header = _Header(index, delimiter, headings)
+            is_a_name = len(headings) == 1 and index > 0 and headings != ["name"]
+            has_names = {"name", "entity"} & set(map(_column, headings))
+            if (has_names and not is_a_name) or (header.known > 1 and index == 0):
+                headers.append(header)
+    return max(headers, key=lambda header: (header.known, len(header.headings)), default=None)
 
 
 def _words(heading: str) -> str:

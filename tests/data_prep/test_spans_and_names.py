@@ -110,6 +110,30 @@ def test_every_form_of_a_list_reads_the_same(write, file, content):
     assert names.read(write(file, content)) == EXPECTED
 
 
+@pytest.mark.parametrize(
+    ("content", "entity"),
+    [
+        ("term,label\nAspirin,DRUG", "Aspirin"),
+        ("entity,label\nAspirin,DRUG", "Aspirin"),
+        ("text,label\nAspirin,DRUG", "Aspirin"),
+        ("title,name,type\nPainkiller,Aspirin,DRUG", "Aspirin"),
+        ("name,label,type\nAspirin,Painkiller,DRUG", "Aspirin"),
+        ("id,preferred_label,type,synonyms\nD1,Aspirin,DRUG,", "D1"),
+        ("entity,label,type\nD1,Aspirin,DRUG", "D1"),
+        ("entity,id,label\nAspirin,D1,DRUG", "D1"),
+    ],
+)
+def test_one_column_holds_the_names(write, content, entity):
+    assert names.read(write("a.csv", content)) == {"Aspirin": Meaning(entity, ("DRUG",))}
+
+
+def test_quotation_marks_between_tabs_are_text(write):
+    table = 'name\taliases\n"Weird Al" Yankovic\t"Al\n"Oslo"\t"The ""Tiger"" City"\n'
+    expected = {'"Weird Al" Yankovic', '"Al', "Oslo", 'The "Tiger" City'}
+    assert set(names.read(write("a.tsv", table))) == expected
+    assert set(names.read(write("b.tsv", 'name\n"Al" Moe, Jr.\n'))) == {'"Al" Moe, Jr.'}
+
+
 def test_a_name_a_line_keeps_its_commas(write):
     assert set(names.read(write("a.txt", "Paris, Texas\n\n Oslo \n"))) == {"Paris, Texas", "Oslo"}
 
@@ -124,6 +148,13 @@ def test_a_name_beats_an_alias(write):
         ("a.csv", "Aspirin,drug\n", "no header"),
         ("a.csv", "name,type\nParis, Texas,city\n", "line 2: more cells"),
         ("a.csv", 'name,type\n"Paris,city\nOslo,city\n', "several lines"),
+        ("a.csv", 'name,aliases\nRome,\nParis,"Paname\nOslo,x\n', "line 3: a quotation mark"),
+        ("a.csv", 'name,aliases\nParis,"Paname\nOslo,"x"\n', "line 2.*quotation marks"),
+        ("a.csv", "id,drug,type\nD1,Aspirin,drug\n", "none of the columns id, drug, type"),
+        ("a.txt", "drug,type,synonyms\nAspirin,drug,ASA\n", "none of the columns"),
+        ("a.csv", "entity,drug\nQ18216,Aspirin\n", "ids, such as Q18216"),
+        ("a.csv", "entity,label\nQ90,Paris\n", "ids, such as Q90"),
+        ("a.csv", "id,drug,label\nD1,Aspirin,DRUG\n", "`label` or `drug`"),
         ("a.txt", "\n", "no name"),
         ("a.txt", "Malmö".encode("latin-1"), "UTF-8"),
         ("a.jsonl", [{"name": {"en": "Oslo"}}], "line 1: Expected"),
