@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-from xopen import xopen
 
+from data_prep import compressed
 from data_prep.errors import UserError
 
 MAX_LINE_CHARACTERS = 10_000_000
@@ -25,7 +25,7 @@ def kind(path: Path) -> str:
 def numbered(path: Path) -> Iterator[tuple[int, str]]:
     """Each line without its end, and its number from 1."""
     try:
-        with xopen(path, "rt", encoding="utf-8-sig", threads=0) as file:
+        with compressed.open_text(path, "utf-8-sig") as file:
             lines = iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), "")
             for number, line in enumerate(lines, 1):
                 if len(line) > MAX_LINE_CHARACTERS:
@@ -39,7 +39,7 @@ def numbered(path: Path) -> Iterator[tuple[int, str]]:
         raise
     except UnicodeDecodeError as error:
         raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from error
-    except Exception as error:  # Each decompressor that xopen may choose has its own.
+    except Exception as error:  # Each decompressor has its own.
         raise UserError(f"cannot read {path} ({error}); check that the file is whole") from error
 
 

@@ -72,7 +72,8 @@ class Dump:
             )
         self._root = start[0] if start else b""
         self.site = _site(self._root, head.partition(b"<page>")[0], path)
-        self.is_multistream = ends_whole and _first_stream_is_the_header(path)
+        self._pages_start = _size_of_header_stream(path) if ends_whole else 0
+        self.is_multistream = self._pages_start > 0
 
     def runs(self, threads: int) -> Generator[Run]:
         """If the dump is cut short, that is raised after its last whole page."""
@@ -89,7 +90,7 @@ class Dump:
                 found = _STREAM.search(data, position)
                 return found.start() if found else len(data)
 
-            start, size = next_stream(1), 1 + parts.PART_BYTES // _COMPRESSION
+            start, size = self._pages_start, 1 + parts.PART_BYTES // _COMPRESSION
             while (stop := next_stream(start + size)) < len(data):
                 data.madvise(mmap.MADV_DONTNEED)
                 yield Run(self.path, self.site, range(start, stop), 0, stop)
@@ -144,14 +145,16 @@ def _shorten_last_page(held: bytearray, path: Path) -> None:
         held[text : tag if tag >= 0 else max(space, start)] = b'<text toolong="">'
 
 
-def _first_stream_is_the_header(path: Path) -> bool:
+def _size_of_header_stream(path: Path) -> int:
+    """0 unless the file starts with a bz2 stream that holds the header alone."""
     with path.open("rb") as file:
         data = file.read(1 << 16)
     if not _STREAM.match(data):
-        return False
+        return 0
     decompressor = bz2.BZ2Decompressor()
     header = decompressor.decompress(data, 1 << 20)
-    return decompressor.eof and header.rstrip().endswith(b"</siteinfo>")
+    is_alone = decompressor.eof and header.rstrip().endswith(b"</siteinfo>")
+    return len(data) - len(decompressor.unused_data) if is_alone else 0
 
 
 def _site(root: bytes, header: bytes, path: Path) -> Site:
