@@ -82,6 +82,14 @@ def _checked(kind: type, fits: Callable[[Any], object], wanted: str) -> Callable
     return parse
 
 
+def _local_folder(text: str) -> Path:
+    if re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+:/", text):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a local folder; build on a local disk, then copy the corpus there"
+        )
+    return Path(text).expanduser()
+
+
 def _parser() -> argparse.ArgumentParser:
     count = _checked(int, lambda n: 0 < n < 2**31, "a whole number, 1 or more")
     parser = argparse.ArgumentParser(
@@ -130,7 +138,7 @@ def _parser() -> argparse.ArgumentParser:
 
     for command in (wikipedia, text):
         add = command.add_argument
-        add("--out", required=True, type=lambda path: Path(path).expanduser(), metavar="CORPUS")
+        add("--out", required=True, type=_local_folder, metavar="CORPUS")
         add("--tokenizer", default="roberta-base", metavar="NAME", help="default: %(default)s")
         add(
             "--length",

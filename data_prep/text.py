@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from data_prep import arrays, database, lines, names, parts, paths, sieve
+from data_prep import arrays, database, lines, names, parts, paths, sieve, wrapping
 from data_prep.articles import Article
 from data_prep.errors import UserError
 from data_prep.letters import NO_KEY, Letters, name_keys
@@ -83,7 +83,8 @@ class Text:
 
     def _make_index(self, index: Path, stems: list[Path], sizes: list[int], threads: int) -> None:
         """Numbers the meanings, and saves each given span's and each name's."""
-        listed, meanings = list(self._names), list(self._names.values())
+        listed = [" ".join(name.split()) for name in self._names]
+        meanings = list(self._names.values())
         batches = [
             name_keys(listed[at : at + _NAMES_AT_ONCE], self._language)
             for at in range(0, len(listed) + 1, _NAMES_AT_ONCE)
@@ -133,7 +134,7 @@ def _mark(part: _Part, index: Path, has_names: bool) -> Marked:
     meanings = parts.mapped(index, "given")[part.spans]
     steps = {"given": Spans.of(starts.to_numpy(), ends.to_numpy(), meanings, "given")}
     if has_names:
-        found = sieve.candidates(letters, parts.mapped(index, "sieve"))
+        found = wrapping.candidates(letters, parts.mapped(index, "sieve"))
         keys = parts.mapped(index, "keys")
         at = keys.searchsorted(found.keys)
         known = np.flatnonzero(keys.searchsorted(found.keys, "right") > at)

@@ -74,6 +74,14 @@ def test_plain_text_with_names(build, write, pieces, tmp_path):
     ]
 
 
+def test_a_name_is_found_across_a_wrapped_line(build, write, pieces):
+    texts = ["The Supreme\nCourt sat.", "A  Supreme \r\n Court in New York.", "Supreme\n\nCourt"]
+    file = write("a.jsonl", [{"text": text} for text in texts])
+    found = pieces(build("text", file, "--names", write("n.txt", "Supreme Court\nNew  York")))
+    assert [piece.text for piece in found] == texts
+    assert list(map(marked, found)) == [["Supreme\nCourt"], ["Supreme \r\n Court", "New York"], []]
+
+
 def test_long_text_is_cut_at_sentence_ends_and_between_characters(build, write, pieces):
     text = "Dr. A. Moe came home. He slept well there. " + "😀" * 9
     found = [piece.text for piece in pieces(build("text", write("a.txt", text), "--length", 13))]
@@ -187,6 +195,16 @@ def test_a_bad_flag_is_named(build, capsys, flag):
     with pytest.raises(SystemExit, match="2"):
         build("text", "a.txt", flag)
     assert flag.split("=")[0] in capsys.readouterr().err.splitlines()[-1]
+
+
+@pytest.mark.parametrize("out", ["gs://bucket/corpus", "s3://bucket/corpus"])
+def test_a_bucket_is_no_place_to_build(build, write, capsys, tmp_path, monkeypatch, out):
+    monkeypatch.chdir(tmp_path)
+    file = write("a.txt", "Text.")
+    with pytest.raises(SystemExit, match="2"):
+        build("text", file, out=out)
+    assert f"--out: '{out}' is not a local folder" in capsys.readouterr().err
+    assert list(tmp_path.iterdir()) == [file]
 
 
 def test_nothing_is_overwritten_in_silence(build, write, tmp_path):
