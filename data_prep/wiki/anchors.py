@@ -12,9 +12,9 @@ _LOWER_CASE = "".join(filter(str.islower, map(chr, range(0x2000))))
 _TRAIL = f"([{_LOWER_CASE}]*+)"  # [[bus]]es
 # Nine links in ten are of the first kind, which needs no function call.
 _PLAIN = re.compile(r"\[\[([^\[\]|\n:# ][^\[\]|\n:]*+)(?:\|(?! )([^\[\]\n]*+))?(?<! )\]\]" + _TRAIL)
-_ANY = re.compile(
-    r"\[\[([^\[\]|\n\x01]++)(?:\|((?:[^\[\]]++|\[[^\[\]]*+\]|\](?!\]))*+))?\]\]" + _TRAIL
-)
+# A bracket in a label may stand alone, as in `[0, 1)`, and then takes none of the link's own.
+_LABEL = r"((?:[^\[\]]++|\[[^\[\]]*+\](?!\](?!\]))|\[(?!\[)|\](?!\]))*+)"
+_ANY = re.compile(rf"\[\[([^\[\]|\n\x01]++)(?:\|{_LABEL})?\]\]{_TRAIL}")
 _EXTERNAL = re.compile(r"\[(?i:(?:https?:|ftp:)?//|mailto:)[^\s\[\]\x01]*+ ?([^\[\]]*+)\]")
 _TARGET = re.compile(r"\x01[^\x01]*+\x01([^\x01]*+)\x01")
 _NESTING = 3  # A link in the caption of a picture in a caption.

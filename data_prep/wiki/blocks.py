@@ -8,11 +8,11 @@ import re
 from collections.abc import Callable
 
 from data_prep.wiki import templates
+from data_prep.wiki.marks import FORMULA
 
 MAX_TEMPLATE_DEPTH = 8
 # Parts words as <nowiki/> does, and is gone once character references are decoded.
 NOTHING = "&#1;"
-FORMULA = "\2"  # Where one stood. XML cannot hold this character.
 
 _MAX_NAME = 100
 _PLAIN_REFERENCE = re.compile(r"<ref(?: [^<>]*+)?(?:(?<=/)>|>[^<]*+</ref>)")
@@ -39,13 +39,16 @@ class Stripped:
 
     def __init__(self, wikitext: str, title: str, language: str):
         self.infobox = ""
-        self.is_disambiguation = "__DISAMBIG__" in wikitext
+        self.is_disambiguation = False
         self._title = title
         self._language = language
         text = _strip_opaque_tags(_PLAIN_REFERENCE.sub("", wikitext))
-        text = self._expand(_PARAMETER.sub("", text) if "{{{" in text else text, MAX_TEMPLATE_DEPTH)
+        text = self._expand(_PARAMETER.sub("", text), MAX_TEMPLATE_DEPTH)
         text = "\n" + _HTML_TABLE_EDGE.sub(lambda edge: "\n|}" if edge[1] else "\n{|", text)
-        self.text = _replace(text, _tables(text), lambda start, end: "\n\n")
+        self.is_disambiguation |= "_" in text and "__DISAMBIG__" in text
+        self.text = (
+            _replace(text, _tables(text), lambda start, end: "\n\n") if "{" in text else text
+        )
 
     def _expand(self, text: str, depth: int) -> str:
         def expand(start: int, end: int) -> str:
@@ -55,7 +58,8 @@ class Stripped:
                 inside = text[start + 2 : end - 2]
                 if "{{" in inside:
                     inside = self._expand(inside, depth - 1) if depth else ""
-                return render(*templates.arguments(inside))
+                is_mixed = name in templates.FRACTIONS and text[start - 1 : start].isdigit()
+                return " " * is_mixed + render(*templates.arguments(inside))
             if depth == MAX_TEMPLATE_DEPTH:
                 self.infobox = self.infobox or infobox
                 self.is_disambiguation |= disambiguates
@@ -143,10 +147,18 @@ def _tables(text: str) -> _Pairs:
 
 
 def _replace(text: str, pairs: _Pairs, replace: Callable[[int, int], str]) -> str:
-    """Replaces each outermost pair by a function of its place."""
+    """Replaces each outermost pair by a function of its place.
+
+    Marks with a heading between them are no pair, but one that is never closed and a stray one.
+    """
     kept = []
-    position = 0
+    position = heading = 0
     for start, end in pairs.items():
+        if end > position:
+            if heading <= start:  # Else it is known, and nested marks need not search again.
+                heading = text.find("\n==", start, end)
+            if start < heading < end:
+                end = 0
         if start >= position:
             kept.append(text[position:start])
             if end:

@@ -16,6 +16,8 @@ class Edition(NamedTuple):
     words: str = ""  # Templates that show all their arguments: {{date|14|juillet|1789}}.
     first: str = ""  # Templates that show their first argument.
     second: str = ""  # Templates like {{lang|fr|gare}}.
+    categories: str = ""  # Aliases of that namespace.
+    namespaces: str = ""  # Aliases of the others, but for files.
 
 
 _ENGLISH = Edition(
@@ -39,6 +41,7 @@ _EDITIONS = {
         "siehe auch, literatur, weblinks, einzelnachweise, anmerkungen, quellen, belege, fußnoten",
         "begriffsklärung",
         first="zitat, kapitälchen, polytonisch, ens, frs, las, its, ess, rus, els, grcs, nls, pls",
+        namespaces="benutzerin, bd, wd",
     ),
     "el": Edition(
         "δείτε επίσης, παραπομπές, σημειώσεις, πηγές, βιβλιογραφία, εξωτερικοί σύνδεσμοι",
@@ -61,7 +64,7 @@ _EDITIONS = {
         "homonymie, patronymie, toponymie",
         measure="conversion",
         words="unité, nombre, nb, date, date-, date de naissance, date de décès, date sport",
-        first="citation, petites capitales, pc, abréviation, abréviation discrète, japonais, lien",
+        first="citation, petites capitales, pc, abréviation, abréviation discrète, lien",
         second="langue",
     ),
     "it": Edition(
@@ -75,6 +78,8 @@ _EDITIONS = {
         "脚注, 注釈, 出典, 参考文献, 関連項目, 外部リンク",
         "aimai, 曖昧さ回避, 人名の曖昧さ回避",
         first="仮リンク, 読み仮名, ruby, en",
+        categories="カテゴリ",
+        namespaces="ノート, トーク, 利用者, テンプレート, ヘルプ, ポータル, プロジェクト",
     ),
     "ltg": Edition(
         "nūruodis, nūruodis i olūti, olūti, literatura, teiklavītys, verīs taipoš",
@@ -104,18 +109,26 @@ _EDITIONS = {
         "неоднозначность, многозначность, однофамильцы",
         words="число, num",
         first="нп1, нп2, нп3, нп4, нп5, не переведено, iw, comment",
+        categories="категория, к",
+        namespaces="вп, ш, у, участница",
     ),
     "sv": Edition(
         "se även, referenser, källor, noter, externa länkar, vidare läsning", "förgrening, gren"
     ),
     "tr": Edition("ayrıca bakınız, kaynakça, notlar, dış bağlantılar", "anlam ayrımı"),
     "uk": Edition(
-        "див. також, примітки, література, посилання, джерела", "неоднозначність", first="нп, iw"
+        "див. також, примітки, література, посилання, джерела",
+        "неоднозначність",
+        first="нп, iw",
+        categories="категорія, категория",
+        namespaces="вп",
     ),
     "zh": Edition(
         "参见, 參見, 注释, 註釋, 参考文献, 參考文獻, 参考资料, 參考資料, 外部链接, 外部連結",
         "消歧义, 消歧義",
         first="le, link-en, link-ja",
+        categories="分类, 分類, cat",
+        namespaces="维基百科, 維基百科, 模板, 帮助, 幫助, 用户, 用戶, 主题, 主題",
     ),
 }
 

@@ -5,6 +5,9 @@ import re
 from collections.abc import Mapping
 from urllib.parse import unquote
 
+from data_prep.wiki import editions
+from data_prep.wiki.language_codes import LANGUAGE_CODES
+
 _FILE, _CATEGORY, _OTHER = "6", "14", "other"
 _ENGLISH_NAMESPACES = {"file": _FILE, "image": _FILE, "category": _CATEGORY} | dict.fromkeys(
     re.split(
@@ -47,10 +50,15 @@ class Site:
         self.language = language
         self.name = name  # As Wikidata knows it.
         own = {name.casefold(): key for name, key in (namespaces or {}).items()}
-        self._namespaces = _ENGLISH_NAMESPACES | own
+        listed = _ENGLISH_NAMESPACES | own
+        self._namespaces = (
+            dict.fromkeys(editions.names(language, "categories"), _CATEGORY)
+            | dict.fromkeys(editions.names(language, "namespaces"), _OTHER)
+            | listed
+        )
         self._capitalises = capitalises
         # A dump does not list aliases. Those for categories mostly differ in their ending alone.
-        stems = (name[:7] for name, key in self._namespaces.items() if key == _CATEGORY)
+        stems = (name[:7] for name, key in listed.items() if key == _CATEGORY)
         self._category = re.compile(rf"(?i)(?:{'|'.join(map(re.escape, stems))})\w*:\S")
 
     def title(self, link: str) -> str:
@@ -58,7 +66,9 @@ class Site:
         link = unquote(link).partition("#")[0].replace("_", " ").replace("\u200e", "")
         name = " ".join(link.split()).lstrip(": ")
         first = name[:1].upper()
-        return first + name[1:] if self._capitalises and len(first) == 1 else name
+        # Unicode has capitals for Georgian, which its titles never take.
+        has_a_capital = len(first) == 1 and not "\u10d0" <= name[0] <= "\u10ff"
+        return first + name[1:] if self._capitalises and has_a_capital else name
 
     def titles(self, links: list[str]) -> list[str]:
         """Each link's title. Most need no more than a capital."""
@@ -79,7 +89,17 @@ class Site:
         namespace = self.namespace(name)
         if _OTHER_WIKI.match(name) or namespace not in (None, _FILE, _CATEGORY):
             return Target.ELSEWHERE
-        is_alias = self._category.match(name) or _FILE_NAME.search(name[-300:])
-        if namespace or is_alias or _LANGUAGE.match(name):
+        if (
+            namespace
+            or _LANGUAGE.match(name)
+            or self._category.match(name)
+            or _FILE_NAME.search(name[-300:])
+            or _has_a_language_code(name)
+        ):
             return Target.ELSEWHERE if link.startswith(":") else Target.HIDDEN
         return Target.ELSEWHERE if link.startswith("#") else Target.ARTICLE
+
+
+def _has_a_language_code(name: str) -> bool:
+    prefix, colon, _ = name.partition(":")
+    return bool(colon) and prefix.rstrip().lower() in LANGUAGE_CODES

@@ -5,44 +5,15 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from data_prep.wiki import editions
+from data_prep.wiki import editions, figures
+from data_prep.wiki.marks import UNKNOWN
 
 Render = Callable[[list[str], dict[str, str]], str]
 
 _ARGUMENT = re.compile(r"\|((?:[^|\[]++|\[\[[^\[\]]*+\]\]|\[)*+)")
 _NAMED = re.compile(r"\s*+([\w -]++)=(.*)", re.DOTALL)
-_NUMBER = re.compile(r"[-−+]?[\d.,/+]+(?:e-?\d+)?")
 _WORDS = re.compile(r"(?:[^\d|][^|]{0,20}(?:\|\d{1,4})?)?")
-_RANGES = {"-": "–", "–": "–", "x": " × ", "×": " × ", "+/-": " ± ", "to(-)": " to "} | {
-    "and(-)": " and ",
-    **{word: f" {word} " for word in ("to", "and", "or", "by")},
-}
-_UNITS = {"C": "°C", "F": "°F", "km2": "km²", "m2": "m²", "m3": "m³", "km3": "km³"} | {
-    "sqmi": "sq mi",
-    "sqft": "sq ft",
-    "sqkm": "km²",
-    "cuft": "cu ft",
-    "acre": "acres",
-    "C-change": "°C",
-    "F-change": "°F",
-}
-_MULTIPLE = re.compile(r"e(3|6|9|12)(?=[a-zA-Z])")
-_MULTIPLES = {"3": "thousand", "6": "million", "9": "billion", "12": "trillion"}
-_MAX_ARGUMENTS = 20
 _MONTHS = "January February March April May June July August September October November December"
-
-
-def _convert(values: list[str], named: dict[str, str]) -> str:
-    """The measure as the author gave it: `12 km`, `3 to 5 m`, `6 ft 2 in`."""
-    text, rest = "".join(values[:1]), values[1:_MAX_ARGUMENTS]
-    while len(rest) > 1 and rest[0] in _RANGES:
-        text, rest = text + _RANGES[rest[0]] + rest[1], rest[2:]
-    units = rest[:3] if len(rest) > 2 and _NUMBER.fullmatch(rest[1]) and rest[2] else rest[:1]
-    for unit in units:
-        if multiple := _MULTIPLE.match(unit):
-            text, unit = f"{text} {_MULTIPLES[multiple[1]]}", unit[multiple.end() :]
-        text += " " + _UNITS.get(unit, unit)
-    return text
 
 
 def _date(values: list[str], named: dict[str, str]) -> str:
@@ -63,7 +34,7 @@ def _date_in_figures(values: list[str], named: dict[str, str]) -> str:
 
 def _number_and_words(values: list[str], named: dict[str, str]) -> str:
     """An unknown template like {{unité|12|km}}. Coordinates and codes have more numbers."""
-    is_measure = values and _NUMBER.fullmatch(values[0]) and not named
+    is_measure = values and figures.NUMBER.fullmatch(values[0]) and not named
     return " ".join(values) if is_measure and _WORDS.fullmatch("|".join(values[1:])) else ""
 
 
@@ -72,14 +43,16 @@ def _as_of(values: list[str], named: dict[str, str]) -> str:
     return named.get("alt") or (words.lower() if named.get("lc") else words) + _date(values, named)
 
 
-def _value(values: list[str], named: dict[str, str]) -> str:
-    power = f"×10^{named['e']}" if "e" in named else ""
-    return f"{''.join(values[:1])}{power} {named.get('u') or named.get('ul', '')}".strip()
+def _japanese(values: list[str], named: dict[str, str]) -> str:
+    """The translation, else the word in Latin letters, else in its own."""
+    translated, written, romanised = [*values, "", "", ""][:3]
+    return translated or romanised or written
 
 
-def _fraction(values: list[str], named: dict[str, str]) -> str:
-    *whole, above, below = values if len(values) > 1 else ["1", *(values or ["2"])]
-    return " ".join([*whole, f"{above}/{below}"])
+def _spanish_century(values: list[str], named: dict[str, str]) -> str:
+    number, era, word = [*values, "", "", ""][:3]
+    before = {"s": "siglo ", "S": "Siglo "}.get(word, "")
+    return before + number + {"a": " a. C.", "d": " d. C."}.get(era, "")
 
 
 def _citation_in_text(values: list[str], named: dict[str, str]) -> str:
@@ -97,7 +70,7 @@ def _coordinates(values: list[str], named: dict[str, str]) -> str:
     for value in values[:8]:
         if value in ("N", "S", "E", "W"):
             text, marks = f"{text}{value} ", iter("°′″")
-        elif _NUMBER.fullmatch(value):
+        elif figures.NUMBER.fullmatch(value):
             text += value + next(marks, "")
     has_directions = text.endswith(" ")
     shown = text.strip() if has_directions else ", ".join(values[:2])
@@ -109,12 +82,15 @@ def _class_of_ships(values: list[str], named: dict[str, str]) -> str:
     return f"[[{name}]]" if name else ""
 
 
-def _ship(prefix: str) -> Render:
-    def render(values: list[str], named: dict[str, str]) -> str:
-        name = " ".join([prefix, *values[:1]])
-        return f"[[{name} ({values[1]})|{name}]]" if values[1:] and values[1] else f"[[{name}]]"
+def _ship(values: list[str], named: dict[str, str]) -> str:
+    prefix, name, number = [*values, "", "", ""][:3]
+    name = f"{prefix} {name}".strip()
+    return f"[[{name} ({number})|{name}]]" if number else name and f"[[{name}]]"
 
-    return render
+
+def _starting_with(first: str, render: Render) -> Render:
+    """For a template whose name is another's first argument."""
+    return lambda values, named: render([first, *values], named)
 
 
 def _argument(index: int, form: str = "{}") -> Render:
@@ -133,13 +109,24 @@ def _constant(text: str) -> Render:
     return lambda values, named: text
 
 
+_SHIPS = "USS USNS USCGC HMS HMAS HMCS HMNZS HMT INS RMS RFA SMS SS MS MV"
+_FRACTIONS = ("1/2", "1/3", "2/3", "1/4", "3/4")
 _GROUPS: dict[str, Render] = {
-    "convert, cvt": _convert,
+    "convert, cvt": figures.measure,
     "birth date, death date, birth date and age, death date and age, start date, end date, "
     "start date and age, dts, film date": _date,
     "as of": _as_of,
-    "val": _value,
-    "frac, sfrac, fraction": _fraction,
+    "oldstyledate, oldstyledatedy": lambda values, named: " ".join(values[:2]),
+    "age, age in years": figures.age,
+    "age in days, age in years and days, age in years and months, time ago, years ago, "
+    "currentyear, currentmonthname, currentday, inflation": _constant(UNKNOWN),
+    "val": figures.value,
+    "height": figures.height,
+    "frac, sfrac, fraction": figures.fraction,
+    **{name: _constant(name) for name in _FRACTIONS},
+    "percentage": figures.percentage,
+    "ordinal": figures.ordinal,
+    "nihongo, nihongo3": _japanese,
     "harvtxt, harvcoltxt": _citation_in_text,
     "harvnb": _joined(" "),
     "coord": _coordinates,
@@ -147,8 +134,8 @@ _GROUPS: dict[str, Render] = {
     "ill, interlanguage link, w, dp": _link_abroad,
     "marker, listing, see, do, eat, sleep": lambda values, named: named.get("name", ""),
     "formatnum, nowrap, nobr, nobreak, small, smaller, big, large, em, strong, var, mvar, math, "
-    "abbr, tooltip, sc, smallcaps, small caps, nihongo, unicode, polytonic, sub, code, date, "
-    "ipa, avoid wrap, citation needed span, nihongo3, mathcal, section link, 24hlm, "
+    "abbr, tooltip, sc, smallcaps, small caps, nihongo2, unicode, polytonic, sub, code, date, "
+    "ipa, avoid wrap, citation needed span, oldstyledateny, mathcal, section link, 24hlm, "
     "sic, noitalic, flag, flagcountry, quote, blockquote, cquote, quotation, keypress, nts, "
     "visible anchor, vanchor, railgauge, track gauge, format price, chem2, equationnote, gloss, "
     "birth year and age, death year and age, ipa link, ipalink, ipaslink, ipablink": _argument(0),
@@ -156,13 +143,13 @@ _GROUPS: dict[str, Render] = {
     "transl, transliteration, tlit": _argument(-1),
     "circa, c.": _argument(0, "c. {}"),
     "floruit, fl.": _argument(0, "fl. {}"),
-    "us$, usd": _argument(0, "US${}"),
-    "cad": _argument(0, "CA${}"),
-    "aud": _argument(0, "A${}"),
-    "gbp": _argument(0, "£{}"),
-    "eur, euro": _argument(0, "€{}"),
-    "jpy, cny": _argument(0, "¥{}"),
-    "inr": _argument(0, "₹{}"),
+    "currency": figures.money,
+    "inrconvert": figures.rupees,
+    **{
+        f"{code}, {sign.lower()}": _argument(0, sign + "{}")
+        for code, sign in figures.CURRENCIES.items()
+    },
+    "euro": _argument(0, "€{}"),
     "née, nee": _argument(0, "née {}"),
     "us patent": _argument(0, "U.S. patent {}"),
     "solar mass": _argument(0, "{} solar masses"),
@@ -188,24 +175,35 @@ _GROUPS: dict[str, Render] = {
     "' \"": _constant('&#39;"'),
     "\" '": _constant('"&#39;'),
     "pi": _constant("π"),
-    **{prefix.lower(): _ship(prefix) for prefix in ("USS", "HMS", "RMS", "SS", "MV")},
+    **{formula.lower(): _constant(formula) for formula in ("CO2", "H2O", "CH4", "SO2", "NOx")},
+    "ship": _ship,
+    **{prefix.lower(): _starting_with(prefix, _ship) for prefix in _SHIPS.split()},
 }
 _INLINE = {name: render for names, render in _GROUPS.items() for name in names.split(", ")}
 
 # In brackets these are asides, and on a line of their own they are no text.
 ONLY_AS_A_WORD = frozenset(("ipa", "coord"))
+# These may follow a whole number without a space: 3{{frac|1|2}}.
+FRACTIONS = frozenset(("frac", "sfrac", "fraction", *_FRACTIONS))
 
 _IN_A_LANGUAGE = re.compile(r"(?:vol|val|k|jez|langx?)-[a-z]{2,3}")  # {{vol-ru|...}}
 _ABROAD: dict[str, Render] = {
-    "measure": _convert,
+    "measure": figures.measure,
     "words": _joined(" "),
     "first": _argument(0),
     "second": _argument(1),
 }
 _FRENCH_CENTURY = _argument(0, "{}e siècle")
-_FRENCH = dict.fromkeys(("s", "s-", "-s", "-s-", "siècle"), _FRENCH_CENTURY) | {
-    ordinal: _constant(ordinal) for ordinal in ("er", "re", "1er", "1re", "e", "2e", "3e", "4e")
+_OWN: dict[str, dict[str, Render]] = {
+    "es": {"siglo": _spanish_century},
+    "fr": dict.fromkeys(("s", "s-", "-s", "-s-", "siècle"), _FRENCH_CENTURY)
+    | {ending: _constant(ending) for ending in ("er", "re", "e")}
+    | {"japonais": _japanese},
 }
+# These show their own name: {{XIV}}, {{XIXe siècle}}, {{1er|mai}}.
+_FRENCH_NUMBER = re.compile(
+    r"((?=[ivx])x{0,3}(?:i[xv]|v?i{0,3})|[0-9]+(?=[er]))((?:e|er|re)(?: siècles?| s)?)?"
+)
 
 _NAME = re.compile(r"\s*(?:template:)?([^|:{]*)", re.IGNORECASE)
 _INFOBOX = re.compile(
@@ -214,7 +212,11 @@ _INFOBOX = re.compile(
     r"|((?:automatic )?(?:taxo|species|chem|drug|geo)box)$"
     r"|(.+) (?:info(?:box|kaste|skreine)|bilgi kutusu)$"
 )
-_DISAMBIGUATION = re.compile(r"(?!about|other)(?:.* )?disambig(?:uation)?")
+# Hatnotes, requests and templates that style a title have such names too, and stand in articles.
+_DISAMBIGUATION = re.compile(
+    r"(?!about|other|italic|redirect|(?:r|for|see|no|not|needs?|requires?|wikiproject) )"
+    r"(?:.* )?disambig(?:uation)?"
+)
 
 
 class Kind(NamedTuple):
@@ -245,8 +247,11 @@ def _renderer(name: str, language: str) -> Render | None:
     for group, own in _ABROAD.items():
         if name in editions.names(language, group):
             return own
-    if language == "fr" and name in _FRENCH:
-        return _FRENCH[name]
+    if name in _OWN.get(language, ()):
+        return _OWN[language][name]
+    if language == "fr" and (number := _FRENCH_NUMBER.fullmatch(name)):
+        ending = re.sub(" s$", " siècle", number[2] or "")
+        return _starting_with(number[1].upper() + ending, _joined(" "))
     if name.startswith(("lang-", "script/")) or _IN_A_LANGUAGE.fullmatch(name):
         return _INLINE["nowrap"]
     render = _INLINE.get(name)

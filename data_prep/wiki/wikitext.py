@@ -7,9 +7,10 @@ and each pattern starts with a literal, which `re` finds fastest, and never back
 import re
 from typing import NamedTuple
 
-from data_prep.wiki import anchors, blocks, editions, prose
+from data_prep.wiki import anchors, blocks, editions, emphasis, prose
 from data_prep.wiki.anchors import Anchors
 from data_prep.wiki.links import Site
+from data_prep.wiki.marks import INDENT
 
 _TAG = re.compile(
     r"</?(?i:(br|hr|p|div|li|[uod]l|d[dt]|blockquote|poem)|a|b|i|u|s|q|em|strong|su[bp]|small|big"
@@ -17,8 +18,7 @@ _TAG = re.compile(
     r"|ruby|time|h[1-6]|t[dhr]|tbody|caption|ref|references|math|gallery|nowiki|noinclude"
     r"|onlyinclude|section|templatestyles)(?:[\s/][^<>]*+)?>"
 )
-_EMPHASIS = re.compile(r"'''*+")
-_BOLD_AND_APOSTROPHE = re.compile(r"''''(?<!''''')(?!')")
+_INDENTED = re.compile(r"\n (?!\|)")  # Not the fields of a template.
 _SWITCH = re.compile(r"__[^\W\d_a-z]++(?:_[^\W\d_a-z]++){0,4}__")
 _VARIANTS = re.compile(r"-\{(?:([^{}|]*+)\|)?(?:\s*+[a-z-]++:([^;{}]*+)[^{}]*+|([^{}]*+))\}-")
 _HEADING = re.compile(r"\n(==*+)([^\n]*+)")
@@ -35,7 +35,7 @@ class Cleaned(NamedTuple):
 
 
 def clean(wikitext: str, site: Site, title: str = "") -> Cleaned:
-    wikitext = wikitext.replace(anchors.MARK, "").replace("\r", "")
+    wikitext = _INDENTED.sub(INDENT, wikitext.replace(anchors.MARK, "").replace("\r", ""))
     page = blocks.Stripped(wikitext, title, site.language)
     text = _strip_inline_markup(_without_back_matter(page.text, site.language), site.language)
     text = prose.tidy(prose.paragraphs(anchors.mark(text, site)))
@@ -64,4 +64,4 @@ def _strip_inline_markup(text: str, language: str) -> str:
         text = _SWITCH.sub("", text)
     if language == "zh":  # Of the spellings for several regions, the first.
         text = _VARIANTS.sub(lambda m: "" if m[1] in ("H", "T") else m[2] or m[3] or "", text)
-    return _EMPHASIS.sub("", _BOLD_AND_APOSTROPHE.sub("&#39;", text))
+    return emphasis.strip(text)

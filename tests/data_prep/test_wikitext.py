@@ -60,6 +60,38 @@ def anchors(wikitext):
             "Cel: A sheet to draw on.",
         ),
         ("Write &lt;b&gt;a&lt;/b&gt;.\n\nEnd, ({{a}}), here.", "End, here."),
+        (
+            "It is 3{{frac|1|2}}, 5{{sfrac|4}}, 2{{1/2}} or {{frac|1|2}} of {{cvt|1+1/2|in}}.",
+            "It is 3 1/2, 5 1/4, 2 1/2 or 1/2 of 1 1/2 in.",
+        ),
+        ("At {{val|5|-|6|u=m}} or {{val|3|u=m|up=s}}.", "At 5–6 m or 3 m/s."),
+        ("At {{convert|5|,|6|, and|7|m}} or {{cvt|9|±|1|m}}.", "At 5, 6, and 7 m or 9 ± 1 m."),
+        ("The ''Iliad'''s hero.\nOf l'''Iliade''.", "The Iliad's hero. Of l'Iliade."),
+        ("So '''Ada''' read l'''Iliade''.", "So Ada read l'Iliade."),
+        ("'''Ada''''s '''''own''' book'' is ''''''short.", "Ada's own book is short."),
+        ("An ''open\nand '''bold line.", "An open and bold line."),
+        (
+            "A.\n<ref>a</ref> First.\n{{cn}} Second.\n{{anchor|x}} Third.\n[[File:A.png]] Last.",
+            "A. First. Second. Third. Last.",
+        ),
+        ("[[File:A.jpg|thumb|An interval [0, 1) shown]]\nLead.", "Lead."),
+        ("[[File:A.jpg|[0, 1) of a [[set]]]][[File:B.jpg|(0, 1] or [2]]]\nLead.", "Lead."),
+        (
+            "For {{currency|100|GBP}}, {{currency|5|CHF}}, {{£|2}}, {{€|3}}, {{A$|4}}, {{USD|6}}.",
+            "For £100, 5 CHF, £2, €3, A$4, US$6.",
+        ),
+        ("For {{INRConvert|5|c}}, at {{height|ft=6|in=2}}.", "For ₹5 crore, at 6 ft 2 in."),
+        ("On {{OldStyleDate|9 May|1900|26 April}} it fell.", "On 9 May 1900 it fell."),
+        ("The {{ordinal|3}}, {{ordinal|12}} and {{ordinal|21}}.", "The 3rd, 12th and 21st."),
+        ("Of {{CO2}}, {{percentage|1|8}} or {{percentage|1|3|1}}.", "Of CO2, 13% or 33.3%."),
+        (
+            "By {{ship|HMS|Ajax|22}}, {{HMAS|Perth}}, {{SMS|Emden}}.",
+            "By HMS Ajax, HMAS Perth, SMS Emden.",
+        ),
+        ("In {{Nihongo||東京|Tōkyō}} or {{Nihongo|Kyoto|京都|Kyōto}}.", "In Tōkyō or Kyoto."),
+        ("Ada lives. She is {{age|1950|1|1}} years old. She writes.", "Ada lives. She writes."),
+        ("Ada (aged {{age|1950|1|1}}) left at {{age|1950|6|2|2000|6|1}}.", "Ada left at 49."),
+        ("A. It was {{percentage|1|0}} full.", "A."),
     ],
 )
 def test_text(wikitext, text):
@@ -76,6 +108,10 @@ def test_text(wikitext, text):
         ("😀 &amp; [[AT&amp;T| ''AT&amp;T'' ]]", [("AT&T", "AT&T")]),
         ("{{nowrap|[[Oslo|the capital]]}}", [("the capital", "Oslo")]),
         ("[[#Life|below]] [[:Category:A|those]] [[File:A.jpg|[[cat]]]]", []),
+        ("In [[თბილისი]], [[élan]]", [("თბილისი", "თბილისი"), ("élan", "Élan")]),
+        ("A [[De:Haus]][[EN:Foo]][[Zh-Yue:X]] [[:De:Haus|house]]", []),
+        ("[[Re:Zero]], [[CSI: Miami]]", [("Re:Zero", "Re:Zero"), ("CSI: Miami", "CSI: Miami")]),
+        ("[[Interval|the set [0, 1)]]", [("the set [0, 1)", "Interval")]),
     ],
 )
 def test_anchors(wikitext, expected):
@@ -91,9 +127,25 @@ def test_what_is_never_closed_costs_one_paragraph(broken):
     assert re.fullmatch(r"First\.\n(Broken\n)?Last one\.", clean(text, SITE).text)
 
 
+@pytest.mark.parametrize(("opening", "stray"), [("{|\n|x\n{{end}}", "|}"), ("{{a|b", "c}}")])
+@pytest.mark.parametrize("before", ["", "{{lost\n"])
+def test_marks_do_not_pair_across_a_heading(before, opening, stray):
+    text = f"A.\n\n{before}{opening}\n\nB.\n== Life ==\nC{{{{cn}}}}.\n\n{stray}\n\nD."
+    assert clean(text, SITE).text == "A.\nB.\nC.\nD."
+
+
 @pytest.mark.parametrize(
     ("language", "wikitext", "text"),
     [
+        (
+            "fr",
+            "Au {{XIXe siècle}}, Louis {{XIV}} et Paul {{Ier}}, le {{1er|mai}}{{vide}}.",
+            "Au XIXe siècle, Louis XIV et Paul Ier, le 1er mai.",
+        ),
+        ("es", "Del {{siglo|XIX||s}} al {{siglo|II|a}}", "Del siglo XIX al II a. C."),
+        ("zh", "北京[[分类:城市]][[分類:首都]]。", "北京。"),
+        ("ja", "東京[[カテゴリ:都市]]。", "東京。"),
+        ("ru", "Город[[К:Города]] и [[Кино:Фильм]].", "Город и Кино:Фильм."),
         (
             "fr",
             "Né le {{date|14|juillet|1789}} à {{unité|12|km}}.",
@@ -122,12 +174,21 @@ def test_infobox_and_disambiguation():
     page = clean("{{About|a}}{{Infobox_Person <!-- b -->\n|c={{Infobox ship}}}}A.", SITE)
     assert (page.infobox, page.is_disambiguation) == ("person", False)
     assert clean("A may be:{{Place name disambiguation}}", SITE).is_disambiguation
+    assert clean("A may be:__DISAMBIG__", SITE).is_disambiguation
+
+
+@pytest.mark.parametrize(
+    "name", ["Italic disambiguation", "Other uses disambiguation", "Needs disambiguation"]
+)
+def test_templates_about_disambiguation_leave_an_article(name):
+    assert not clean(f"{{{{{name}}}}}Ada is a character.", SITE).is_disambiguation
 
 
 MARKUP = (
     "[[ ]] [ ] {{ }} {| |} | '' <ref> </ref> <!-- --> <nowiki> </nowiki> &amp; &#2; ( ) ; : * = "
     "{{nowrap| {{convert| {{frac {{ill| {{dts|1|13 File:a.jpg http://a.b Oslo é [[a]] [[a| "
-    "<math> </math> [[a:b| {{{ }}} -{ }- {{coord| {{x|1 . , &#1; &#10; \1 <table> [http://a.b"
+    "<math> </math> [[a:b| {{{ }}} -{ }- {{coord| {{x|1 . , &#1; &#10; \1 <table> [http://a.b "
+    "''' {{age}} {{percentage|1| {{currency| {{ship| {{ordinal| {{val|"
 )
 
 
@@ -158,6 +219,7 @@ def test_time_stays_linear_in_broken_and_nested_markup():
     draw = random.Random(0)
     marks = [*MARKUP.split(), " ", "\n", "\n\n", "\n*", "\n ", "http://"]
     pairs = [(mark, "") for mark in marks] + [("{{nowrap|", "}}"), ("[[a|", "]]"), ("\n{|", "\n|}")]
+    pairs += [("{{\n\n", "\n==\n}}"), ("''a'''b ", ""), ("[[a|[b", "]"), ("({{age}}", "")]
     pairs += [["".join(draw.choices(marks, k=draw.randint(1, 3))) for _ in "ab"] for _ in range(60)]
     for opening, closing in pairs:
         site = Site(language=draw.choice(["en", "zh"]))
