@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Most of the tests' time is compilation, which keeps only one core busy.
+PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=loadfile
 
 .PHONY: setup demo test test-quick lint
 
@@ -9,10 +11,10 @@ demo: .venv/.installed
 	$(BIN)/python -m kgplm_jax.demo --workdir runs/demo
 
 test: setup
-	$(BIN)/python -m pytest
+	$(PYTEST)
 
 test-quick: setup
-	$(BIN)/python -m pytest -m "not slow"
+	$(PYTEST) -m "not slow"
 
 lint: setup
 	$(BIN)/ruff check .

@@ -17,6 +17,7 @@ def assert_same_run(workdir, finished):
     np.testing.assert_equal(weights(workdir), weights(finished))
 
 
+@pytest.mark.slow
 def test_sigterm_saves_the_step_at_hand_and_exits(flags, finished, tmp_path, capsys):
     train, handler = Stepper.train, signal.getsignal(signal.SIGTERM)
 

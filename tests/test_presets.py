@@ -69,6 +69,7 @@ def budgets(selectable, ratio):
     return [reference.budget(ratio, int(count)) for count in selectable.sum(1)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("preset", "masks", "samples", "replacements"),
     [

@@ -49,6 +49,7 @@ def test_a_run_leaves_its_files(finished):
     assert (finished / "export" / "discriminator.safetensors").exists()
 
 
+@pytest.mark.slow
 def test_fill_mask_on_the_export_answers_as_the_traced_run_did(flags, tmp_path, monkeypatch):
     trained, export = [], huggingface.export
     monkeypatch.setattr(

@@ -155,6 +155,7 @@ def test_updates_agree_with_pytorchs_adamw():
         np.testing.assert_allclose(weights[name], weight, atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("devices", "fsdp", "parts", "remat"), [(4, 1, 1, False), (4, 2, 2, False), (1, 1, 4, True)]
 )
