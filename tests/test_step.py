@@ -178,6 +178,7 @@ def test_mesh_filler_and_accumulation_change_nothing(
         )
 
 
+@pytest.mark.slow
 def test_fsdp_splits_the_state_and_the_step_compiles_once_and_donates(source, stepper_for, batch):
     stepper = stepper_for(4, 4)
     *_, old = three_steps(stepper, huggingface.load(source), batch)
@@ -205,6 +206,7 @@ def test_the_table_is_an_argument_and_nothing_calls_the_host(source, stepper_for
     assert "callback" not in program
 
 
+@pytest.mark.slow
 def test_draws_are_new_at_each_step_and_seed_and_else_repeat(source, stepper_for, batch):
     stepper, model = stepper_for(), huggingface.load(source)
 
