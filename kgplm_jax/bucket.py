@@ -35,7 +35,7 @@ class Mirror:
         """Takes the lease, and keeps the copy current. A killed run's lease lapses in seconds."""
         with self._reaching():
             if not self._take_lease():
-                raise self._in_use()
+                raise in_use(self.remote)
         try:
             with _repeating(self._renew, RENEW_SECONDS):
                 try:
@@ -59,7 +59,7 @@ class Mirror:
         """Copies what has changed. A folder's config.json goes last, so it marks a whole export."""
         with self._copying, self._reaching():
             if not self._is_ours():
-                raise self._in_use()
+                raise in_use(self.remote)
             names = glob.glob("**", root_dir=self.local, recursive=True)
             for name in sorted(names, key=lambda name: name.endswith("/config.json")):
                 version = self._version(name)
@@ -110,10 +110,9 @@ class Mirror:
         time.sleep(seconds)
         return self._read_lease() in (lease, "")
 
-    def _in_use(self) -> UserError:
-        return UserError(
-            f"{self.remote} is in use by another run. Stop that, or give another --workdir."
-        )
+
+def in_use(folder: Path | epath.Path) -> UserError:
+    return UserError(f"{folder} is in use by another run. Stop that, or give another --workdir.")
 
 
 @contextlib.contextmanager

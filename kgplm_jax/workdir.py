@@ -16,7 +16,7 @@ from etils import epath
 
 from data_prep.errors import UserError
 from kgplm_jax import hosts
-from kgplm_jax.bucket import Mirror
+from kgplm_jax.bucket import Mirror, in_use
 from kgplm_jax.config import Section, flatten
 
 FORMAT = 1  # of config.json and of the checkpoints
@@ -143,9 +143,7 @@ class Workdir:
         try:
             lock = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
         except filelock.Timeout:
-            raise UserError(
-                f"{self.path} is in use by another run. Stop that, or give another --workdir."
-            ) from None
+            raise in_use(self.path) from None
         with lock:
             yield
 

@@ -16,7 +16,7 @@ class Dense(nnx.Module):
         self.bias = nnx.Param(jnp.zeros(outputs))
 
     def __call__(self, x: Float[Array, "... inputs"]) -> Float[Array, "... outputs"]:
-        # As a matrix, x gets a weight gradient that is a tenth of a CPU's step faster.
+        # With x as a matrix, XLA picks a faster product for the weight's gradient on a CPU.
         y = x.reshape(-1, x.shape[-1]) @ self.kernel[...].astype(x.dtype)
         return (y + self.bias[...].astype(x.dtype)).reshape(*x.shape[:-1], -1)
 
