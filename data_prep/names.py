@@ -1,7 +1,6 @@
 """A user's list of names: a name a line, a CSV or TSV table, or JSON Lines."""
 
 import collections
-import csv
 import functools
 import re
 import unicodedata
@@ -11,14 +10,11 @@ from typing import NamedTuple
 
 import msgspec
 
-from data_prep import lines, paths
+from data_prep import lines, paths, tables
 from data_prep.errors import UserError
 from data_prep.stop_words import is_matchable
 
-_TABLES = (".csv", ".tsv")
-ENDINGS = (".txt", *_TABLES, *lines.JSON_LINES)
-_DELIMITERS = ",\t;|"
-_HEADER_WITHIN = 20  # Lines.
+ENDINGS = (".txt", *tables.ENDINGS, *lines.JSON_LINES)
 # Of these, the first that a table has holds its names.
 _NAME_HEADINGS = (
     "names?|entity name",
@@ -35,7 +31,6 @@ _COLUMNS = {
 }
 _REMARKS = re.compile("|description|definition|notes?|comments?|source|url|lang(uage)?|count")
 _ID = re.compile(r"[A-Za-z]*[:_-]?[0-9][0-9.-]*|\w+://\S+|[0-9a-f-]{32,}")
-_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 _EXAMPLE = '{"entity": "Q90", "names": ["Paris"], "types": ["city"]}'
 
 _Values = str | int | list[str | int] | None
@@ -53,16 +48,6 @@ class Meaning(NamedTuple):
 
     entity: str
     types: tuple[str, ...]
-
-
-class _Header(NamedTuple):
-    line: int
-    delimiter: str
-    headings: list[str]
-
-    @property
-    def known(self) -> int:
-        return sum(bool(_column(heading)) for heading in self.headings)
 
 
 class _Record(msgspec.Struct):
@@ -99,9 +84,9 @@ def entries(path: Path) -> Iterator[Entry]:
     first = next((line.strip() for line in text if line.strip()), "")
     if first.startswith('{"'):
         return _json_entries(path)
-    header = _find_header(text)
-    if lines.kind(path) in _TABLES or "\t" in first or (header and header.known > 1):
-        return _table_entries(path, text)
+    header = tables.find_header(path, text, _known)
+    if lines.kind(path) in tables.ENDINGS or "\t" in first or (header and _known(header) > 1):
+        return _table_entries(path, text, header)
     return (Entry("", (line.strip(),)) for line in text if line.strip())
 
 
@@ -127,18 +112,16 @@ def _key(written: str) -> str:
     return "aliases" if _column(key) == "aliases" else key
 
 
-def _table_entries(path: Path, text: list[str]) -> Iterator[Entry]:
-    header = _find_header(text)
+def _table_entries(path: Path, text: list[str], header: tables.Header | None) -> Iterator[Entry]:
     if header is None:
-        if any(map(_has_columns, text[:_HEADER_WITHIN])) or _column(_words("".join(text[:1]))):
+        top = text[: tables.HEADER_WITHIN]
+        if any(map(_has_columns, top)) or _column(_words("".join(top[:1]))):
             raise UserError(
                 f"{path} has no header with a column `name`; "
                 "add a first line such as name,type,aliases"
             )
-        header = _Header(-1, ",", ["name"])
-    if lines.kind(path) == ".tsv" and len(header.headings) == 1:
-        header = header._replace(delimiter="\t")
-    columns = _columns(path, header.headings)
+        header = tables.Header(0, "\t" if lines.kind(path) == ".tsv" else ",", ["name"])
+    columns = _columns(path, list(map(_words, header.headings)))
     rows = list(_rows(path, text, header, columns))
     if "name" not in columns:
         _refuse_ids(path, lines.strings(*(cell for row in rows for cell in row["entity"])))
@@ -192,66 +175,31 @@ def _refuse_ids(path: Path, entities: tuple[str, ...]) -> None:
 
 
 def _rows(
-    path: Path, text: list[str], header: _Header, columns: list[str]
+    path: Path, text: list[str], header: tables.Header, columns: list[str]
 ) -> Iterator[dict[str, list[str]]]:
     """Each row's cells by column. Cells beyond a last column of aliases are more aliases."""
-    line, delimiter, _ = header
-    has_tabs = delimiter == "\t"
-    reader = csv.reader(
-        (each + "\n" for each in text[line + 1 :]),
-        delimiter=delimiter,
-        skipinitialspace=True,
-        quoting=csv.QUOTE_NONE if has_tabs else csv.QUOTE_MINIMAL,
-        strict=True,
-    )
-    reached = 0  # The lines of the rows that were good.
-    try:
-        for cells in reader:
-            if "".join(cells[len(columns) :]).strip() and columns[-1] != "aliases":
-                raise csv.Error("more cells than the header has")
-            row = collections.defaultdict(list)
-            for index, cell in enumerate(map(_unquoted, cells) if has_tabs else cells):
-                row[columns[min(index, len(columns) - 1)]].append(cell)
-            if any("\n" in cell.strip() for cell in row["name"]):
-                raise csv.Error("a name runs over several lines from here")
-            reached = reader.line_num
-            yield row
-    except csv.Error as error:
-        is_open = "end of data" in str(error)
-        cause = (
-            "a quotation mark is never closed, and runs over several lines" if is_open else error
-        )
-        cure = (
-            "take the tabs out of its cells"
-            if has_tabs
-            else f"put quotation marks around a cell that holds {delimiter!r} or one of them, "
-            "and double those inside"
-        )
-        raise UserError(f"{path}, line {line + 2 + reached}: {cause}; {cure}") from error
-
-
-def _unquoted(cell: str) -> str:
-    """Between tabs a quotation mark is text, unless a spreadsheet put a pair around the cell."""
-    quoted = _QUOTED.fullmatch(cell)
-    return quoted[1].replace('""', '"') if quoted else cell
+    open_ended = columns[-1] == "aliases"
+    for number, cells in tables.rows(path, text, header, open_ended=open_ended, mixed_quotes=True):
+        row = collections.defaultdict(list)
+        for index, cell in enumerate(cells):
+            row[columns[min(index, len(columns) - 1)]].append(cell)
+        if any("\n" in cell.strip() for cell in row["name"]):
+            raise tables.mistake(path, number, header, "a name runs over several lines from here")
+        yield row
 
 
 def _has_columns(line: str) -> bool:
-    return bool(re.search(f"[{_DELIMITERS}]", re.sub(r'"[^"]*"', "", line)))
+    return bool(re.search(f"[{tables.DELIMITERS}]", re.sub(r'"[^"]*"', "", line)))
 
 
-def _find_header(text: list[str]) -> _Header | None:
-    """Of the first lines, the one that names most columns. A title may stand above it."""
-    headers = []
-    for index, line in enumerate(text[:_HEADER_WITHIN]):
-        for delimiter in _DELIMITERS:
-            headings = [_words(cell) for cell in line.split(delimiter)]
-            header = _Header(index, delimiter, headings)
-            is_a_name = len(headings) == 1 and index > 0 and headings != ["name"]
-            has_names = {"name", "entity"} & set(map(_column, headings))
-            if (has_names and not is_a_name) or (header.known > 1 and index == 0):
-                headers.append(header)
-    return max(headers, key=lambda header: (header.known, len(header.headings)), default=None)
+def _known(header: tables.Header) -> int:
+    """How many columns a line names, or 0 if it is not the header of a list of names."""
+    headings = list(map(_words, header.headings))
+    columns = list(filter(None, map(_column, headings)))
+    is_first = header.line == 1
+    is_a_name = len(headings) == 1 and not is_first and headings != ["name"]
+    has_names = bool({"name", "entity"} & set(columns)) and not is_a_name
+    return len(columns) if has_names or (len(columns) > 1 and is_first) else 0
 
 
 def _words(heading: str) -> str:
