@@ -1,16 +1,20 @@
 """Downloading a public data set into a folder, which appears whole or not at all."""
 
+import contextlib
+import errno
+import gzip
 import http.client
+import re
 import shutil
-import tempfile
 import urllib.error
-import urllib.parse
 import urllib.request
 import zipfile
 import zlib
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
+import filelock
+import msgspec
 from rich import progress
 from rich.console import Console
 
@@ -20,21 +24,72 @@ from kgplm_jax.display import printable
 MAX_BYTES = 8 * 2**30  # of a download, and of what an archive unpacks to
 TIMEOUT_SECONDS = 30
 
+_WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype|!--|\?xml|html|head|body|meta|script)", re.I)
 
-def into(folder: Path, urls: Sequence[str]) -> None:
-    """Puts each address's file into `folder`. A .zip is unpacked, without its one top folder."""
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise UserError(f"{folder} already holds something else. Give a new or empty folder.")
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".download-", dir=folder.parent) as scratch:
-        stage = Path(scratch, "stage")
-        stage.mkdir()
-        for url in urls:
-            file = stage / PurePosixPath(urllib.parse.urlsplit(url).path).name
-            _download(url, file)
-            if file.suffix.lower() == ".zip":
-                _unpack(file.rename(Path(scratch, "archive.zip")), stage, url)
-        stage.replace(folder)
+
+def into(folder: Path, base: str, files: Sequence[str]) -> None:
+    """Adds the `files` under the address `base` to `folder`, once all of them are whole.
+
+    Until then they wait beside it, where a second try finds them: a job that is given the folder
+    would not notice that a set is missing. A .zip is unpacked, without its one top folder.
+    """
+    folder = folder.resolve()
+    work = folder.with_name(f"{folder.name}.partial")
+    whole, incoming = work / "whole", work / "incoming"
+    try:
+        work.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(work / ".lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise UserError(f"Another download into {folder} is running. Wait for it.") from None
+    with lock:
+        try:
+            for file in files:
+                if not (whole / file).exists():
+                    _fetch(f"{base}/{file}", incoming, whole / file)
+            _publish(whole, files, folder)
+        except UserError as error:
+            if kept := sum((whole / file).exists() for file in files):
+                raise UserError(
+                    f"{error} The next try keeps the {kept} of {len(files)} files in {whole}."
+                ) from error
+            raise
+        finally:
+            shutil.rmtree(incoming, ignore_errors=True)
+            if not whole.exists():
+                (work / ".lock").unlink(missing_ok=True)
+                with contextlib.suppress(OSError):
+                    work.rmdir()
+
+
+def _fetch(url: str, scratch: Path, target: Path) -> None:
+    shutil.rmtree(scratch, ignore_errors=True)  # a killed process leaves one
+    scratch.mkdir()
+    file = scratch / target.name
+    _download(url, file)
+    _check(file, url)
+    if file.suffix == ".zip":
+        (scratch / "unpacked").mkdir()
+        _unpack(file, scratch / "unpacked", url)
+        file = scratch / "unpacked"
+    target.parent.mkdir(parents=True, exist_ok=True)
+    file.replace(target)
+
+
+def _publish(whole: Path, files: Sequence[str], folder: Path) -> None:
+    for archive in (whole / file for file in files if file.endswith(".zip")):
+        _merge(archive, whole)
+    if folder.exists():
+        _merge(whole, folder)
+    else:
+        whole.replace(folder)
+
+
+def _merge(source: Path, folder: Path) -> None:
+    for file in [each for each in source.rglob("*") if each.is_file()]:
+        target = folder / file.relative_to(source)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(file, target)
+    shutil.rmtree(source)
 
 
 def _download(url: str, file: Path) -> None:
@@ -60,6 +115,8 @@ def _download(url: str, file: Path) -> None:
                 f"{url} answers {error}. Give a mirror's address with --url."
             ) from error
         except (OSError, ValueError, http.client.HTTPException) as error:
+            if getattr(error, "errno", None) == errno.ENOSPC:
+                raise UserError(f"The disk of {file} is full. Make room, and try again.") from error
             raise UserError(
                 f"Cannot download {url} ({getattr(error, 'reason', error)}). If you are offline, "
                 "download it on another machine and copy it here."
@@ -68,6 +125,31 @@ def _download(url: str, file: Path) -> None:
             raise UserError(
                 f"{url} broke off after {output.tell():,} of {size:,} bytes. Try again."
             )
+
+
+def _check(file: Path, url: str) -> None:
+    """A server may answer with a page, or state no length, and what passes here is kept."""
+    with file.open("rb") as content:
+        start = content.read(1024)
+    if not start:
+        raise UserError(f"{url} is empty. Try again, or give a mirror's address with --url.")
+    if _WEB_PAGE.match(start):
+        raise UserError(
+            f"{url} gives an HTML page, not the file. Log in to your network if it asks for "
+            "that, or give a mirror's address with --url."
+        )
+    try:
+        if file.suffix == ".gz":
+            with gzip.open(file) as unpacked:
+                while unpacked.read(2**20):
+                    pass
+        elif file.suffix == ".json":
+            msgspec.json.decode(file.read_bytes(), type=msgspec.Raw)
+    except (gzip.BadGzipFile, zlib.error, EOFError, msgspec.DecodeError) as error:
+        raise UserError(
+            f"{url} is not a whole {file.suffix} file ({error}). Try again, or give a mirror's "
+            "address with --url."
+        ) from error
 
 
 def _unpack(file: Path, folder: Path, url: str) -> None:

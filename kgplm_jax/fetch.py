@@ -1,8 +1,9 @@
-"""Downloads a public data set: `python -m kgplm_jax.fetch lama`."""
+"""Downloads public data sets: `python -m kgplm_jax.fetch lama mrqa squad2`."""
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, overload
 
 from data_prep.errors import UserError, exit_on_mistake
 from data_prep.paths import PathLike
@@ -12,42 +13,89 @@ from kgplm_jax import download
 class DataSet(NamedTuple):
     url: str
     files: tuple[str, ...]  # under that address
-    landmark: str  # a file by which a folder is known to hold it
     credit: str
+    landmark: str = ""  # of an archive: a file by which a folder is known to hold it
 
+
+_MRQA = ("SQuAD", "NewsQA", "TriviaQA-web", "SearchQA", "HotpotQA", "NaturalQuestionsShort")
 
 DATA_SETS = {
     "lama": DataSet(
         "https://dl.fbaipublicfiles.com/LAMA",
         ("data.zip", "common_vocab_cased.txt"),
-        "relations.jsonl",
         "LAMA (Petroni et al. 2019, CC BY-NC)",
+        landmark="relations.jsonl",
+    ),
+    "mrqa": DataSet(
+        "https://s3.us-east-2.amazonaws.com/mrqa/release/v2",
+        tuple(f"{split}/{name}.jsonl.gz" for split in ("train", "dev") for name in _MRQA),
+        "MRQA (Fisch et al. 2019; each set has its own authors and terms)",
+    ),
+    "squad2": DataSet(
+        "https://rajpurkar.github.io/SQuAD-explorer/dataset",
+        ("train-v2.0.json", "dev-v2.0.json"),
+        "SQuAD 2.0 (Rajpurkar et al. 2018, CC BY-SA)",
     ),
 }
 
 
-def fetch_data(name: str, folder: PathLike | None = None, url: str | None = None) -> Path:
-    """Downloads a data set into `folder`, unless it is there. `url` is a mirror's address."""
-    if name not in DATA_SETS:
-        raise UserError(f"There is no data set {name}. Use one of: {', '.join(DATA_SETS)}.")
-    data, target = DATA_SETS[name], Path(folder or Path("data", name)).expanduser()
-    if not (target / data.landmark).is_file():
-        base = (url or data.url).removesuffix(data.files[0]).rstrip("/")
-        download.into(target, [f"{base}/{file}" for file in data.files])
-        if not (target / data.landmark).is_file():
-            raise UserError(f"{base} gave no {data.landmark}. Delete {target}, and check --url.")
-    return target
+@overload
+def fetch_data(name: str, folder: PathLike | None = None, url: str | None = None) -> Path: ...
+@overload
+def fetch_data(
+    name: list[str] | tuple[str, ...], folder: PathLike | None = None, url: str | None = None
+) -> list[Path]: ...
+def fetch_data(
+    name: str | Sequence[str], folder: PathLike | None = None, url: str | None = None
+) -> Path | list[Path]:
+    """Downloads a data set into `folder`, unless it is there. `url` is a mirror's address.
+
+    Given a list of names, it puts each into `folder`/NAME and returns those folders.
+    """
+    for each in [name] if isinstance(name, str) else name:
+        if each not in DATA_SETS:
+            raise UserError(f"There is no data set {each}. Use one of: {', '.join(DATA_SETS)}.")
+    if not isinstance(name, str):
+        return [_fetch(DATA_SETS[each], Path(folder or "data", each), url) for each in name]
+    if folder in DATA_SETS.keys() - {name}:
+        raise UserError(
+            f"{folder} is a data set. For both, give a list of names; for a folder, ./{folder}."
+        )
+    return _fetch(DATA_SETS[name], Path(folder or Path("data", name)), url)
+
+
+def _fetch(data: DataSet, folder: Path, url: str | None) -> Path:
+    folder = folder.expanduser()
+    wanted = [data.landmark] if data.landmark else data.files
+    missing = [file for file in wanted if not (folder / file).is_file()]
+    if not missing:
+        return folder
+    if len(missing) == len(wanted) and _holds_files(folder):
+        raise UserError(f"{folder} already holds something else. Give a new or empty folder.")
+    base = (url or data.url).removesuffix(data.files[0]).rstrip("/")
+    download.into(folder, base, data.files if data.landmark else missing)
+    if data.landmark and not (folder / data.landmark).is_file():
+        raise UserError(f"{base} gave no {data.landmark}. Delete {folder}, and check --url.")
+    return folder
+
+
+def _holds_files(path: Path) -> bool:
+    return path.is_file() or any(each.is_file() for each in path.rglob("*"))
 
 
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m kgplm_jax.fetch", description=__doc__)
-    parser.add_argument("name", type=str.lower, choices=DATA_SETS)
-    parser.add_argument("--out", metavar="FOLDER", help="default: data/NAME")
+    parser.add_argument("names", nargs="+", type=str.lower, choices=DATA_SETS)
+    parser.add_argument(
+        "--out", metavar="FOLDER", help="default: data/NAME; with several names, FOLDER/NAME"
+    )
     parser.add_argument("--url", help="a mirror: the address under which the files lie")
-    flags = parser.parse_args(argv)
+    flags = parser.parse_intermixed_args(argv)
+    names = list(dict.fromkeys(flags.names))
     with exit_on_mistake():
-        folder = fetch_data(flags.name, flags.out, flags.url)
-    print(f"{DATA_SETS[flags.name].credit} is in {folder}")
+        for name in names:
+            out = flags.out if flags.out and len(names) == 1 else Path(flags.out or "data", name)
+            print(f"{DATA_SETS[name].credit} is in {fetch_data(name, Path(out), flags.url)}")
 
 
 if __name__ == "__main__":
