@@ -19,10 +19,9 @@ from benchmarks.lama_pytorch import PyTorchProbe
 from data_prep.errors import exit_on_mistake
 from kgplm_jax import huggingface
 from kgplm_jax.config import Ranking
-from kgplm_jax.evaluation import cloze, lama, passes, uhn
+from kgplm_jax.evaluation import cloze, lama, passes, published, uhn
 from kgplm_jax.evaluation.candidates import Candidates
 from kgplm_jax.evaluation.facts import Facts, read_facts
-from kgplm_jax.evaluation.report import PAPER
 from kgplm_jax.pretrained import Pretrained
 
 # roberta-base under this protocol, from a separate PyTorch implementation: facts and P@1.
@@ -89,7 +88,8 @@ def main() -> None:
         if ours := results.get(name):
             scores = ours["p_at_1"], checked[name]["p_at_1"], reference
             rest = (f"{ours[key]:.2f}" if key in ours else "" for key in ("p_at_10", "mrr"))
-            cells = name, ours["facts"], count, *map("{:.2f}".format, scores), PAPER[name][1], *rest
+            paper = published.LAMA["RoBERTa-base"][name]
+            cells = name, ours["facts"], count, *map("{:.2f}".format, scores), paper, *rest
             print("| " + " | ".join(map(str, cells)) + " |")
 
     conventions = {"Stop words kept (reference 19.92)": Ranking(stop_words="keep")}

@@ -14,22 +14,11 @@ from rich.table import Column, Table
 from data_prep.errors import UserError
 from data_prep.lines import numbered
 from kgplm_jax.display import Shown, literal
+from kgplm_jax.evaluation import published
 from kgplm_jax.evaluation.facts import Skipped
 from kgplm_jax.workdir import Results, Workdir, replace_text, write_json
 
 RELATIONS_FILE = "relations.csv"
-
-# Tables 2 and 3 of He et al. 2020: facts, then P@1 of RoBERTa-base, KgPLM_T and KgPLM_P.
-PAPER = {
-    "Google-RE": (4618, 5.3, 10.5, 9.2),
-    "T-REx": (29521, 21.7, 31.1, 27.9),
-    "UHN-Google-RE": (4102, 2.2, 5.0, 4.9),
-    "UHN-T-REx": (23220, 14.5, 22.7, 20.4),
-    "Google-RE*": (909, 0.1, 6.1, 5.7),
-    "T-REx*": (4514, 5.2, 18.5, 15.8),
-    "UHN-Google-RE*": (829, 0.1, 2.7, 2.7),
-    "UHN-T-REx*": (3886, 0.7, 9.0, 7.5),
-}
 
 
 class Relation(msgspec.Struct):
@@ -60,7 +49,7 @@ class Report(Shown):
         return Group(self._scores(), *map(literal, describe_skips(self.skipped)))
 
     def _scores(self) -> Table:
-        beside = any(name in PAPER for name in self.results)
+        beside = any(name in published.LAMA_FACTS for name in self.results)
         theirs = ["Paper:\nfacts", "RoBERTa\nbase", "KgPLM_T", "KgPLM_P"] if beside else []
         table = numbers_table(["Set"], ["Facts", "P@1", "P@10", "MRR", *theirs])
         table.title = literal(self.model, "bold")
@@ -68,7 +57,7 @@ class Report(Shown):
             table.caption = "* answers of several pieces"
         for name, scores in self.results.items():
             ours = [_percent(scores.get(key)) for key in ("p_at_1", "p_at_10", "mrr")]
-            paper = [literal(str(value), "dim") for value in PAPER.get(name, ())]
+            paper = [literal(figure, "dim") for figure in _in_the_paper(name)]
             table.add_row(literal(name), str(scores["facts"]), *ours, *paper)
         return table
 
@@ -131,6 +120,13 @@ def numbers_table(names: list[str], numbers: list[str]) -> Table:
 
 def write_lines(path: Path, objects: list[Any]) -> None:
     replace_text(path, "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in objects))
+
+
+def _in_the_paper(name: str) -> list[str]:
+    if name not in published.LAMA_FACTS:
+        return []
+    scores = (published.LAMA[model][name] for model in ("RoBERTa-base", "KgPLM_T", "KgPLM_P"))
+    return [str(published.LAMA_FACTS[name]), *scores]
 
 
 def _percent(value: float | None) -> str:

@@ -1,0 +1,1 @@
+"""Markdown tables from runs' folders, beside the published figures. No JAX here."""

@@ -1,0 +1,111 @@
+"""Which scores share a row, and their mean and spread."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from kgplm_jax.compare.scores import Score
+from kgplm_jax.workdir import FREE_KEYS
+
+Row = dict[str, list[Score]]  # by set; the scores in a list are averaged
+
+# These alter no score. data.uhn only adds sets.
+_NEUTRAL = FREE_KEYS | {"seed", "data.uhn"}
+_SEARCHED = {"train.learning_rate", "train.batch_size", "reading.length"}
+
+
+def group(scores: Iterable[Score]) -> dict[str, Row]:
+    """By label. Runs whose settings differ share a cell only if the user gave them one name."""
+    cells: dict[tuple[str, str], list[Score]] = defaultdict(list)
+    for score in scores:
+        cell = cells[score.run.name or score.run.model, score.set]
+        if not any(_is_copy(score, other) for other in cell):
+            cell.append(score)
+    rows: dict[str, Row] = defaultdict(lambda: defaultdict(list))
+    for (label, name), cell in cells.items():
+        keys = [] if all(score.run.name for score in cell) else _differences(cell)
+        for score in cell:
+            own = ", ".join(f"{key}={_shown(score, key)}" for key in keys)
+            rows[f"{label} ({own})" if own else label][name].append(score)
+    return {label: dict(row) for label, row in rows.items()}
+
+
+def warnings(rows: dict[str, Row]) -> list[str]:
+    """Of means that are over something other than seeds."""
+    found = []
+    for label, row in rows.items():
+        for cell in row.values():
+            if keys := _differences(cell):
+                found.append(f"The mean for {label} is over runs that differ in {', '.join(keys)}.")
+            elif len({score.run.seed for score in cell}) < len(cell):
+                found.append(f"The mean for {label} is over runs that do not differ in their seed.")
+    return list(dict.fromkeys(found))
+
+
+def summary(row: Row, name: str, metric: str) -> str:
+    return _spread([each.metrics[metric] for each in row.get(name, []) if metric in each.metrics])
+
+
+def average(row: Row, sets: Sequence[str], metric: str) -> str:
+    """Over all of `sets`, or empty. It has a spread where each set has the same seeds."""
+    cells = [
+        sorted(
+            ((each.run.seed, each.run.model), each.metrics[metric])
+            for each in row.get(name, [])
+            if metric in each.metrics
+        )
+        for name in sets
+    ]
+    if not all(cells):
+        return ""
+    seeds = [[seed for seed, _ in cell] for cell in cells]
+    values = [[value for _, value in cell] for cell in cells]
+    if all(each == sorted(set(seeds[0])) for each in seeds):
+        return _spread([_mean(across) for across in zip(*values, strict=True)])
+    return _spread([_mean([_mean(each) for each in values])])
+
+
+def _spread(values: Sequence[float]) -> str:
+    if not values:
+        return ""
+    if all(isinstance(each, int) and each == values[0] for each in values):
+        return str(values[0])  # a count
+    mean, count = _mean(values), len(values)
+    if count == 1:
+        return f"{mean:.2f}"
+    deviation = math.hypot(*(each - mean for each in values)) / math.sqrt(count - 1)
+    return f"{mean:.2f} ± {deviation:.2f} (n={count})"
+
+
+def _mean(values: Sequence[float]) -> float:
+    return sum(values) / len(values)
+
+
+def _is_copy(one: Score, other: Score) -> bool:
+    """Counting a copied folder again would shrink the spread."""
+    alike = one.run.seed == other.run.seed and one.metrics == other.metrics
+    return alike and not _differences([one, other])
+
+
+def _differences(cell: list[Score]) -> list[str]:
+    """A key that an older run lacks is no difference, as when a run is resumed."""
+    values: dict[str, list[Any]] = defaultdict(list)
+    for score in cell:
+        for key, value in _settings(score).items():
+            values[key].append(value)
+    return [key for key, found in values.items() if any(each != found[0] for each in found)]
+
+
+def _settings(score: Score) -> dict[str, Any]:
+    settings = score.run.settings | {"model.name": score.run.model, "size": score.size}
+    if settings.get("grid.run"):
+        idle = _SEARCHED
+    else:
+        idle = {key for key in settings if key.startswith("grid.") and key != "grid.run"}
+    return {key: value for key, value in settings.items() if key not in _NEUTRAL | idle}
+
+
+def _shown(score: Score, key: str) -> str:
+    value = str(_settings(score).get(key, "-"))
+    return value[:8] if key.endswith("fingerprint") else value
