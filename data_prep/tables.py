@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from data_prep import lines
 from data_prep.errors import UserError
@@ -74,7 +74,7 @@ def mistake(path: Path, number: int, header: Header, cause: str) -> UserError:
     return UserError(f"{path}, line {number}: {cause}; {cure}")
 
 
-def _reader(text: list[str], delimiter: str, strict: bool) -> "csv._reader":
+def _reader(text: list[str], delimiter: str, strict: bool) -> Any:
     csv.field_size_limit(max(csv.field_size_limit(), lines.MAX_LINE_CHARACTERS))
     ended = (line + "\n" for line in text) if strict else text
     return csv.reader(ended, delimiter=delimiter, skipinitialspace=True, strict=strict)

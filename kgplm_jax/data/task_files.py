@@ -312,7 +312,11 @@ def _obvious_columns(spec: Spec, free: dict[str, str]) -> tuple[str, ...]:
         forms = [(key,) for key in _TEXTS]
     elif spec.kind == "multiple_choice":
         question = ("question",) if "question" in free else ()
-        forms = [(key, *question) for key in _CONTEXTS if key in free] or [("question",)]
+        forms = [(key, *question) for key in _CONTEXTS if key in free]
+        known = ("question", *_IDS, *_LABELS, *_OTHER_LABELS[spec.kind])
+        # Any other column might be the context.
+        if all(key in known or _CHOICE.fullmatch(key) for key in free):
+            forms = [("question",)]
     present = [form for form in forms if all(key in free for key in form)]
     return tuple(free[key] for key in present[0]) if len(present) == 1 else ()
 
@@ -359,7 +363,7 @@ def _clean(text: str) -> str:
     # ftfy would take minutes over MNLI, and leaves such a text as it is.
     if text.isascii() and text.isprintable() and "&" not in text:
         return text
-    return ftfy.fix_text(text).strip()
+    return ftfy.fix_text(text).replace("\xa0", " ").strip()
 
 
 def _flaw(row: _Row, spec: Spec, has_labels: bool) -> str:
@@ -420,11 +424,13 @@ def _labels(file: _File, spec: Spec) -> list[Any]:
 def _right_choices(file: _File) -> list[Any]:
     """A file writes all its labels in one way. Those ways that fit every row must agree."""
 
-    def among(names: Iterable[object]) -> Callable[[_Row], int | None]:
-        indices = {_label_key(str(name)): index for index, name in enumerate(names)}
+    def among(
+        names: Iterable[object], key: Callable[[str], str] = _label_key
+    ) -> Callable[[_Row], int | None]:
+        indices = {key(str(name)): index for index, name in enumerate(names)}
 
         def index_of(row: _Row) -> int | None:
-            index = indices.get(_label_key(row.label))
+            index = indices.get(key(row.label))
             return index if index is not None and index < len(row.choices) else None
 
         return index_of
@@ -436,7 +442,7 @@ def _right_choices(file: _File) -> list[Any]:
     spec, rows = file.spec, file.rows
     most = max(len(row.choices) for row in rows)
     firsts = (0, 1) if spec.first_choice is None else (spec.first_choice,)
-    ways = {"columns": among(spec.choices), "letters": among(string.ascii_lowercase)}
+    ways = {"columns": among(spec.choices, plain), "letters": among(string.ascii_lowercase)}
     ways |= {f"numbers from {first}": among(range(first, first + most)) for first in firsts}
     ways["the answers' texts"] = by_text
     readings = {name: list(map(way, rows)) for name, way in ways.items()}
@@ -460,11 +466,12 @@ def _unknown(row: _Row, cure: str) -> UserError:
 
 @functools.lru_cache(maxsize=4096)
 def _label_key(label: str) -> str:
-    """What the spellings of one label share: `1.0` is `1`, and `Not Spam` is `not_spam`."""
+    """What the spellings of one label share: `1.0` is `1`, and `Not Spam.` is `not_spam`."""
     number = _number(label)
     if number is not None:
         return str(int(number) if number.is_integer() else number)
-    return re.sub(r"\b[\s-]+\b", "_", unicodedata.normalize("NFKC", label).casefold())
+    words = re.sub(r"\b\.$", "", unicodedata.normalize("NFKC", label).casefold())
+    return re.sub(r"\b[\s-]+\b", "_", words)
 
 
 def _number(label: str) -> float | None:
