@@ -7,8 +7,6 @@ Both ask a fact once, however many sets hold it. Our time includes compilation.
 import argparse
 import math
 import random
-import time
-from collections import Counter
 from pathlib import Path
 
 import jax
@@ -16,6 +14,7 @@ import torch
 import transformers
 
 from benchmarks.lama_pytorch import PyTorchProbe
+from benchmarks.turns import Clock
 from data_prep.errors import exit_on_mistake
 from kgplm_jax import huggingface
 from kgplm_jax.config import Ranking
@@ -55,16 +54,7 @@ def main() -> None:
     stock = transformers.AutoModelForMaskedLM.from_pretrained(flags.model)
     baseline = PyTorchProbe(stock.to("cuda" if jax.default_backend() == "gpu" else "cpu"), source)
 
-    seconds: Counter = Counter()
-    cpu_seconds: Counter = Counter()
-
-    def timed(side: str, function, *arguments):
-        start, cpu_start = time.perf_counter(), time.process_time()
-        result = function(*arguments)
-        seconds[side] += time.perf_counter() - start
-        cpu_seconds[side] += time.process_time() - cpu_start
-        return result
-
+    timed = Clock()
     probe = timed("ours", lama.Probe, facts, source)
     # The baseline gets a turn's facts of one length, so that it pads nothing. Ours gets every
     # length, as in the real job, so that it fills its rows.
@@ -75,8 +65,7 @@ def main() -> None:
         ours = [each for each in probe.questions.values() if hash(each.tokens) % TURNS == turn]
         states |= timed("ours", cloze.at_masks, model, ours)
         theirs |= timed("PyTorch", baseline.ranks, order[turn * share : (turn + 1) * share])
-        spent = ", ".join(f"{side} {total:.0f} s" for side, total in seconds.items())
-        print(f"Turn {turn + 1} of {TURNS}: {spent}", flush=True)
+        print(f"Turn {turn + 1} of {TURNS}: {timed}", flush=True)
     answers = timed("ours", probe.rank, model, states)
     right = {fact: set(ranks) == {1} for fact, ranks in theirs.items()}
 
@@ -105,13 +94,8 @@ def main() -> None:
 
     differing = sum(answers[fact].right != right[fact] for fact in order)
     print(f"Right for only one of the two: {differing} of {len(order)} facts")
-    print(
-        f"Ours {seconds['ours']:.1f} s on {jax.devices()[0].device_kind}, PyTorch "
-        f"{seconds['PyTorch']:.1f} s on {stock.device} ({torch.get_num_threads()} threads): "
-        f"{seconds['PyTorch'] / seconds['ours']:.2f} times as fast"
-    )
-    # Other load slows PyTorch's threads more than XLA's. This ratio suffers less from that.
-    print(f"In CPU time: {cpu_seconds['PyTorch'] / cpu_seconds['ours']:.2f} times")
+    print(f"On {jax.devices()[0].device_kind}, {torch.get_num_threads()} threads: {timed}")
+    print(timed.verdict())
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import operator
 import os
+import tempfile
 import threading
 import zipfile
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ import msgspec
 import numpy as np
 from etils import epath
 
+from data_prep import tokenizer
 from data_prep.errors import UserError
 from data_prep.replacements import Table
 
@@ -68,7 +70,6 @@ class Corpus:
         self.length = self.manifest.length
         self.fingerprint = self.manifest.fingerprint
         self.tokenizer_fingerprint = self.manifest.tokenizer_fingerprint
-        self.tokenizer_path = self.path / TOKENIZER
         for name, size in self.manifest.files.items():
             file = self.path / name
             if not file.exists() or file.stat().length != size:
@@ -78,6 +79,12 @@ class Corpus:
         if split not in SPLITS:
             raise UserError(f"{self.path} has no split {split!r}; use {' or '.join(SPLITS)}")
         return Rows(self, split)
+
+    def tokenizer(self) -> Any:
+        with tempfile.TemporaryDirectory() as local:  # transformers cannot read a bucket
+            for file in (self.path / TOKENIZER).iterdir():
+                file.copy(epath.Path(local, file.name))
+            return tokenizer.load(local)
 
     def table(self) -> Table:
         try:

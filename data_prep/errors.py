@@ -1,14 +1,21 @@
 """The one way in which a user's mistake is reported."""
 
 import contextlib
+import difflib
 import io
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 
 class UserError(Exception):
     """A mistake that the user can mend. The message names the file or key, and the cure."""
+
+
+def suggestion(wrong: str, names: Collection[str]) -> str:
+    near = [name for name in names if name.endswith(f".{wrong}")]
+    near += difflib.get_close_matches(wrong, list(names), n=1)
+    return f"Did you mean {near[0]}?" if near else f"Use one of: {', '.join(names)}."
 
 
 @contextlib.contextmanager

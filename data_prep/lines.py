@@ -1,8 +1,9 @@
 """Reading a user's text files line by line, with mistakes named by file and line."""
 
+import contextlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar
 
 import msgspec
 
@@ -10,6 +11,7 @@ from data_prep import compressed
 from data_prep.errors import UserError
 
 MAX_LINE_CHARACTERS = 10_000_000
+MAX_FILE_CHARACTERS = 500_000_000  # Of one that has to be read at once.
 COMPRESSIONS = (".gz", ".bz2", ".xz")
 JSON_LINES = (".jsonl", ".ndjson", ".json")
 
@@ -24,17 +26,35 @@ def kind(path: Path) -> str:
 
 def numbered(path: Path) -> Iterator[tuple[int, str]]:
     """Each line without its end, and its number from 1."""
+    with _opened(path) as file:
+        lines = iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), "")
+        for number, line in enumerate(lines, 1):
+            if len(line) > MAX_LINE_CHARACTERS:
+                raise UserError(
+                    f"{path}, line {number}: over {MAX_LINE_CHARACTERS:,} characters; divide it"
+                )
+            if "\0" in line:
+                raise UserError(f"{path}, line {number}: not plain text; save it as UTF-8 text")
+            yield number, line.rstrip("\n")
+
+
+def start(path: Path, characters: int = 1 << 16) -> str:
+    with _opened(path) as file:
+        return file.read(characters)
+
+
+def whole(path: Path) -> str:
+    text = start(path, MAX_FILE_CHARACTERS + 1)
+    if len(text) > MAX_FILE_CHARACTERS:
+        raise UserError(f"{path}: over {MAX_FILE_CHARACTERS:,} characters; divide it")
+    return text
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[IO[str]]:
     try:
         with compressed.open_text(path, "utf-8-sig") as file:
-            lines = iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), "")
-            for number, line in enumerate(lines, 1):
-                if len(line) > MAX_LINE_CHARACTERS:
-                    raise UserError(
-                        f"{path}, line {number}: over {MAX_LINE_CHARACTERS:,} characters; divide it"
-                    )
-                if "\0" in line:
-                    raise UserError(f"{path}, line {number}: not plain text; save it as UTF-8 text")
-                yield number, line.rstrip("\n")
+            yield file
     except UserError:
         raise
     except UnicodeDecodeError as error:

@@ -23,6 +23,16 @@ def expand(patterns: PathLike | Iterable[PathLike], suffixes: Iterable[str]) -> 
     return sorted(files.values(), key=_natural_order)
 
 
+def named(files: list[Path], endings: Iterable[str]) -> dict[str, Path]:
+    """Each file by its name without an ending. Equal names get their folder's, or a number."""
+    ending = re.compile(f"(?<=.)({'|'.join(map(re.escape, endings))})$", re.IGNORECASE)
+    names = [ending.sub("", file.name) for file in files]
+    for prefixes in ([file.resolve().parent.name for file in files], range(1, len(files) + 1)):
+        pairs = zip(prefixes, names, strict=True)
+        names = [f"{prefix}-{name}" if names.count(name) > 1 else name for prefix, name in pairs]
+    return dict(zip(names, files, strict=True))
+
+
 def _files(pattern: PathLike, endings: tuple[str, ...]) -> list[Path]:
     name = os.path.expanduser(pattern)
     matches = [name] if os.path.exists(name) else glob.glob(name, recursive=True)

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from data_prep.articles import Article, Span
-from data_prep.corpus import SPLITS, Corpus, Record
+from data_prep.corpus import SPLITS, TOKENIZER, Corpus, Record
 
 _COLOURS = ("cyan", "green", "magenta", "yellow", "blue", "red")
 
@@ -20,7 +20,7 @@ class Decoder:
     def __init__(self, corpus: Corpus):
         self._manifest = corpus.manifest
         self._entities = corpus.entities()
-        file = corpus.tokenizer_path / "tokenizer.json"
+        file = corpus.path / TOKENIZER / "tokenizer.json"  # without transformers, which is slow
         self._tokenizer = tokenizers.Tokenizer.from_str(file.read_bytes().decode())
 
     def __call__(self, record: Record) -> Iterator[Article]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 import json
 from pathlib import Path
@@ -17,6 +18,7 @@ _CLASSES = {
     "bert": "BertTokenizer",
     "openai-gpt": "OpenAIGPTTokenizer",
 }
+_PLAIN_MARKS = {"“”„‟«»": '"', "‘’‚‛´": "'", "‐‑‒–—―−": "-", "…": "..."}
 
 
 def load(name: str) -> PreTrainedTokenizerBase:
@@ -41,7 +43,26 @@ def load(name: str) -> PreTrainedTokenizerBase:
         raise UserError(
             f"{name} has no usable tokenizer files; add tokenizer.json with save_pretrained"
         )
+    if type(tokenizer).__name__ == _CLASSES["openai-gpt"]:
+        _straighten_punctuation(tokenizer.backend_tokenizer)
     return tokenizer
+
+
+def for_plain_text(tokenizer: PreTrainedTokenizerBase) -> Any:
+    """A copy of its Rust tokenizer that cuts nothing, and to which `<s>` or `[SEP]` is text."""
+    backend = copy.deepcopy(tokenizer.backend_tokenizer)
+    backend.no_truncation()
+    backend.no_padding()
+    backend.encode_special_tokens = True
+    return backend
+
+
+def _straighten_punctuation(backend: Any) -> None:
+    """GPT was trained on cleaned text, and has no token for these marks."""
+    from tokenizers import Regex, normalizers
+
+    steps = [normalizers.Replace(Regex(f"[{marks}]"), to) for marks, to in _PLAIN_MARKS.items()]
+    backend.normalizer = normalizers.Sequence([*steps, backend.normalizer])
 
 
 def _tokenizer_class(source: str) -> Any:

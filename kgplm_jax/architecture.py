@@ -18,6 +18,9 @@ class Architecture:
     norm_epsilon: float = 1e-5
     dropout: float = 0.1
     attention_dropout: float = 0.1
+    causal: bool = False  # a token sees none after it
+    embedding_norm: bool = True
+    exact_gelu: bool = True  # or else its tanh form
 
     @property
     def max_length(self) -> int:

@@ -10,11 +10,19 @@ from matplotlib.patches import Patch
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator
 
-from kgplm_jax.display import printable
+from kgplm_jax.display import HEADLINES, printable
 from kgplm_jax.evaluation.report import Relation, without_subsets
 
 MOST_RELATIONS = 100
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")  # Okabe and Ito's
+_TITLES = {
+    "generator_loss": "Generator's loss",
+    "discriminator_loss": "Discriminator's loss",
+    "lm_loss": "Language model's loss",
+    "p_at_1": "P@1 (%)",
+    "f1": "F1 (%)",
+    "accuracy": "Accuracy (%)",
+}
 _STYLE: Any = {
     "text.parse_math": False,  # a name may hold dollar signs
     "font.size": 9,
@@ -76,17 +84,15 @@ def by_relation(runs: Mapping[str, list[Relation]]) -> Chart:
 
 @matplotlib.rc_context(_STYLE)
 def curves(lines: list[dict[str, float]]) -> Chart:
-    """The losses in the lines of metrics.jsonl, and P@1 if the run was probed."""
-    keys = list(dict.fromkeys(key for line in lines for key in line))
-    panels = {
-        title: names
-        for title, ending in [
-            ("Generator's loss", "generator_loss"),
-            ("Discriminator's loss", "discriminator_loss"),
-            ("P@1 (%)", "p_at_1"),
-        ]
-        if (names := [key for key in keys if key.endswith(ending)])
-    } or {"Loss": ["loss"]}
+    """The losses and the main scores in the lines of metrics.jsonl: a panel for each."""
+    keys = dict.fromkeys(key for line in lines for key in line if key.endswith(HEADLINES))
+    panels: dict[str, list[str]] = {}
+    for key in keys:
+        metric = key.rpartition("/")[2]
+        title = _TITLES.get(metric, metric.replace("_", " ").capitalize())
+        panels.setdefault(title, []).append(key)
+    if any(key.endswith("_loss") for key in keys):
+        del panels["Loss"]  # their weighted sum
     chart = Chart((3.6 * len(panels), 3), dpi=110, layout="constrained")
     grid = chart.subplots(1, len(panels), squeeze=False)[0]
     for axes, (title, names) in zip(grid, panels.items(), strict=True):
@@ -94,7 +100,10 @@ def curves(lines: list[dict[str, float]]) -> Chart:
             points = {line["step"]: line[name] for line in lines if name in line}
             axes.plot(list(points), list(points.values()), marker="." if len(points) < 50 else "")
         axes.legend(axes.lines, [_short(name.rpartition("/")[0] or "training") for name in names])
-        axes.set(title=title, xlabel="step", ylim=(0, None))
+        axes.set(title=title, xlabel="step", ylim=(min(0, axes.dataLim.y0), None))
+        if title == "Perplexity":
+            axes.set_ylim(1, None)
+            axes.set_yscale("log")
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         axes.grid(axis="y")
     return chart

@@ -10,10 +10,13 @@ from data_prep.errors import UserError
 
 Count = Annotated[int, Meta(ge=1, lt=2**31)]
 Index = Annotated[int, Meta(ge=0, lt=2**31)]
+Seed = Annotated[int, Meta(ge=0, lt=2**32)]
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
 Weight = Annotated[float, Meta(ge=0, le=1e9)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Rate = Annotated[float, Meta(ge=0, lt=1)]
+
+RELEASED_GPT = "openai-community/openai-gpt"
 
 
 def _means(description: str) -> Any:
@@ -37,6 +40,20 @@ class Model(Section, frozen=True):
         _means("auto: fused on recent NVIDIA GPUs, splash on TPUs if attention_dropout is 0"),
     ] = "auto"
     remat: Annotated[bool, _means("recompute each block in the backward pass")] = False
+
+
+class Decoder(Model, frozen=True):
+    name: Annotated[str, _means("a GPT to train on from; empty: random weights")] = ""
+    width: Annotated[Count | None, _means("of a new model; none: 768")] = None
+    depth: Annotated[Count | None, _means("blocks of a new model; none: 12")] = None
+    heads: Annotated[Count | None, _means("of a new model; none: one for each 64 of width")] = None
+
+    def __post_init__(self) -> None:
+        if self.name and (self.width or self.depth or self.heads):
+            raise UserError(
+                "model.width, model.depth and model.heads size a new model, and model.name loads "
+                "one. Leave out either."
+            )
 
 
 class Data(Section, frozen=True):
@@ -77,14 +94,16 @@ class Objective(Section, frozen=True):
 
 
 class Train(Section, frozen=True):
-    epochs: Annotated[Positive, _means("passes over the corpus")] = 5.0
+    epochs: Annotated[Positive, _means("passes over the data")] = 5.0
     steps: Annotated[Count | None, _means("updates; overrides train.epochs")] = None
-    batch_size: Annotated[Count, _means("rows in an update, over all devices")] = 84
+    batch_size: Annotated[Count, _means("rows or examples in an update, over all devices")] = 84
     accumulation: Annotated[
         Count | None, _means("parts in which a batch is computed; none: as memory needs")
     ] = None
     learning_rate: Annotated[Positive, _means("at its peak")] = 2e-5
-    warmup_share: Annotated[Share, _means("of the steps; the rate then decays linearly")] = 0.06
+    warmup_share: Annotated[Share, _means("of the steps, in which the rate rises")] = 0.06
+    most_warmup_steps: Annotated[Count | None, _means("caps that share")] = None
+    decay: Annotated[Literal["linear", "cosine"], _means("of the rate, to 0")] = "linear"
     beta1: Annotated[Rate, _means("AdamW's β₁")] = 0.9
     beta2: Annotated[Rate, _means("AdamW's β₂")] = 0.98
     epsilon: Annotated[Positive, _means("AdamW's ε")] = 1e-6
@@ -92,13 +111,16 @@ class Train(Section, frozen=True):
     max_gradient_norm: Annotated[Positive, _means("larger gradients are scaled down")] = 1.0
     log_every: Annotated[Count, _means("steps between lines of metrics.jsonl")] = 10
     eval_every: Annotated[Count, _means("steps between validations")] = 1000
-    eval_batches: Annotated[Count, _means("at most, in one validation")] = 50
     checkpoint_every: Annotated[Count, _means("steps between checkpoints")] = 1000
     keep_checkpoints: Annotated[Count, _means("the newest ones")] = 2
     profile_step: Annotated[Count | None, _means("the first of five steps to trace")] = None
 
     def total_steps(self, rows: int) -> int:
         return self.steps or math.ceil(self.epochs * rows / self.batch_size)
+
+
+class CorpusTrain(Train, frozen=True):
+    eval_batches: Annotated[Count, _means("at most, in one validation")] = 50
 
 
 class Probe(Section, frozen=True):
@@ -127,11 +149,11 @@ class Mesh(Section, frozen=True):
 
 
 class Pretrain(Section, frozen=True, tag_field="job", tag="pretrain"):
-    seed: Annotated[int, Meta(ge=0, lt=2**32), _means("of row order, corruption and dropout")] = 0
+    seed: Annotated[Seed, _means("of row order, corruption and dropout")] = 0
     model: Model = Model()
     data: Data = Data()
     objective: Objective = Objective()
-    train: Train = Train()
+    train: CorpusTrain = CorpusTrain()
     probe: Probe = Probe()
     mesh: Mesh = Mesh()
 
@@ -165,14 +187,139 @@ class FactCheckData(Section, frozen=True):
 
 
 class FactCheck(Section, frozen=True, tag_field="job", tag="fact_check"):
-    seed: Annotated[int, Meta(ge=0, lt=2**32), _means("of the false statements")] = 0
+    seed: Annotated[Seed, _means("of the false statements")] = 0
     model: Tested = Tested(name="")
     data: FactCheckData = FactCheckData()
     threshold: Annotated[Share, _means("a word is marked above this suspicion")] = 0.5
 
 
+class QuestionData(Section, frozen=True):
+    path: Annotated[str, _means("MRQA or SQuAD files to train on")] = ""
+    eval_path: Annotated[str, _means("files to score; each is a set")] = ""
+
+
+class Reading(Section, frozen=True):
+    length: Annotated[Count, _means("of a window, with its question")] = 384
+    stride: Annotated[Count, _means("pieces by which windows advance")] = 128
+    question_length: Annotated[Count, _means("a longer question is cut")] = 64
+    answer_length: Annotated[Count, _means("at most, in pieces")] = 30
+
+
+class Grid(Section, frozen=True):
+    run: Annotated[bool, _means("train with each combination, and keep the best")] = False
+    learning_rates: Annotated[tuple[Positive, ...], Meta(min_length=1), _means("to try")] = (
+        1e-5,
+        2e-5,
+        3e-5,
+        5e-5,
+    )
+    batch_sizes: Annotated[tuple[Count, ...], Meta(min_length=1), _means("to try")] = (16, 32)
+    lengths: Annotated[tuple[Count, ...], Meta(min_length=1), _means("to try")] = (384, 512)
+
+
+class QA(Section, frozen=True, tag_field="job", tag="qa"):
+    seed: Annotated[Seed, _means("of the order of windows, dropout and the new head")] = 0
+    model: Model = Model()
+    data: QuestionData = QuestionData()
+    reading: Reading = Reading()
+    select: Annotated[
+        Literal["half", "whole", "last"],
+        _means("the weights that are best on half or the whole of the dev set, or the last"),
+    ] = "whole"
+    train: Train = Train(epochs=3.0, batch_size=32, warmup_share=0.1, beta2=0.999)
+    grid: Grid = Grid()
+    mesh: Mesh = Mesh()
+
+
+class AnswerData(Section, frozen=True):
+    path: Annotated[str, _means("MRQA or SQuAD files, with or without their answers")] = ""
+
+
+class Answer(Section, frozen=True, tag_field="job", tag="answer"):
+    model: Tested = Tested(name="")
+    data: AnswerData = AnswerData()
+    reading: Reading = Reading()
+
+
+class GPTPretrain(Section, frozen=True, tag_field="job", tag="gpt_pretrain"):
+    seed: Annotated[Seed, _means("of the first weights, row order and dropout")] = 0
+    model: Decoder = Decoder()
+    data: Data = Data()
+    train: CorpusTrain = CorpusTrain(
+        epochs=100.0,
+        batch_size=64,
+        learning_rate=2.5e-4,
+        warmup_share=0.1,
+        most_warmup_steps=2000,
+        decay="cosine",
+        beta2=0.999,
+        epsilon=1e-8,
+    )
+    mesh: Mesh = Mesh()
+
+
+class TaskData(Section, frozen=True):
+    path: Annotated[str, _means("the task's files as released, or CSV, TSV or JSON Lines")] = ""
+    task: Annotated[str, _means("sst2, race, ..., or the kind of your own task")] = ""
+    columns: Annotated[tuple[str, ...], _means("that hold the texts; empty: the task's own")] = ()
+    choices: Annotated[tuple[str, ...], _means("columns of a multiple choice's answers")] = ()
+    label: Annotated[str, _means("the column of the label; empty: the task's own")] = ""
+    length: Annotated[Count | None, _means("longer inputs are cut; none: the model's")] = None
+
+
+class TuningData(TaskData, frozen=True):
+    eval_path: Annotated[str, _means("files to score; each is a set")] = ""
+
+
+class GPTFinetune(Section, frozen=True, tag_field="job", tag="gpt_finetune"):
+    seed: Annotated[Seed, _means("of the order of examples, dropout and the new weights")] = 0
+    model: Model = Model(name=RELEASED_GPT)
+    data: TuningData = TuningData()
+    lm_weight: Annotated[Weight, _means("λ, of the language-model loss; 0: the ablation")] = 0.5
+    train: Train = Train(
+        epochs=3.0,
+        batch_size=32,
+        learning_rate=6.25e-5,
+        warmup_share=0.002,
+        beta2=0.999,
+        epsilon=1e-8,
+    )
+    mesh: Mesh = Mesh()
+
+
+class GPTLabel(Section, frozen=True, tag_field="job", tag="gpt_label"):
+    model: Tested = Tested(name="")
+    data: TaskData = TaskData()
+
+
+class GPTZeroShot(Section, frozen=True, tag_field="job", tag="gpt_zero_shot"):
+    model: Tested = Tested(name=RELEASED_GPT)
+    data: TaskData = TaskData()
+
+
+Training = Pretrain | QA | GPTPretrain | GPTFinetune
+
 # A job's name is also that of its module in kgplm_jax.jobs.
-JOBS: dict[str, type[Section]] = {"pretrain": Pretrain, "lama": Lama, "fact_check": FactCheck}
+JOBS: dict[str, type[Section]] = {
+    str(job.__struct_config__.tag): job
+    for job in (
+        Pretrain,
+        Lama,
+        FactCheck,
+        QA,
+        Answer,
+        GPTPretrain,
+        GPTFinetune,
+        GPTLabel,
+        GPTZeroShot,
+    )
+}
+
+
+def required(value: str, key: str, example: str) -> str:
+    if not value:
+        raise UserError(f"{key} is not set. Add --config.{key}={example}.")
+    return value
 
 
 def flatten(settings: dict[str, Any]) -> dict[str, Any]:

@@ -4,8 +4,8 @@ import math
 from typing import Any, NamedTuple
 
 import jax
-import platformdirs
 
+from data_prep import cache
 from data_prep.errors import UserError
 from kgplm_jax.architecture import Architecture
 from kgplm_jax.config import Model
@@ -45,13 +45,22 @@ class Chip(NamedTuple):
         return next((peak for name, peak in _PEAKS.items() if name in self.kind), None)
 
 
+class Load(NamedTuple):
+    """What a step computes."""
+
+    rows: int
+    length: int
+    passes: int  # over each row
+    predicted: float  # tokens for each position at which the vocabulary is projected
+
+
 def cache_compilations() -> None:
     """A run that goes on after a stop then starts in seconds. The user's own choice stands.
 
     Of several processes only the first writes the cache, so the others would keep it waiting.
     """
     if jax.process_count() == 1 and not jax.config.values["jax_compilation_cache_dir"]:
-        folder = platformdirs.user_cache_path("kgplm-jax") / "compiled"
+        folder = cache.folder() / "compiled"
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
 
@@ -84,15 +93,15 @@ def _kernel(config: Model, sizes: Architecture, chip: Chip) -> Kernel:
     return config.attention
 
 
-def accumulation(
-    sizes: Architecture, compute: Compute, chip: Chip, rows: int, length: int, fsdp: int
-) -> int:
-    """The fewest parts in which a device's `rows` should fit its memory, with two passes each."""
+def accumulation(sizes: Architecture, compute: Compute, chip: Chip, load: Load, fsdp: int) -> int:
+    """The fewest parts in which one device's `load` should fit its memory."""
+    rows, length, passes, predicted = load
     block = 10 * sizes.width + 2 * sizes.inner_width
     if compute.attention == "plain":
         block += 4 * sizes.heads * length
     kept = sizes.depth * sizes.width + 2 * block if compute.remat else sizes.depth * block
-    token_bytes = 2 * kept * jax.numpy.dtype(compute.dtype).itemsize + 2 * sizes.vocabulary
+    itemsize = jax.numpy.dtype(compute.dtype).itemsize
+    token_bytes = passes * kept * itemsize + 13 * predicted * sizes.vocabulary
     room = _CPU_ACTIVATION_BYTES
     if chip.memory:
         weights = sizes.vocabulary * sizes.width + sizes.depth * sizes.block_weights

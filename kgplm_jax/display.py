@@ -6,6 +6,9 @@ from rich.console import Console
 from rich.jupyter import JupyterMixin
 from rich.text import Text
 
+# Of the keys in metrics.jsonl, the endings of those that are printed and drawn.
+HEADLINES = ("loss", "p_at_1", "perplexity", "/f1", "/accuracy", "/matthews", "/spearman")
+
 
 class Shown(JupyterMixin):
     """Has `__rich__`: `rich.print` shows it in a terminal, and a notebook as escaped HTML."""

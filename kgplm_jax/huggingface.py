@@ -2,7 +2,7 @@
 
 import copy
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +14,10 @@ from flax import nnx
 from data_prep.errors import UserError
 from kgplm_jax import named
 from kgplm_jax.architecture import Architecture
-from kgplm_jax.models.heads import Discriminator, KgPLM
+from kgplm_jax.models.heads import GPT, Discriminator, KgPLM, Reader
+from kgplm_jax.models.layers import Dense
 from kgplm_jax.models.transformer import Compute
-from kgplm_jax.pretrained import DISCRIMINATOR_FILE, EXPORT_FORMAT, Pretrained
+from kgplm_jax.pretrained import DISCRIMINATOR_FILE, EXPORT_FORMAT, Pretrained, opened
 
 # Our name: theirs. Several of theirs lie side by side in ours.
 _EMBEDDINGS = {
@@ -41,7 +42,22 @@ _LM_HEAD = {
         "bias": "cls.predictions.bias",
     },
 }
+_GPT_EMBEDDINGS = {"words": "tokens_embed.weight", "positions": "positions_embed.weight"}
+_GPT_BLOCK = {
+    "qkv": "attn.c_attn",
+    "attention_out": "attn.c_proj",
+    "attention_norm": "ln_1",
+    "mlp_in": "mlp.c_fc",
+    "mlp_out": "mlp.c_proj",
+    "mlp_norm": "ln_2",
+}
 _LEAVES = {"kernel": "weight", "scale": "weight", "bias": "bias"}
+
+# The heads that a model need not come with.
+_NEW_HEADS: dict[str, Callable[[Architecture, nnx.Rngs], nnx.Module]] = {
+    "discriminator": Discriminator,
+    "qa_outputs": lambda sizes, rngs: Dense(sizes.width, 2, rngs),
+}
 
 
 def their_names(ours: str, family: str) -> list[str]:
@@ -50,20 +66,29 @@ def their_names(ours: str, family: str) -> list[str]:
             stems = [f"{family}.encoder.layer.{index}.{name}" for name in _BLOCK[layer].split()]
         case ["encoder", layer, *leaf]:
             stems = [f"{family}.embeddings.{_EMBEDDINGS[layer]}"]
+        case ["decoder", "blocks", index, layer, *leaf]:
+            stems = [f"{family}.h.{index}.{_GPT_BLOCK[layer]}"]
+        case ["decoder", layer, *leaf]:
+            stems = [f"{family}.{_GPT_EMBEDDINGS[layer]}"]
         case ["lm_head", layer, *leaf]:
             stems = [_LM_HEAD[family][layer]]
-        case [head, layer, *leaf]:
-            stems = [f"{head}.{layer}"]
+        case [*path, last]:
+            stems, leaf = [".".join(path)], [last]
     return [f"{stem}.{_LEAVES[leaf[0]]}" if leaf else stem for stem in stems]
 
 
-def to_theirs(model: KgPLM, family: str) -> dict[str, np.ndarray]:
+def _turned(ours: str, array: np.ndarray) -> np.ndarray:
+    """PyTorch stores a layer's matrix transposed, except in GPT's blocks."""
+    return array.T if ours.endswith(".kernel") and not ours.startswith("decoder.") else array
+
+
+def to_theirs(model: Any, family: str) -> dict[str, np.ndarray]:
     """The weights, or their gradients, under PyTorch's names and in its layout."""
     tensors: dict[str, np.ndarray] = {}
     for ours, array in named.leaves(model).items():
         names = their_names(ours, family)
-        whole = np.asarray(array).T if ours.endswith(".kernel") else np.asarray(array)
-        tensors |= zip(names, map(np.ascontiguousarray, np.split(whole, len(names))), strict=True)
+        parts = np.split(_turned(ours, np.asarray(array)), len(names))
+        tensors |= zip(names, map(np.ascontiguousarray, parts), strict=True)
     return tensors
 
 
@@ -72,26 +97,28 @@ def load(
     compute: Compute = Compute(),
     sizes: Architecture | None = None,
     seed: int = 0,
-) -> KgPLM:
-    """The model, with its weights on the host. A missing discriminator head is drawn by `seed`."""
+    kind: Callable[[Architecture, Compute, nnx.Rngs], Any] = KgPLM,
+) -> Any:
+    """The model, with its weights on the host. A head that may be missing is drawn by `seed`."""
     sizes = sizes or source.sizes
-    model = nnx.eval_shape(lambda: KgPLM(sizes, compute, nnx.Rngs(0)))
-    head = source.file(DISCRIMINATOR_FILE)
-    if not head:
-        model.discriminator = Discriminator(sizes, nnx.Rngs(seed))
-    tensors = dict(_read([*source.weight_files(), *([head] if head else [])]))
+    model = nnx.eval_shape(lambda: kind(sizes, compute, nnx.Rngs(0)))
+    new = [head for head in _NEW_HEADS if hasattr(model, head) and not source.has_head(head)]
+    for head in new:
+        setattr(model, head, _NEW_HEADS[head](sizes, nnx.Rngs(seed)))
+    tensors = _read(source)
 
     def convert(ours: str, like: Any) -> Any:
-        if not head and ours.startswith("discriminator."):
+        if ours.partition(".")[0] in new:
             return like
         names = their_names(ours, source.family)
         if missing := [name for name in names if name not in tensors]:
+            cure = "Use a masked language model, saved with its head"
             raise UserError(
                 f"model.name: {source.name} has no weight {missing[0]}. "
-                "Use a masked language model, saved with its head."
+                f"{cure if ours.startswith('lm_head.') else 'Save the model again'}."
             )
         whole = np.concatenate([tensors.pop(name) for name in names], dtype=np.float32)
-        array = np.ascontiguousarray(whole.T) if ours.endswith(".kernel") else whole
+        array = np.ascontiguousarray(_turned(ours, whole))
         if array.shape != like.shape:
             raise UserError(
                 f"model.name: {names[0]} of {source.name} does not have the shape that its "
@@ -104,27 +131,37 @@ def load(
     )
 
 
-def _read(files: list[Path]) -> Iterator[tuple[str, np.ndarray]]:
-    for file in files:
-        try:
-            tensors = safetensors.numpy.load_file(file)
-        except safetensors.SafetensorError as error:
-            raise UserError(f"{file} is damaged ({error}). Copy or download it again.") from error
-        for name, tensor in tensors.items():
-            # The first BERT checkpoints have these older names.
-            yield name.replace(".gamma", ".weight").replace(".beta", ".bias"), tensor
+def _read(source: Pretrained) -> dict[str, np.ndarray]:
+    tensors = {}
+    for file in source.weight_files():
+        with opened(file) as weights:
+            for stored in weights.offset_keys():
+                # The first BERT checkpoints have older names, and a model without a head no prefix.
+                name = stored.replace(".gamma", ".weight").replace(".beta", ".bias")
+                tensors[name] = tensors[f"{source.family}.{name}"] = weights.get_tensor(stored)
+    return tensors
 
 
-def export(model: KgPLM, source: Pretrained, folder: Path, discriminator: bool) -> None:
-    """Writes a folder that `transformers` loads as a masked LM. It appears whole or not at all."""
-    from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
+def _class_name(model: Any, model_type: str) -> str:
+    from transformers.models.auto import modeling_auto as auto
 
+    if isinstance(model, Reader):
+        return auto.MODEL_FOR_QUESTION_ANSWERING_MAPPING_NAMES[model_type]
+    if isinstance(model, GPT) and hasattr(model, "score"):
+        return auto.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING_NAMES[model_type]
+    if isinstance(model, GPT):
+        return auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES[model_type]
+    return auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES[model_type]
+
+
+def export(model: Any, source: Pretrained, folder: Path, discriminator: bool = False) -> None:
+    """Writes a folder that `transformers` loads. It appears whole or not at all."""
     tensors = to_theirs(jax.device_get(model), source.family)
     head = {name: tensors[name] for name in tensors if name.startswith("discriminator.")}
-    own = (source.family, "lm_head", "cls")
-    tensors = {name: tensors[name] for name in tensors if name.split(".")[0] in own}
+    known = (source.family, "lm_head", "cls", "qa_outputs", "score")
+    tensors = {name: tensors[name] for name in tensors if name.split(".")[0] in known}
     config = copy.deepcopy(source.config)
-    config.architectures = [MODEL_FOR_MASKED_LM_MAPPING_NAMES[config.model_type]]
+    config.architectures = [_class_name(model, config.model_type)]
     config.dtype = "float32"
     config.kgplm_format_version = EXPORT_FORMAT
 

@@ -12,6 +12,7 @@ from rich.console import Console
 from tensorboardX import SummaryWriter
 
 from kgplm_jax import hosts
+from kgplm_jax.display import HEADLINES
 from kgplm_jax.workdir import Workdir, replace_text
 
 _TRACED_STEPS = 5
@@ -81,9 +82,7 @@ class Logbook:
         if not self._leads:
             return
         shown = [
-            f"{name} {value:.4g}"
-            for name, value in values.items()
-            if name.endswith(("loss", "p_at_1"))
+            f"{name} {value:.4g}" for name, value in values.items() if name.endswith(HEADLINES)
         ]
         if self._timed_steps:
             values = values | {"tokens_per_second": self._tokens / self._seconds}

@@ -24,6 +24,13 @@ class Mean(NamedTuple):
         return float(self.total / self.weight) if self.weight else None
 
 
+class Perplexity(Mean):
+    """Of the losses whose mean it holds."""
+
+    def value(self) -> float | None:
+        return float(np.exp(min(self.total / self.weight, 80.0))) if self.weight else None
+
+
 class Auc(NamedTuple):
     """The chance that a positive outscores a negative, from histograms of logits."""
 
@@ -55,5 +62,9 @@ def summarise(metrics: Metrics, loss_weights: dict[str, float]) -> dict[str, flo
     """Plain numbers: losses in nats, scores in percent. A mean over nothing is left out."""
     values = {name: metric.value() for name, metric in jax.device_get(metrics).items()}
     losses = {name: values.pop(name) or 0.0 for name in loss_weights}
-    scores = {name: 100 * value for name, value in values.items() if value is not None}
+    scores = {
+        name: value if isinstance(metrics[name], Perplexity) else 100 * value
+        for name, value in values.items()
+        if value is not None
+    }
     return {"loss": sum(loss_weights[name] * losses[name] for name in losses), **losses, **scores}

@@ -1,8 +1,10 @@
-"""AdamW as RoBERTa uses it, with linear warm-up and decay."""
+"""AdamW, with a linear warm-up and a linear or a cosine decay."""
 
+import math
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import optax
 
 from kgplm_jax.config import Train
@@ -10,11 +12,13 @@ from kgplm_jax.config import Train
 
 def schedule(config: Train, steps: int) -> optax.Schedule:
     """The rate of each update, counted from 0. Neither the first nor the last is wasted at 0."""
-    warmup = max(1, round(config.warmup_share * steps))
+    warmup = max(1, min(round(config.warmup_share * steps), config.most_warmup_steps or steps))
 
     def rate(done: Any) -> Any:
-        rising, falling = (done + 1) / warmup, (steps - done) / (steps - warmup + 1)
         # Plain arithmetic: the log asks for a rate on the host, without waiting for the device.
+        rising, falling = (done + 1) / warmup, (steps - done) / (steps - warmup + 1)
+        if config.decay == "cosine":
+            falling = (math.sin if isinstance(done, int) else jnp.sin)(falling * math.pi / 2) ** 2
         return config.learning_rate * (rising * (done < warmup) + falling * (done >= warmup))
 
     return rate

@@ -1,6 +1,5 @@
 """A preset and its overrides, as one frozen and checked config."""
 
-import difflib
 import runpy
 import typing
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,7 +9,7 @@ from typing import Any
 import msgspec
 from ml_collections import ConfigDict
 
-from data_prep.errors import UserError
+from data_prep.errors import UserError, suggestion
 from kgplm_jax.config import JOBS, Section, flatten
 
 # Installed, the presets lie inside the package. In a checkout they lie beside it.
@@ -36,7 +35,7 @@ def load(preset: str, overrides: Mapping[str, Any] | None = None) -> Section:
     del values["job"]
     for key, value in (values | dict(overrides or {})).items():
         if key not in kinds:
-            raise UserError(f"{preset} has no key {key}. {_suggestion(key, kinds)}")
+            raise UserError(f"{preset} has no key {key}. {suggestion(key, kinds)}")
         settings.update_from_flattened_dict({key: _checked(key, value, kinds[key])})
     return msgspec.convert(settings.to_dict(), job)
 
@@ -60,14 +59,15 @@ def describe(config: Section) -> Iterator[tuple[str, Any, str]]:
     """Each key, with its value and its meaning."""
     values = flatten(msgspec.to_builtins(config))
     for key, kind in _keys(type(config)):
-        yield key, values[key], kind.__metadata__[-1].description
+        value = ",".join(map(str, values[key])) if isinstance(values[key], tuple) else values[key]
+        yield key, value, kind.__metadata__[-1].description
 
 
 def _read(preset: str) -> ConfigDict:
     file = Path(preset).expanduser()
     path = file if file.is_file() else shipped().get(preset)
     if path is None:
-        raise UserError(f"There is no preset {preset}. {_suggestion(Path(preset).stem, shipped())}")
+        raise UserError(f"There is no preset {preset}. {suggestion(Path(preset).stem, shipped())}")
     try:
         settings = runpy.run_path(str(path))["get_config"]()
         JOBS[settings.job]
@@ -92,6 +92,10 @@ def _checked(key: str, value: Any, kind: Any) -> Any:
     bare = kind.__origin__
     if bare is str:
         return "" if value is None else str(value)
+    if typing.get_origin(bare) is tuple:
+        items = value.split(",") if isinstance(value, str) else value
+        items = [str(each).strip() for each in (items if isinstance(items, Iterable) else [items])]
+        value = tuple(filter(None, items))
     choices = typing.get_args(bare) if typing.get_origin(bare) is typing.Literal else ()
     spelt = value.strip().lower() if isinstance(value, str) else value
     if isinstance(spelt, str) and spelt.startswith("."):
@@ -101,9 +105,3 @@ def _checked(key: str, value: Any, kind: Any) -> Any:
     except msgspec.ValidationError as error:
         cure = f"Use one of: {', '.join(choices)}" if choices else str(error).replace("`", "")
         raise UserError(f"{key} cannot be {value!r}. {cure}.") from None
-
-
-def _suggestion(wrong: str, names: Iterable[str]) -> str:
-    near = [name for name in names if name.endswith(f".{wrong}")]
-    near += difflib.get_close_matches(wrong, list(names), n=1)
-    return f"Did you mean {near[0]}?" if near else f"Use one of: {', '.join(names)}."

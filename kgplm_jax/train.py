@@ -13,7 +13,7 @@ import jax
 from data_prep.errors import UserError
 from kgplm_jax import hosts, metrics, optimizer, preemption
 from kgplm_jax.checkpoint import Checkpoints
-from kgplm_jax.config import Train
+from kgplm_jax.config import CorpusTrain, Train
 from kgplm_jax.data import batches
 from kgplm_jax.logbook import Logbook, traced
 from kgplm_jax.step import Report, State, Stepper
@@ -23,7 +23,7 @@ from kgplm_jax.workdir import Results, Workdir
 class Evaluation(NamedTuple):
     """Scores of the model, taken `every` so many steps and at the end."""
 
-    score: Callable[[Any], Results]
+    score: Callable[[Any, int], Results]  # of the model after a step
     every: int
 
 
@@ -34,6 +34,7 @@ def train(
     evaluations: Sequence[Evaluation],
     config: Train,
     workdir: Workdir,
+    pack: batches.Pack | None = None,
 ) -> tuple[State, Results]:
     """Trains from the newest checkpoint, or from `state`, to the end. Returns the last scores."""
     steps = config.total_steps(len(rows))
@@ -41,7 +42,8 @@ def train(
 
     def evaluate(step: int) -> Results:
         due = [each for each in evaluations if step % each.every == 0 or step == steps]
-        return {name: scores for each in due for name, scores in each.score(state.model).items()}
+        found = (each.score(state.model, step) for each in due)
+        return {name: scores for sets in found for name, scores in sets.items()}
 
     def finish(step: int, report: Report) -> dict[str, float]:
         report = jax.device_get(report)
@@ -64,9 +66,8 @@ def train(
         state = checkpoints.resume(state)
         done = int(state.step)
         results = evaluate(steps) if done == steps else {}
-        share = stepper.share(config.batch_size)
         stream = batches.shuffled(
-            rows, config.batch_size, int(state.seed), range(done, steps), share
+            rows, config.batch_size, int(state.seed), range(done, steps), stepper.share, pack
         )
         with Logbook(workdir, done, steps) as logbook:
             pending: tuple[int, Report] | None = None
@@ -96,13 +97,12 @@ def train(
     return state, results
 
 
-def validation(stepper: Stepper, rows: batches.Rows, config: Train) -> Evaluation:
+def validation(stepper: Stepper, rows: batches.Rows, config: CorpusTrain) -> Evaluation:
     """The task's own losses and scores on held-out rows."""
 
-    def score(model: Any) -> Results:
+    def score(model: Any, step: int) -> Results:
         total: metrics.Metrics = {}
-        share = stepper.share(config.batch_size)
-        stream = batches.held_out(rows, config.batch_size, config.eval_batches, share)
+        stream = batches.held_out(rows, config.batch_size, config.eval_batches, stepper.share)
         for number, batch in enumerate(stream):
             measured = stepper.validate(model, stepper.place(batch), number)
             total = metrics.add(total, measured) if total else measured

@@ -15,6 +15,7 @@ import msgspec
 from etils import epath
 
 from data_prep.errors import UserError
+from data_prep.lines import records
 from kgplm_jax import hosts
 from kgplm_jax.bucket import Mirror, in_use
 from kgplm_jax.config import Section, flatten
@@ -86,6 +87,15 @@ class Workdir:
         return self.path / "results.json"
 
     @property
+    def best(self) -> Path:
+        """The step and the scores of the export, in a run that chooses its weights."""
+        return self.path / "best.json"
+
+    def predictions(self, name: str, ending: str) -> Path:
+        """A set needs a `name` only beside others."""
+        return self.path / f"predictions{'-' * bool(name)}{name}{ending}"
+
+    @property
     def checkpoints(self) -> epath.Path:
         """Every process writes its part of these, straight to their home."""
         return self.home / "checkpoints" if self.mirror else self.home.resolve() / "checkpoints"
@@ -97,6 +107,18 @@ class Workdir:
     @property
     def export(self) -> Path:
         return self.path / "export"
+
+    def read(self, file: Path) -> Any:
+        """One of the JSON files, as every process sees it; None if it is not there yet."""
+        there = self.home / file.name
+        try:
+            return msgspec.json.decode(there.read_bytes()) if there.exists() else None
+        except msgspec.DecodeError as error:
+            raise UserError(f"{there} is damaged. Delete it, and run the command again.") from error
+
+    def logged(self) -> list[dict[str, float]]:
+        lines = records(self.metrics, dict, '{"step": 1}') if self.metrics.is_file() else ()
+        return [line for _, line in lines]
 
     def has_export(self) -> bool:
         return (self.home / self.export.name).exists()
@@ -110,10 +132,17 @@ class Workdir:
             self.mirror.push()
 
     @contextlib.contextmanager
-    def claim(self, config: Section, data_fingerprint: str) -> Iterator[None]:
-        """Holds the folder for this run. Refuses one that is in use or holds another run."""
-        settings = {"format_version": FORMAT, **msgspec.to_builtins(config)}
-        settings["data"]["fingerprint"] = data_fingerprint
+    def claim(
+        self, config: Section, fingerprint: str, eval_fingerprint: str = ""
+    ) -> Iterator[None]:
+        """Holds the folder for this run. Refuses one that is in use or holds another run.
+
+        With an `eval_fingerprint`, the dev data may not change either.
+        """
+        settings = {"format_version": FORMAT, **json.loads(msgspec.json.encode(config))}
+        settings["data"]["fingerprint"] = fingerprint
+        if eval_fingerprint:
+            settings["data"]["eval_fingerprint"] = eval_fingerprint
         _refuse_unlike_processes(flatten(settings))
         with contextlib.ExitStack() as stack:
             with hosts.together():
@@ -150,6 +179,7 @@ class Workdir:
     def _refuse_another_run(self, new: dict[str, Any]) -> None:
         has_output = (
             self.results.exists()
+            or (new.get("grid.run") and any(self.home.glob("rate-*/metrics.jsonl")))
             or self.has_export()
             or self.has_checkpoints()
             or (self.metrics.exists() and self.metrics.stat().st_size > 0)
@@ -165,10 +195,14 @@ class Workdir:
             ) from None
         if version > FORMAT:
             raise UserError(f"{self.home} has the newer format {version}. Upgrade kgplm-jax.")
+        selects = new.get("select", "last") != "last"
+        free = FREE_KEYS - {"train.eval_every"} if selects else FREE_KEYS
         changes = [
-            "data.path had other content" if key == "data.fingerprint" else f"{key} was {value}"
+            f"{key.removesuffix('fingerprint')}path had other content"
+            if key.endswith("fingerprint")
+            else f"{key} was {value}"
             for key, value in old.items()
-            if key not in FREE_KEYS and new.get(key, value) != value
+            if key not in free and new.get(key, value) != value
         ]
         if has_output and changes:
             raise UserError(

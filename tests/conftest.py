@@ -71,9 +71,10 @@ def finished(flags, tmp_path_factory):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def shared_compilations(tmp_path_factory):
-    """Tests that train the same shapes compile them once."""
+def shared_caches(tmp_path_factory):
+    """Tests that train the same shapes compile them once. The user's cache is left alone."""
     import jax
 
+    os.environ["KGPLM_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     if not jax.config.jax_compilation_cache_dir:
         jax.config.update("jax_compilation_cache_dir", str(tmp_path_factory.mktemp("compiled")))

@@ -36,7 +36,7 @@ def test_shares_make_up_the_batch_and_only_their_own_rows_are_read():
             read.append(index + 1)
             return ROWS[index]
 
-    (own,) = batches.shuffled(Watched(ROWS), 4, 0, range(1, 2), share=[1, 3])
+    (own,) = batches.shuffled(Watched(ROWS), 4, 0, range(1, 2), share=lambda _: [1, 3])
     assert own.ravel().tolist() == read == order(0, range(1, 2))[1::2]
-    (last,) = batches.shuffled(ROWS, 4, 0, range(1, 2), share=[3, 4, 5])
+    (last,) = batches.shuffled(ROWS, 4, 0, range(1, 2), share=lambda _: [3, 4, 5])
     assert last.ravel().tolist() == [read[-1], 0, 0]

@@ -40,7 +40,7 @@ def test_a_batch_is_split_only_as_far_as_memory_needs():
 
     def parts(chip, rows, **changes):
         compute = dataclasses.replace(device.compute(Model(), sizes, chip), **changes)
-        return device.accumulation(sizes, compute, chip, rows, 512, fsdp=1)
+        return device.accumulation(sizes, compute, chip, device.Load(rows, 512, 2, 0.15), fsdp=1)
 
     assert parts(H100, 84) == parts(TPU, 8) == 1
     assert parts(T4, 84) > parts(TPU, 84) > parts(TPU, 84, remat=True)

@@ -101,7 +101,7 @@ def test_both_losses_fall_on_a_real_dump(flags, real_data, tmp_path, preset):
     data_prep(["wikipedia", str(dump), "--out", str(tmp_path / "corpus"), "--length", "48"])
     main(
         flags(
-            tmp_path, preset, data__path=tmp_path / "corpus", train__steps=30, train__eval_every=30
+            tmp_path, preset, data__path=tmp_path / "corpus", train__steps=60, train__eval_every=60
         )
     )
     for key in ("generator_loss", "discriminator_loss"):

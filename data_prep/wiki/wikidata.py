@@ -2,18 +2,16 @@
 
 import contextlib
 import itertools
-import os
 import re
 import sys
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 
-import platformdirs
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from data_prep import compressed, lines, names, parts, paths
+from data_prep import cache, compressed, lines, names, parts, paths
 from data_prep.compressed import CutShortError
 from data_prep.errors import UserError
 from data_prep.wiki import items
@@ -71,10 +69,7 @@ class Wikidata:
         """The dump is read only if no earlier build has stored its extract."""
         site = self._site
         key = digest(dump, compressed.head(dump)[:4096], site.name, site.language)
-        cache = Path(os.environ.get("KGPLM_CACHE") or platformdirs.user_cache_dir("kgplm-jax"))
-        target = (
-            cache.expanduser() / f"wikidata-{re.sub(r'[^a-z_]', '', site.name)}-{key}{_EXTRACT}"
-        )
+        target = cache.folder() / f"wikidata-{re.sub(r'[^a-z_]', '', site.name)}-{key}{_EXTRACT}"
         if target.exists():
             self._check_extract(target)
             print(f"{dump} was read before; using {target}", file=sys.stderr)

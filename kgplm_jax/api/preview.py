@@ -8,7 +8,6 @@ import tokenizers
 from rich.table import Table
 from rich.text import Text
 
-from data_prep import tokenizer as tokenizer_files
 from data_prep.corpus import Corpus, Row
 from data_prep.paths import PathLike
 from kgplm_jax.config import Objective
@@ -22,7 +21,7 @@ _SPAN, _TOKEN = "bold white on dark_magenta", "bold black on yellow"
 def show_corruption(corpus: PathLike, rows: int = 5, seed: int = 0) -> Table:
     """Some rows, drawn by `seed` and corrupted by the training step's own code."""
     opened = Corpus(corpus)
-    tokenizer = tokenizer_files.load(str(opened.tokenizer_path))
+    tokenizer = opened.tokenizer()
     source = opened.rows("train")
     chosen = [
         source[i] for i in np.random.default_rng(seed).permutation(len(source))[: max(rows, 1)]

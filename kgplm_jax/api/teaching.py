@@ -9,7 +9,7 @@ from typing import Any
 from data_prep.__main__ import main as data_prep
 from data_prep.corpus import MANIFEST, Corpus
 from data_prep.errors import UserError
-from data_prep.lines import kind, records
+from data_prep.lines import kind
 from data_prep.paths import PathLike
 from kgplm_jax import charts, main, presets
 from kgplm_jax.api import recipe
@@ -79,9 +79,8 @@ def teach(
 
 
 def curves(workdir: PathLike) -> charts.Chart:
-    """A run's losses against its steps, and its P@1 if it was probed."""
-    file = Workdir(Path(workdir).expanduser()).metrics
-    lines = [line for _, line in records(file, dict, '{"step": 1}')] if file.is_file() else []
+    """A run's losses against its steps, and the scores that it logged."""
+    lines = Workdir(Path(workdir).expanduser()).logged()
     if not lines:
         raise UserError(f"{workdir} has no logged step. Give the workdir of a training run.")
     return charts.curves(lines)

@@ -4,8 +4,7 @@ A process reads only its `share`: the places in the global batch that its device
 the batch's last row gets a row of zeros.
 """
 
-import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 import grain
@@ -15,9 +14,12 @@ import numpy as np
 # From a disk, one thread keeps up and the others sleep. A bucket's latency needs them all.
 _READING = grain.ReadOptions(num_threads=16, prefetch_buffer_size=16)
 
+Share = Callable[[int], Sequence[int]]  # from the rows in a batch
+Pack = Callable[[list[Any]], list[Any]]
+
 
 class Rows(Protocol):
-    """A source of rows: trees of arrays, all of one shape."""
+    """A source of trees of arrays: rows of one shape, or examples that a `Pack` makes rows of."""
 
     def __len__(self) -> int: ...
 
@@ -29,30 +31,36 @@ def join(sources: Iterable[Rows]) -> Rows:
 
 
 def shuffled(
-    rows: Rows, batch_size: int, seed: int, steps: range, share: Sequence[int] | None = None
+    rows: Rows,
+    batch_size: int,
+    seed: int,
+    steps: range,
+    share: Share = range,
+    pack: Pack | None = None,
 ) -> Iterator[Any]:
     """The batches of `steps`, counted from 0. Each epoch has its own order, and drops no row."""
     order = grain.MapDataset.source(rows).shuffle(seed).repeat()
-    return _batches(order[steps.start * batch_size : steps.stop * batch_size], batch_size, share)
+    wanted = order[steps.start * batch_size : steps.stop * batch_size]
+    return _batches(wanted, batch_size, share, pack)
 
 
-def held_out(
-    rows: Rows, batch_size: int, most: int, share: Sequence[int] | None = None
-) -> Iterator[Any]:
+def held_out(rows: Rows, batch_size: int, most: int, share: Share = range) -> Iterator[Any]:
     """The same sample of rows every time, in at most `most` batches."""
     sample = grain.MapDataset.source(rows).shuffle(0)[: most * batch_size]
-    return _batches(sample, batch_size, share)
+    return _batches(sample, batch_size, share, None)
 
 
-def _batches(order: Rows, batch_size: int, share: Sequence[int] | None) -> Iterator[Any]:
-    @functools.cache
-    def filler() -> Any:
-        return jax.tree.map(np.zeros_like, order[0])
-
+def _batches(order: Any, batch_size: int, share: Share, pack: Pack | None) -> Iterator[Any]:
     def read(first: int) -> Any:
-        real = min(batch_size, len(order) - first)
-        rows = [order[first + n] if n < real else filler() for n in share or range(batch_size)]
-        return jax.tree.map(lambda *arrays: np.stack(arrays), *rows)
+        rows, size = order[first : first + batch_size], batch_size
+        if pack:
+            rows = pack([rows[n] for n in range(len(rows))])
+            size = len(rows)
+        places = share(size)
+        own = [rows[n] for n in places if n < len(rows)]
+        filler = jax.tree.map(np.zeros_like, own[0] if own else rows[0])
+        own += [filler] * (len(places) - len(own))
+        return jax.tree.map(lambda *arrays: np.stack(arrays), *own)
 
     firsts = grain.MapDataset.source(range(0, len(order), batch_size))
     return iter(firsts.map(read).to_iter_dataset(_READING))

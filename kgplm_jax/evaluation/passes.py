@@ -1,33 +1,44 @@
-"""The model's passes over many short texts, in float32 at the highest matmul precision."""
+"""The model's passes over many texts, packed into rows, at the highest matmul precision."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from flax import nnx
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, ArrayLike
-from rich.console import Console
-from rich.progress import track
 
-from kgplm_jax import named
+from data_prep import progress
+from kgplm_jax import hosts, named, sharding
 from kgplm_jax.architecture import Architecture
+from kgplm_jax.data import packing
 from kgplm_jax.evaluation.questions import Pieces
 from kgplm_jax.models.heads import KgPLM
 from kgplm_jax.models.transformer import Compute
 
 _ROW_LENGTH = 64  # short texts share a row, and attention over a longer one would be wasted
-_TOKENS_AT_ONCE = {"cpu": 1024, "accelerator": 16384}
+_TOKENS_AT_ONCE = {"cpu": 512, "accelerator": 16384}  # on each device
 
-Place = tuple[Pieces, slice]
+
+class _Text(NamedTuple):
+    tokens: np.ndarray
+    segments: np.ndarray
 
 
 def in_float32(model: KgPLM) -> KgPLM:
-    """The same weights on the devices, with the plainest way of computing."""
-    weights = jax.tree.map(jnp.asarray, named.leaves(model))
+    """The same weights on one device, with the plainest way of computing."""
+    weights = jax.device_put(named.leaves(model), jax.local_devices()[0])
     return named.refill(_plain(model.encoder.sizes), weights)
+
+
+def on_all_devices(model: Any) -> tuple[Any, Mesh]:
+    """A copy of the weights on each device, and the mesh to spread rows over."""
+    mesh = sharding.make_mesh(fsdp=1)
+    return sharding.spread(model, NamedSharding(mesh, PartitionSpec())), mesh
 
 
 @functools.cache
@@ -41,54 +52,80 @@ def over_texts(
     texts: Iterable[Pieces],
     label: str | None = None,
 ) -> Iterator[tuple[Pieces, np.ndarray]]:
-    """Each distinct text, with what `function(model, tokens, segments)` gives for its tokens.
+    """Each distinct text, with what `function(model, tokens, segments)` gives for its tokens."""
+    distinct = list(dict.fromkeys(texts))
+    examples = [_Text(np.array(text, np.int32), np.ones(len(text), np.int32)) for text in distinct]
+    length = row_length(max(map(len, distinct), default=0))
+    for number, output in over_examples(
+        lambda rows: function(model, *rows), examples, length, label
+    ):
+        yield distinct[number], output
 
-    Texts are packed into rows, so that one shape serves all and next to nothing is padding.
-    With a `label`, a terminal shows a progress bar.
+
+def row_length(longest: int) -> int:
+    return max(_ROW_LENGTH, _power_of_two(longest))
+
+
+def over_examples(
+    function: Callable[[Any], ArrayLike],
+    examples: Sequence[Any],
+    length: int,
+    label: str | None = None,
+    mesh: Mesh | None = None,
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Each example's number, with its own part of what `function(rows)` gives for each token.
+
+    With a `label`, progress is shown. With a `mesh`, the rows are spread over it.
     """
-    distinct = sorted(dict.fromkeys(texts), key=len, reverse=True)
-    if not distinct:
+    if not examples:
         return
-    length = max(_ROW_LENGTH, _power_of_two(len(distinct[0])))
-    rows = _pack(distinct, length)
-    tokens, segments = np.zeros((2, len(rows), length), np.int32)
-    for row, places in enumerate(rows):
-        for number, (text, columns) in enumerate(places, 1):
-            tokens[row, columns], segments[row, columns] = text, number
+    lengths = [len(each.segments) for each in examples]
+    places = packing.arrange(lengths, length)
+    rows = [packing.join([examples[number] for number in row], length) for row in places]
     budget = _TOKENS_AT_ONCE["cpu" if jax.default_backend() == "cpu" else "accelerator"]
-    chunks = in_chunks(functools.partial(function, model), budget // length, tokens, segments)
-    console = Console(stderr=True)
-    hidden = label is None or not (console.is_terminal or console.is_jupyter)
+    chunks = in_chunks(
+        lambda *arrays: function(type(rows[0])(*arrays)),
+        round(budget / rows[0].tokens.size),
+        *map(np.stack, zip(*rows, strict=True)),
+        mesh=mesh,
+    )
     outputs = (row for chunk in chunks for row in chunk)
-    shown = track(rows, label or "", console=console, transient=True, disable=hidden)
-    for places, output in zip(shown, outputs, strict=True):
-        yield from ((text, output[columns]) for text, columns in places)
+    with progress.showing(label if hosts.leads() else None, len(rows)) as show:
+        for done, (row, output) in enumerate(zip(places, outputs, strict=True), 1):
+            ends = np.cumsum([lengths[number] for number in row])
+            yield from zip(row, np.split(output, ends), strict=False)
+            show(done)
 
 
-def in_chunks(function: Callable[..., Any], most: int, *arrays: np.ndarray) -> Iterator[Any]:
+def in_chunks(
+    function: Callable[..., Any], most: int, *arrays: np.ndarray, mesh: Mesh | None = None
+) -> Iterator[Any]:
     """Maps `function` over chunks of one size, so that it compiles once."""
-    count = len(arrays[0])
-    size = min(max(most, 1), _power_of_two(count))
-    for start in range(0, count, size):
-        chunk = np.arange(start, start + size) % count
-        with jax.default_matmul_precision("highest"):
-            result = jax.device_get(function(*(array[chunk] for array in arrays)))
-        real = min(size, count - start)
-        yield jax.tree.map(lambda array, real=real: array[:real], result)
+    count, devices = len(arrays[0]), mesh.size if mesh else 1
+    size = devices * min(max(most, 1), _power_of_two(-(-count // devices)))
 
+    def run(start: int) -> Any:
+        chunk = [array[np.arange(start, start + size) % count] for array in arrays]
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(jax.default_matmul_precision("highest"))
+            if mesh:
+                chunk = sharding.spread(chunk, NamedSharding(mesh, sharding.ROWS))
+                stack.enter_context(jax.set_mesh(mesh))
+            result = function(*chunk)
+        result = jax.device_get(hosts.collect(result) if mesh else result)
+        return jax.tree.map(lambda array: array[: count - start], result)
 
-def _pack(longest_first: Sequence[Pieces], length: int) -> list[list[Place]]:
-    """Puts each text into the fullest row that has room for it."""
-    rows: list[list[Place]] = []
-    with_room: list[list[list[Place]]] = [[] for _ in range(length + 1)]
-    for text in longest_first:
-        room = next((room for room in range(len(text), length) if with_room[room]), length)
-        if room == length:
-            rows.append([])
-        row = rows[-1] if room == length else with_room[room].pop()
-        row.append((text, slice(length - room, length - room + len(text))))
-        with_room[room - len(text)].append(row)
-    return rows
+    yield run(0)
+    # A second chunk fills the gaps in which the first leaves cores idle. On several devices, two
+    # threads could start their collectives in different orders.
+    threads = 2 if devices == 1 else 1
+    with ThreadPoolExecutor(threads) as pool:
+        ahead = []
+        for start in range(size, count, size):
+            ahead.append(pool.submit(run, start))
+            if len(ahead) > threads:
+                yield ahead.pop(0).result()
+        yield from (each.result() for each in ahead)
 
 
 def _power_of_two(at_least: int) -> int:

@@ -2,20 +2,20 @@
 
 import csv
 import io
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 from rich.console import Group
-from rich.table import Column, Table
+from rich.table import Table
 
 from data_prep.errors import UserError
 from data_prep.lines import numbered
 from kgplm_jax.display import Shown, literal
 from kgplm_jax.evaluation import published
 from kgplm_jax.evaluation.facts import Skipped
+from kgplm_jax.evaluation.tables import describe_skips, numbers_table, write_lines, write_skips
 from kgplm_jax.workdir import Results, Workdir, replace_text, write_json
 
 RELATIONS_FILE = "relations.csv"
@@ -98,35 +98,6 @@ def without_subsets(relations: list[Relation]) -> list[Relation]:
     names = {row.set for row in relations}
     subsets = {f"UHN-{name}" for name in names}
     return [row for row in relations if row.set not in subsets]
-
-
-def describe_skips(skipped: Skipped) -> list[str]:
-    return [
-        f"Skipped in {name}: " + ", ".join(f"{count:,} {why}" for why, count in reasons.items())
-        for name, reasons in skipped.items()
-        if reasons
-    ]
-
-
-def write_skips(workdir: Workdir, skipped: Skipped) -> None:
-    write_json(workdir.path / "skipped.json", {name: why for name, why in skipped.items() if why})
-
-
-def numbers_table(names: list[str], numbers: list[str]) -> Table:
-    columns = [Column(name, overflow="fold") for name in names]
-    columns += [Column(name, justify="right", no_wrap=True) for name in numbers]
-    return Table(*columns, box=None, pad_edge=False, padding=(0, 1, 0, 0))
-
-
-def write_lines(path: Path, objects: list[Any]) -> None:
-    replace_text(path, "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in objects))
-
-
-def _in_the_paper(name: str) -> list[str]:
-    if name not in published.LAMA_FACTS:
-        return []
-    scores = (published.LAMA[model][name] for model in ("RoBERTa-base", "KgPLM_T", "KgPLM_P"))
-    return [str(published.LAMA_FACTS[name]), *scores]
 
 
 def _percent(value: float | None) -> str:

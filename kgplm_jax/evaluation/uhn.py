@@ -2,15 +2,14 @@
 
 import hashlib
 import json
-import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
 import numpy as np
-import platformdirs
 
+from data_prep import cache
 from kgplm_jax import huggingface
 from kgplm_jax.evaluation import cloze, questions
 from kgplm_jax.evaluation.facts import Fact, Facts
@@ -64,7 +63,7 @@ def _prompts(fact: Fact) -> list[str]:
 
 def _guesses(prompts: set[str], bert: str) -> dict[str, list[str]]:
     """BERT's best words for each prompt. Cached by prompt, so any part of LAMA can use them."""
-    folder = Path(os.environ.get("KGPLM_CACHE") or platformdirs.user_cache_dir("kgplm-jax"))
+    folder = cache.folder()
     file = folder / f"uhn-{hashlib.sha256(bert.encode()).hexdigest()[:16]}.json"
     try:
         known = msgspec.json.decode(file.read_bytes(), type=dict[str, list[str]])

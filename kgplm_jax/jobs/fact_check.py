@@ -11,7 +11,7 @@ from rich.console import Console
 from data_prep.errors import UserError
 from kgplm_jax.config import FactCheck
 from kgplm_jax.display import literal
-from kgplm_jax.evaluation import report, sentences
+from kgplm_jax.evaluation import sentences, tables
 from kgplm_jax.evaluation.facts import Facts, holds_facts, read_facts
 from kgplm_jax.pretrained import Pretrained
 from kgplm_jax.workdir import Results, Workdir, write_json
@@ -72,7 +72,7 @@ def _check(
         console.print(
             literal(f"{file}: {marked} of {len(checked)} sentences are marked.{rest}"), end="\n\n"
         )
-    report.write_lines(workdir.path / "checked.jsonl", lines)
+    tables.write_lines(workdir.path / "checked.jsonl", lines)
     return results
 
 
@@ -80,11 +80,11 @@ def _judge(model: Any, source: Pretrained, facts: Facts, seed: int, workdir: Wor
     from kgplm_jax.evaluation.statements import judge
 
     judged = judge(model, source, facts, seed)
-    report.write_lines(workdir.path / "statements.jsonl", judged.statements)
-    report.write_skips(workdir, judged.skipped)
-    table = report.numbers_table(["Set"], ["Facts", "AUC at the object", "AUC at any word"])
+    tables.write_lines(workdir.path / "statements.jsonl", judged.statements)
+    tables.write_skips(workdir, judged.skipped)
+    table = tables.numbers_table(["Set"], ["Facts", "AUC at the object", "AUC at any word"])
     for name, scores in judged.results.items():
         aucs = (f"{scores[key]:.1f}" for key in ("auc", "sentence_auc"))
         table.add_row(literal(name), str(scores["facts"]), *aucs)
-    Console().print(table, *map(literal, report.describe_skips(judged.skipped)), sep="\n")
+    Console().print(table, *map(literal, tables.describe_skips(judged.skipped)), sep="\n")
     return judged.results

@@ -27,7 +27,7 @@ def run(config: Pretrain, workdir: Workdir) -> Results:
                 f"{workdir.home} holds a finished run without its checkpoints. Give another "
                 "--workdir; to train on from there, set model.name to its export/ on a local disk."
             )
-        from kgplm_jax.pretraining import pretrain
+        from kgplm_jax.recipes.kgplm import pretrain
 
         results = pretrain(config, workdir, source, corpus, held_out, facts)
     if hosts.leads():

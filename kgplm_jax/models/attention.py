@@ -19,6 +19,7 @@ def attend(
     seeds: dropout.Seeds | None,
     rate: float,
     kernel: Kernel,
+    causal: bool = False,
 ) -> Float[Array, "batch length heads size"]:
     """Each token attends to its own segment. Plain and fused drop the very same weights."""
     batch, length, _, heads, _ = qkv.shape
@@ -27,12 +28,11 @@ def attend(
         noise = dropout.words(seeds, heads * 2 * length).reshape(batch, heads, 2, length)
     if kernel == "splash":
         assert noise is None, "splash attention has no dropout"
-        return sharding.on_own_rows(splash.attend)(qkv, segments)
+        return sharding.on_own_rows(functools.partial(splash.attend, causal=causal))(qkv, segments)
     if kernel == "fused":
-        return sharding.on_own_rows(functools.partial(flash.attend, rate=rate))(
-            qkv, segments, noise
-        )
-    return _plain(qkv, segments, noise, rate)
+        fused = functools.partial(flash.attend, rate=rate, causal=causal)
+        return sharding.on_own_rows(fused)(qkv, segments, noise)
+    return _plain(qkv, segments, noise, rate, causal)
 
 
 def _plain(
@@ -40,11 +40,14 @@ def _plain(
     segments: Int[Array, "batch length"],
     noise: UInt32[Array, "batch heads 2 length"] | None,
     rate: float,
+    causal: bool,
 ) -> Float[Array, "batch length heads size"]:
     query, key, value = qkv.transpose(2, 0, 3, 1, 4)
     scores = jnp.einsum("bhqd,bhkd->bhqk", query, key, preferred_element_type=jnp.float32)
     # Padding attends to padding, so that no softmax is empty.
     visible = segments[:, None, :, None] == segments[:, None, None, :]
+    if causal:
+        visible &= jnp.tri(segments.shape[1], dtype=bool)
     weights = jax.nn.softmax(jnp.where(visible, scores * query.shape[-1] ** -0.5, -jnp.inf))
     if noise is not None:
         kept = dropout.keeps(noise[:, :, 0, :, None], noise[:, :, 1, None, :], rate)

@@ -41,6 +41,7 @@ def attend(
     segments: Int[Array, "batch length"],
     noise: UInt32[Array, "batch heads 2 length"] | None,
     rate: float,
+    causal: bool,
 ) -> Float[Array, "batch length heads size"]:
     """Attention within runs of equal `segments`. `noise` holds the queries' and keys' words."""
     batch, length, _, heads, size = qkv.shape
@@ -51,7 +52,10 @@ def attend(
     qkv = jnp.pad(qkv, [(0, 0), (0, more), (0, 0), (0, 0), (0, wider)])
     segments = jnp.pad(segments, [(0, 0), (0, more)], constant_values=-1)
     noise = jnp.pad(noise, [(0, 0), (0, 0), (0, 0), (0, more)])
-    pieces = jnp.stack([starts(segments), ends(segments)], axis=1)
+    first, end = starts(segments), ends(segments)
+    own = jnp.broadcast_to(jnp.arange(length + more), segments.shape)
+    # The range of the keys that a position sees as a query, then of the queries that see it.
+    pieces = jnp.stack([first, own + 1, own, end] if causal else [first, end] * 2, axis=1)
     return _attend(qkv, pieces, noise, size**-0.5, rate)[:, :length, :, :size]
 
 
@@ -128,10 +132,12 @@ def _dot(a: Array, b: Array) -> Array:
     return jnp.dot(a.astype(b.dtype), b, preferred_element_type=jnp.float32)
 
 
-def _over_visible_tiles(pieces: Ref, tiling: Tiling, turn: Callable[..., Any], carry: Any) -> Any:
+def _over_visible_tiles(
+    pieces: Ref, role: int, tiling: Tiling, turn: Callable[..., Any], carry: Any
+) -> Any:
     """Folds `turn(other positions, which pairs are visible, carry)` over this program's pieces."""
-    first = pl.program_id(0) * tiling.own
-    start, end = (pieces[side, pl.ds(first, tiling.own)][:, None] for side in (0, 1))
+    first, lower, upper = pl.program_id(0) * tiling.own, 2 * role, 2 * role + 1
+    start, end = (pieces[side, pl.ds(first, tiling.own)][:, None] for side in (lower, upper))
 
     def body(tile: Array, carry: Any) -> Any:
         others = tile * tiling.other + jnp.arange(tiling.other)[None, :]
@@ -139,8 +145,8 @@ def _over_visible_tiles(pieces: Ref, tiling: Tiling, turn: Callable[..., Any], c
         visible = (others - start).astype(jnp.uint32) < (end - start).astype(jnp.uint32)
         return turn(pl.ds(tile * tiling.other, tiling.other), visible, carry)
 
-    low = jax.lax.div(pieces[0, first], tiling.other)
-    high = jax.lax.div(pieces[1, first + tiling.own - 1] + tiling.other - 1, tiling.other)
+    low = jax.lax.div(pieces[lower, first], tiling.other)
+    high = jax.lax.div(pieces[upper, first + tiling.own - 1] + tiling.other - 1, tiling.other)
     return jax.lax.fori_loop(low, high, body, carry)
 
 
@@ -177,7 +183,7 @@ def _forward_kernel(
 
     zeros = jnp.zeros(tiling.own, jnp.float32)
     empty = jnp.zeros(query.shape, jnp.float32), zeros + HIDDEN, zeros
-    mixed, peak, total = _over_visible_tiles(pieces, tiling, turn, empty)
+    mixed, peak, total = _over_visible_tiles(pieces, QUERY, tiling, turn, empty)
     out[own, :] = (mixed * (1 / (total * (1 - rate)))[:, None]).astype(out.dtype)
     log_totals[own] = peak + jnp.log2(total)
 
@@ -212,7 +218,7 @@ def _backward_kernel(
         return carry[0] + _dot(d_scores, query), carry[1] + _dot(kept, d_mixed)
 
     zeros = jnp.zeros(key.shape, jnp.float32)
-    d_key, d_value = _over_visible_tiles(pieces, tiling, as_keys, (zeros, zeros))
+    d_key, d_value = _over_visible_tiles(pieces, KEY, tiling, as_keys, (zeros, zeros))
     d_qkv[own, KEY, :] = (d_key * (scale / (1 - rate))).astype(d_qkv.dtype)
     d_qkv[own, VALUE, :] = (d_value * (1 / (1 - rate))).astype(d_qkv.dtype)
 
@@ -224,5 +230,5 @@ def _backward_kernel(
         d_weights = _drop(_dot(d_mixed, qkv[keys, VALUE, :].T), query_words, noise[KEY, keys], rate)
         return d_query + _dot(softmax(query, key, log_total, visible) * (d_weights - delta), key)
 
-    d_query = _over_visible_tiles(pieces, tiling, as_queries, zeros)
+    d_query = _over_visible_tiles(pieces, QUERY, tiling, as_queries, zeros)
     d_qkv[own, QUERY, :] = (d_query * (scale / (1 - rate))).astype(d_qkv.dtype)

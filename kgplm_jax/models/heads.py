@@ -1,12 +1,13 @@
-"""The generator's and the discriminator's heads, on one shared encoder."""
+"""The models: each is the one Transformer, with its own heads."""
 
+import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float, Int
 
 from kgplm_jax import sharding
 from kgplm_jax.architecture import Architecture
-from kgplm_jax.models.layers import Dense, Norm, gelu
+from kgplm_jax.models.layers import Dense, Linear, Norm, gelu
 from kgplm_jax.models.transformer import Compute, Hidden, Transformer
 
 
@@ -48,3 +49,40 @@ class KgPLM(nnx.Module):
         self, hidden: Float[Array, "batch picks width"]
     ) -> Float[Array, "batch picks vocabulary"]:
         return sharding.by_row(self.lm_head(hidden, self.encoder.words[...]))
+
+
+class Reader(nnx.Module):
+    """Scores each token as the first and as the last of an answer."""
+
+    def __init__(self, sizes: Architecture, compute: Compute, rngs: nnx.Rngs) -> None:
+        self.encoder = Transformer(sizes, compute, rngs)
+        self.qa_outputs = Dense(sizes.width, 2, rngs)
+
+    def bounds(self, hidden: Hidden) -> Float[Array, "batch length 2"]:
+        return self.qa_outputs(hidden.astype(jnp.float32))
+
+
+class GPT(nnx.Module):
+    """A decoder whose output layer is its word embedding. Fine-tuned, it has the layer Wy too."""
+
+    def __init__(
+        self, sizes: Architecture, compute: Compute, rngs: nnx.Rngs, outputs: int = 0
+    ) -> None:
+        self.decoder = Transformer(sizes, compute, rngs)
+        if outputs:
+            self.score = Linear(sizes.width, outputs, rngs)
+
+    def predict(self, hidden: Hidden) -> Float[Array, "batch length vocabulary"]:
+        words = self.decoder.words[...].astype(hidden.dtype)
+        logits = (hidden.reshape(-1, hidden.shape[-1]) @ words.T).astype(jnp.float32)
+        return sharding.by_row(logits.reshape(*hidden.shape[:-1], -1))
+
+
+def cross_entropy(
+    logits: Float[Array, "*shape classes"], targets: Int[Array, "*shape"]
+) -> tuple[Float[Array, "*shape"], Bool[Array, "*shape"]]:
+    """Each target's loss, and whether it is the likeliest."""
+    # A select fuses into the passes over the logits, where a gather's gradient would be a scatter.
+    is_target = jnp.arange(logits.shape[-1]) == targets[..., None]
+    target_logits = jnp.where(is_target, logits, 0).sum(-1)
+    return jax.nn.logsumexp(logits, axis=-1) - target_logits, target_logits >= logits.max(-1)

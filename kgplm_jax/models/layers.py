@@ -21,6 +21,14 @@ class Dense(nnx.Module):
         return (y + self.bias[...].astype(x.dtype)).reshape(*x.shape[:-1], -1)
 
 
+class Linear(nnx.Module):
+    def __init__(self, inputs: int, outputs: int, rngs: nnx.Rngs) -> None:
+        self.kernel = nnx.Param(INITIALIZER(rngs.params(), (inputs, outputs)))
+
+    def __call__(self, x: Float[Array, "... inputs"]) -> Float[Array, "... outputs"]:
+        return x @ self.kernel[...].astype(x.dtype)
+
+
 class Norm(nnx.Module):
     def __init__(self, width: int, epsilon: float) -> None:
         self.scale = nnx.Param(jnp.ones(width))
@@ -37,7 +45,7 @@ def gather(
     return jnp.take_along_axis(x, positions[..., None], axis=1, mode="clip")
 
 
-# These two work in float32. Recomputing them keeps float32 intermediates out of memory.
+# These work in float32. Recomputing them keeps float32 intermediates out of memory.
 
 
 @functools.partial(jax.checkpoint, static_argnums=3)
@@ -52,3 +60,9 @@ def gelu(x: Float[Array, "..."]) -> Float[Array, "..."]:
     """The exact form, which RoBERTa uses."""
     wide = x.astype(jnp.float32)
     return (0.5 * wide * (1 + jax.lax.erf(wide * 0.5**0.5))).astype(x.dtype)
+
+
+@jax.checkpoint
+def tanh_gelu(x: Float[Array, "..."]) -> Float[Array, "..."]:
+    """The form that GPT uses."""
+    return jax.nn.gelu(x.astype(jnp.float32), approximate=True).astype(x.dtype)

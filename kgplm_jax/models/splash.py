@@ -17,15 +17,18 @@ _LARGEST_BLOCK = 512
 
 
 def attend(
-    qkv: Float[Array, "batch length 3 heads size"], segments: Int[Array, "batch length"]
+    qkv: Float[Array, "batch length 3 heads size"],
+    segments: Int[Array, "batch length"],
+    causal: bool,
 ) -> Float[Array, "batch length heads size"]:
     _, length, _, heads, size = qkv.shape
     more = -length % _LANES
     qkv = jnp.pad(qkv, [(0, 0), (0, more), (0, 0), (0, 0), (0, 0)])
     segments = jnp.pad(segments, [(0, 0), (0, more)], constant_values=-1)
     block = math.gcd(length + more, _LARGEST_BLOCK)
+    mask = (splash.CausalMask if causal else splash.FullMask)((length + more,) * 2)
     kernel = splash.make_splash_mha_single_device(
-        splash.MultiHeadMask([splash.FullMask((length + more,) * 2)] * heads),
+        splash.MultiHeadMask([mask] * heads),
         block_sizes=splash.BlockSizes(
             block, block, block_q_dkv=block, block_kv_dkv=block, use_fused_bwd_kernel=True
         ),

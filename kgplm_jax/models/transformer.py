@@ -1,4 +1,4 @@
-"""RoBERTa's encoder, over packed rows."""
+"""The Transformer of RoBERTa, BERT and GPT, over packed rows."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from kgplm_jax import sharding
 from kgplm_jax.architecture import Architecture
 from kgplm_jax.models.attention import Kernel, attend
 from kgplm_jax.models.dropout import Seeds, dropout, split
-from kgplm_jax.models.layers import INITIALIZER, Dense, Norm, gather, gelu
+from kgplm_jax.models.layers import INITIALIZER, Dense, Norm, gather, gelu, tanh_gelu
 from kgplm_jax.models.segments import starts
 
 Hidden = Float[Array, "batch length width"]
@@ -49,16 +49,16 @@ class Block(nnx.Module):
         sizes, kernel = self.sizes, self.compute.attention
         weight_seeds, attention_seeds, mlp_seeds = split(seeds, 3)
         qkv = sharding.by_row(self.qkv(x)).reshape(*segments.shape, 3, sizes.heads, -1)
-        mixed = attend(qkv, segments, weight_seeds, sizes.attention_dropout, kernel).reshape(
-            x.shape
-        )
+        mixed = attend(qkv, segments, weight_seeds, sizes.attention_dropout, kernel, sizes.causal)
+        mixed = mixed.reshape(x.shape)
         if at is not None:
             x, mixed = gather(x, at), gather(mixed, at)
         update = self.attention_out(mixed)
         x = sharding.by_row(
             self.attention_norm(x + dropout(update, attention_seeds, sizes.dropout))
         )
-        update = self.mlp_out(gelu(sharding.by_row(self.mlp_in(x))))
+        activation = gelu if sizes.exact_gelu else tanh_gelu
+        update = self.mlp_out(activation(sharding.by_row(self.mlp_in(x))))
         return sharding.by_row(self.mlp_norm(x + dropout(update, mlp_seeds, sizes.dropout)))
 
 
@@ -71,8 +71,11 @@ class Transformer(nnx.Module):
         self.sizes, self.compute = sizes, compute
         self.words = nnx.Param(INITIALIZER(rngs.params(), (sizes.vocabulary, sizes.width)))
         self.positions = nnx.Param(INITIALIZER(rngs.params(), (sizes.positions, sizes.width)))
-        self.token_types = nnx.Param(INITIALIZER(rngs.params(), (sizes.token_types, sizes.width)))
-        self.norm = Norm(sizes.width, sizes.norm_epsilon)
+        if sizes.token_types:
+            shape = sizes.token_types, sizes.width
+            self.token_types = nnx.Param(INITIALIZER(rngs.params(), shape))
+        if sizes.embedding_norm:
+            self.norm = Norm(sizes.width, sizes.norm_epsilon)
         self.blocks = nnx.List(Block(sizes, compute, rngs) for _ in range(sizes.depth))
 
     def __call__(
@@ -81,13 +84,14 @@ class Transformer(nnx.Module):
         segments: Int[Array, "batch length"],
         seeds: Seeds | None = None,
         at: Picks | None = None,
+        types: Int[Array, "batch length"] | None = None,
     ) -> Hidden:
         """Each run of equal `segments` is encoded as if alone. Without `seeds`, no dropout.
 
         With `at`, only those positions' states come back, which saves most of the last block.
         """
         embedding_seeds, *block_seeds = split(seeds, 1 + self.sizes.depth)
-        x = self.embed(tokens, segments, embedding_seeds)
+        x = self.embed(tokens, segments, types, embedding_seeds)
         apply = jax.checkpoint(_apply_block) if self.compute.remat else _apply_block
         for block, own_seeds in zip(self.blocks, block_seeds, strict=True):
             x = apply(block, x, segments, own_seeds, at if block is self.blocks[-1] else None)
@@ -98,9 +102,13 @@ class Transformer(nnx.Module):
         self,
         tokens: Int[Array, "batch length"],
         segments: Int[Array, "batch length"],
+        types: Int[Array, "batch length"] | None,
         seeds: Seeds | None,
     ) -> Hidden:
         positions = self.sizes.first_position + jnp.arange(tokens.shape[1]) - starts(segments)
-        x = self.words[...][tokens] + self.positions[...][positions] + self.token_types[...][0]
-        x = dropout(self.norm(sharding.by_row(x)), seeds, self.sizes.dropout)
-        return x.astype(self.compute.dtype)
+        x = self.words[...][tokens] + self.positions[...][positions]
+        if self.sizes.token_types:
+            x += self.token_types[...][0 if types is None or self.sizes.token_types == 1 else types]
+        x = sharding.by_row(x)
+        x = self.norm(x) if self.sizes.embedding_norm else x
+        return dropout(x, seeds, self.sizes.dropout).astype(self.compute.dtype)

@@ -15,7 +15,8 @@ from kgplm_jax.device import Chip
 from kgplm_jax.models.heads import KgPLM
 from kgplm_jax.plan import program
 from kgplm_jax.pretrained import Pretrained
-from kgplm_jax.pretraining import set_up
+from kgplm_jax.recipes.kgplm import Setup
+from kgplm_jax.recipes.layout import Devices
 
 
 class Plan(NamedTuple):
@@ -37,21 +38,21 @@ def plan(
     else:
         length = source.sizes.max_length
         rows, table = math.ceil(data / length), _largest_table()
-    setup = set_up(
-        config, source, rows, length, sharding.make_mesh(config.mesh.fsdp, devices), chip
-    )
+    mesh = sharding.make_mesh(config.mesh.fsdp, devices)
+    setup = Setup.of(config, source, rows, length, Devices(mesh, chip))
+    sizes, compute = setup.layout.sizes, setup.layout.compute
     stepper, batch_size = setup.stepper(table), config.train.batch_size
-    model = nnx.eval_shape(lambda: setup.with_heads(KgPLM(setup.sizes, setup.compute, nnx.Rngs(0))))
+    model = nnx.eval_shape(lambda: setup.with_heads(KgPLM(sizes, compute, nnx.Rngs(0))))
     row = Row(*np.zeros((len(Row._fields), length), np.int32))
     compiled = stepper.lower(model, row, batch_size).compile()
     memory: Any = compiled.memory_analysis()
     not_reused = memory.output_size_in_bytes - memory.alias_size_in_bytes
     filled = stepper.filled(batch_size)
     return Plan(
-        setup.summary,
+        setup.layout.summary,
         config.train.total_steps(rows),
         filled - batch_size,
-        setup.task.flops(setup.sizes, length) * length * filled / len(devices),
+        setup.task.flops(sizes, length) * length * filled / len(devices),
         memory.argument_size_in_bytes,
         memory.temp_size_in_bytes + memory.generated_code_size_in_bytes + not_reused,
         program.collectives(compiled.as_text() or ""),

@@ -14,7 +14,7 @@ from kgplm_jax.config import Objective
 from kgplm_jax.corruption import Corrupted, Lookups, Vocabulary, k_mask, k_replace
 from kgplm_jax.metrics import Auc, Mean, Metrics
 from kgplm_jax.models.dropout import Seeds, split
-from kgplm_jax.models.heads import KgPLM
+from kgplm_jax.models.heads import KgPLM, cross_entropy
 from kgplm_jax.models.transformer import Picks
 from kgplm_jax.sampling import sample
 from kgplm_jax.selection import budget
@@ -111,11 +111,8 @@ def generator_loss(
 ) -> Metrics:
     """L_Gen (Eq. 2), and the accuracy inside and outside spans."""
     targets = jnp.take_along_axis(rows.tokens, positions, axis=1, mode="clip")
-    # A select fuses into the passes over the logits, where a gather's gradient would be a scatter.
-    is_target = jnp.arange(logits.shape[-1]) == targets[..., None]
-    target_logits = jnp.where(is_target, logits, 0).sum(-1)
-    losses = jax.nn.logsumexp(logits, axis=-1) - target_logits
-    used, right = positions < rows.tokens.shape[1], target_logits >= logits.max(-1)
+    losses, right = cross_entropy(logits, targets)
+    used = positions < rows.tokens.shape[1]
     in_span = jnp.take_along_axis(rows.span_ids, positions, axis=1, mode="clip") >= 0
     return {
         "generator_loss": Mean.of(losses, used),

@@ -116,9 +116,7 @@ def test_other_tokenizers(build, write, pieces, name, frame, spans):
     (piece,) = pieces(corpus)
     assert (corpus.manifest.frame, marked(piece)) == (frame, spans)
     assert corpus.rows("train")[0].tokens[-1] == 0
-    assert tokenizer.fingerprint(tokenizer.load(corpus.tokenizer_path)) == (
-        corpus.tokenizer_fingerprint
-    )
+    assert tokenizer.fingerprint(corpus.tokenizer()) == corpus.tokenizer_fingerprint
 
 
 def test_a_fingerprint_is_of_the_vocabulary(roberta_fingerprint):

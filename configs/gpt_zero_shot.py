@@ -1,0 +1,9 @@
+"""GPT without fine-tuning: sentiment, acceptability or multiple choice."""
+
+from ml_collections import ConfigDict
+
+from kgplm_jax import presets
+
+
+def get_config() -> ConfigDict:
+    return presets.defaults("gpt_zero_shot")

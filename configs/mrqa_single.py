@@ -1,0 +1,12 @@
+"""MRQA-single: one set, selected on half of its dev set and reported on the other."""
+
+from ml_collections import ConfigDict
+
+from kgplm_jax import presets
+
+
+def get_config() -> ConfigDict:
+    config = presets.defaults("qa")
+    config.select = "half"
+    config.train.epochs = 4.0
+    return config

@@ -1,0 +1,66 @@
+"""Examples of unequal length, packed into rows of one length. Next to nothing is padding.
+
+An example is a NamedTuple of arrays whose first axis is its tokens. Its `segments` are 1, or 0
+where it is padded itself. In a row they number the examples, so that each attends to itself alone.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+_SAMPLED_BATCHES = 200
+
+
+def arrange(lengths: Sequence[int], length: int) -> list[list[int]]:
+    """The numbers of each row's examples: longest first, each into the fullest row with room."""
+    rows: list[list[int]] = []
+    with_room: list[list[list[int]]] = [[] for _ in range(length + 1)]
+    for number in sorted(range(len(lengths)), key=lambda number: -lengths[number]):
+        room = next((room for room in range(lengths[number], length) if with_room[room]), length)
+        if room == length:
+            rows.append([])
+        row = rows[-1] if room == length else with_room[room].pop()
+        row.append(number)
+        with_room[room - lengths[number]].append(row)
+    return rows
+
+
+def join(examples: Sequence[Any], length: int) -> Any:
+    """One row. Zeros pad it."""
+
+    def padded(*arrays: np.ndarray) -> np.ndarray:
+        rest = length - sum(map(len, arrays)), *arrays[0].shape[1:]
+        return np.concatenate([*arrays, np.zeros(rest, arrays[0].dtype)])
+
+    numbered = (each._replace(segments=each.segments * n) for n, each in enumerate(examples, 1))
+    return type(examples[0])(*map(padded, *numbered))
+
+
+@dataclass(frozen=True)
+class Packer:
+    """Makes a training batch's rows. Each number of rows is a compilation, so there are few."""
+
+    length: int
+    usual_rows: int
+
+    @classmethod
+    def fitted(cls, lengths: np.ndarray, batch_size: int, length: int) -> "Packer":
+        """With as many rows as nineteen batches in twenty need."""
+        batches = np.random.default_rng(0).choice(lengths, (_SAMPLED_BATCHES, batch_size))
+        needed = [len(arrange(batch, length)) for batch in batches.tolist()]
+        return cls(length, math.ceil(np.quantile(needed, 0.95)))
+
+    @property
+    def spare_rows(self) -> int:
+        """Added, as often as need be, for a batch that does not fit."""
+        return math.ceil(self.usual_rows / 3)
+
+    def __call__(self, examples: list[Any]) -> list[Any]:
+        places = arrange([len(each.segments) for each in examples], self.length)
+        rows = [join([examples[number] for number in row], self.length) for row in places]
+        excess = len(rows) - self.usual_rows
+        empty = type(rows[0])(*map(np.zeros_like, rows[0]))
+        return rows + [empty] * (-excess if excess < 0 else -excess % self.spare_rows)

@@ -1,0 +1,90 @@
+"""KgPLM and its baselines: puts a corpus, a model and an objective together, and trains."""
+
+from typing import Any, NamedTuple
+
+from flax import nnx
+
+from data_prep.corpus import SPLITS, Corpus
+from data_prep.replacements import Table
+from kgplm_jax import device, hosts, huggingface
+from kgplm_jax.config import Pretrain
+from kgplm_jax.corruption import Lookups, Vocabulary
+from kgplm_jax.data import batches
+from kgplm_jax.evaluation import lama
+from kgplm_jax.evaluation.facts import Facts
+from kgplm_jax.models.heads import KgPLM
+from kgplm_jax.pretrained import Pretrained
+from kgplm_jax.recipes import publishing
+from kgplm_jax.recipes.layout import Devices, Layout
+from kgplm_jax.step import Stepper
+from kgplm_jax.tasks.kgplm import KgPLMTask
+from kgplm_jax.tasks.wklm import WKLM, WKLMTask
+from kgplm_jax.train import Evaluation, train, validation
+from kgplm_jax.workdir import Results, Workdir
+
+
+class Setup(NamedTuple):
+    """What the settings come to, for so many rows of one length. It holds no weights."""
+
+    layout: Layout
+    task: KgPLMTask | WKLMTask
+    vocabulary: Vocabulary
+    rows: int
+
+    @classmethod
+    def of(
+        cls, config: Pretrain, source: Pretrained, rows: int, length: int, devices: Devices
+    ) -> "Setup":
+        objective, mask = config.objective, source.tokenizer.mask_token_id
+        task = WKLMTask(objective) if objective.scheme == "wklm" else KgPLMTask(objective)
+        load = device.Load(config.train.batch_size, length, 2, objective.mask_ratio)
+        vocabulary = Vocabulary.of(source.sizes.vocabulary, source.special_ids, mask)
+        return cls(Layout.of(config, source, load, devices), task, vocabulary, rows)
+
+    def with_heads(self, model: KgPLM) -> Any:
+        """The model that the task trains."""
+        wklm = isinstance(self.task, WKLMTask)
+        return WKLM(model, nnx.Rngs(self.layout.config.seed)) if wklm else model
+
+    def stepper(self, table: Table) -> Stepper:
+        """A corpus's spans point into its own table."""
+        return self.layout.stepper(self.task, self.rows, Lookups(self.vocabulary, table))
+
+
+def pretrain(
+    config: Pretrain,
+    workdir: Workdir,
+    source: Pretrained,
+    corpus: Corpus,
+    held_out: Corpus | None,
+    facts: Facts | None,
+) -> Results:
+    rows = corpus.rows("train")
+    setup = Setup.of(config, source, len(rows), corpus.length, Devices.at_hand(config))
+    layout = setup.layout
+    with hosts.together():
+        model = huggingface.load(source, layout.compute, layout.sizes, config.seed)
+        stepper = setup.stepper(corpus.table())
+
+    evaluations = []
+    if held_out:
+        every_row = batches.join(map(held_out.rows, SPLITS))
+        evaluations.append(validation(setup.stepper(held_out.table()), every_row, config.train))
+    elif len(corpus.rows("validation")):
+        evaluations.append(validation(stepper, corpus.rows("validation"), config.train))
+    if facts:
+        probe = lama.Probe(facts, source)
+        evaluations.append(
+            Evaluation(lambda model, _: probe.scores(hosts.collect(model)), config.probe.every)
+        )
+
+    layout.announce()
+    state = stepper.start(setup.with_heads(model), config.seed)
+    del model  # the host's copy
+    state, results = train(stepper, state, rows, evaluations, config.train, workdir)
+
+    # A head that did not train with the encoder no longer fits it.
+    has_head = isinstance(setup.task, KgPLMTask) and "discriminator_loss" in setup.task.loss_weights
+    publishing.export(state.model, source, workdir, discriminator=has_head)
+    # An earlier end of this same run may have scored other sets.
+    return publishing.finish(workdir, (workdir.read(workdir.results) or {}) | results)
