@@ -9,6 +9,7 @@ from msgspec import Meta
 from data_prep.errors import UserError
 
 Count = Annotated[int, Meta(ge=1, lt=2**31)]
+Length = Annotated[int, Meta(ge=8, lt=2**31)]
 Index = Annotated[int, Meta(ge=0, lt=2**31)]
 Seed = Annotated[int, Meta(ge=0, lt=2**32)]
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
@@ -264,7 +265,7 @@ class TaskData(Section, frozen=True):
     columns: Annotated[tuple[str, ...], _means("that hold the texts; empty: the task's own")] = ()
     choices: Annotated[tuple[str, ...], _means("columns of a multiple choice's answers")] = ()
     label: Annotated[str, _means("the column of the label; empty: the task's own")] = ""
-    length: Annotated[Count | None, _means("longer inputs are cut; none: the model's")] = None
+    length: Annotated[Length | None, _means("longer inputs are cut; none: the model's")] = None
 
 
 class TuningData(TaskData, frozen=True):

@@ -28,7 +28,7 @@ class Perplexity(Mean):
     """Of the losses whose mean it holds."""
 
     def value(self) -> float | None:
-        return float(np.exp(min(self.total / self.weight, 80.0))) if self.weight else None
+        return float(np.exp(min(float(self.total / self.weight), 80))) if self.weight else None
 
 
 class Auc(NamedTuple):

@@ -48,18 +48,12 @@ class Pretrained:
             raise UserError(f"model.name: {name} has no config.json. For a run, name its export/.")
         try:
             config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-        except (
-            Exception
-        ) as error:  # the hub, JSON and the checks of a config share no narrower type
+        except Exception as error:  # the hub, JSON and a config's checks share no narrower type
             raise UserError(
                 f"model.name: cannot load {name}. Name a model's folder, or a model on the hub "
                 f"while online. ({str(error).splitlines()[0]})"
             ) from error
-        if config.model_type not in types:
-            raise UserError(
-                f"model.name: {name} is a {config.model_type} model. "
-                f"Use one of these types: {', '.join(types)}."
-            )
+        cls(name, config, None).require_type(types)
         if getattr(config, "kgplm_format_version", EXPORT_FORMAT) > EXPORT_FORMAT:
             raise UserError(f"model.name: {name} has a newer export format. Upgrade kgplm-jax.")
         for key, needed in _NEEDED.items():
@@ -120,11 +114,20 @@ class Pretrained:
             *range(len(self.tokenizer), self.config.vocab_size),
         ]
 
-    def check_length(self, length: int, key: str) -> None:
-        if length > self.sizes.max_length:
+    def check_length(self, length: int | None, key: str) -> int:
+        """`length`, or without it the most that the model reads."""
+        if length and length > self.sizes.max_length:
             raise UserError(
                 f"{key} is {length}, but model.name={self.name} reads at most "
                 f"{self.sizes.max_length} tokens. Lower it."
+            )
+        return length or self.sizes.max_length
+
+    def require_type(self, types: dict[str, str]) -> None:
+        if self.config.model_type not in types:
+            raise UserError(
+                f"model.name: {self.name} is a {self.config.model_type} model. "
+                f"Use one of these types: {', '.join(types)}."
             )
 
     def require_answer_head(self) -> None:

@@ -29,6 +29,21 @@ def tiny_model(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def tiny_gpt(tmp_path_factory):
+    from tests.reference.models import save_tiny_gpt
+
+    return save_tiny_gpt(tmp_path_factory.mktemp("tiny-gpt"))
+
+
+@pytest.fixture(scope="session")
+def tiny_reader(tmp_path_factory):
+    """A BERT with an answer head."""
+    from tests.reference.models import save_tiny_bert_reader
+
+    return save_tiny_bert_reader(tmp_path_factory.mktemp("tiny-reader"))
+
+
+@pytest.fixture(scope="session")
 def sample_corpus(tmp_path_factory):
     """The demo's sample in packed rows of 48 tokens, with a validation split."""
     from data_prep.__main__ import main

@@ -65,6 +65,11 @@ def weights(workdir):
     return safetensors.numpy.load_file(workdir / "export" / "model.safetensors")
 
 
+def read(file):
+    text = file.read_text()
+    return list(map(json.loads, text.splitlines())) if file.suffix == ".jsonl" else json.loads(text)
+
+
 def mistake(arguments, command=main):
     """The message of a command that must end in one line."""
     with pytest.raises(SystemExit) as stop:

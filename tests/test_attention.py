@@ -19,24 +19,27 @@ def inputs(batch, length, heads, size):
     return qkv, segments, rng.integers(2**32, size=batch, dtype=np.uint32), direction
 
 
-def output_and_gradient(qkv, segments, seeds, direction, kernel):
+def output_and_gradient(qkv, segments, seeds, direction, kernel, causal=False):
     @jax.jit
     def both(qkv):
-        out, backward = jax.vjp(lambda qkv: attend(qkv, segments, seeds, 0.1, kernel), qkv)
+        out, backward = jax.vjp(lambda qkv: attend(qkv, segments, seeds, 0.1, kernel, causal), qkv)
         return out, *backward(direction.astype(out.dtype))
 
     return [np.asarray(array, np.float32) for array in both(qkv)]
 
 
-@pytest.mark.parametrize(("length", "size"), [(512, 64), (200, 24), (7, 8)])
+@pytest.mark.parametrize(
+    ("length", "size", "causal"),
+    [(512, 64, False), (200, 24, False), (7, 8, False), (300, 16, True)],
+)
 @pytest.mark.parametrize(
     ("kernel", "dropout"), [("fused", True), ("fused", False), ("splash", False)]
 )
-def test_a_kernel_equals_plain(length, size, kernel, dropout):
+def test_a_kernel_equals_plain(length, size, causal, kernel, dropout):
     qkv, segments, seeds, direction = inputs(3, length, 2, size)
     arguments = qkv, segments, seeds if dropout else None, direction
     with jax.default_matmul_precision("highest"):
-        fused, plain = (output_and_gradient(*arguments, each) for each in (kernel, "plain"))
+        fused, plain = (output_and_gradient(*arguments, each, causal) for each in (kernel, "plain"))
     for ours, expected in zip(fused, plain, strict=True):
         np.testing.assert_allclose(ours, expected, atol=3e-5)
 
@@ -70,12 +73,15 @@ def test_a_kernel_runs_on_each_devices_own_rows(kernel):
         ("splash", "TPU v5 lite", "tpu", ["tpu_custom_call", "splash_mha_fwd", "splash_mha_dkv"]),
     ],
 )
-def test_a_kernel_lowers_for_its_device(kernel, kind, platform, calls):
+@pytest.mark.parametrize("causal", [False, True])
+def test_a_kernel_lowers_for_its_device(kernel, kind, platform, calls, causal):
     """The interpreter accepts more than the device's compiler does."""
     qkv, segments, seeds, _ = inputs(2, 512, 12, 64)
 
     def total(qkv):
-        return attend(qkv, segments, seeds if kernel == "fused" else None, 0.1, kernel).sum()
+        return attend(
+            qkv, segments, seeds if kernel == "fused" else None, 0.1, kernel, causal
+        ).sum()
 
     device = jax.sharding.AbstractDevice(kind, 1, platform)
     with jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh((), (), abstract_device=device)):

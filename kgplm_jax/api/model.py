@@ -1,35 +1,73 @@
-"""A loaded model: fill a mask, probe facts, check a sentence."""
+"""A loaded model: fill a mask, probe facts, check a sentence, answer a question, label a text."""
 
+import functools
 import os
 import re
+from collections.abc import Sequence
 from typing import Literal
+
+import jax
 
 from data_prep.errors import UserError
 from data_prep.paths import PathLike
 from kgplm_jax import huggingface
-from kgplm_jax.config import FactCheck, Ranking
-from kgplm_jax.evaluation import candidates, cloze, fact_check, lama, passes, questions, sentences
+from kgplm_jax.config import FactCheck, Ranking, Reading
+from kgplm_jax.data.qa_files import Passage, Question
+from kgplm_jax.data.qa_sets import QuestionSet
+from kgplm_jax.data.task_files import Example, clean
+from kgplm_jax.data.transformations import Inputs, trained_task
+from kgplm_jax.data.windows import Frame
+from kgplm_jax.evaluation import (
+    answers,
+    candidates,
+    cloze,
+    fact_check,
+    label_sheets,
+    labels,
+    lama,
+    passes,
+    questions,
+    sentences,
+)
 from kgplm_jax.evaluation.facts import Typed, read_facts, typed_facts
 from kgplm_jax.evaluation.report import Report
 from kgplm_jax.evaluation.uhn import complete
-from kgplm_jax.pretrained import Pretrained
+from kgplm_jax.models.heads import GPT, KgPLM, Reader
+from kgplm_jax.pretrained import ENCODERS, FAMILIES, Pretrained
 
 
 def load(name: PathLike = "roberta-base") -> "Model":
-    """A RoBERTa- or BERT-style masked LM, by its hub name or its folder."""
-    return Model(Pretrained.find(str(name)))
+    """A RoBERTa-, BERT- or GPT-style model, by its hub name or its folder."""
+    return Model(Pretrained.find(str(name), FAMILIES))
 
 
 class Model:
     def __init__(self, source: Pretrained) -> None:
         self._source = source
-        self._weights = passes.in_float32(huggingface.load(source))
+        source.weight_files()  # any download happens now
+
+    # Each call needs its own head, so the weights are read at the first.
+
+    @functools.cached_property
+    def _weights(self) -> KgPLM:
+        return passes.in_float32(huggingface.load(self._source))
+
+    @functools.cached_property
+    def _reader(self) -> Reader:
+        self._source.require_answer_head()
+        return jax.device_put(huggingface.load(self._source, kind=Reader))
+
+    @functools.cached_property
+    def _labeller(self) -> GPT:
+        kind = functools.partial(GPT, outputs=trained_task(self._source).outputs)
+        return jax.device_put(huggingface.load(self._source, kind=kind))
 
     def __repr__(self) -> str:
         return f"kgplm_jax.load({self._source.name!r})"
 
     def fill(self, text: str, top: int = 5) -> list[tuple[str, float]]:
         """The likeliest tokens for the one `<mask>` or `[MASK]`, with their probabilities."""
+        self._source.require_type(ENCODERS)
         source, ordinary = self._source, candidates.ordinary(self._source)
         parts = re.split(r"<mask>|\[mask\]", text, flags=re.IGNORECASE)
         if len(parts) != 2:
@@ -53,6 +91,7 @@ class Model:
         vocabulary: PathLike = "",
     ) -> Report:
         """Probes a path in LAMA's layout, or `{template: {subject: object}}`."""
+        self._source.require_type(ENCODERS)
         read = read_facts(facts) if isinstance(facts, str | os.PathLike) else typed_facts(facts)
         stop_words: Literal["keep", "drop"] = "keep" if keep_stop_words else "drop"
         ranking = Ranking(stop_words=stop_words, vocabulary=str(vocabulary))
@@ -69,3 +108,33 @@ class Model:
             raise UserError(f"threshold is {threshold}. Give a number from 0 to 1.")
         parsed = sentences.parse_all(self._source, {"The text": sentence})
         return fact_check.check(self._weights, self._source, parsed, threshold)[0]
+
+    def answer(self, question: str, context: str, *, may_abstain: bool = False) -> str:
+        """The part of `context` that answers. A model that may abstain can give "" instead."""
+        source, reader = self._source, self._reader
+        if not (question.strip() and context.strip()):
+            raise UserError("The question or the context is empty. Give both.")
+        length = min(Reading().length, source.sizes.max_length)
+        reading = Reading(
+            length=length, question_length=min(Reading().question_length, length // 2)
+        )
+        passage = Passage(context, [Question("", question.strip())])
+        asked = QuestionSet.in_memory([passage], source.tokenizer)
+        read = answers.reading_with(reader, length)
+        (found,) = answers.find(read, asked, Frame.of(source.tokenizer), reading)
+        return found.answer(may_abstain)
+
+    def label(self, *texts: str, choices: Sequence[str] = ()) -> str | float:
+        """A fine-tuned GPT's class or score for a text or a pair, or its pick of the `choices`."""
+        source, spec = self._source, trained_task(self._source)
+        picks = spec.kind == "multiple_choice"
+        wanted = 1 if spec.kind == "classification" else 2
+        texts = (*texts, "") if picks and len(texts) == 1 else texts
+        if len(texts) != wanted or (len(choices) < 2 if picks else choices):
+            form = "context, question, choices=[...]" if picks else ", ".join(["text"] * wanted)
+            raise UserError(f"{source.name} is fine-tuned for {spec.name}. Call label({form}).")
+        example = Example("1", tuple(map(clean, texts)), tuple(map(clean, choices)), None)
+        inputs = Inputs([example], spec, source, source.sizes.max_length)
+        (output,) = labels.outputs(self._labeller, inputs, spec)
+        decision = label_sheets.decide(output, spec)
+        return decision if spec.graded else (choices or spec.classes)[decision]

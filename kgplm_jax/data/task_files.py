@@ -334,7 +334,7 @@ def _written(place: str, name: str, value: Any) -> str:
 
 
 def _texts(place: str, record: dict[str, Any], spec: Spec) -> tuple[str, ...]:
-    texts = tuple(_clean(_cell(place, record, name)) for name in spec.columns)
+    texts = tuple(clean(_cell(place, record, name)) for name in spec.columns)
     if spec.kind != "multiple_choice":
         return texts
     if spec.joined or len(texts) == 1 or not texts[0]:
@@ -352,14 +352,14 @@ def _choices(place: str, record: dict[str, Any], spec: Spec) -> tuple[str, ...]:
                 "name a column for each answer with data.choices"
             )
         values = value if isinstance(value, list) else [value]
-        choices += [_clean(_written(place, name, each)) for each in values]
+        choices += [clean(_written(place, name, each)) for each in values]
     while choices and not choices[-1]:
         choices.pop()
     return tuple(choices)
 
 
 @functools.lru_cache(maxsize=64)  # A passage comes again with each of its questions.
-def _clean(text: str) -> str:
+def clean(text: str) -> str:
     # ftfy would take minutes over MNLI, and leaves such a text as it is.
     if text.isascii() and text.isprintable() and "&" not in text:
         return text
@@ -436,7 +436,7 @@ def _right_choices(file: _File) -> list[Any]:
         return index_of
 
     def by_text(row: _Row) -> int | None:
-        label = _clean(row.label)
+        label = clean(row.label)
         return row.choices.index(label) if label in row.choices else among(row.choices)(row)
 
     spec, rows = file.spec, file.rows

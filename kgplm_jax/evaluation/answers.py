@@ -36,7 +36,7 @@ def reading_with(model: Reader, length: int, mesh: Mesh | None = None) -> Read:
 
     def read(windows: Sequence[Window]) -> Iterator[tuple[int, Logits]]:
         longest = max((len(each.tokens) for each in windows), default=0)
-        row = min(length, passes.row_length(longest))
+        row = passes.row_length(longest, length)
         return passes.over_examples(lambda rows: _bounds(model, rows), windows, row, mesh=mesh)
 
     return read

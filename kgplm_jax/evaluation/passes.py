@@ -62,8 +62,9 @@ def over_texts(
         yield distinct[number], output
 
 
-def row_length(longest: int) -> int:
-    return max(_ROW_LENGTH, _power_of_two(longest))
+def row_length(longest: int, most: int = 2**31) -> int:
+    """One of a few, since each is a compilation."""
+    return min(max(_ROW_LENGTH, _power_of_two(longest)), most)
 
 
 def over_examples(

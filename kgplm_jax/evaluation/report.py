@@ -100,5 +100,12 @@ def without_subsets(relations: list[Relation]) -> list[Relation]:
     return [row for row in relations if row.set not in subsets]
 
 
+def _in_the_paper(name: str) -> list[str]:
+    if name not in published.LAMA_FACTS:
+        return []
+    scores = (published.LAMA[model][name] for model in ("RoBERTa-base", "KgPLM_T", "KgPLM_P"))
+    return [str(published.LAMA_FACTS[name]), *scores]
+
+
 def _percent(value: float | None) -> str:
     return "" if value is None else f"{value:.2f}"

@@ -19,8 +19,8 @@ def print_scores(results: Results, skipped: Counts | None = None) -> None:
     table = numbers_table(["Set"], [key.replace("_", "\n") for key in keys])
     for name, scores in results.items():
         table.add_row(literal(name), *(_number(scores.get(key)) for key in keys))
-    if results:
-        Console().print(table, *map(literal, describe_skips(skipped or {})), sep="\n")
+    for part in [table] * bool(results) + [*map(literal, describe_skips(skipped or {}))]:
+        Console().print(part)
 
 
 def _number(value: float | None) -> str:

@@ -65,8 +65,8 @@ def _table(runs: dict[str, QA], found: dict[str, dict], winner: str) -> str:
     for name, config in runs.items():
         best = found[name]
         reported = best["results"].get("mean") or next(iter(best["results"].values()))
-        cells = [config.train.learning_rate, config.train.batch_size, config.reading.length]
-        cells = [f"{cell:g}" for cell in cells] + [str(best["step"])]
+        tried = config.train.learning_rate, config.train.batch_size, config.reading.length
+        cells = [f"{cell:g}" for cell in tried] + [str(best["step"])]
         cells += [f"{score:.2f}" for score in (best["f1"], reported["exact_match"], reported["f1"])]
         lines.append(f"| {' | '.join(cells)} | {'chosen' * (name == winner)} |")
     return "\n".join(lines) + "\n"

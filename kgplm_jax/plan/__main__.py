@@ -13,7 +13,7 @@ from data_prep.corpus import Corpus
 from data_prep.errors import UserError, exit_on_mistake
 from kgplm_jax import presets
 from kgplm_jax.config import Pretrain
-from kgplm_jax.jobs.pretrain import check_fit
+from kgplm_jax.jobs.corpora import check_fit
 from kgplm_jax.plan import slices
 from kgplm_jax.pretrained import Pretrained
 
@@ -46,7 +46,7 @@ def main(argv: list[str] | None = None) -> None:
         source = Pretrained.find(config.model.name)
         data = Corpus(config.data.path) if config.data.path else flags.tokens
         if isinstance(data, Corpus):
-            check_fit(data, config.data.path, source)
+            check_fit(source, data)
         _plan(config, source, data, tpu, flags.mfu)
 
 

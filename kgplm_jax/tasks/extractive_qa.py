@@ -1,4 +1,4 @@
-"""Extractive question answering: a softmax over a window for the answer's start, one for its end."""
+"""Extractive answers: a softmax over a window for the answer's start, and one for its end."""
 
 import jax
 import jax.numpy as jnp

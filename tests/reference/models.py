@@ -20,12 +20,32 @@ def save_tiny_roberta(folder, **sizes):
         "initializer_range": 0.1,
     }
     model = transformers.RobertaForMaskedLM(transformers.RobertaConfig(**settings | sizes))
+    return _save(model, "roberta-base", folder)
+
+
+def save_tiny_bert_reader(folder):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "num_attention_heads": 2, "intermediate_size": 24}
+    config = transformers.BertConfig(
+        vocab_size=28996, num_hidden_layers=1, initializer_range=0.3, **sizes
+    )
+    return _save(transformers.BertForQuestionAnswering(config), "bert-base-cased", folder)
+
+
+def save_tiny_gpt(folder):
+    torch.manual_seed(0)
+    sizes = {"n_embd": 16, "n_layer": 2, "n_head": 2, "n_positions": 64}
+    config = transformers.OpenAIGPTConfig(initializer_range=0.1, **sizes)
+    return _save(transformers.OpenAIGPTLMHeadModel(config), "openai-community/openai-gpt", folder)
+
+
+def _save(model, tokenizer, folder):
     with torch.no_grad():
         for weight in model.parameters():
             if weight.ndim == 1:
                 weight += 0.1 * torch.randn_like(weight)
     model.save_pretrained(folder)
-    transformers.AutoTokenizer.from_pretrained("roberta-base").save_pretrained(folder)
+    transformers.AutoTokenizer.from_pretrained(tokenizer).save_pretrained(folder)
     return folder
 
 

@@ -1,0 +1,55 @@
+"""GPT's pre-training: a corpus in, an export out."""
+
+from data_prep.corpus import Corpus
+from data_prep.errors import UserError
+from kgplm_jax import hosts
+from kgplm_jax.config import Decoder, GPTPretrain
+from kgplm_jax.jobs import corpora
+from kgplm_jax.pretrained import DECODERS, Pretrained
+from kgplm_jax.workdir import Results, Workdir
+
+
+def run(config: GPTPretrain, workdir: Workdir) -> Results:
+    corpus, held_out = corpora.open_both(config.data)
+    if config.model.name:
+        source = Pretrained.find(config.model.name, DECODERS)
+        corpora.check_fit(source, corpus, held_out)
+        if hasattr(source.config, "kgplm_task"):
+            raise UserError(f"model.name: {source.name} is fine-tuned. Name a language model.")
+    else:
+        source = _new_model(config.model, corpus, held_out)
+    hosts.join(config.mesh)
+    with workdir.claim(config, corpus.fingerprint):
+        corpora.refuse_to_start_over(workdir)
+        from kgplm_jax.recipes import gpt
+
+        results = gpt.pretrain(config, workdir, source, corpus, held_out)
+    if hosts.leads():
+        print(f"The model is in {workdir.home}/export")
+    return results
+
+
+def _new_model(model: Decoder, corpus: Corpus, held_out: Corpus | None) -> Pretrained:
+    """It has the corpus's tokenizer, and as many positions as a row."""
+    from transformers import OpenAIGPTConfig
+
+    if held_out and (
+        held_out.tokenizer_fingerprint != corpus.tokenizer_fingerprint
+        or held_out.length > corpus.length
+    ):
+        raise UserError(
+            f"data.eval_path: build {held_out.path} with the --tokenizer and --length of data.path."
+        )
+    width = model.width or 768
+    heads = model.heads or max(width // 64, 1)
+    if width % heads:
+        raise UserError(f"model.width is {width}: set model.heads to a divisor of that.")
+    tokenizer = corpus.tokenizer()
+    config = OpenAIGPTConfig(
+        vocab_size=len(tokenizer),
+        n_positions=corpus.length,
+        n_embd=width,
+        n_layer=model.depth or 12,
+        n_head=heads,
+    )
+    return Pretrained("A new GPT", config, tokenizer)
