@@ -9,14 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from data_prep.errors import UserError, exit_on_mistake
+from data_prep.options import MAX_LENGTH, MIN_LENGTH, STEPS, Options
 
-MIN_LENGTH, MAX_LENGTH = 8, 65_536
 ROWS_SHOWN = 5
-STEPS = {
-    "anchors": "an article's links, their repeats and its title",
-    "two_hop": "the anchors of the articles that it links to",
-    "aliases": "the names from --wikidata",
-}
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -47,7 +42,7 @@ def _text(arguments: argparse.Namespace) -> None:
 
 
 def _build(source: Any, arguments: argparse.Namespace, advice: str) -> None:
-    from data_prep.build import Options, build
+    from data_prep.build import build
     from data_prep.report import describe
 
     options = Options(**{name: getattr(arguments, name) for name in Options.__annotations__})
@@ -139,10 +134,10 @@ def _parser() -> argparse.ArgumentParser:
     for command in (wikipedia, text):
         add = command.add_argument
         add("--out", required=True, type=_local_folder, metavar="CORPUS")
-        add("--tokenizer", default="roberta-base", metavar="NAME", help="default: %(default)s")
+        add("--tokenizer", default=Options.tokenizer, metavar="NAME", help="default: %(default)s")
         add(
             "--length",
-            default=512,
+            default=Options.length,
             type=_checked(
                 int,
                 lambda n: MIN_LENGTH <= n <= MAX_LENGTH,
@@ -153,7 +148,7 @@ def _parser() -> argparse.ArgumentParser:
         )
         add(
             "--validation-share",
-            default=0.005,
+            default=Options.validation_share,
             type=_checked(float, lambda x: 0 <= x < 1, "a share from 0 to below 1, such as 0.01"),
             metavar="X",
             help="share of the articles held out (default: %(default)s)",

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,21 +11,12 @@ import numpy as np
 from data_prep import arrays, census, corpus, report, shards, tokenizer, writer
 from data_prep.encode import Encoder
 from data_prep.errors import UserError
+from data_prep.options import Options
 from data_prep.shards import Layout
 from data_prep.source import Source
 from data_prep.staging import staging
 from data_prep.workers import Workers
 from data_prep.workspace import Job, Workspace
-
-
-@dataclass(frozen=True)
-class Options:
-    out: Path
-    tokenizer: str
-    length: int
-    validation_share: float
-    workers: int
-    overwrite: bool
 
 
 class Built(NamedTuple):

@@ -50,7 +50,7 @@ Record = dict[str, np.ndarray]
 class Manifest(msgspec.Struct):
     """corpus.json. It is put in place last, so a folder that has it is complete."""
 
-    format: int
+    format_version: int
     length: int
     fingerprint: str
     tokenizer_fingerprint: str
@@ -120,10 +120,6 @@ class Rows:
     def __iter__(self) -> Iterator[Row]:
         return (self[index] for index in range(len(self)))
 
-    def __repr__(self) -> str:
-        # Grain compares this when it restores an iterator, so it must not hold the path.
-        return f"Rows({self._corpus.fingerprint[:16]}, {self._split})"
-
     def __reduce__(self) -> tuple[type[Rows], tuple[Corpus, str]]:
         return Rows, (self._corpus, self._split)
 
@@ -174,7 +170,7 @@ def _read_manifest(folder: epath.Path) -> Manifest:
         raise UserError(f"{folder} {fault}; give a folder built by `python -m data_prep`")
     try:
         fields = msgspec.json.decode((folder / MANIFEST).read_bytes(), type=dict)
-        version = msgspec.convert(fields.get("format"), int)
+        version = msgspec.convert(fields.get("format_version"), int)
         if version > FORMAT:
             raise UserError(
                 f"{folder} has corpus format {version}, newer than this version's {FORMAT}; "

@@ -2,10 +2,19 @@
 
 import contextlib
 import difflib
+import errno
 import io
 import os
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+
+_CURES = {
+    errno.EACCES: "Choose a path that you may use, or change its permissions.",
+    errno.EROFS: "Choose a folder that can be written to.",
+    errno.ENOSPC: "Make room, and run the command again.",
+    errno.EDQUOT: "Make room, and run the command again.",
+    errno.ENOTDIR: "A part of that path is a file: choose another.",
+}
 
 
 class UserError(Exception):
@@ -18,6 +27,12 @@ def suggestion(wrong: str, names: Collection[str]) -> str:
     return f"Did you mean {near[0]}?" if near else f"Use one of: {', '.join(names)}."
 
 
+def listed(names: Sequence[str], most: int = 20) -> str:
+    shown = [f"`{name[:40]}…`" if len(name) > 40 else f"`{name}`" for name in names[:most]]
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return " ".join(", ".join(shown).split()) + rest
+
+
 @contextlib.contextmanager
 def exit_on_mistake() -> Iterator[None]:
     """Wraps every command. A user's mistake ends in one line on standard error, no traceback."""
@@ -28,7 +43,8 @@ def exit_on_mistake() -> Iterator[None]:
     try:
         yield
     except (UserError, OSError) as error:
-        sys.exit("error: " + " ".join(str(error).split()))
+        cure = _CURES.get(getattr(error, "errno", 0))
+        sys.exit("error: " + " ".join((f"{error}. {cure}" if cure else str(error)).split()))
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         sys.exit(130)

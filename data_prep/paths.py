@@ -3,12 +3,19 @@
 import glob
 import os
 import re
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from data_prep.errors import UserError
+from data_prep.errors import UserError, listed
 
 PathLike = str | os.PathLike[str]
+
+_ENDING = re.compile(r"(\.[a-z]{3,6})?(\.gz|\.bz2|\.xz)?$", re.IGNORECASE)
+_SUMMARIES = ("mean", "pooled")  # of several sets, in their results
+
+TRAIN = re.compile(r"(?<![a-z])train(ing)?(?![a-z])")
+DEV = re.compile(r"(?<![a-z])(dev|val(id(ation)?)?)(?![a-z]|_ids\.)")  # MRPC has a dev_ids.tsv.
 
 
 def expand(patterns: PathLike | Iterable[PathLike], suffixes: Iterable[str]) -> list[Path]:
@@ -23,14 +30,37 @@ def expand(patterns: PathLike | Iterable[PathLike], suffixes: Iterable[str]) -> 
     return sorted(files.values(), key=_natural_order)
 
 
-def named(files: list[Path], endings: Iterable[str]) -> dict[str, Path]:
-    """Each file by its name without an ending. Equal names get their folder's, or a number."""
-    ending = re.compile(f"(?<=.)({'|'.join(map(re.escape, endings))})$", re.IGNORECASE)
-    names = [ending.sub("", file.name) for file in files]
-    for prefixes in ([file.resolve().parent.name for file in files], range(1, len(files) + 1)):
-        pairs = zip(prefixes, names, strict=True)
-        names = [f"{prefix}-{name}" if names.count(name) > 1 else name for prefix, name in pairs]
-    return dict(zip(names, files, strict=True))
+def of_split(path: str, suffixes: Iterable[str], split: re.Pattern[str]) -> list[Path]:
+    """As `expand`, but a folder means its entries of that split, and never those of the other."""
+    folder, endings = Path(path).expanduser(), tuple(suffixes)
+    entries = sorted(folder.glob("[!.]*")) if path and folder.is_dir() else []
+    usable = [each for each in entries if each.is_dir() or each.name.lower().endswith(endings)]
+    other = DEV if split is TRAIN else TRAIN
+    # A file that is named after the split is meant, whatever its ending.
+    chosen = (
+        [each for each in usable if split.search(each.name.lower())]
+        or [each for each in entries if split.search(each.name.lower())]
+        or [each for each in usable if not other.search(each.name.lower())]
+    )
+    if not chosen or chosen == usable:
+        return expand(path, endings)
+    print(f"Of {path}, reading {listed([each.name for each in chosen])}", file=sys.stderr)
+    return expand(chosen, endings)
+
+
+def named(places: list[Path]) -> dict[str, Path]:
+    """Each by a name that is safe in a file's name. Equal ones get their folder's, or a number."""
+    stems = [_ENDING.sub("", place.name) for place in places]
+    names: dict[str, str] = {}  # by their lower case, which is all that some disks tell apart
+    for place, stem in zip(places, stems, strict=True):
+        whole = f"{place.absolute().parent.name}-{stem}" if stems.count(stem) > 1 else stem
+        name = safe = re.sub(r"[^\w.-]+", "_", whole)[-60:].strip("._-") or "set"
+        number = 1
+        while name.lower() in names or name in _SUMMARIES:
+            number += 1
+            name = f"{safe}-{number}"
+        names[name.lower()] = name
+    return dict(zip(names.values(), places, strict=True))
 
 
 def _files(pattern: PathLike, endings: tuple[str, ...]) -> list[Path]:

@@ -37,7 +37,7 @@ def gather(
     digest.update((folder / corpus.ENTITIES).read_bytes())
     digest.update(msgspec.json.encode([rows, types, tokenizer_fingerprint]))
     manifest = corpus.Manifest(
-        format=corpus.FORMAT,
+        format_version=corpus.FORMAT,
         length=layout.length,
         fingerprint=digest.hexdigest(),
         tokenizer_fingerprint=tokenizer_fingerprint,

@@ -1,6 +1,7 @@
 """Saving and restoring the training state with Orbax: atomic, and in the background."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from typing import Self
 
@@ -27,7 +28,7 @@ class Checkpoints:
 
     def save(self, step: int, state: State) -> None:
         with self._writing():
-            self._manager.save(step, args=ocp.args.StandardSave(named.leaves(state)), force=True)
+            self._manager.save(step, args=ocp.args.StandardSave(_stored(state)), force=True)
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
@@ -45,9 +46,8 @@ class Checkpoints:
         step = self._manager.latest_step()
         if step is None:
             return first
-        arrays = named.leaves(first)
-        layout = jax.tree.map(ocp.utils.to_shape_dtype_struct, arrays)
-        for array in arrays.values():
+        layout = jax.tree.map(ocp.utils.to_shape_dtype_struct, _stored(first))
+        for array in jax.tree.leaves(first):
             array.delete()  # two states may not fit
         try:
             restored = self._manager.restore(step, args=ocp.args.StandardRestore(layout))
@@ -56,4 +56,17 @@ class Checkpoints:
                 f"The checkpoint {self._manager.directory}/{step} cannot be read "
                 f"({str(error)[:120]}). If it is damaged, delete it to resume from the one before."
             ) from error
-        return named.refill(first, restored)
+        arrays = {name: restored[_stored_name(name)] for name in named.leaves(first)}
+        # The step donates each array, so no two may be the same.
+        counts = {name: array.copy() for name, array in arrays.items() if name.endswith(".count")}
+        return named.refill(first, arrays | counts)
+
+
+def _stored(state: State) -> dict[str, jax.Array]:
+    return {_stored_name(name): array for name, array in named.leaves(state).items()}
+
+
+def _stored_name(name: str) -> str:
+    """`model.*`, Adam's `mu.*` and `nu.*`, `step` and `seed`, however Optax nests its state."""
+    name = re.sub(r"^optimizer(\.\d+)*\.", "", name)
+    return "step" if name == "count" else name

@@ -25,7 +25,9 @@ def _means(description: str) -> Any:
 
 
 class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    pass
+    def idle_keys(self) -> set[str]:
+        """Those that the other settings leave without effect."""
+        return set()
 
 
 class Model(Section, frozen=True):
@@ -103,7 +105,7 @@ class Train(Section, frozen=True):
     ] = None
     learning_rate: Annotated[Positive, _means("at its peak")] = 2e-5
     warmup_share: Annotated[Share, _means("of the steps, in which the rate rises")] = 0.06
-    most_warmup_steps: Annotated[Count | None, _means("caps that share")] = None
+    max_warmup_steps: Annotated[Count | None, _means("caps that share")] = None
     decay: Annotated[Literal["linear", "cosine"], _means("of the rate, to 0")] = "linear"
     beta1: Annotated[Rate, _means("AdamW's β₁")] = 0.9
     beta2: Annotated[Rate, _means("AdamW's β₂")] = 0.98
@@ -158,6 +160,16 @@ class Pretrain(Section, frozen=True, tag_field="job", tag="pretrain"):
     probe: Probe = Probe()
     mesh: Mesh = Mesh()
 
+    def idle_keys(self) -> set[str]:
+        objective, idle = self.objective, set()
+        if objective.scheme == "wklm":
+            idle = {"mask_span_probability", "replace_ratio", "max_replaced_span_share"}
+        elif not (objective.discriminator_weight and objective.replace_ratio):
+            idle = {"replace_span_probability", "max_replaced_span_share"}
+        idle |= set() if objective.discriminator_weight else {"replace_ratio"}
+        idle |= set() if objective.mask_ratio else {"mask_span_probability"}
+        return {f"objective.{key}" for key in idle}
+
 
 class Tested(Section, frozen=True):
     name: Annotated[str, _means("a hub name or a folder")] = "roberta-base"
@@ -179,12 +191,11 @@ class Lama(Section, frozen=True, tag_field="job", tag="lama"):
     model: Tested = Tested()
     data: LamaData = LamaData()
     ranking: Ranking = Ranking()
-    compare: Annotated[str, _means("an earlier probe's workdir, to chart beside this one")] = ""
+    baseline: Annotated[str, _means("an earlier probe's workdir, to chart beside this one")] = ""
 
 
 class FactCheckData(Section, frozen=True):
     path: Annotated[str, _means("sentences (.txt or .jsonl), or facts in LAMA's layout")] = ""
-    eval_path: Annotated[str, _means("facts in LAMA's layout, besides the sentences")] = ""
 
 
 class FactCheck(Section, frozen=True, tag_field="job", tag="fact_check"):
@@ -231,15 +242,29 @@ class QA(Section, frozen=True, tag_field="job", tag="qa"):
     grid: Grid = Grid()
     mesh: Mesh = Mesh()
 
+    def idle_keys(self) -> set[str]:
+        if self.grid.run:
+            return {"train.learning_rate", "train.batch_size", "reading.length"}
+        return {"grid.learning_rates", "grid.batch_sizes", "grid.lengths"}
+
 
 class AnswerData(Section, frozen=True):
     path: Annotated[str, _means("MRQA or SQuAD files, with or without their answers")] = ""
 
 
+class Rereading(Section, frozen=True):
+    """For a model that is not our export, none is as in `Reading`."""
+
+    length: Annotated[Count | None, _means("of a window; none: as in training, or 384")] = None
+    stride: Annotated[Count | None, _means("of the windows; none: as in training, or 128")] = None
+    question_length: Annotated[Count | None, _means("none: as in training, or 64")] = None
+    answer_length: Annotated[Count | None, _means("none: as in training, or 30")] = None
+
+
 class Answer(Section, frozen=True, tag_field="job", tag="answer"):
     model: Tested = Tested(name="")
     data: AnswerData = AnswerData()
-    reading: Reading = Reading()
+    reading: Rereading = Rereading()
 
 
 class GPTPretrain(Section, frozen=True, tag_field="job", tag="gpt_pretrain"):
@@ -251,7 +276,7 @@ class GPTPretrain(Section, frozen=True, tag_field="job", tag="gpt_pretrain"):
         batch_size=64,
         learning_rate=2.5e-4,
         warmup_share=0.1,
-        most_warmup_steps=2000,
+        max_warmup_steps=2000,
         decay="cosine",
         beta2=0.999,
         epsilon=1e-8,
@@ -272,11 +297,15 @@ class TuningData(TaskData, frozen=True):
     eval_path: Annotated[str, _means("files to score; each is a set")] = ""
 
 
+class TuningObjective(Section, frozen=True):
+    lm_weight: Annotated[Weight, _means("λ, of the language-model loss; 0: the ablation")] = 0.5
+
+
 class GPTFinetune(Section, frozen=True, tag_field="job", tag="gpt_finetune"):
     seed: Annotated[Seed, _means("of the order of examples, dropout and the new weights")] = 0
     model: Model = Model(name=RELEASED_GPT)
     data: TuningData = TuningData()
-    lm_weight: Annotated[Weight, _means("λ, of the language-model loss; 0: the ablation")] = 0.5
+    objective: TuningObjective = TuningObjective()
     train: Train = Train(
         epochs=3.0,
         batch_size=32,

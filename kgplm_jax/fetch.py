@@ -1,11 +1,10 @@
 """Downloads public data sets: `python -m kgplm_jax.fetch lama mrqa squad2`."""
 
 import argparse
-from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, overload
+from typing import NamedTuple
 
-from data_prep.errors import UserError, exit_on_mistake
+from data_prep.errors import UserError, exit_on_mistake, suggestion
 from data_prep.paths import PathLike
 from kgplm_jax import download
 
@@ -39,33 +38,11 @@ DATA_SETS = {
 }
 
 
-@overload
-def fetch_data(name: str, folder: PathLike | None = None, url: str | None = None) -> Path: ...
-@overload
-def fetch_data(
-    name: list[str] | tuple[str, ...], folder: PathLike | None = None, url: str | None = None
-) -> list[Path]: ...
-def fetch_data(
-    name: str | Sequence[str], folder: PathLike | None = None, url: str | None = None
-) -> Path | list[Path]:
-    """Downloads a data set into `folder`, unless it is there. `url` is a mirror's address.
-
-    Given a list of names, it puts each into `folder`/NAME and returns those folders.
-    """
-    for each in [name] if isinstance(name, str) else name:
-        if each not in DATA_SETS:
-            raise UserError(f"There is no data set {each}. Use one of: {', '.join(DATA_SETS)}.")
-    if not isinstance(name, str):
-        return [_fetch(DATA_SETS[each], Path(folder or "data", each), url) for each in name]
-    if folder in DATA_SETS.keys() - {name}:
-        raise UserError(
-            f"{folder} is a data set. For both, give a list of names; for a folder, ./{folder}."
-        )
-    return _fetch(DATA_SETS[name], Path(folder or Path("data", name)), url)
-
-
-def _fetch(data: DataSet, folder: Path, url: str | None) -> Path:
-    folder = folder.expanduser()
+def fetch_data(name: str, folder: PathLike | None = None, url: str | None = None) -> Path:
+    """Downloads a data set into `folder`, unless it is there. `url` is a mirror's address."""
+    if name not in DATA_SETS:
+        raise UserError(f"There is no data set {name}. {suggestion(name, DATA_SETS)}")
+    data, folder = DATA_SETS[name], Path(folder or Path("data", name)).expanduser()
     wanted = [data.landmark] if data.landmark else data.files
     missing = [file for file in wanted if not (folder / file).is_file()]
     if not missing:

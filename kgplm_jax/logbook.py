@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import time
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
@@ -13,7 +14,7 @@ from tensorboardX import SummaryWriter
 
 from kgplm_jax import hosts
 from kgplm_jax.display import HEADLINES
-from kgplm_jax.workdir import Workdir, replace_text
+from kgplm_jax.workdir import Workdir, write_lines
 
 _TRACED_STEPS = 5
 
@@ -25,9 +26,10 @@ class Logbook:
         """Opens the logs after step `done`. What an earlier try logged past that is dropped."""
         self._leads, self._open, lines = hosts.leads(), contextlib.ExitStack(), []
         if self._leads:
-            lines = workdir.metrics.read_text().splitlines(True) if workdir.metrics.exists() else []
-            kept = [each for each in lines if each[-1] == "\n" and json.loads(each)["step"] <= done]
-            replace_text(workdir.metrics, "".join(kept))
+            if workdir.metrics.exists():  # its last line may be cut off
+                os.truncate(workdir.metrics, workdir.metrics.read_bytes().rfind(b"\n") + 1)
+            lines = workdir.logged()
+            write_lines(workdir.metrics, [each for each in lines if each.get("step", 0) <= done])
             self._file = self._open.enter_context(workdir.metrics.open("a"))
             self._board = self._open.enter_context(
                 SummaryWriter(str(workdir.tensorboard), purge_step=done + 1, flush_secs=30)

@@ -9,6 +9,11 @@ from kgplm_jax.workdir import Results, Workdir, replace_text
 
 _MARK = "<!-- Written by kgplm-jax. Delete this line, and your changes are kept. -->"
 
+_TRANSFORMATIONS = (
+    "`kgplm_jax.load(FOLDER).label(...)` applies the task's input transformation. `transformers` "
+    "alone does that for classification and entailment, but not for similarity or multiple choice."
+)
+
 # By job: the hub's name for the task, the class that loads the model, and what was done.
 _JOBS = {
     "pretrain": ("fill-mask", "MaskedLM", "Continued pre-training (KgPLM, He et al. 2020)"),
@@ -46,6 +51,7 @@ def _card(settings: dict[str, Any], results: Results) -> str:
         f"# {done}",
         f"Trained with kgplm-jax from {start}. The licences of that model and of the data apply. "
         f"`transformers.AutoModelFor{head}` loads this folder.",
+        *([_TRANSFORMATIONS] if settings["job"] == "gpt_finetune" else []),
         "## Scores",
         "\n".join(["| Set | Metric | Value |", "|---|---|---|", *scores]) if scores else "None.",
         "## Data",

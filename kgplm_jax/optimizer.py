@@ -12,7 +12,7 @@ from kgplm_jax.config import Train
 
 def schedule(config: Train, steps: int) -> optax.Schedule:
     """The rate of each update, counted from 0. Neither the first nor the last is wasted at 0."""
-    warmup = max(1, min(round(config.warmup_share * steps), config.most_warmup_steps or steps))
+    warmup = max(1, min(round(config.warmup_share * steps), config.max_warmup_steps or steps))
 
     def rate(done: Any) -> Any:
         # Plain arithmetic: the log asks for a rate on the host, without waiting for the device.

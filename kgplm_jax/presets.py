@@ -1,6 +1,7 @@
 """A preset and its overrides, as one frozen and checked config."""
 
 import runpy
+import sys
 import typing
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -37,7 +38,10 @@ def load(preset: str, overrides: Mapping[str, Any] | None = None) -> Section:
         if key not in kinds:
             raise UserError(f"{preset} has no key {key}. {suggestion(key, kinds)}")
         settings.update_from_flattened_dict({key: _checked(key, value, kinds[key])})
-    return msgspec.convert(settings.to_dict(), job)
+    config = msgspec.convert(settings.to_dict(), job)
+    for key in sorted(config.idle_keys().intersection(overrides or ())):
+        print(f"warning: {key} has no effect with these settings", file=sys.stderr)
+    return config
 
 
 def read_flags(arguments: list[str]) -> dict[str, str]:
@@ -60,7 +64,8 @@ def describe(config: Section) -> Iterator[tuple[str, Any, str]]:
     values = flatten(msgspec.to_builtins(config))
     for key, kind in _keys(type(config)):
         value = ",".join(map(str, values[key])) if isinstance(values[key], tuple) else values[key]
-        yield key, value, kind.__metadata__[-1].description
+        idle = " (no effect here)" if key in config.idle_keys() else ""
+        yield key, value, kind.__metadata__[-1].description + idle
 
 
 def _read(preset: str) -> ConfigDict:

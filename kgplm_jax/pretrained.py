@@ -44,8 +44,12 @@ class Pretrained:
         from transformers import AutoConfig
 
         name = os.path.expanduser(name)
-        if Path(name).exists() and not Path(name, "config.json").is_file():
-            raise UserError(f"model.name: {name} has no config.json. For a run, name its export/.")
+        file = Path(name, "config.json")
+        if Path(name).exists() and not (file.is_file() and b'"model_type"' in file.read_bytes()):
+            raise UserError(
+                f"model.name: {name} has no config.json with a model_type. Name a model's folder; "
+                "for a run, name its export/."
+            )
         try:
             config = AutoConfig.from_pretrained(name, trust_remote_code=False)
         except Exception as error:  # the hub, JSON and a config's checks share no narrower type
@@ -61,6 +65,10 @@ class Pretrained:
                 raise UserError(
                     f"model.name: {name} is not supported. Use one with {key}={needed}."
                 )
+        if config.model_type in DECODERS and config.embd_pdrop != config.resid_pdrop:
+            raise UserError(
+                f"model.name: {name} has two dropout rates. Set its embd_pdrop to its resid_pdrop."
+            )
         tokenizer = tokenizers.load(name)
         lacks_mask = config.model_type in ENCODERS and tokenizer.mask_token_id is None
         if lacks_mask or len(tokenizer) > config.vocab_size:
@@ -144,6 +152,10 @@ class Pretrained:
                 if any(name.startswith(f"{head}.") for name in weights.offset_keys()):
                     return True
         return False
+
+    def check_weights(self) -> None:
+        """Downloads them if need be, and reads their headers."""
+        self.has_head("")
 
     def weight_files(self) -> list[Path]:
         """The model's safetensors files, downloaded if need be."""

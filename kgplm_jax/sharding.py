@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import jax
 import numpy as np
+from jax.experimental import mesh_utils
 from jax.sharding import AxisType, Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
@@ -24,7 +25,9 @@ def make_mesh(fsdp: int, devices: list[Any] | None = None) -> Mesh:
     if len(devices) % fsdp:
         raise UserError(f"mesh.fsdp is {fsdp}: set it to a divisor of {len(devices)}, the devices.")
     shape = (len(devices) // fsdp, fsdp)
-    return jax.make_mesh(shape, ("data", "fsdp"), (AxisType.Auto,) * 2, devices=devices)
+    # jax.make_mesh refuses GPUs on several hosts, and some shapes on a v6e.
+    grid = mesh_utils.create_device_mesh(shape, devices, allow_split_physical_axes=True)
+    return Mesh(grid, ("data", "fsdp"), axis_types=(AxisType.Auto,) * 2)
 
 
 def of_weights(tree: Any, mesh: Mesh) -> Any:

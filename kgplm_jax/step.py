@@ -129,7 +129,7 @@ class Stepper:
         examples, counts = self.task.prepare(batch, task_keys, lookups)
 
         def loss(model: Any, examples: Any, seeds: Array) -> tuple[Array, Metrics]:
-            """These rows' share of the whole batch's loss."""
+            """These rows' share of the whole batch's loss: for KgPLM, of Eq. 4."""
             metrics = self.task.measure(model, examples, lookups, seeds)
             shares = [
                 weight * metrics[name][0] / jnp.maximum(counts[name], 1)

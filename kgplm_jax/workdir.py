@@ -16,36 +16,11 @@ from etils import epath
 
 from data_prep.errors import UserError
 from data_prep.lines import records
-from kgplm_jax import hosts
+from kgplm_jax import hosts, resuming
 from kgplm_jax.bucket import Mirror, in_use
 from kgplm_jax.config import Section, flatten
 
 FORMAT = 1  # of config.json and of the checkpoints
-
-# These alter no weight beyond rounding, so they may change when a run is resumed.
-# In place of data.path, the corpus's fingerprint is compared.
-FREE_KEYS = frozenset(
-    {
-        "compare",
-        "data.eval_path",
-        "data.path",
-        "mesh.coordinator",
-        "mesh.fsdp",
-        "mesh.process",
-        "mesh.processes",
-        "model.attention",
-        "model.remat",
-        "probe.every",
-        "probe.path",
-        "train.accumulation",
-        "train.checkpoint_every",
-        "train.eval_batches",
-        "train.eval_every",
-        "train.keep_checkpoints",
-        "train.log_every",
-        "train.profile_step",
-    }
-)
 
 Results = dict[str, dict[str, float]]
 
@@ -91,6 +66,10 @@ class Workdir:
         """The step and the scores of the export, in a run that chooses its weights."""
         return self.path / "best.json"
 
+    @property
+    def inner(self) -> Path:
+        return self.path / "runs.json"
+
     def predictions(self, name: str, ending: str) -> Path:
         """A set needs a `name` only beside others."""
         return self.path / f"predictions{'-' * bool(name)}{name}{ending}"
@@ -126,6 +105,14 @@ class Workdir:
     def has_checkpoints(self) -> bool:
         return self.checkpoints.exists() and any(self.checkpoints.iterdir())
 
+    def inner_runs(self) -> list[str]:
+        """The subfolders that its own job has started runs in."""
+        return self.read(self.inner) or []
+
+    def say_where_the_model_is(self) -> None:
+        where = "is in" if self.has_export() else "is gone from"
+        print(f"The model {where} {self.home / self.export.name}")
+
     def sync(self) -> None:
         """Returns once all that was written is at home."""
         if self.mirror and hosts.leads():
@@ -137,7 +124,7 @@ class Workdir:
     ) -> Iterator[None]:
         """Holds the folder for this run. Refuses one that is in use or holds another run.
 
-        With an `eval_fingerprint`, the dev data may not change either.
+        `eval_fingerprint` is that of the dev data, for a job whose results stand for it.
         """
         settings = {"format_version": FORMAT, **json.loads(msgspec.json.encode(config))}
         settings["data"]["fingerprint"] = fingerprint
@@ -179,10 +166,10 @@ class Workdir:
     def _refuse_another_run(self, new: dict[str, Any]) -> None:
         has_output = (
             self.results.exists()
-            or (new.get("grid.run") and any(self.home.glob("rate-*/metrics.jsonl")))
             or self.has_export()
             or self.has_checkpoints()
             or (self.metrics.exists() and self.metrics.stat().st_size > 0)
+            or any((self.home / name / self.metrics.name).exists() for name in self.inner_runs())
         )
         if not has_output and not self.config.exists():
             return
@@ -195,15 +182,7 @@ class Workdir:
             ) from None
         if version > FORMAT:
             raise UserError(f"{self.home} has the newer format {version}. Upgrade kgplm-jax.")
-        selects = new.get("select", "last") != "last"
-        free = FREE_KEYS - {"train.eval_every"} if selects else FREE_KEYS
-        changes = [
-            f"{key.removesuffix('fingerprint')}path had other content"
-            if key.endswith("fingerprint")
-            else f"{key} was {value}"
-            for key, value in old.items()
-            if key not in free and new.get(key, value) != value
-        ]
+        changes = resuming.changes(old, new, self.results.exists())
         if has_output and changes:
             raise UserError(
                 f"{self.home} holds another run: {', '.join(changes)}. "
@@ -223,6 +202,10 @@ def _refuse_unlike_processes(settings: dict[str, Any]) -> None:
 
 def write_json(path: Path, content: Any) -> None:
     replace_text(path, json.dumps(content, indent=2, ensure_ascii=False) + "\n")
+
+
+def write_lines(path: Path, objects: list[Any]) -> None:
+    replace_text(path, "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in objects))
 
 
 def replace_text(path: Path, text: str) -> None:

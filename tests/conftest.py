@@ -1,4 +1,7 @@
+import functools
+import http.server
 import os
+import threading
 from pathlib import Path
 
 import pytest
@@ -47,7 +50,7 @@ def tiny_reader(tmp_path_factory):
 def sample_corpus(tmp_path_factory):
     """The demo's sample in packed rows of 48 tokens, with a validation split."""
     from data_prep.__main__ import main
-    from kgplm_jax.api.recipe import SAMPLE
+    from kgplm_jax.api.lesson import SAMPLE
 
     folder = tmp_path_factory.mktemp("sample") / "corpus"
     options = ["--length", "48", "--validation-share", "0.15", "--workers", "1"]
@@ -93,3 +96,22 @@ def shared_caches(tmp_path_factory):
     os.environ["KGPLM_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     if not jax.config.jax_compilation_cache_dir:
         jax.config.update("jax_compilation_cache_dir", str(tmp_path_factory.mktemp("compiled")))
+
+
+class _Handler(http.server.SimpleHTTPRequestHandler):
+    def copyfile(self, source, output):
+        output.write(source.read(10 if self.path.startswith("/cut/") else -1))
+
+
+@pytest.fixture
+def mirror(tmp_path, monkeypatch):
+    """A folder, and its address on a loopback server. Files under cut/ break off early."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    folder = tmp_path / "mirror"
+    folder.mkdir()
+    (folder / "common_vocab_cased.txt").write_text("Oslo\n")
+    handler = functools.partial(_Handler, directory=folder)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield folder, f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()

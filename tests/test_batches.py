@@ -13,7 +13,7 @@ def test_each_epoch_has_every_row_once_in_an_order_of_its_own():
     first, second = np.split(np.array(order(0, range(5))), 2)
     assert sorted(first) == sorted(second) == list(range(1, 11))
     assert list(first) != list(second)
-    assert order(1, range(5)) != order(0, range(5))
+    assert order(1, range(5))[:10] not in (list(first), list(second))
 
 
 def test_the_order_goes_on_from_any_step_across_epochs():

@@ -1,11 +1,12 @@
 """What "auto" comes to on devices that are not at hand."""
 
 import dataclasses
+from types import SimpleNamespace
 
 import pytest
 
 from data_prep.errors import UserError
-from kgplm_jax import device
+from kgplm_jax import device, sharding
 from kgplm_jax.architecture import Architecture
 from kgplm_jax.config import Model
 from kgplm_jax.device import Chip
@@ -44,3 +45,13 @@ def test_a_batch_is_split_only_as_far_as_memory_needs():
 
     assert parts(H100, 84) == parts(TPU, 8) == 1
     assert parts(T4, 84) > parts(TPU, 84) > parts(TPU, 84, remat=True)
+
+
+def test_gpus_on_several_hosts_make_a_mesh_whose_weights_stay_within_a_host(monkeypatch):
+    gpus = [
+        SimpleNamespace(id=n, platform="gpu", device_kind="NVIDIA H100", slice_index=n // 4)
+        for n in range(8)
+    ]
+    monkeypatch.setattr(sharding, "Mesh", lambda grid, *_, **__: grid)
+    hosts = [[gpu.slice_index for gpu in row] for row in sharding.make_mesh(4, gpus)]
+    assert hosts == [[0] * 4, [1] * 4]

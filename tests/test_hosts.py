@@ -8,7 +8,7 @@ import filelock
 import numpy as np
 import pytest
 
-from kgplm_jax.api.recipe import FACTS
+from kgplm_jax.api.lesson import FACTS
 from kgplm_jax.main import main
 from tests.runs import ended, logged, start, wait_until, weights
 

@@ -110,7 +110,7 @@ def test_collectives_are_read_in_their_plain_combined_and_asynchronous_forms():
         (["--slice=v5e-16"], "Give either"),
         (["--tokens=0"], "Give either"),
         (["--tokens=1e9", "--mfu=0.4"], "a percentage"),
-        (["--tokens=1e9", "--config=lama"], "does not pre-train"),
+        (["--tokens=1e9", "--config=lama"], "cannot be planned"),
         (["--tokens=1e9", "--config.mesh.fsp=4"], "Did you mean mesh.fsdp?"),
         *[(["--tokens=1e9", "--slice=V5LitePod-16"], "needs the TPU compiler")] * (not HAS_LIBTPU),
     ],

@@ -119,44 +119,6 @@ def test_a_loss_that_is_not_finite_stops_the_run_before_a_checkpoint(flags, tiny
     assert not any((tmp_path / "checkpoints").iterdir())
 
 
-@pytest.mark.parametrize(
-    ("changes", "message"),
-    [
-        ({"preset": "kgplm_pipline"}, "Did you mean kgplm_pipeline?"),
-        ({"preset": "configs/kgplm_twotower.py"}, "Did you mean kgplm_two_tower?"),
-        ({"train__step": 3}, "no key train.step. Did you mean train.steps?"),
-        ({"job": "lama"}, "has no key job"),
-        ({"batch_size": 3}, "Did you mean train.batch_size?"),
-        ({"train__batch_size": 0}, "train.batch_size cannot be '0'. Expected int >= 1"),
-        ({"train__steps": "many"}, "train.steps cannot be 'many'"),
-        ({"train__learning_rate": "nan"}, "train.learning_rate cannot be 'nan'"),
-        ({"objective__mask_ratio": 15}, "objective.mask_ratio cannot be '15'"),
-        ({"objective__scheme": "tower"}, "Use one of: pipeline, two_tower"),
-        ({"objective__mask_ratio": 0, "objective__discriminator_weight": 0}, "leaves no loss"),
-        ({"data__path": ""}, "data.path is not set"),
-        ({"data__path": "no/such/corpus"}, "no/such/corpus does not exist"),
-        ({"data__path": __file__}, "is not a corpus"),
-        ({"model__name": "/no/such/model"}, "/no/such/model"),
-        ({"model__name": "tests"}, "tests has no config.json"),
-        ({"model__name": "bert-base-cased"}, "again with --tokenizer bert-base-cased"),
-        ({"mesh__fsdp": 3}, "mesh.fsdp is 3"),
-        ({"model__attention": "fused"}, "needs an NVIDIA GPU"),
-        ({"model__attention": "splash"}, "needs a TPU"),
-        ({"mesh__process": 1}, "raise mesh.processes"),
-        ({"mesh__processes": 2, "mesh__process": 0}, "set it to HOST:PORT"),
-    ],
-)
-def test_a_mistake_ends_in_one_line(flags, tmp_path, changes, message):
-    assert message in mistake(flags(tmp_path, **changes))
-    assert not (tmp_path / "metrics.jsonl").exists()
-
-
-def test_rows_longer_than_the_models_are_refused(flags, tmp_path):
-    (tmp_path / "text.txt").write_text("A few words.")
-    data_prep(["text", str(tmp_path / "text.txt"), "--out", str(tmp_path / "corpus")])
-    assert "--length 128" in mistake(flags(tmp_path / "run", data__path=tmp_path / "corpus"))
-
-
 def test_a_mistake_is_reported_before_jax_loads(flags, tmp_path):
     command = [sys.executable, "-X", "importtime", "-m", "kgplm_jax.main"]
     done = subprocess.run(
@@ -196,6 +158,13 @@ def test_help_lists_presets_and_keys(capsys):
     shown = capsys.readouterr().out
     assert "objective.scheme=two_tower" in shown
     assert "train.steps=7" in shown
+
+
+def test_a_key_without_effect_is_pointed_out(capsys):
+    main(["--config=wklm", "--config.objective.replace_ratio=0.3", "--help"])
+    shown, warnings = capsys.readouterr()
+    assert shown.count("(no effect here)") == 3
+    assert "objective.replace_ratio has no effect" in warnings
 
 
 @pytest.mark.slow

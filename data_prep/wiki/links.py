@@ -14,13 +14,14 @@ _ENGLISH_NAMESPACES = {"file": _FILE, "image": _FILE, "category": _CATEGORY} | d
         ", ",
         "media, special, talk, user, wikipedia, wp, project, mediawiki, template, help, portal, "
         "draft, module, mos, user talk, wikipedia talk, project talk, file talk, image talk, "
-        "template talk, help talk, category talk",
+        "template talk, help talk, category talk, wt",
     ),
     _OTHER,
 )
 _OTHER_WIKI = re.compile(
-    r"(?:[bcdmnqsvw]|mw|voy|wikt|wiktionary|commons|meta|species|doi|hdl|arxiv|iarchive|wmf"
-    r"|wiki(?:books|data|news|quote|source|species|versity|voyage)):(?! )",
+    r"(?:[bcdmnqsvw]|commons|meta|species):(?! )"  # With a space, these start titles too.
+    r"|(?:mw|voy|wikt|wiktionary|doi|hdl|arxiv|iarchive|wmf|gutenberg|imdb(?:title|name)"
+    r"|wiki(?:books|data|news|quote|source|species|versity|voyage)):",
     re.IGNORECASE,
 )
 _LANGUAGE = re.compile(r"(?:[a-z]{2,3}(?:-[a-z]+)*|simple) ?:")
@@ -28,7 +29,9 @@ _FILE_NAME = re.compile(
     r":.*\.(?:jpe?g|png|svg|gif|tiff?|webp|xcf|og[gav]|webm|mp3|wav|flac|midi?|pdf|djvu|stl)$",
     re.IGNORECASE,
 )
-_is_plain = re.compile(r"[0-9A-Za-zА-я][^%#_\s]*+(?: [^%#_\s]++)*+").fullmatch
+_DIRECTION = re.compile(r"[\u200e\u200f\u202a-\u202e]")
+_IN_A_WORD = r"[^%#_\s\u200e\u200f\u202a-\u202e]"
+_is_plain = re.compile(rf"[0-9A-Za-zА-я]{_IN_A_WORD}*+(?: {_IN_A_WORD}++)*+").fullmatch
 
 
 class Target(enum.Enum):
@@ -63,8 +66,8 @@ class Site:
 
     def title(self, link: str) -> str:
         """`new_york#History` is the page `New york`."""
-        link = unquote(link).partition("#")[0].replace("_", " ").replace("\u200e", "")
-        name = " ".join(link.split()).lstrip(": ")
+        link = unquote(link).partition("#")[0].replace("_", " ")
+        name = " ".join(_DIRECTION.sub("", link).split()).lstrip(": ")
         first = name[:1].upper()
         # Unicode has capitals for Georgian, which its titles never take.
         has_a_capital = len(first) == 1 and not "\u10d0" <= name[0] <= "\u10ff"

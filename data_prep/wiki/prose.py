@@ -20,7 +20,9 @@ _REFERENCE = re.compile(r"&(?:#[0-9]{1,8}|#[xX][0-9a-fA-F]{1,8}|[a-zA-Z][a-zA-Z0
 _NO_BREAK = re.compile("&nbsp;")  # Found in half the time that str.replace takes.
 _LETTER = re.compile(r"[^\W\d_]")
 _PLAIN_CHARACTERS = {
-    **dict.fromkeys(FORMULA + "\u00ad\u200b\u200e\u200f\u2060\ufeff", ""),
+    **dict.fromkeys(
+        FORMULA + "\u00ad\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\ufeff", ""
+    ),
     **dict.fromkeys("\t\xa0\u2002\u2003\u2005\u2009\u200a\u2028\u202f\u3000", " "),
 }
 

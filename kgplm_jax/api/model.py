@@ -11,12 +11,13 @@ import jax
 from data_prep.errors import UserError
 from data_prep.paths import PathLike
 from kgplm_jax import huggingface
-from kgplm_jax.config import FactCheck, Ranking, Reading
+from kgplm_jax.config import FactCheck, Ranking
 from kgplm_jax.data.qa_files import Passage, Question
 from kgplm_jax.data.qa_sets import QuestionSet
-from kgplm_jax.data.task_files import Example, clean
+from kgplm_jax.data.task_files import Example
+from kgplm_jax.data.task_rows import clean
 from kgplm_jax.data.transformations import Inputs, trained_task
-from kgplm_jax.data.windows import Frame
+from kgplm_jax.data.windows import Frame, trained_reading
 from kgplm_jax.evaluation import (
     answers,
     candidates,
@@ -44,7 +45,7 @@ def load(name: PathLike = "roberta-base") -> "Model":
 class Model:
     def __init__(self, source: Pretrained) -> None:
         self._source = source
-        source.weight_files()  # any download happens now
+        source.check_weights()
 
     # Each call needs its own head, so the weights are read at the first.
 
@@ -87,13 +88,14 @@ class Model:
         facts: PathLike | Typed,
         *,
         uhn: bool = True,
-        keep_stop_words: bool = False,
+        stop_words: Literal["drop", "keep"] = "drop",
         vocabulary: PathLike = "",
     ) -> Report:
         """Probes a path in LAMA's layout, or `{template: {subject: object}}`."""
         self._source.require_type(ENCODERS)
         read = read_facts(facts) if isinstance(facts, str | os.PathLike) else typed_facts(facts)
-        stop_words: Literal["keep", "drop"] = "keep" if keep_stop_words else "drop"
+        if stop_words not in ("drop", "keep"):
+            raise UserError(f'stop_words is {stop_words!r}. Give "drop" or "keep".')
         ranking = Ranking(stop_words=stop_words, vocabulary=str(vocabulary))
         competing = candidates.Candidates.of(self._source, ranking)
         if uhn:
@@ -114,13 +116,10 @@ class Model:
         source, reader = self._source, self._reader
         if not (question.strip() and context.strip()):
             raise UserError("The question or the context is empty. Give both.")
-        length = min(Reading().length, source.sizes.max_length)
-        reading = Reading(
-            length=length, question_length=min(Reading().question_length, length // 2)
-        )
+        reading = trained_reading(source)
         passage = Passage(context, [Question("", question.strip())])
         asked = QuestionSet.in_memory([passage], source.tokenizer)
-        read = answers.reading_with(reader, length)
+        read = answers.reading_with(reader, reading.length)
         (found,) = answers.find(read, asked, Frame.of(source.tokenizer), reading)
         return found.answer(may_abstain)
 
@@ -134,7 +133,7 @@ class Model:
             form = "context, question, choices=[...]" if picks else ", ".join(["text"] * wanted)
             raise UserError(f"{source.name} is fine-tuned for {spec.name}. Call label({form}).")
         example = Example("1", tuple(map(clean, texts)), tuple(map(clean, choices)), None)
-        inputs = Inputs([example], spec, source, source.sizes.max_length)
+        inputs = Inputs([example], spec, source, source.check_length(spec.length, "kgplm_task"))
         (output,) = labels.outputs(self._labeller, inputs, spec)
         decision = label_sheets.decide(output, spec)
         return decision if spec.graded else (choices or spec.classes)[decision]

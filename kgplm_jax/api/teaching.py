@@ -6,17 +6,22 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from data_prep.__main__ import main as data_prep
+from data_prep.build import build
 from data_prep.corpus import MANIFEST, Corpus
 from data_prep.errors import UserError
 from data_prep.lines import kind
+from data_prep.options import MAX_LENGTH, MIN_LENGTH, STEPS, Options
 from data_prep.paths import PathLike
+from data_prep.report import describe
+from data_prep.source import Source
+from data_prep.text import Text
+from data_prep.wiki.wikipedia import Wikipedia
 from kgplm_jax import charts, main, presets
-from kgplm_jax.api import recipe
+from kgplm_jax.api import lesson
 from kgplm_jax.evaluation.facts import Typed, write_facts
 from kgplm_jax.workdir import Results, Workdir
 
-SAMPLE_TEXT, SAMPLE_FACTS = recipe.SAMPLE, recipe.FACTS
+SAMPLE_TEXT, SAMPLE_FACTS = lesson.SAMPLE, lesson.FACTS
 
 
 def run(preset: PathLike, workdir: PathLike, settings: Mapping[str, Any] | None = None) -> Results:
@@ -29,29 +34,33 @@ def build_corpus(
     out: PathLike,
     *,
     names: PathLike | None = None,
-    tokenizer: PathLike = recipe.MODEL,
-    length: int = recipe.LENGTH,
+    tokenizer: PathLike = Options.tokenizer,
+    length: int = Options.length,
+    validation_share: float = Options.validation_share,
     overwrite: bool = False,
 ) -> Path:
-    """Builds a corpus from text or a Wikipedia dump (.xml), with nothing held out.
+    """What `python -m data_prep` does with text, or with a Wikipedia dump (.xml).
 
     A corpus that is already in `out` must come out the same, unless `overwrite` is set.
     """
-    command = "wikipedia" if kind(Path(text)).startswith(".xml") else "text"
-    if names and command == "wikipedia":
+    is_dump = kind(Path(text)).startswith(".xml")
+    if names and is_dump:
         raise UserError(f"{text} is a dump, whose links are its names. Leave names out.")
-    # One worker, since a script that calls this may lack a __main__ guard.
-    options = {"names": names, "tokenizer": tokenizer, "length": length, "workers": 1}
-    flags = [f"--{key}={value}" for key, value in options.items() if value is not None]
+    if not (MIN_LENGTH <= length <= MAX_LENGTH and 0 <= validation_share < 1):
+        raise UserError(
+            f"Give a length from {MIN_LENGTH} to {MAX_LENGTH}, and a validation_share below 1."
+        )
+    source: Source = (
+        Wikipedia([str(text)], [], list(STEPS), allow_truncated=False)
+        if is_dump
+        else Text([str(text)], str(names) if names else None, "en")
+    )
     out = Path(out).expanduser()
     with tempfile.TemporaryDirectory() as scratch:
         target = Path(scratch) if (out / MANIFEST).exists() and not overwrite else out
-        flags += [f"--out={target}", "--validation-share=0", "--overwrite"]
-        try:
-            data_prep([command, *flags, "--", str(text)])
-        except SystemExit as stop:
-            cause = stop.code if isinstance(stop.code, str) else "No corpus was built: see above."
-            raise UserError(cause.removeprefix("error: ")) from None
+        # One worker, since a script that calls this may lack a __main__ guard.
+        options = Options(target, str(tokenizer), length, validation_share, 1, overwrite=True)
+        print(f"{out}: {describe(build(source, options).report)}")
         if Corpus(target).fingerprint != Corpus(out).fingerprint:
             raise UserError(f"{out} holds another corpus. Delete it, or name another folder.")
     return out
@@ -61,7 +70,7 @@ def teach(
     corpus: PathLike,
     workdir: PathLike,
     *,
-    model: PathLike = recipe.MODEL,
+    model: PathLike = lesson.MODEL,
     facts: PathLike | Typed | None = None,
     preset: str = "kgplm_pipeline",
     settings: Mapping[str, Any] | None = None,
@@ -74,7 +83,7 @@ def teach(
         if facts and not isinstance(facts, str | os.PathLike):
             facts = write_facts(facts, Path(scratch))
         own = {"data.path": corpus, "model.name": model, "probe.path": facts or ""}
-        run(preset, workdir, recipe.SETTINGS | own | settings)
+        run(preset, workdir, lesson.SETTINGS | own | settings)
     return Workdir(Path(workdir).expanduser()).export
 
 

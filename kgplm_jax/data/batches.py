@@ -38,8 +38,10 @@ def shuffled(
     share: Share = range,
     pack: Pack | None = None,
 ) -> Iterator[Any]:
-    """The batches of `steps`, counted from 0. Each epoch has its own order, and drops no row."""
-    order = grain.MapDataset.source(rows).shuffle(seed).repeat()
+    """The batches of `steps`, counted from 0. Each epoch has its own order."""
+    # Grain adds the epoch to its seed, so that seed 1 would start with seed 0's second order.
+    scattered = int(np.random.SeedSequence(seed).generate_state(1)[0])
+    order = grain.MapDataset.source(rows).shuffle(scattered).repeat()
     wanted = order[steps.start * batch_size : steps.stop * batch_size]
     return _batches(wanted, batch_size, share, pack)
 

@@ -84,11 +84,11 @@ class QuestionSet:
         return self.notes.faults | found
 
 
-def read_sets(pattern: str, pretrained_tokenizer: Any) -> list[QuestionSet]:
+def read_sets(pattern: str, pretrained_tokenizer: Any, training: bool = False) -> list[QuestionSet]:
     """A set for each file, named after it."""
     backend = tokenizer.for_plain_text(pretrained_tokenizer)
-    files = paths.expand(pattern, ENDINGS)
-    return [_cached(file, name, backend) for name, file in paths.named(files, ENDINGS).items()]
+    files = paths.of_split(pattern, ENDINGS, paths.TRAIN if training else paths.DEV)
+    return [_cached(file, name, backend) for name, file in paths.named(files).items()]
 
 
 def fingerprint(sets: list[QuestionSet]) -> str:

@@ -3,7 +3,7 @@
 import functools
 import re
 import unicodedata
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import msgspec
 from msgspec.structs import replace
@@ -14,6 +14,7 @@ from kgplm_jax.config import TaskData
 Kind = Literal["classification", "entailment", "similarity", "multiple_choice"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 CORRELATIONS = ("pearson", "spearman")
+_STORED = ("name", "kind", "columns", "choices", "label", "classes", "graded", "length")
 
 
 class Spec(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -27,6 +28,7 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     classes: tuple[str, ...] = ()
     graded: bool = False
     metrics: tuple[str, ...] = ("accuracy",)  # The first is the one that papers report.
+    length: int | None = None  # Longer inputs are cut.
     class_words: tuple[str, ...] = ()  # Other names of the classes.
     headings: tuple[str, ...] = ()  # Of a file without a header.
     joined: bool = False  # All columns are the context, and there is no question.
@@ -136,9 +138,21 @@ def spec_of(data: TaskData, trained: Spec | None = None) -> Spec:
         columns=data.columns or spec.columns,
         choices=data.choices or spec.choices,
         label=data.label or spec.label,
+        length=data.length or spec.length,
     )
     _check_columns(spec)
     return spec
+
+
+def stored(spec: Spec) -> dict[str, Any]:
+    """What an export keeps of its task. The rest is in the table."""
+    return {field: msgspec.to_builtins(getattr(spec, field)) for field in _STORED}
+
+
+def restored(fields: Any) -> Spec:
+    kept = msgspec.convert(fields, Spec)
+    spec = replace(_named(kept.name), **{field: getattr(kept, field) for field in _STORED})
+    return replace(spec, metrics=CORRELATIONS) if spec.graded else spec
 
 
 def _named(task: str) -> Spec:

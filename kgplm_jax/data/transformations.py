@@ -18,7 +18,7 @@ from tokenizers.processors import TemplateProcessing
 from data_prep import tokenizer
 from data_prep.errors import UserError
 from kgplm_jax.data.task_files import Example
-from kgplm_jax.data.task_table import Spec
+from kgplm_jax.data.task_table import Spec, restored, stored
 from kgplm_jax.pretrained import Pretrained
 
 ADDED_TOKENS = START, DELIMITER, EXTRACT = "<start>", "<delimiter>", "<extract>"
@@ -54,13 +54,16 @@ def for_task(source: Pretrained, spec: Spec) -> Pretrained:
     config.vocab_size = max(config.vocab_size, len(words))
     config.id2label = dict(enumerate(spec.classes or ["score"]))
     config.label2id = {name: number for number, name in config.id2label.items()}
-    config.kgplm_task = msgspec.to_builtins(spec)
+    config.kgplm_task = stored(spec)
+    if words.pad_token is None:  # `transformers` needs one to label several texts at once
+        words.pad_token = words.unk_token
+    config.pad_token_id = words.pad_token_id
     return dataclasses.replace(source, config=config, tokenizer=words)
 
 
 def trained_task(source: Pretrained) -> Spec:
     try:
-        return msgspec.convert(getattr(source.config, "kgplm_task", None), Spec)
+        return restored(getattr(source.config, "kgplm_task", None))
     except msgspec.ValidationError:
         raise UserError(
             f"model.name: {source.name} is not fine-tuned for a task. Name the export/ of a "

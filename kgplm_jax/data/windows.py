@@ -1,13 +1,17 @@
 """Windows over contexts: the question, then a stretch of the context. Each is cut when read."""
 
+import copy
+import dataclasses
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from data_prep import tokenizer
 from data_prep.errors import UserError
-from kgplm_jax.config import Reading
+from kgplm_jax.config import Reading, Rereading
 from kgplm_jax.data.qa_sets import QuestionSet
+from kgplm_jax.pretrained import Pretrained
 
 
 class Window(NamedTuple):
@@ -44,6 +48,23 @@ class Frame(NamedTuple):
                 f"reading.length is {reading.length}, which leaves no room for the context beside "
                 f"reading.question_length={reading.question_length}. Raise one or lower the other."
             )
+
+
+def with_reading(source: Pretrained, reading: Reading) -> Pretrained:
+    """An export keeps how it read, so that it answers as its run did."""
+    config = copy.deepcopy(source.config)
+    config.kgplm_reading = msgspec.to_builtins(reading)
+    return dataclasses.replace(source, config=config)
+
+
+def trained_reading(source: Pretrained, changes: Rereading = Rereading()) -> Reading:
+    length = min(Reading().length, source.sizes.max_length)
+    usual = {"length": length, "question_length": min(Reading().question_length, length // 2)}
+    given = {key: value for key, value in msgspec.to_builtins(changes).items() if value}
+    try:
+        return msgspec.convert(getattr(source.config, "kgplm_reading", usual) | given, Reading)
+    except (TypeError, msgspec.ValidationError) as error:
+        raise UserError(f"model.name: delete kgplm_reading from {source.name} ({error}).") from None
 
 
 class Windows:

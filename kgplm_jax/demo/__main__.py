@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 
 from data_prep.errors import exit_on_mistake
-from kgplm_jax.api import recipe
+from kgplm_jax.api import lesson
 from kgplm_jax.api.model import load
 from kgplm_jax.api.teaching import build_corpus, teach
 from kgplm_jax.display import verdict
@@ -26,21 +26,27 @@ def side_by_side(before: Report, after: Report) -> Table:
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m kgplm_jax.demo", description=__doc__)
     parser.add_argument("--workdir", type=Path, default=Path("runs/demo"))
-    parser.add_argument("--model", default=recipe.MODEL, help="a hub name or a folder")
-    parser.add_argument("--steps", default=recipe.SETTINGS["train.steps"])
+    parser.add_argument("--model", default=lesson.MODEL, help="a hub name or a folder")
+    parser.add_argument("--steps", type=int, default=lesson.SETTINGS["train.steps"])
     flags = parser.parse_args(argv)
     workdir, console = flags.workdir.expanduser(), Console()
     with exit_on_mistake():
         console.rule("1. Build a corpus from the sample dump")
-        corpus = build_corpus(recipe.SAMPLE, workdir / "corpus", tokenizer=flags.model)
+        corpus = build_corpus(
+            lesson.SAMPLE,
+            workdir / "corpus",
+            tokenizer=flags.model,
+            length=lesson.LENGTH,
+            validation_share=0,
+        )
         console.rule("2. Ask the model")
-        before = load(flags.model).probe(recipe.FACTS)
+        before = load(flags.model).probe(lesson.FACTS)
         console.print(before)
         console.rule("3. Train with KgPLM")
         settings = {"train.steps": flags.steps}
-        export = teach(corpus, workdir, model=flags.model, facts=recipe.FACTS, settings=settings)
+        export = teach(corpus, workdir, model=flags.model, facts=lesson.FACTS, settings=settings)
         console.rule("4. Ask the export")
-        after = load(export).probe(recipe.FACTS)
+        after = load(export).probe(lesson.FACTS)
         first, last = before.results["Sample"], after.results["Sample"]
         write_json(Workdir(workdir).results, {"before": first, "after": last})
         console.print(side_by_side(before, after))

@@ -48,12 +48,12 @@ def _bounds(model: Reader, rows: Window) -> Float[Array, "batch length 2"]:
 
 
 def find(
-    read: Read, questions: QuestionSet, frame: Frame, reading: Reading, label: str | None = None
+    read: Read, questions: QuestionSet, frame: Frame, reading: Reading, caption: str | None = None
 ) -> list[Found]:
     """Each question's best answer, cut from its original text."""
     windows, found = Windows(questions, frame, reading), []
     passages = questions.column("passage")
-    with progress.showing(label if hosts.leads() else None, len(windows)) as show:
+    with progress.showing(caption if hosts.leads() else None, len(windows)) as show:
         for start in range(0, len(questions), _QUESTIONS_AT_ONCE):
             block = range(start, min(start + _QUESTIONS_AT_ONCE, len(questions)))
             numbers = range(windows.borders[block.start], windows.borders[block.stop])

@@ -32,13 +32,13 @@ def fill(
     questions: Iterable[Question],
     candidates: Bool[np.ndarray, " vocabulary"],
     top: int,
-    label: str | None = None,
+    caption: str | None = None,
 ) -> dict[Question, Filled]:
     model = passes.in_float32(model)
-    return rank(model, at_masks(model, questions, label), candidates, top)
+    return rank(model, at_masks(model, questions, caption), candidates, top)
 
 
-def at_masks(model: KgPLM, questions: Iterable[Question], label: str | None = None) -> States:
+def at_masks(model: KgPLM, questions: Iterable[Question], caption: str | None = None) -> States:
     """The final states at each question's masks."""
     sharing = defaultdict(list)
     for question in questions:
@@ -47,7 +47,7 @@ def at_masks(model: KgPLM, questions: Iterable[Question], label: str | None = No
     encode = functools.partial(_encode, list(mask_ids))
     return {
         question: states[question.masks].copy()
-        for text, states in passes.over_texts(encode, model, sharing, label)
+        for text, states in passes.over_texts(encode, model, sharing, caption)
         for question in sharing[text]
     }
 

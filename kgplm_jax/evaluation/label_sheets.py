@@ -7,8 +7,8 @@ import numpy as np
 
 from kgplm_jax.data.task_files import Examples
 from kgplm_jax.data.task_table import Spec
-from kgplm_jax.evaluation import label_scores, tables
-from kgplm_jax.workdir import Results, Workdir, write_json
+from kgplm_jax.evaluation import label_scores, printing
+from kgplm_jax.workdir import Results, Workdir, write_json, write_lines
 
 
 class Sheet(NamedTuple):
@@ -58,7 +58,7 @@ def save(sheets: list[Sheet], spec: Spec, workdir: Workdir) -> None:
             for example, output in zip(examples.items, outputs, strict=True)
         ]
         name = examples.name if len(sheets) > 1 else ""
-        tables.write_lines(workdir.predictions(name, ".jsonl"), lines)
+        write_lines(workdir.predictions(name, ".jsonl"), lines)
 
 
 def report(sheets: list[Sheet], spec: Spec, workdir: Workdir) -> Results:
@@ -66,8 +66,8 @@ def report(sheets: list[Sheet], spec: Spec, workdir: Workdir) -> Results:
     found = results(sheets, spec)
     skipped = {examples.name: examples.skipped for examples, _ in sheets}
     save(sheets, spec, workdir)
-    tables.write_skips(workdir, skipped)
+    printing.write_skips(workdir, skipped)
     write_json(workdir.results, found)
-    tables.print_scores(found, skipped)
+    printing.print_scores(found, skipped)
     print(f"The predictions are in {workdir.home}")
     return found

@@ -15,7 +15,7 @@ from kgplm_jax.models.heads import GPT
 
 
 def outputs(
-    model: GPT, inputs: Inputs, spec: Spec, mesh: Mesh | None = None, label: str | None = None
+    model: GPT, inputs: Inputs, spec: Spec, mesh: Mesh | None = None, caption: str | None = None
 ) -> list[np.ndarray]:
     """For each example: the logits of its classes or of its answers, or its one score."""
     are_answers = spec.kind == "multiple_choice"
@@ -24,7 +24,7 @@ def outputs(
     function = functools.partial(_outputs, model, are_answers=are_answers)
     found = {
         number: own[-1, examples[number].extract[-1]] if are_answers else own[-1]
-        for number, own in passes.over_examples(function, examples, length, label, mesh)
+        for number, own in passes.over_examples(function, examples, length, caption, mesh)
     }
     return [found[number] for number in range(len(inputs))]
 

@@ -79,9 +79,9 @@ class Probe:
     def results(self, answers: Mapping[Fact, Answer]) -> Results:
         return {name: score(members, answers) for name, members in self.sets.items()}
 
-    def answers(self, model: KgPLM, label: str | None = None) -> dict[Fact, Answer]:
+    def answers(self, model: KgPLM, caption: str | None = None) -> dict[Fact, Answer]:
         model = passes.in_float32(model)
-        return self.rank(model, cloze.at_masks(model, self.questions.values(), label))
+        return self.rank(model, cloze.at_masks(model, self.questions.values(), caption))
 
     def rank(self, model: KgPLM, states: cloze.States) -> dict[Fact, Answer]:
         """The cheap half of `answers`, and all that a ranking convention changes."""

@@ -50,14 +50,14 @@ def over_texts(
     function: Callable[[KgPLM, Array, Array], ArrayLike],
     model: KgPLM,
     texts: Iterable[Pieces],
-    label: str | None = None,
+    caption: str | None = None,
 ) -> Iterator[tuple[Pieces, np.ndarray]]:
     """Each distinct text, with what `function(model, tokens, segments)` gives for its tokens."""
     distinct = list(dict.fromkeys(texts))
     examples = [_Text(np.array(text, np.int32), np.ones(len(text), np.int32)) for text in distinct]
     length = row_length(max(map(len, distinct), default=0))
     for number, output in over_examples(
-        lambda rows: function(model, *rows), examples, length, label
+        lambda rows: function(model, *rows), examples, length, caption
     ):
         yield distinct[number], output
 
@@ -71,12 +71,12 @@ def over_examples(
     function: Callable[[Any], ArrayLike],
     examples: Sequence[Any],
     length: int,
-    label: str | None = None,
+    caption: str | None = None,
     mesh: Mesh | None = None,
 ) -> Iterator[tuple[int, np.ndarray]]:
     """Each example's number, with its own part of what `function(rows)` gives for each token.
 
-    With a `label`, progress is shown. With a `mesh`, the rows are spread over it.
+    With a `caption`, progress is shown. With a `mesh`, the rows are spread over it.
     """
     if not examples:
         return
@@ -91,7 +91,7 @@ def over_examples(
         mesh=mesh,
     )
     outputs = (row for chunk in chunks for row in chunk)
-    with progress.showing(label if hosts.leads() else None, len(rows)) as show:
+    with progress.showing(caption if hosts.leads() else None, len(rows)) as show:
         for done, (row, output) in enumerate(zip(places, outputs, strict=True), 1):
             ends = np.cumsum([lengths[number] for number in row])
             yield from zip(row, np.split(output, ends), strict=False)

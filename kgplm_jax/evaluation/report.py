@@ -15,8 +15,8 @@ from data_prep.lines import numbered
 from kgplm_jax.display import Shown, literal
 from kgplm_jax.evaluation import published
 from kgplm_jax.evaluation.facts import Skipped
-from kgplm_jax.evaluation.tables import describe_skips, numbers_table, write_lines, write_skips
-from kgplm_jax.workdir import Results, Workdir, replace_text, write_json
+from kgplm_jax.evaluation.printing import describe_skips, numbers_table, write_skips
+from kgplm_jax.workdir import Results, Workdir, replace_text, write_json, write_lines
 
 RELATIONS_FILE = "relations.csv"
 
@@ -85,7 +85,7 @@ def read_relations(folder: Path) -> list[Relation]:
     """The table by relation that a probe left in its workdir."""
     file = folder.expanduser() / RELATIONS_FILE
     if not file.is_file():
-        raise UserError(f"compare: {folder} has no {RELATIONS_FILE}. Give a probe's workdir.")
+        raise UserError(f"baseline: {folder} has no {RELATIONS_FILE}. Give a probe's workdir.")
     try:
         rows = csv.DictReader(line for _, line in numbered(file))
         filled = [{key: value for key, value in row.items() if value} for row in rows]

@@ -2,8 +2,8 @@
 
 from kgplm_jax.config import Answer, required
 from kgplm_jax.data import qa_sets
-from kgplm_jax.data.windows import Frame
-from kgplm_jax.evaluation import answer_sheets, tables
+from kgplm_jax.data.windows import Frame, trained_reading
+from kgplm_jax.evaluation import answer_sheets, printing
 from kgplm_jax.evaluation.answer_sheets import Sheet
 from kgplm_jax.pretrained import Pretrained
 from kgplm_jax.workdir import Results, Workdir, write_json
@@ -13,7 +13,7 @@ def run(config: Answer, workdir: Workdir) -> Results:
     path = required(config.data.path, "data.path", "QUESTIONS")
     source = Pretrained.find(required(config.model.name, "model.name", "RUN/export"))
     source.require_answer_head()
-    frame, reading = Frame.of(source.tokenizer), config.reading
+    frame, reading = Frame.of(source.tokenizer), trained_reading(source, config.reading)
     source.check_length(reading.length, "reading.length")
     frame.check(reading)
     sets = qa_sets.read_sets(path, source.tokenizer)
@@ -27,8 +27,10 @@ def run(config: Answer, workdir: Workdir) -> Results:
         sheets = [Sheet(each, answers.find(read, each, frame, reading, "Reading")) for each in sets]
         results, faults = answer_sheets.results(sheets), {each.name: each.faults for each in sets}
         answer_sheets.save(sheets, workdir)
-        tables.write_skips(workdir, faults)
+        printing.write_skips(workdir, faults)
         write_json(workdir.results, results)
-    tables.print_scores(results, faults)
+    printing.print_scores(results)
+    for line in printing.describe_skips(faults, "Faults"):
+        print(line)
     print(f"The answers are in {workdir.home}")
     return results

@@ -8,30 +8,22 @@ from typing import Any
 import msgspec
 from rich.console import Console
 
-from data_prep.errors import UserError
-from kgplm_jax.config import FactCheck
+from data_prep import paths
+from kgplm_jax.config import FactCheck, required
 from kgplm_jax.display import literal
-from kgplm_jax.evaluation import sentences, tables
+from kgplm_jax.evaluation import printing, sentences
 from kgplm_jax.evaluation.facts import Facts, holds_facts, read_facts
 from kgplm_jax.pretrained import Pretrained
-from kgplm_jax.workdir import Results, Workdir, write_json
+from kgplm_jax.workdir import Results, Workdir, write_json, write_lines
 
 MOST_SHOWN = 200  # of a file's sentences; checked.jsonl has them all
 
 
 def run(config: FactCheck, workdir: Workdir) -> Results:
-    if not config.model.name:
-        raise UserError("model.name is not set. Add --config.model.name=RUN/export.")
-    path, facts_path = config.data.path, config.data.eval_path
-    if not path and not facts_path:
-        raise UserError("data.path is not set. Add --config.data.path=SENTENCES, or LAMA facts.")
-    if path and holds_facts(path):
-        if facts_path:
-            raise UserError("data.path and data.eval_path both hold facts. Give only one of them.")
-        path, facts_path = "", path
-    texts = sentences.read_sentences(path) if path else {}
-    facts = read_facts(facts_path) if facts_path else None
-    source = Pretrained.find(config.model.name)
+    path = required(config.data.path, "data.path", "SENTENCES_OR_FACTS")
+    facts = read_facts(path) if holds_facts(path) else None
+    texts = {} if facts else sentences.read_sentences(path)
+    source = Pretrained.find(required(config.model.name, "model.name", "RUN/export"))
     sentences.require_discriminator(source)
     parsed = {file: sentences.parse_all(source, lines) for file, lines in texts.items()}
 
@@ -41,8 +33,10 @@ def run(config: FactCheck, workdir: Workdir) -> Results:
         from kgplm_jax.evaluation.passes import in_float32
 
         model = in_float32(huggingface.load(source))
-        results = _check(model, source, parsed, config.threshold, workdir) if parsed else {}
-        results |= _judge(model, source, facts, config.seed, workdir) if facts else {}
+        if facts:
+            results = _judge(model, source, facts, config.seed, workdir)
+        else:
+            results = _check(model, source, parsed, config.threshold, workdir)
         write_json(workdir.results, results)
     print(f"A score is the model's suspicion, not the truth. The JSON is in {workdir.home}")
     return results
@@ -59,11 +53,10 @@ def _check(
 
     results: Results = {}
     lines, console = [], Console()
-    stems = [Path(file).stem for file in files]
-    for stem, (file, parsed) in zip(stems, files.items(), strict=True):
+    names = paths.named(list(map(Path, files)))
+    for name, (file, parsed) in zip(names, files.items(), strict=True):
         checked = check(model, source, parsed, threshold)
         marked = sum(bool(each.suspects) for each in checked)
-        name = stem if stems.count(stem) == 1 else file
         results[name] = {"sentences": len(checked), "marked": marked}
         lines += [{"set": name, **dataclasses.asdict(each)} for each in checked]
         for each in checked[:MOST_SHOWN]:
@@ -72,7 +65,7 @@ def _check(
         console.print(
             literal(f"{file}: {marked} of {len(checked)} sentences are marked.{rest}"), end="\n\n"
         )
-    tables.write_lines(workdir.path / "checked.jsonl", lines)
+    write_lines(workdir.path / "checked.jsonl", lines)
     return results
 
 
@@ -80,11 +73,11 @@ def _judge(model: Any, source: Pretrained, facts: Facts, seed: int, workdir: Wor
     from kgplm_jax.evaluation.statements import judge
 
     judged = judge(model, source, facts, seed)
-    tables.write_lines(workdir.path / "statements.jsonl", judged.statements)
-    tables.write_skips(workdir, judged.skipped)
-    table = tables.numbers_table(["Set"], ["Facts", "AUC at the object", "AUC at any word"])
+    write_lines(workdir.path / "statements.jsonl", judged.statements)
+    printing.write_skips(workdir, judged.skipped)
+    table = printing.numbers_table(["Set"], ["Facts", "AUC at the object", "AUC at any word"])
     for name, scores in judged.results.items():
         aucs = (f"{scores[key]:.1f}" for key in ("auc", "sentence_auc"))
         table.add_row(literal(name), str(scores["facts"]), *aucs)
-    Console().print(table, *map(literal, tables.describe_skips(judged.skipped)), sep="\n")
+    Console().print(table, *map(literal, printing.describe_skips(judged.skipped)), sep="\n")
     return judged.results

@@ -16,8 +16,8 @@ def run(config: GPTLabel, workdir: Workdir) -> Results:
     path = required(config.data.path, "data.path", "FILE")
     source = Pretrained.find(required(config.model.name, "model.name", "RUN/export"), DECODERS)
     spec = spec_of(config.data, transformations.trained_task(source))
-    length = source.check_length(config.data.length, "data.length")
-    sets = task_files.read_sets(path, spec)
+    length = source.check_length(spec.length, "data.length")
+    sets = task_files.read_sets(path, spec, needs_labels=bool(config.data.label))
     inputs = [Inputs(each.items, spec, source, length) for each in sets]
     with workdir.claim(config, task_files.fingerprint(*sets)):
         from kgplm_jax import huggingface

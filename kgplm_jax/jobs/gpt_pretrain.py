@@ -25,7 +25,7 @@ def run(config: GPTPretrain, workdir: Workdir) -> Results:
 
         results = gpt.pretrain(config, workdir, source, corpus, held_out)
     if hosts.leads():
-        print(f"The model is in {workdir.home}/export")
+        workdir.say_where_the_model_is()
     return results
 
 

@@ -17,7 +17,7 @@ def run(config: GPTZeroShot, workdir: Workdir) -> Results:
             f"data.task is {spec.name}, which has no zero-shot form. Use sst2 for sentiment, "
             "cola for acceptability, or race, story_cloze or multiple_choice."
         )
-    sets = task_files.read_sets(path, spec)
+    sets = task_files.read_sets(path, spec, needs_labels=bool(config.data.label))
     source = Pretrained.find(config.model.name, DECODERS)
     length = source.check_length(config.data.length, "data.length")
     with workdir.claim(config, task_files.fingerprint(*sets)):

@@ -36,6 +36,10 @@ def search(
 ) -> Results:
     """Finishes every run, and copies the best one's export, answers and results to `workdir`."""
     found = {}
+    with hosts.together():
+        if hosts.leads():
+            write_json(workdir.inner, list(runs))
+            workdir.sync()
     for number, (name, config) in enumerate(runs.items(), 1):
         if hosts.leads():
             print(f"Run {number} of {len(runs)}: {name}", file=sys.stderr)

@@ -20,7 +20,7 @@ def run(config: Lama, workdir: Workdir) -> Results:
             "python -m kgplm_jax.fetch lama downloads LAMA."
         )
     facts = read_facts(config.data.path)
-    other = read_relations(Path(config.compare)) if config.compare else None
+    other = read_relations(Path(config.baseline)) if config.baseline else None
     source = Pretrained.find(config.model.name)
     candidates = Candidates.of(source, config.ranking)
     with workdir.claim(config, facts.fingerprint()):
@@ -35,7 +35,7 @@ def run(config: Lama, workdir: Workdir) -> Results:
         report.save(workdir)
         runs = {report.model: report.relations}
         if other:
-            runs[f"{other[0].model} ({config.compare})"] = other
+            runs[f"{other[0].model} ({config.baseline})"] = other
         charts.by_relation(runs).savefig(workdir.path / "relations.png")
     Console().print(report.by_relation(), "", report)
     print(f"\nThe chart, the table by relation and every prediction are in {workdir.home}")

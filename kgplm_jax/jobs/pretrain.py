@@ -20,5 +20,5 @@ def run(config: Pretrain, workdir: Workdir) -> Results:
 
         results = kgplm.pretrain(config, workdir, source, corpus, held_out, facts)
     if hosts.leads():
-        print(f"The model is in {workdir.home}/export")
+        workdir.say_where_the_model_is()
     return results

@@ -8,7 +8,7 @@ from kgplm_jax.config import QA, required
 from kgplm_jax.data import qa_sets
 from kgplm_jax.data.qa_sets import QuestionSet
 from kgplm_jax.data.windows import Frame, Windows
-from kgplm_jax.evaluation import answer_sheets, tables
+from kgplm_jax.evaluation import answer_sheets, printing
 from kgplm_jax.jobs import grid
 from kgplm_jax.pretrained import Pretrained
 from kgplm_jax.workdir import Results, Workdir
@@ -24,12 +24,13 @@ def run(config: QA, workdir: Workdir) -> Results:
         key = "grid.lengths" if config.grid.run else "reading.length"
         source.check_length(each.reading.length, key)
         frame.check(each.reading)
+    source.check_weights()
     dev = (
         qa_sets.read_sets(config.data.eval_path, source.tokenizer) if config.data.eval_path else []
     )
     for questions in dev:
         _check_dev(questions, halves=config.select == "half")
-    training = qa_sets.read_sets(config.data.path, source.tokenizer)
+    training = qa_sets.read_sets(config.data.path, source.tokenizer, training=True)
     for questions in training:
         if not Windows(questions, frame, next(iter(settings.values())).reading, training=True):
             raise UserError(
@@ -45,7 +46,7 @@ def run(config: QA, workdir: Workdir) -> Results:
             if (finished := workdir.read(workdir.results)) is not None:
                 return finished
             if hosts.leads():
-                tables.write_skips(workdir, faults)
+                printing.write_skips(workdir, faults)
             if config.grid.run:
                 return grid.search(settings, workdir, finetune)
             from kgplm_jax.recipes import qa
@@ -53,14 +54,16 @@ def run(config: QA, workdir: Workdir) -> Results:
             return qa.finetune(config, workdir, source, training, dev)
 
     hosts.join(config.mesh)
-    for line in tables.describe_skips(faults) if hosts.leads() else ():
+    trained_on = {each.fingerprint for each in training}
+    notes = [f"warning: {e.name} is also trained on" for e in dev if e.fingerprint in trained_on]
+    for line in notes + printing.describe_skips(faults, "Faults") if hosts.leads() else ():
         print(line, file=sys.stderr)
     results = finetune(config, workdir)
     if hosts.leads():
-        tables.print_scores(results)
+        printing.print_scores(results)
         if config.grid.run:
             print(f"\n{(workdir.home / grid.TABLE).read_text()}")
-        print(f"The model is in {workdir.home}/export, and its answers are beside that.")
+        workdir.say_where_the_model_is()
     return results
 
 

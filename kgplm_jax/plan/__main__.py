@@ -26,7 +26,7 @@ _CURE = "Raise train.accumulation or mesh.fsdp, or set model.remat to true."
 
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m kgplm_jax.plan", None, __doc__, allow_abbrev=False)
-    parser.add_argument("--config", required=True, help="a preset that pre-trains")
+    parser.add_argument("--config", required=True, help="KgPLM or one of its baselines")
     parser.add_argument("--slice", help="such as v5e-16; default: this machine's devices")
     parser.add_argument("--tokens", type=float, help="the corpus's size, if data.path is not set")
     parser.add_argument("--mfu", type=float, default=40, help="assumed, in percent; default: 40")
@@ -34,7 +34,9 @@ def main(argv: list[str] | None = None) -> None:
     with exit_on_mistake():
         config = presets.load(flags.config, presets.read_flags(rest))
         if not isinstance(config, Pretrain):
-            raise UserError(f"{flags.config} does not pre-train. Give a preset that does.")
+            raise UserError(
+                f"{flags.config} cannot be planned. Give KgPLM or one of its baselines."
+            )
         if not 1 <= flags.mfu <= 100:
             raise UserError(f"--mfu cannot be {flags.mfu:g}. Give a percentage from 1 to 100.")
         sized = flags.tokens is not None and 1 <= flags.tokens < 1e18

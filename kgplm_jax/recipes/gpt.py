@@ -22,6 +22,7 @@ from kgplm_jax.models.transformer import Compute
 from kgplm_jax.pretrained import Pretrained
 from kgplm_jax.recipes import publishing
 from kgplm_jax.recipes.layout import Devices, Layout
+from kgplm_jax.step import State, Stepper
 from kgplm_jax.tasks.causal_lm import CausalLMTask
 from kgplm_jax.tasks.gpt_finetune import FinetuneTask
 from kgplm_jax.train import Evaluation, train, validation
@@ -65,32 +66,37 @@ def finetune(
     dev: list[tuple[Examples, Inputs]],
 ) -> Results:
     """`tuned` has the settings and the tokenizer that `source` ends up with."""
-    length = passes.row_length(int(inputs.lengths.max()), tuned.sizes.max_length)
-    packer = Packer.fitted(inputs.lengths, config.train.batch_size, length)
-    predicted = inputs.lanes * bool(config.lm_weight)
-    load = device.Load(packer.usual_rows, length, inputs.lanes, predicted)
-    layout = Layout.of(config, tuned, load, Devices.at_hand(config))
-    with hosts.together():
-        model = huggingface.load(source, kind=GPT)
-    model = with_new_weights(model, layout.sizes, layout.compute, spec.outputs, config.seed)
-    stepper = layout.stepper(FinetuneTask(spec, config.lm_weight), len(inputs))
+    stepper, state, packer = start_finetuning(config, source, tuned, spec, inputs)
     sheets: list[Sheet] = []
 
     def score(model: GPT, step: int) -> Results:
         sheets[:] = [
-            Sheet(each, labels.outputs(model, own, spec, layout.mesh)) for each, own in dev
+            Sheet(each, labels.outputs(model, own, spec, stepper.mesh)) for each, own in dev
         ]
         return label_sheets.results(sheets, spec)
 
-    layout.announce()
-    state = stepper.start(model, config.seed)
-    del model  # the host's copy
     evaluations = [Evaluation(score, config.train.eval_every)]
     state, results = train(stepper, state, inputs, evaluations, config.train, workdir, packer)
     publishing.export(state.model, tuned, workdir)
     if hosts.leads():
         label_sheets.save(sheets, spec, workdir)
     return publishing.finish(workdir, results)
+
+
+def start_finetuning(
+    config: GPTFinetune, source: Pretrained, tuned: Pretrained, spec: Spec, inputs: Inputs
+) -> tuple[Stepper, State, Packer]:
+    length = passes.row_length(int(inputs.lengths.max()), tuned.sizes.max_length)
+    packer = Packer.fitted(inputs.lengths, config.train.batch_size, length)
+    predicted = inputs.lanes * bool(config.objective.lm_weight)
+    load = device.Load(packer.usual_rows, length, inputs.lanes, predicted)
+    layout = Layout.of(config, tuned, load, Devices.at_hand(config))
+    with hosts.together():
+        model = huggingface.load(source, kind=GPT)
+    model = with_new_weights(model, layout.sizes, layout.compute, spec.outputs, config.seed)
+    stepper = layout.stepper(FinetuneTask(spec, config.objective.lm_weight), len(inputs))
+    layout.announce()
+    return stepper, stepper.start(model, config.seed), packer
 
 
 def with_new_weights(

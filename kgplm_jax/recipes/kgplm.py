@@ -37,7 +37,8 @@ class Setup(NamedTuple):
     ) -> "Setup":
         objective, mask = config.objective, source.tokenizer.mask_token_id
         task = WKLMTask(objective) if objective.scheme == "wklm" else KgPLMTask(objective)
-        load = device.Load(config.train.batch_size, length, 2, objective.mask_ratio)
+        passes = 1 if objective.scheme == "wklm" else len(task.loss_weights)
+        load = device.Load(config.train.batch_size, length, passes, objective.mask_ratio)
         vocabulary = Vocabulary.of(source.sizes.vocabulary, source.special_ids, mask)
         return cls(Layout.of(config, source, load, devices), task, vocabulary, rows)
 

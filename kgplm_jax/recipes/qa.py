@@ -10,7 +10,7 @@ from kgplm_jax.config import QA
 from kgplm_jax.data import batches
 from kgplm_jax.data.packing import Packer
 from kgplm_jax.data.qa_sets import QuestionSet
-from kgplm_jax.data.windows import Frame, Windows
+from kgplm_jax.data.windows import Frame, Windows, with_reading
 from kgplm_jax.evaluation import answer_sheets, answers
 from kgplm_jax.evaluation.answer_sheets import Sheet
 from kgplm_jax.models.heads import Reader
@@ -45,14 +45,15 @@ def finetune(
         sheets = [Sheet(each, answers.find(read, each, frame, reading)) for each in dev]
         results = answer_sheets.results(sheets, halves=config.select == "half")
         ending = "/selection" if config.select == "half" else ""
-        f1 = statistics.fmean([results[each.name + ending]["f1"] for each in dev] or [0])
+        choosing = [results[each.name + ending] for each in dev] or [{"f1": 0, "questions": 1}]
+        f1 = statistics.fmean(*zip(*((e["f1"], e["questions"]) for e in choosing), strict=True))
         best = workdir.read(workdir.best)
         if step == steps if config.select == "last" else best is None or f1 > best["f1"]:
             keep(model, sheets, {"step": step, "f1": f1, "results": results})
         return results
 
     def keep(model: Reader, sheets: list[Sheet], best: dict[str, Any]) -> None:
-        publishing.export(model, source, workdir)
+        publishing.export(model, with_reading(source, reading), workdir)
         with hosts.together():
             if hosts.leads():
                 answer_sheets.save(sheets, workdir)

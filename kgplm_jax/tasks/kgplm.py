@@ -1,4 +1,10 @@
-"""KgPLM's objective, L_Gen + λ · L_Disc (Eq. 4), in the two-tower and the pipeline scheme."""
+"""KgPLM's objective, in the two-tower and the pipeline scheme.
+
+Eq. 2   L_Gen                  generator_loss
+Eq. 3   L_Disc                 discriminator_loss
+Eq. 4   L_Gen + λ · L_Disc     KgPLMTask.loss_weights, by which the step sums the two
+Eq. 5   p(replaced)            models.heads.Discriminator
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -34,7 +40,7 @@ class KgPLMTask:
 
     @property
     def loss_weights(self) -> dict[str, float]:
-        """A pass with nothing to predict, or with no weight, is not run."""
+        """Eq. 4. A pass with nothing to predict, or with no weight, is not run."""
         weights = {
             "generator_loss": float(self.objective.mask_ratio > 0),
             "discriminator_loss": self.objective.discriminator_weight,

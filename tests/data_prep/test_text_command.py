@@ -233,7 +233,7 @@ def test_what_is_no_whole_corpus_is_refused(build, write, tmp_path):
     shard.write_bytes(b"cut")
     with pytest.raises(UserError, match=r"damaged.*wrong size"):
         Corpus(folder)
-    (folder / "corpus.json").write_text('{"format": 2}')
+    (folder / "corpus.json").write_text('{"format_version": 2}')
     with pytest.raises(UserError, match="format 2, newer"):
         Corpus(folder)
 

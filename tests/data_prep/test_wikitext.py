@@ -232,6 +232,11 @@ def test_deep_nesting_spares_the_rest(opening, closing):
     assert clean(f"{opening * 5000}x{closing * 5000}\n\nRest.", SITE).text == "Rest."
 
 
+def test_shortcuts_other_sites_and_direction_marks_make_no_entity():
+    wikitext = "See [[WT:MOS]], [[imdbtitle:1|Film]], [[wikt: foo|foo]] and [[Oslo\u202c|Oslo]]."
+    assert anchors(wikitext) == [("Oslo", "Oslo")]
+
+
 def test_real_anchors_are_the_links_of_a_full_parse(real_data):
     dump = Dump(real_data / "wikipedia/enwiki-table-markup.xml.bz2", False)
     for page in (page for run in dump.runs(1) for page in run.pages()):

@@ -1,8 +1,5 @@
-import functools
-import http.server
 import json
 import shutil
-import threading
 
 import numpy as np
 import pytest
@@ -82,22 +79,3 @@ def tiny_checker(tiny_model, tmp_path_factory):
     }
     safetensors.numpy.save_file(head, folder / "discriminator.safetensors")
     return folder
-
-
-class _Handler(http.server.SimpleHTTPRequestHandler):
-    def copyfile(self, source, output):
-        output.write(source.read(10 if self.path.startswith("/cut/") else -1))
-
-
-@pytest.fixture
-def mirror(tmp_path, monkeypatch):
-    """A folder, and its address on a loopback server. Files under cut/ break off early."""
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    folder = tmp_path / "mirror"
-    folder.mkdir()
-    (folder / "common_vocab_cased.txt").write_text("Oslo\n")
-    handler = functools.partial(_Handler, directory=folder)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield folder, f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 import kgplm_jax
 from data_prep.errors import UserError
-from kgplm_jax.api.recipe import FACTS
+from kgplm_jax.api.lesson import FACTS
 from kgplm_jax.evaluation.facts import Fact
 from kgplm_jax.evaluation.statements import auc, falsify
 

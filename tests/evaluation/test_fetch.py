@@ -102,10 +102,7 @@ def test_several_sets_come_with_one_command(questions, tmp_path, monkeypatch):
     news = (tmp_path / "data/mrqa/dev/NewsQA.jsonl.gz").read_bytes()
     assert gzip.decompress(news) == b"dev/NewsQA.jsonl.gz"
     main(["mrqa", "squad2", "--out=command", f"--url={questions[1]}"])
-    folders = fetch_data(["mrqa", "squad2"], tmp_path / "python", questions[1])
-    assert folders == [tmp_path / "python/mrqa", tmp_path / "python/squad2"]
-    for other in ("command", "python"):
-        assert files_in(tmp_path / other) == files_in(tmp_path / "data")
+    assert files_in(tmp_path / "command") == files_in(tmp_path / "data")
 
 
 @pytest.mark.parametrize(
@@ -154,7 +151,7 @@ def test_two_downloads_do_not_share_a_folder(questions, tmp_path):
 def test_names_are_checked_before_any_download(questions, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(UserError, match="no data set race"):
-        fetch_data(["mrqa", "race"], url=questions[1])
-    with pytest.raises(UserError, match="give a list of names"):
-        fetch_data("mrqa", "squad2", questions[1])
+        fetch_data("race", url=questions[1])
+    with pytest.raises(SystemExit):
+        main(["mrqa", "race", f"--url={questions[1]}"])
     assert list(tmp_path.iterdir()) == [questions[0]]

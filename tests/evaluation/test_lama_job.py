@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import kgplm_jax
-from kgplm_jax.api.recipe import FACTS
+from kgplm_jax.api.lesson import FACTS
 from kgplm_jax.main import main
 
 PAIRS = [("Ann", "Oslo"), ("Rome Bo", "Rome"), ("Cy", "Ulaanbaatar"), ("Ann", "Oslo")]
@@ -35,14 +35,14 @@ def test_the_preset_writes_scores_tables_predictions_and_a_chart(
     printed = capsys.readouterr().out
     assert all(each in printed for each in ("21.7", "31.1", "[/b]", "1 duplicate"))
 
-    probe(tmp_path / "b", facts, tiny_model, f"--config.compare={tmp_path / 'a'}")
+    probe(tmp_path / "b", facts, tiny_model, f"--config.baseline={tmp_path / 'a'}")
     pictures = [(tmp_path / name / "relations.png").read_bytes() for name in "ab"]
     assert pictures[0] != pictures[1] and pictures[1].startswith(b"\x89PNG")
     with pytest.raises(SystemExit, match=r"another run: ranking\.stop_words was drop"):
         probe(tmp_path / "b", facts, tiny_model, "--config.ranking.stop_words=keep")
 
 
-@pytest.mark.parametrize("key", ["compare", "ranking.vocabulary"])
+@pytest.mark.parametrize("key", ["baseline", "ranking.vocabulary"])
 def test_a_wrong_path_is_named_by_its_key(tiny_model, tmp_path, key):
     with pytest.raises(SystemExit, match=f"error: {key}: .*missing"):
         probe(tmp_path / "run", FACTS, tiny_model, f"--config.{key}={tmp_path}/missing")

@@ -7,7 +7,7 @@ from benchmarks.lama import REFERENCE
 from benchmarks.lama_pytorch import PyTorchProbe
 from data_prep.errors import UserError
 from kgplm_jax import huggingface
-from kgplm_jax.api.recipe import FACTS
+from kgplm_jax.api.lesson import FACTS
 from kgplm_jax.config import Ranking
 from kgplm_jax.evaluation import lama, passes
 from kgplm_jax.evaluation.candidates import Candidates

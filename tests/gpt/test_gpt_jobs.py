@@ -60,7 +60,7 @@ def test_a_csv_becomes_a_classifier_that_transformers_agrees_with(tiny_gpt, tmp_
     settings = {"model.name": tiny_gpt, "data.task": "classification", "data.label": "mood"}
     settings |= {"data.columns": "remark", "data.path": tmp_path, "data.eval_path": tmp_path}
     settings |= {"train.steps": 60, "train.batch_size": 16, "train.learning_rate": 1e-2}
-    results = kgplm_jax.run("gpt_finetune", tmp_path / "run", settings | {"lm_weight": 0})
+    results = kgplm_jax.run("gpt_finetune", tmp_path / "run", settings | {"objective.lm_weight": 0})
     assert results["dev"]["accuracy"] == 100 and not logged(tmp_path / "run", "lm_loss")
 
     export = tmp_path / "run/export"
@@ -70,7 +70,7 @@ def test_a_csv_becomes_a_classifier_that_transformers_agrees_with(tiny_gpt, tmp_
     assert kgplm_jax.run("gpt_label", tmp_path / "new", own) == {"new": {"examples": 1}}
     (line,) = read(tmp_path / "new/predictions.jsonl")
     pipeline = transformers.pipeline("text-classification", model=export, function_to_apply="none")
-    (theirs,) = pipeline("well, he is cross")
+    theirs, _ = pipeline(["well, he is cross", "well, she is so very glad"], batch_size=2)
     assert line["prediction"] == theirs["label"] == "Angry"
     assert max(line["scores"]) == pytest.approx(theirs["score"], abs=1e-4)
 

@@ -7,7 +7,8 @@ import pytest
 
 from data_prep.errors import UserError
 from kgplm_jax.config import TaskData
-from kgplm_jax.data.task_files import MAX_CLASSES, Example, fingerprint, read_sets, read_training
+from kgplm_jax.data.task_files import Example, fingerprint, read_sets, read_training
+from kgplm_jax.data.task_labels import MAX_CLASSES
 from kgplm_jax.data.task_table import TASKS, Spec, spec_of
 from kgplm_jax.evaluation.label_scores import scores
 
@@ -64,7 +65,7 @@ def test_race_has_a_set_for_each_level(real_data):
     assert example.choices[example.label] == "In a travel magazine."
     assert len(read_training(str(real_data / "race"), TASKS["race"])[1].items) == 22
     both = read_sets(str(real_data / "race/[dt]e*"), TASKS["race"])
-    assert [each.name for each in both] == ["dev_high", "dev_middle", "test_high", "test_middle"]
+    assert [each.name for each in both] == ["dev-high", "dev-middle", "test-high", "test-middle"]
 
 
 MNLI = "index\tpairID\tsentence1\tsentence2\tlabel1\tgold_label\n"
@@ -106,11 +107,18 @@ def test_a_folder_means_its_split(save, tmp_path):
     assert [each.name for each in sets] == ["dev_matched", "dev_mismatched"]
 
 
+def test_a_folders_training_files_are_never_scored(save, tmp_path, capsys):
+    for name in ("reviews-train.csv", "test.csv", "mean.csv"):
+        save(name, "sentence,label\na,1\n")
+    assert [each.name for each in read_sets(str(tmp_path), TASKS["sst2"])] == ["mean-2", "test"]
+    assert "reading `mean.csv`, `test.csv`" in capsys.readouterr().err
+
+
 def test_sets_have_safe_names_of_their_own(save, tmp_path):
     for name in ("a/x.csv", "b/x.csv", "b/x.tsv", "my set: v1.2.csv"):
         save(name, "sentence,label\na,1\n")
     names = [each.name for each in read_sets(str(tmp_path), TASKS["sst2"])]
-    assert names == ["a_x", "b_x", "b_x_2", "my_set_v1.2"]
+    assert names == ["a-x", "b-x", "b-x-2", "my_set_v1.2"]
 
 
 TEXTS = ['Good, "really"', "Two\nlines", "Dull"]
@@ -165,13 +173,16 @@ def test_classes_are_learnt_in_order(save, written, classes, indices):
     assert (spec.classes, labels(examples)) == (classes, indices)
 
 
-def test_a_similarity_is_graded_if_a_label_is_no_whole_number(save):
+def test_a_similarity_is_graded_unless_it_is_yes_or_no(save):
     table = "text_a;text_b;score\na;b;4,750\nc;d;1\n"
     spec, examples = read_training(save("a.csv", table), task("similarity"))
     assert (spec.graded, spec.outputs, spec.metrics) == (True, 1, ("pearson", "spearman"))
     assert labels(examples) == [4.75, 1.0]
     spec, _ = read_training(save("b.csv", table.replace("4,750", "0,0")), task("similarity"))
     assert (spec.graded, spec.classes) == (False, ("0", "1"))
+    assert read_training(
+        save("c.csv", "text1,text2,score\na,b,0\na,c,1\na,d,5"), task("similarity")
+    )[0].graded
 
 
 QUIZ = "question,option1,option2,option3,answer\nQ,red,blue,green,{}\nR,cat,dog,,{}\n"

@@ -124,6 +124,7 @@ def test_the_export_answers_as_the_run_did(single, settings, tmp_path):
         export, output_loading_info=True
     )
     assert not any(report.values())
+    assert stock.config.kgplm_reading["length"] == 40
     predictions, first = read(single / "predictions.json"), read(dev)[0]
     words = transformers.AutoTokenizer.from_pretrained(export)
     inputs = words("Where?", first["context"], return_tensors="pt")
@@ -134,8 +135,7 @@ def test_the_export_answers_as_the_run_did(single, settings, tmp_path):
     shutil.copy(dev, tmp_path / "dev.jsonl")
     bare = [first | {"id": "a", "answers": None}, {"id": "b", "question": "Who?", "context": ""}]
     (tmp_path / "new.jsonl").write_text("\n".join(map(json.dumps, bare)))
-    own = {key: value for key, value in settings.items() if key.startswith("reading")}
-    own |= {"model.name": export, "data.path": tmp_path / "*.jsonl"}
+    own = {"model.name": export, "data.path": tmp_path / "*.jsonl"}
     results = kgplm_jax.run("answer", tmp_path / "run", own)
     assert results == {
         "dev": read(single / "results.json")["NewsQA/whole"],
@@ -178,12 +178,12 @@ def test_combine_scores_each_set_and_their_mean(settings, tmp_path):
         (tmp_path / split).mkdir()
         for name, count in (("NewsQA", 10), ("HotpotQA", 30)):
             save_questions(tmp_path / split / f"{name}.jsonl", count)
-    own = {"data.path": tmp_path / "train", "data.eval_path": tmp_path / "dev"}
+    own = {"data.path": tmp_path, "data.eval_path": tmp_path}
     results = kgplm_jax.run("mrqa_combine", tmp_path / "run", settings | own)
     news, hotpot = results["NewsQA"]["f1"], results["HotpotQA"]["f1"]
     assert results["mean"]["f1"] == pytest.approx((news + hotpot) / 2)
     assert results["pooled"]["f1"] == pytest.approx((news + 3 * hotpot) / 4)
-    assert results["mean"]["f1"] == max(logged(tmp_path / "run", "mean/f1"))
+    assert results["pooled"]["f1"] == max(logged(tmp_path / "run", "pooled/f1"))
     assert len(read(tmp_path / "run/predictions-HotpotQA.json")) == 30
 
 

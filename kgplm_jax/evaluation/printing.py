@@ -1,15 +1,12 @@
 """Scores and skipped examples, as any job prints and saves them. No JAX here."""
 
-import json
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
 
 from rich.console import Console
 from rich.table import Column, Table
 
 from kgplm_jax.display import literal
-from kgplm_jax.workdir import Results, Workdir, replace_text, write_json
+from kgplm_jax.workdir import Results, Workdir, write_json
 
 Counts = Mapping[str, Mapping[str, int]]  # by set and reason
 
@@ -33,9 +30,9 @@ def numbers_table(names: list[str], numbers: list[str]) -> Table:
     return Table(*columns, box=None, pad_edge=False, padding=(0, 1, 0, 0))
 
 
-def describe_skips(skipped: Counts) -> list[str]:
+def describe_skips(skipped: Counts, word: str = "Skipped") -> list[str]:
     return [
-        f"Skipped in {name}: " + ", ".join(f"{count:,} {why}" for why, count in reasons.items())
+        f"{word} in {name}: " + ", ".join(f"{count:,} {why}" for why, count in reasons.items())
         for name, reasons in skipped.items()
         if reasons
     ]
@@ -43,7 +40,3 @@ def describe_skips(skipped: Counts) -> list[str]:
 
 def write_skips(workdir: Workdir, skipped: Counts) -> None:
     write_json(workdir.path / "skipped.json", {name: why for name, why in skipped.items() if why})
-
-
-def write_lines(path: Path, objects: list[Any]) -> None:
-    replace_text(path, "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in objects))

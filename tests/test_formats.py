@@ -1,0 +1,86 @@
+"""Corpora, checkpoints and exports of format 1 open whole. tests/format_1 never changes."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import torch
+import transformers
+
+import kgplm_jax
+from data_prep.__main__ import main as data_prep
+from data_prep.corpus import Corpus
+from kgplm_jax.compare.__main__ import main as compare
+from tests.make_format_files import RUNS
+from tests.runs import logged, read
+
+FORMAT_1 = Path(__file__).parent / "format_1"
+
+
+@pytest.fixture(autouse=True)
+def in_a_copy(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(FORMAT_1, tmp_path / "copy"))
+
+
+def test_the_corpus_has_its_text_spans_and_names(capsys):
+    data_prep(["show", "corpus", "--json"])
+    assert capsys.readouterr().out.splitlines() == Path("corpus.jsonl").read_text().splitlines()
+    corpus = Corpus("corpus")
+    assert corpus.manifest.format_version == 1
+    with np.load("corpus/replacements.npz") as stored:
+        np.testing.assert_equal(corpus.table()._asdict(), dict(stored))
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_the_last_checkpoint_gives_the_export_again(name):
+    for made in ("results.json", "best.json"):
+        Path(name, made).unlink(missing_ok=True)
+    shutil.rmtree(f"{name}/export")
+    kgplm_jax.run(RUNS[name][0], name, RUNS[name][1])
+    for file in (FORMAT_1 / name).glob("export/*.safetensors"):
+        np.testing.assert_equal(
+            safetensors.numpy.load_file(file.relative_to(FORMAT_1)),
+            safetensors.numpy.load_file(file),
+        )
+    assert read(Path(name, "config.json"))["format_version"] == 1
+
+
+@pytest.mark.slow
+def test_a_run_goes_on_from_the_middle_as_it_did():
+    shutil.rmtree("kgplm/checkpoints/4")
+    Path("kgplm/results.json").unlink()
+    kgplm_jax.run(RUNS["kgplm"][0], "kgplm", RUNS["kgplm"][1])
+    ours, theirs = (logged(folder / "kgplm", "loss") for folder in (Path(), FORMAT_1))
+    np.testing.assert_allclose(ours, theirs, rtol=1e-4)
+
+
+def test_the_exports_answer_as_they_did():
+    text = "Orla Venmark was born in<mask>."
+    theirs = transformers.pipeline("fill-mask", model="kgplm/export")(text)[0]
+    model = kgplm_jax.load("kgplm/export")
+    assert model.fill(text)[0][1] == pytest.approx(theirs["score"], rel=1e-4)
+
+    encoder = transformers.AutoModelForMaskedLM.from_pretrained("kgplm/export").roberta
+    words = transformers.AutoTokenizer.from_pretrained("kgplm/export")
+    head = safetensors.numpy.load_file("kgplm/export/discriminator.safetensors")
+    head = {name.partition(".")[2]: torch.tensor(array) for name, array in head.items()}
+    hidden = encoder(**words("Oslo", return_tensors="pt"))[0][0, 1:-1]
+    inner = torch.nn.functional.gelu(hidden @ head["dense.weight"].T + head["dense.bias"])
+    suspicion = torch.sigmoid(inner @ head["out.weight"].T + head["out.bias"]).max().item()
+    assert model.check("Oslo").suspicion == pytest.approx(suspicion, abs=1e-3)
+
+    kgplm_jax.run("answer", "answers", {"model.name": "qa/export", "data.path": "questions.jsonl"})
+    assert read(Path("answers/predictions.json")) == read(Path("qa/predictions.json"))
+
+    settings = {"model.name": "gpt_finetune/export", "data.path": "labels.csv"}
+    kgplm_jax.run("gpt_label", "labels", settings)
+    now, then = (read(Path(name, "predictions.jsonl")) for name in ("labels", "gpt_finetune"))
+    assert now == [line | {"scores": pytest.approx(line["scores"], abs=1e-5)} for line in then]
+
+
+def test_their_results_are_compared(capsys):
+    compare(["qa", "gpt_finetune"])
+    table = capsys.readouterr().out
+    assert "kgplm/export" in table and "gpt_pretrain/export" in table

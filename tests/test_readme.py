@@ -1,0 +1,120 @@
+"""The README's commands, run from the wheel in a new environment outside the checkout.
+
+Folders with the hub's names hold tiny models, downloads come from loopback, and runs are short.
+"""
+
+import bz2
+import gzip
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+import transformers
+import uv
+
+import kgplm_jax
+from kgplm_jax.fetch import DATA_SETS
+from tests.runs import read
+
+pytestmark = pytest.mark.slow
+
+ROOT = Path(__file__).parents[1]
+SMALL = ROOT / "tests/format_1"
+
+_SHORTENED = """
+set -euo pipefail
+python() {
+    case "$*" in
+        *--config=lama* | *--config=gpt_label*) ;;
+        *--config=*) set -- "$@" --config.train.steps=2 --config.train.batch_size=2 ;;
+        *kgplm_jax.fetch*) set -- "$@" --url="$MIRROR" ;;
+    esac
+    "$ENVIRONMENT/bin/python" "$@"
+}
+"""
+
+
+def run(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    run(uv.find_uv_bin(), "build", f"--out-dir={folder}", ROOT)  # by way of the source archive
+    return next(folder.glob("*.whl"))
+
+
+@pytest.fixture(scope="module")
+def environment(wheel, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("environment")
+    run(uv.find_uv_bin(), "venv", f"--python={sys.executable}", folder, cwd=folder)
+    run(uv.find_uv_bin(), "pip", "install", f"--python={folder}", wheel, cwd=folder)
+    return folder
+
+
+def test_the_wheel_has_all_the_source_and_nothing_else(wheel):
+    names = zipfile.ZipFile(wheel).namelist()
+    source = {
+        str(file.relative_to(ROOT)).replace("configs/", "kgplm_jax/configs/")
+        for folder in ("kgplm_jax", "data_prep", "configs")
+        for file in (ROOT / folder).rglob("*.*")
+        if "__pycache__" not in file.parts
+    }
+    assert {name for name in names if ".dist-info/" not in name} == source
+    assert any(name.endswith("/LICENSE") for name in names)
+
+
+def test_neither_pytorch_nor_tensorflow_is_installed(environment):
+    (packages,) = environment.glob("lib/*/site-packages")
+    names = {path.name for path in packages.iterdir()}
+    assert "kgplm_jax" in names and not names & {"torch", "tensorflow", "configs", "tests"}
+
+
+def save_users_files(folder):
+    (folder / "dump.xml.bz2").write_bytes(bz2.compress(kgplm_jax.SAMPLE_TEXT.read_bytes()))
+    (folder / "notes.txt").write_text("Orla was born in Oslo.\n\nTobin was born in Cairo.")
+    (folder / "names.csv").write_text("name,type\nOslo,city\nCairo,city\n")
+    for name in ("train.csv", "dev.csv"):
+        shutil.copy(SMALL / "labels.csv", folder / name)
+    (folder / "new.csv").write_text("text\nOslo\n")
+
+    config = transformers.AutoConfig.from_pretrained(SMALL / "start", max_position_embeddings=514)
+    for name in ("roberta-base", "distilroberta-base"):
+        shutil.copytree(SMALL / "start", folder / name)
+        transformers.RobertaForMaskedLM(config).save_pretrained(folder / name)
+    shutil.copytree(SMALL / "gpt_pretrain/export", folder / "openai-community/openai-gpt")
+
+
+def save_downloads(folder):
+    with zipfile.ZipFile(folder / "data.zip", "w") as archive:
+        for file in kgplm_jax.SAMPLE_FACTS.rglob("*.jsonl"):
+            archive.write(file, "data" / file.relative_to(kgplm_jax.SAMPLE_FACTS))
+    for name in DATA_SETS["mrqa"].files:
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(gzip.compress((SMALL / "questions.jsonl").read_bytes()))
+
+
+def test_the_readmes_commands_work(environment, mirror, tmp_path):
+    save_users_files(tmp_path)
+    save_downloads(mirror[0])
+    blocks = re.findall(r"(?ms)^```sh\n(.*?)^```", (ROOT / "README.md").read_text())
+    script = "".join(block for block in blocks if not block.startswith(("make", "pip")))
+    variables = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    variables |= {"ENVIRONMENT": environment, "MIRROR": mirror[1], "JAX_NUM_CPU_DEVICES": "1"}
+    shown = run("bash", "-c", _SHORTENED + script, cwd=tmp_path, env=variables)
+
+    assert "Table 5" in shown and "run/export" in shown.partition("Table 5")[2]
+    assert read(tmp_path / "labels/predictions.jsonl")[0]["prediction"] in ("city", "person")
+    for name in ("run", "taught", "classifier"):
+        assert (tmp_path / name / "curves.png").is_file()
+        assert "## Settings" in (tmp_path / name / "export/README.md").read_text()
+    fill = transformers.pipeline("fill-mask", model=tmp_path / "run/export")
+    assert len(fill("Dante was born in <mask>.")) == 5
