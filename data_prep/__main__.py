@@ -17,11 +17,7 @@ ROWS_SHOWN = 5
 def main(argv: list[str] | None = None) -> None:
     arguments = _parser().parse_args(argv)
     with exit_on_mistake():
-        try:
-            arguments.run(arguments)
-            sys.stdout.flush()
-        except BrokenPipeError:  # As under `| head`.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        arguments.run(arguments)
 
 
 def _wikipedia(arguments: argparse.Namespace) -> None:

@@ -42,6 +42,10 @@ def exit_on_mistake() -> Iterator[None]:
     os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
     try:
         yield
+        sys.stdout.flush()
+    except BrokenPipeError:  # As under `| head`. The work may be unfinished, so this is no success.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
     except (UserError, OSError) as error:
         cure = _CURES.get(getattr(error, "errno", 0))
         sys.exit("error: " + " ".join((f"{error}. {cure}" if cure else str(error)).split()))
