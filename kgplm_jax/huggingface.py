@@ -142,16 +142,13 @@ def _read(source: Pretrained) -> dict[str, np.ndarray]:
     return tensors
 
 
-def _class_name(model: Any, model_type: str) -> str:
-    from transformers.models.auto import modeling_auto as auto
-
-    if isinstance(model, Reader):
-        return auto.MODEL_FOR_QUESTION_ANSWERING_MAPPING_NAMES[model_type]
-    if isinstance(model, GPT) and hasattr(model, "score"):
-        return auto.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING_NAMES[model_type]
+def _class_name(model: Any, config: Any) -> str:
+    """Spelt out, since the table of these in `transformers` needs PyTorch."""
     if isinstance(model, GPT):
-        return auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES[model_type]
-    return auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES[model_type]
+        head = "ForSequenceClassification" if hasattr(model, "score") else "LMHeadModel"
+    else:
+        head = "ForQuestionAnswering" if isinstance(model, Reader) else "ForMaskedLM"
+    return type(config).__name__.removesuffix("Config") + head
 
 
 def export(model: Any, source: Pretrained, folder: Path, discriminator: bool = False) -> None:
@@ -161,7 +158,7 @@ def export(model: Any, source: Pretrained, folder: Path, discriminator: bool = F
     known = (source.family, "lm_head", "cls", "qa_outputs", "score")
     tensors = {name: tensors[name] for name in tensors if name.split(".")[0] in known}
     config = copy.deepcopy(source.config)
-    config.architectures = [_class_name(model, config.model_type)]
+    config.architectures = [_class_name(model, config)]
     config.dtype = "float32"
     config.kgplm_format_version = EXPORT_FORMAT
 

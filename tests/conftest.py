@@ -1,5 +1,6 @@
 import functools
 import http.server
+import importlib.metadata
 import os
 import threading
 from pathlib import Path
@@ -10,6 +11,10 @@ import pytest
 os.environ["NO_GCE_CHECK"] = "true"
 os.environ["TPU_SKIP_MDS_QUERY"] = "1"
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "4")
+# Compiling is most of the tests' time, and these halve it. XLA aborts on a flag that it has lost.
+if importlib.metadata.version("jaxlib").startswith("0.10."):
+    quickly = "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=1"
+    os.environ.setdefault("XLA_FLAGS", quickly)
 
 pytest.register_assert_rewrite("tests.runs")
 

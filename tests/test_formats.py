@@ -58,9 +58,10 @@ def test_a_run_goes_on_from_the_middle_as_it_did():
 
 def test_the_exports_answer_as_they_did():
     text = "Orla Venmark was born in<mask>."
-    theirs = transformers.pipeline("fill-mask", model="kgplm/export")(text)[0]
+    theirs = transformers.pipeline("fill-mask", model="kgplm/export")(text, top_k=333)
     model = kgplm_jax.load("kgplm/export")
-    assert model.fill(text)[0][1] == pytest.approx(theirs["score"], rel=1e-4)
+    ordinary = [each["score"] for each in theirs if each["token"] > 4]
+    assert model.fill(text)[0][1] == pytest.approx(ordinary[0] / sum(ordinary), rel=1e-4)
 
     encoder = transformers.AutoModelForMaskedLM.from_pretrained("kgplm/export").roberta
     words = transformers.AutoTokenizer.from_pretrained("kgplm/export")
