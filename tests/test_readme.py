@@ -113,7 +113,8 @@ def test_the_readmes_commands_work(environment, mirror, tmp_path):
     variables |= {"ENVIRONMENT": environment, "MIRROR": mirror[1], "JAX_NUM_CPU_DEVICES": "1"}
     shown = run("bash", "-c", _SHORTENED + script, cwd=tmp_path, env=variables)
 
-    assert "Table 5" in shown and "run/export" in shown.partition("Table 5")[2]
+    assert "## MRQA-single" in shown and "## Scores of lama" in shown
+    assert shown.count("\n| run/export ") == shown.count("\n| roberta-base ") == 2
     assert read(tmp_path / "labels/predictions.jsonl")[0]["prediction"] in ("city", "person")
     for name in ("run", "taught", "classifier"):
         assert (tmp_path / name / "curves.png").is_file()
