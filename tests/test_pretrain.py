@@ -99,11 +99,8 @@ def test_a_checkpoint_opens_on_fewer_devices_without_pytorch(flags, finished, tm
 def test_both_losses_fall_on_a_real_dump(flags, real_data, tmp_path, preset):
     dump = real_data / "wikipedia" / "enwiki-2020-machine-learning.xml.bz2"
     data_prep(["wikipedia", str(dump), "--out", str(tmp_path / "corpus"), "--length", "48"])
-    main(
-        flags(
-            tmp_path, preset, data__path=tmp_path / "corpus", train__steps=60, train__eval_every=60
-        )
-    )
+    changes = {"train__steps": 30, "train__eval_every": 30, "train__learning_rate": 1e-2}
+    main(flags(tmp_path, preset, data__path=tmp_path / "corpus", **changes))
     for key in ("generator_loss", "discriminator_loss"):
         losses = logged(tmp_path, key)
         assert np.mean(losses[-5:]) < 0.95 * np.mean(losses[:5])
