@@ -13,8 +13,12 @@ os.environ["TPU_SKIP_MDS_QUERY"] = "1"
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "4")
 # Compiling is most of the tests' time, and these halve it. XLA aborts on a flag that it has lost.
 if importlib.metadata.version("jaxlib").startswith("0.10."):
-    quickly = "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=1"
-    os.environ.setdefault("XLA_FLAGS", quickly)
+    os.environ.setdefault(
+        "XLA_FLAGS",
+        "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=0 "
+        "--xla_llvm_disable_expensive_passes=true",
+    )
+os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
 pytest.register_assert_rewrite("tests.runs")
 
@@ -100,7 +104,9 @@ def shared_caches(tmp_path_factory):
 
     os.environ["KGPLM_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     if not jax.config.jax_compilation_cache_dir:
-        jax.config.update("jax_compilation_cache_dir", str(tmp_path_factory.mktemp("compiled")))
+        own = tmp_path_factory.getbasetemp()
+        shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+        jax.config.update("jax_compilation_cache_dir", str(shared / "compiled"))
 
 
 class _Handler(http.server.SimpleHTTPRequestHandler):

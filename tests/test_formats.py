@@ -58,7 +58,8 @@ def test_a_run_goes_on_from_the_middle_as_it_did():
 
 def test_the_exports_answer_as_they_did():
     text = "Orla Venmark was born in<mask>."
-    theirs = transformers.pipeline("fill-mask", model="kgplm/export")(text, top_k=333)
+    fill = transformers.pipeline("fill-mask", model="kgplm/export")
+    theirs = fill(text, top_k=fill.model.config.vocab_size)
     model = kgplm_jax.load("kgplm/export")
     ordinary = [each["score"] for each in theirs if each["token"] > 4]
     assert model.fill(text)[0][1] == pytest.approx(ordinary[0] / sum(ordinary), rel=1e-4)

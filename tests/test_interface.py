@@ -31,9 +31,8 @@ def test_the_manual_names_each_preset_and_function_and_only_real_keys():
     keys = {key for name in presets.shipped() for key, *_ in presets.describe(presets.load(name))}
     sections = "|".join({key.partition(".")[0] for key in keys if "." in key})
     named = re.findall(rf"(?:--config\.|`)((?:{sections})\.[a-z_0-9]+)[`=]", manual)
-    assert {key for key in named if not key.endswith((".md", ".zip", ".tsv"))} <= keys | {
-        "model.safetensors"
-    }
+    files = ".md", ".zip", ".csv", ".tsv", ".safetensors"
+    assert {key for key in named if not key.endswith(files)} <= keys
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

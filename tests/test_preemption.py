@@ -67,11 +67,12 @@ def test_sigkill_between_steps_while_saving_and_while_exporting(flags, finished,
 
 @pytest.mark.slow
 def test_a_second_run_in_a_live_folder_is_refused(flags, tmp_path):
-    command = flags(tmp_path, train__steps=10_000)
-    process = start(command)
+    process = start(flags(tmp_path))
     try:
         wait_until(lambda: logged(tmp_path, "step"), process)
-        assert "in use by another run" in mistake(command)
+        process.send_signal(signal.SIGSTOP)  # or it might finish first
+        assert "in use by another run" in mistake(flags(tmp_path))
     finally:
         process.terminate()
+        process.send_signal(signal.SIGCONT)
     assert "SIGTERM: saving step" in ended(process, 143)

@@ -98,8 +98,9 @@ def test_a_checkpoint_opens_on_fewer_devices_without_pytorch(flags, finished, tm
 @pytest.mark.parametrize("preset", ["kgplm_pipeline", "kgplm_two_tower"])
 def test_both_losses_fall_on_a_real_dump(flags, real_data, tmp_path, preset):
     dump = real_data / "wikipedia" / "enwiki-2020-machine-learning.xml.bz2"
-    data_prep(["wikipedia", str(dump), "--out", str(tmp_path / "corpus"), "--length", "48"])
-    changes = {"train__steps": 30, "train__eval_every": 30, "train__learning_rate": 1e-2}
+    options = ["--length=48", "--validation-share=0", "--workers=1"]
+    data_prep(["wikipedia", str(dump), "--out", str(tmp_path / "corpus"), *options])
+    changes = {"train__steps": 30, "train__checkpoint_every": 30, "train__learning_rate": 1e-2}
     main(flags(tmp_path, preset, data__path=tmp_path / "corpus", **changes))
     for key in ("generator_loss", "discriminator_loss"):
         losses = logged(tmp_path, key)
