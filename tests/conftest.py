@@ -1,4 +1,5 @@
 import functools
+import gc
 import http.server
 import importlib.metadata
 import os
@@ -19,6 +20,7 @@ if importlib.metadata.version("jaxlib").startswith("0.10."):
         "--xla_llvm_disable_expensive_passes=true",
     )
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+gc.set_threshold(50_000)  # tracing makes many objects, and little garbage
 
 pytest.register_assert_rewrite("tests.runs")
 

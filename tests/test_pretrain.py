@@ -18,6 +18,8 @@ from kgplm_jax.pretrained import Pretrained
 from kgplm_jax.step import Stepper
 from tests.runs import ended, logged, mistake, start, weights
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def interrupted(flags, tmp_path_factory):
@@ -49,7 +51,6 @@ def test_a_run_leaves_its_files(finished):
     assert (finished / "export" / "discriminator.safetensors").exists()
 
 
-@pytest.mark.slow
 def test_fill_mask_on_the_export_answers_as_the_traced_run_did(flags, tmp_path, monkeypatch):
     trained, export = [], huggingface.export
     monkeypatch.setattr(
@@ -86,7 +87,6 @@ def test_a_finished_run_is_not_trained_further(flags, finished, tmp_path):
         assert (workdir / name).read_bytes() == (finished / name).read_bytes()
 
 
-@pytest.mark.slow
 def test_a_checkpoint_opens_on_fewer_devices_without_pytorch(flags, finished, tmp_path):
     main(flags(tmp_path, mesh__fsdp=4))
     shutil.rmtree(tmp_path / "checkpoints" / "12")
@@ -94,7 +94,6 @@ def test_a_checkpoint_opens_on_fewer_devices_without_pytorch(flags, finished, tm
     np.testing.assert_allclose(logged(tmp_path, "loss"), logged(finished, "loss"), rtol=1e-3)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("preset", ["kgplm_pipeline", "kgplm_two_tower"])
 def test_both_losses_fall_on_a_real_dump(flags, real_data, tmp_path, preset):
     dump = real_data / "wikipedia" / "enwiki-2020-machine-learning.xml.bz2"
@@ -165,7 +164,6 @@ def test_a_key_without_effect_is_pointed_out(capsys):
     assert "objective.replace_ratio has no effect" in warnings
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("preset", "has_head"), [("wklm", False), ("roberta_plus", False), ("discriminator_only", True)]
 )

@@ -88,8 +88,15 @@ def test_a_run_in_a_bucket_is_killed_and_goes_on(
 @pytest.fixture
 def mirror(tmp_path, monkeypatch):
     """Makes mirrors of one folder, which stands in for the bucket."""
-    monkeypatch.setattr(bucket, "RENEW_SECONDS", 0.25)
+    monkeypatch.setattr(bucket, "RENEW_SECONDS", 0.5)
     (tmp_path / "remote").mkdir()
+
+    def write_whole(path, text):
+        """In a bucket, a reader never sees an object half written."""
+        (tmp_path / "upload").write_text(text)
+        (tmp_path / "upload").replace(path)
+
+    monkeypatch.setattr(type(epath.Path(tmp_path)), "write_text", write_whole)
 
     def make(name):
         (tmp_path / name).mkdir()
