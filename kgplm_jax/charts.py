@@ -94,7 +94,7 @@ def curves(lines: list[dict[str, float]]) -> Chart:
     if any(key.endswith("_loss") for key in keys):
         del panels["Loss"]  # their weighted sum
     chart = Chart((3.6 * len(panels), 3), dpi=110, layout="constrained")
-    grid = chart.subplots(1, len(panels), squeeze=False)[0]
+    grid = chart.subplots(1, len(panels), sharex=True, squeeze=False)[0]
     for axes, (title, names) in zip(grid, panels.items(), strict=True):
         for name in names:
             points = {line["step"]: line[name] for line in lines if name in line}
