@@ -31,9 +31,8 @@ def build(source: Source, options: Options) -> Built:
         contextlib.closing(Workers(options.workers)) as workers,
         ThreadPoolExecutor(1) as beside,
     ):
-        # The imports take seconds, in which the workers can read.
+        # Importing transformers takes seconds, in which the workers can read.
         loading = beside.submit(_set_up_tokenizer, options, stage)
-        beside.submit(corpus.import_tfds)
         workspace = Workspace(scratch, workers, lambda: loading.done() and loading.result())
         indexed = source.prepare(workspace)
         layout, special_ids, fingerprint = loading.result()

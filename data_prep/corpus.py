@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 import operator
 import os
 import tempfile
-import threading
 import zipfile
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -107,8 +107,10 @@ class Rows:
     def __init__(self, corpus: Corpus, split: str):
         self._corpus = corpus
         self._split = split
-        self._source: Any = None
-        self._lock = threading.Lock()
+        if len(self):
+            with self._reading(f"the {split} split"):
+                builder = import_tfds().builder_from_directory(corpus.path)
+                self._source = builder.as_data_source(split=split)
 
     def __len__(self) -> int:
         return self._corpus.manifest.rows[self._split]
@@ -126,21 +128,26 @@ class Rows:
     def record(self, index: int) -> Record:
         """A row with all of FEATURES."""
         index = range(len(self))[operator.index(index)]
-        try:
-            with self._lock:  # only to open: reads from a bucket must overlap
-                if self._source is None:
-                    builder = import_tfds().builder_from_directory(self._corpus.path)
-                    self._source = builder.as_data_source(split=self._split)
+        with self._reading(f"row {index} of {self._split}"):
             return self._source[index]
+
+    @contextlib.contextmanager
+    def _reading(self, what: str) -> Iterator[None]:
+        try:
+            yield
         except (RuntimeError, ValueError, IndexError) as error:
-            cause = f"row {index} of {self._split} cannot be read"
+            cause = f"{what} cannot be read"
             if "://" in str(self._corpus.path):
                 raise UserError(f"{self._corpus.path}: {cause} ({error}); try again") from error
             raise _damaged(self._corpus.path, cause) from error
 
 
 def import_tfds() -> Any:
-    """TFDS, kept from asking its public bucket about a dataset that is ours and local."""
+    """TFDS, kept from asking its public bucket about a dataset that is ours and local.
+
+    Never call it from a background thread. TFDS replaces `__import__` for the whole process while
+    it loads, and whatever another thread imports in that time is a placeholder.
+    """
     import tensorflow_datasets as tfds
     from tensorflow_datasets.core.utils import gcs_utils
 

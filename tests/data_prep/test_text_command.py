@@ -262,3 +262,29 @@ def test_a_build_loads_no_framework(write, tmp_path):
     loaded = set(subprocess.check_output(command, text=True).split())
     assert "tensorflow_datasets" in loaded
     assert not loaded & {"jax", "grain", "torch", "tensorflow"}
+
+
+def test_tfds_is_never_imported_by_a_background_thread(write, tmp_path):
+    code = """if True:
+        import sys, threading
+        from concurrent.futures import ThreadPoolExecutor
+
+        threads = set()
+
+        def note(event, arguments):
+            if event == "import" and arguments[0].startswith("tensorflow_datasets"):
+                threads.add(threading.current_thread().name)
+
+        sys.addaudithook(note)
+        if sys.argv[1] == "text":
+            from data_prep.__main__ import main
+            main(sys.argv[1:])
+        else:
+            from data_prep.corpus import Corpus
+            ThreadPoolExecutor().submit(Corpus(sys.argv[1]).rows("train").record, 0).result()
+        print(*threads)
+    """
+    out = tmp_path / "c"
+    for arguments in (["text", write("a.jsonl", SAMPLE), "--out", out], [out]):
+        printed = subprocess.check_output([sys.executable, "-c", code, *arguments], text=True)
+        assert printed.splitlines()[-1] == "MainThread"
