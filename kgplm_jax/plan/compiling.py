@@ -34,7 +34,7 @@ def plan(
 ) -> Plan:
     """`data` is a corpus, or else its tokens: in the longest rows, with the largest table."""
     if isinstance(data, Corpus):
-        length, rows, table = data.length, len(data.rows("train")), data.table()
+        length, rows, table = data.length, data.manifest.rows["train"], data.table()
     else:
         length = source.sizes.max_length
         rows, table = math.ceil(data / length), _largest_table()

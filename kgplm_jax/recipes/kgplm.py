@@ -71,7 +71,7 @@ def pretrain(
     if held_out:
         every_row = batches.join(map(held_out.rows, SPLITS))
         evaluations.append(validation(setup.stepper(held_out.table()), every_row, config.train))
-    elif len(corpus.rows("validation")):
+    elif corpus.manifest.rows["validation"]:
         evaluations.append(validation(stepper, corpus.rows("validation"), config.train))
     if facts:
         probe = lama.Probe(facts, source)
