@@ -21,7 +21,7 @@ COUNT_READS = (
 )
 
 
-def start_both(flags, workdir, second=None, second_workdir=None, **changes):
+def start_both(flags, workdir, second=None, second_workdir=None, homes=(".", "."), **changes):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{free.getsockname()[1]}"
@@ -30,7 +30,7 @@ def start_both(flags, workdir, second=None, second_workdir=None, **changes):
         start(
             flags(folder, mesh__process=number, **changes | (own or {})),
             devices=2,
-            first=COUNT_READS,
+            first=f"import os; os.chdir({str(homes[number])!r}); {COUNT_READS}",
             JAX_COORDINATOR_BIND_ADDRESS=address,
             JAX_COMPILATION_CACHE_DIR="",
         )
@@ -80,3 +80,13 @@ def test_a_mistake_that_one_process_meets_ends_both(flags, tmp_path):
         assert "differ in their settings" in ended(process, 1)
     for process in start_both(flags, tmp_path, second_workdir=tmp_path / "elsewhere"):
         assert "do not share" in ended(process, 1)
+
+
+def test_one_damaged_copy_of_the_corpus_ends_both(flags, sample_corpus, tmp_path):
+    for host in ("lead", "other"):
+        shutil.copytree(sample_corpus, tmp_path / host / "corpus")
+    features = tmp_path / "other" / "corpus" / "features.json"
+    features.write_bytes(bytes(features.stat().st_size))
+    homes = tmp_path / "lead", tmp_path / "other"
+    for process in start_both(flags, tmp_path / "run", homes=homes, data__path="corpus"):
+        assert "the train split cannot be read" in ended(process, 1)

@@ -36,16 +36,16 @@ def pretrain(
     corpus: Corpus,
     held_out: Corpus | None,
 ) -> Results:
-    rows = corpus.rows("train")
     load = device.Load(config.train.batch_size, corpus.length, passes=1, predicted=1)
     layout = Layout.of(config, source, load, Devices.at_hand(config))
     with hosts.together():
+        rows = corpus.rows("train")
+        unseen = batches.join(map(held_out.rows, SPLITS)) if held_out else corpus.rows("validation")
         if config.model.name:
             model = huggingface.load(source, layout.compute, layout.sizes, kind=GPT)
         else:
             model = GPT(layout.sizes, layout.compute, nnx.Rngs(config.seed))
     stepper = layout.stepper(CausalLMTask(), len(rows))
-    unseen = batches.join(map(held_out.rows, SPLITS)) if held_out else corpus.rows("validation")
     evaluations = [validation(stepper, unseen, config.train)] if len(unseen) else []
 
     layout.announce()

@@ -60,19 +60,17 @@ def pretrain(
     held_out: Corpus | None,
     facts: Facts | None,
 ) -> Results:
-    rows = corpus.rows("train")
-    setup = Setup.of(config, source, len(rows), corpus.length, Devices.at_hand(config))
-    layout = setup.layout
     with hosts.together():
+        rows, table = corpus.rows("train"), corpus.table()
+        unseen = batches.join(map(held_out.rows, SPLITS)) if held_out else corpus.rows("validation")
+        other_table = held_out.table() if held_out else None
+        setup = Setup.of(config, source, len(rows), corpus.length, Devices.at_hand(config))
+        layout = setup.layout
         model = huggingface.load(source, layout.compute, layout.sizes, config.seed)
-        stepper = setup.stepper(corpus.table())
 
-    evaluations = []
-    if held_out:
-        every_row = batches.join(map(held_out.rows, SPLITS))
-        evaluations.append(validation(setup.stepper(held_out.table()), every_row, config.train))
-    elif corpus.manifest.rows["validation"]:
-        evaluations.append(validation(stepper, corpus.rows("validation"), config.train))
+    stepper = setup.stepper(table)
+    validator = stepper if other_table is None else setup.stepper(other_table)
+    evaluations = [validation(validator, unseen, config.train)] if len(unseen) else []
     if facts:
         probe = lama.Probe(facts, source)
         evaluations.append(
