@@ -11,6 +11,8 @@ import grain
 import jax
 import numpy as np
 
+from data_prep.corpus import SPLITS, Corpus
+
 # From a disk, one thread keeps up and the others sleep. A bucket's latency needs them all.
 _READING = grain.ReadOptions(num_threads=16, prefetch_buffer_size=16)
 
@@ -28,6 +30,11 @@ class Rows(Protocol):
 
 def join(sources: Iterable[Rows]) -> Rows:
     return grain.MapDataset.concatenate([grain.MapDataset.source(s) for s in sources if len(s)])
+
+
+def unseen(corpus: Corpus, other: Corpus | None) -> Rows:
+    """The rows to validate on: all of `other`, or else the corpus's validation split."""
+    return join(map(other.rows, SPLITS)) if other else corpus.rows("validation")
 
 
 def shuffled(

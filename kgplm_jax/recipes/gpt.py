@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from flax import nnx
 
-from data_prep.corpus import SPLITS, Corpus
+from data_prep.corpus import Corpus
 from kgplm_jax import device, hosts, huggingface, named
 from kgplm_jax.architecture import Architecture
 from kgplm_jax.config import GPTFinetune, GPTPretrain
@@ -39,8 +39,7 @@ def pretrain(
     load = device.Load(config.train.batch_size, corpus.length, passes=1, predicted=1)
     layout = Layout.of(config, source, load, Devices.at_hand(config))
     with hosts.together():
-        rows = corpus.rows("train")
-        unseen = batches.join(map(held_out.rows, SPLITS)) if held_out else corpus.rows("validation")
+        rows, unseen = corpus.rows("train"), batches.unseen(corpus, held_out)
         if config.model.name:
             model = huggingface.load(source, layout.compute, layout.sizes, kind=GPT)
         else:

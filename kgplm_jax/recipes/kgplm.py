@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from flax import nnx
 
-from data_prep.corpus import SPLITS, Corpus
+from data_prep.corpus import Corpus
 from data_prep.replacements import Table
 from kgplm_jax import device, hosts, huggingface
 from kgplm_jax.config import Pretrain
@@ -61,15 +61,13 @@ def pretrain(
     facts: Facts | None,
 ) -> Results:
     with hosts.together():
-        rows, table = corpus.rows("train"), corpus.table()
-        unseen = batches.join(map(held_out.rows, SPLITS)) if held_out else corpus.rows("validation")
-        other_table = held_out.table() if held_out else None
+        rows, unseen = corpus.rows("train"), batches.unseen(corpus, held_out)
         setup = Setup.of(config, source, len(rows), corpus.length, Devices.at_hand(config))
         layout = setup.layout
         model = huggingface.load(source, layout.compute, layout.sizes, config.seed)
+        stepper = setup.stepper(corpus.table())
+        validator = setup.stepper(held_out.table()) if held_out else stepper
 
-    stepper = setup.stepper(table)
-    validator = stepper if other_table is None else setup.stepper(other_table)
     evaluations = [validation(validator, unseen, config.train)] if len(unseen) else []
     if facts:
         probe = lama.Probe(facts, source)
