@@ -67,7 +67,7 @@ class Dump:
         if not start and (head or ends_whole):
             fault = "is not a MediaWiki XML dump" if head else "is empty"
             raise UserError(
-                f"{path} {fault}; give a pages-articles dump, "
+                f"{path} {fault}; give a mediawiki_content_current or pages-articles dump, "
                 "or use `data_prep text` for other text"
             )
         self._root = start[0] if start else b""

@@ -198,3 +198,47 @@ def test_a_real_dump_keeps_the_format(build, real_data, roberta, report):
                 listed[number, table.entities[i], *tokens] = count
     assert len(mentions) > 1000
     assert listed == mentions
+
+
+def content_export(pages):
+    """One part of a mediawiki_content_current export, with the elements that Wikimedia writes."""
+    xml = (
+        '<mediawiki xmlns="http://www.mediawiki.org/xml/export-0.11/" version="0.11" xml:lang="en">'
+        "\n  <siteinfo>\n    <dbname>enwiki</dbname>\n    <case>first-letter</case>\n"
+        '    <namespaces>\n      <namespace key="0" case="first-letter" />\n'
+        '      <namespace key="1" case="first-letter">Talk</namespace>\n'
+        "    </namespaces>\n  </siteinfo>\n"
+    )
+    for title, texts in pages:
+        text, redirect = texts if isinstance(texts, str) else texts[-1], ""
+        if text.startswith("-> "):
+            text, redirect = f"#REDIRECT [[{text[3:]}]]", f'<redirect title="{text[3:]}" />'
+        main = f'<text bytes="{len(text)}" sha1="a1" xml:space="preserve">{text}</text>'
+        hidden = '<text bytes="-1" deleted="deleted" />'
+        xml += f"""  <page>
+    <title>{title}</title>
+    <ns>{int(title.startswith("Talk:"))}</ns>
+    <id>1</id>{redirect}
+    <revision>
+      <id>2</id>
+      <contributor deleted="deleted" />
+      <origin>2</origin>
+      <model>wikitext</model>
+      {main if text else hidden}
+      <content><role>other</role><text bytes="13">Another slot.</text></content>
+      <sha1>a1</sha1>
+    </revision>
+  </page>
+"""
+    return bz2.compress(f"{xml}</mediawiki>\n".encode())
+
+
+def test_a_folder_of_wikimedias_content_export(build, write, dump_of, tmp_path, report):
+    items = list(PAGES.items())
+    for ids, part in {"p2p9": items[:1], "p10p99": items[1:4], "p100p120": items[4:]}.items():
+        write(f"enwiki/enwiki-2026-11-01-{ids}.xml.bz2", content_export(part))
+    write("enwiki/SHA256SUMS", "a1  enwiki-2026-11-01-p2p9.xml.bz2\n")
+    write("enwiki/_SUCCESS", "")
+    legacy = build("wikipedia", write("a.xml", dump_of(PAGES)))
+    export = build("wikipedia", tmp_path / "enwiki")
+    assert (export.fingerprint, report(export)) == (legacy.fingerprint, report(legacy))
