@@ -18,6 +18,7 @@ from data_prep.errors import UserError
 Tree = TypeVar("Tree")
 
 ROWS = P(("data", "fsdp"))
+GPU_PLATFORMS = ("gpu", "cuda")  # JAX uses both names
 
 
 def make_mesh(fsdp: int, devices: list[Any] | None = None) -> Mesh:
@@ -52,6 +53,15 @@ def spread(tree: Tree, layout: Any) -> Tree:
     return jax.tree.map(put, tree, jax.tree.broadcast(layout, tree))
 
 
+def shapes(tree: Any, layout: Any, *rows: int) -> Any:
+    """Stand-ins for the arrays, as `spread` would place them. `rows` adds a first axis."""
+
+    def shape(array: Any, where: NamedSharding) -> jax.ShapeDtypeStruct:
+        return jax.ShapeDtypeStruct((*rows, *array.shape), array.dtype, sharding=where)
+
+    return jax.tree.map(shape, tree, jax.tree.broadcast(layout, tree))
+
+
 def platform() -> str:
     """That which is being compiled for. It need not be at hand."""
     device = jax.sharding.get_abstract_mesh().abstract_device
@@ -65,8 +75,14 @@ def by_row(tree: Tree) -> Tree:
     return jax.lax.with_sharding_constraint(tree, ROWS)
 
 
-def on_own_rows(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Runs a kernel, which the compiler cannot partition, on each device's own rows."""
-    if jax.sharding.get_abstract_mesh().empty:
-        return function
-    return jax.shard_map(function, in_specs=ROWS, out_specs=ROWS, check_vma=False)
+def on_own_rows(function: Callable[..., Any], *shared: Any) -> Callable[..., Any]:
+    """Runs `function(*shared, *rows)` on each device's own rows, with no communication."""
+
+    def run(*rows: Any) -> Any:
+        if jax.sharding.get_abstract_mesh().empty:
+            return function(*shared, *rows)
+        specs = (P(),) * len(shared) + (ROWS,) * len(rows)
+        mapped = jax.shard_map(function, in_specs=specs, out_specs=ROWS, check_vma=False)
+        return mapped(*shared, *rows)
+
+    return run

@@ -1,11 +1,18 @@
-"""Both kernels against the plain path. Off its own device, a kernel is interpreted."""
+"""Plain attention against PyTorch, and both kernels against plain.
+
+Off its own device, a kernel is interpreted.
+"""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import torch
 
+from data_prep.errors import UserError
 from kgplm_jax import sharding
+from kgplm_jax.architecture import Architecture
+from kgplm_jax.models import dropout, flash, kernel_check
 from kgplm_jax.models.attention import attend
 
 
@@ -28,16 +35,58 @@ def output_and_gradient(qkv, segments, seeds, direction, kernel, causal=False):
     return [np.asarray(array, np.float32) for array in both(qkv)]
 
 
+@pytest.mark.parametrize("causal", [False, True])
+def test_plain_with_dropout_and_its_gradient_agree_with_pytorch(causal):
+    qkv, segments, seeds, direction = inputs(3, 40, 2, 8)
+    with jax.default_matmul_precision("highest"):
+        out, gradient = output_and_gradient(qkv, segments, seeds, direction, "plain", causal)
+
+    noise = dropout.words(seeds, 2 * 2 * 40).reshape(3, 2, 2, 40)
+    kept = np.array(dropout.keeps(noise[:, :, 0, :, None], noise[:, :, 1, None, :], 0.1))
+    visible = segments[:, None, :, None] == segments[:, None, None, :]
+    visible = torch.tensor(np.tril(visible) if causal else visible)
+    theirs = torch.tensor(qkv, requires_grad=True)
+    query, key, value = theirs.permute(2, 0, 3, 1, 4)
+    weights = (query @ key.mT / 8**0.5).masked_fill(~visible, -torch.inf).softmax(-1)
+    expected = (weights * torch.tensor(kept) / 0.9 @ value).transpose(1, 2)
+    expected.backward(torch.tensor(direction))
+    np.testing.assert_allclose(out, expected.detach(), atol=1e-5)
+    np.testing.assert_allclose(gradient, theirs.grad, atol=1e-5)
+
+
+@pytest.mark.parametrize(("dtype", "causal"), [("bfloat16", False), ("float32", True)])
+def test_a_right_kernel_passes_the_check_before_a_run(dtype, causal, monkeypatch):
+    launched, launch = [], flash._launch
+    monkeypatch.setattr(flash, "_launch", lambda *a, **k: launched.append(a[1]) or launch(*a, **k))
+    kernel_check.require_fused_to_match_plain(Architecture(causal=causal), dtype)
+    assert set(launched) == {"attention_forward", "attention_backward"}
+
+
+@pytest.mark.parametrize(
+    ("name", "fault", "message"),
+    [
+        ("_drop", lambda x, *_: x, "its output differs"),
+        ("HIDDEN", float("nan"), "its output differs"),
+        ("_backward_kernel", lambda *_, **__: None, "its gradient differs"),
+        ("_launch", None, "fails on this device"),
+    ],
+)
+def test_a_faulty_kernel_stops_the_run_with_the_cure(name, fault, message, monkeypatch):
+    monkeypatch.setattr(flash, name, fault)
+    with pytest.raises(UserError, match=rf"{message}.+model\.attention=plain"):
+        kernel_check.require_fused_to_match_plain(Architecture(), "bfloat16")
+
+
 @pytest.mark.parametrize(
     ("length", "size", "causal"),
     [(512, 64, False), (200, 24, False), (7, 8, False), (300, 16, True)],
 )
 @pytest.mark.parametrize(
-    ("kernel", "dropout"), [("fused", True), ("fused", False), ("splash", False)]
+    ("kernel", "drops"), [("fused", True), ("fused", False), ("splash", False)]
 )
-def test_a_kernel_equals_plain(length, size, causal, kernel, dropout):
+def test_a_kernel_equals_plain(length, size, causal, kernel, drops):
     qkv, segments, seeds, direction = inputs(3, length, 2, size)
-    arguments = qkv, segments, seeds if dropout else None, direction
+    arguments = qkv, segments, seeds if drops else None, direction
     with jax.default_matmul_precision("highest"):
         fused, plain = (output_and_gradient(*arguments, each, causal) for each in (kernel, "plain"))
     for ours, expected in zip(fused, plain, strict=True):

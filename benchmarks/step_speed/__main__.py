@@ -18,6 +18,7 @@ from rich.console import Console
 from rich.table import Table
 
 from benchmarks.step_speed.worker import (
+    OURS_IN_FLOAT32,
     describe,
     find_device,
     overheads,
@@ -87,6 +88,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.step_speed", description=__doc__)
     parser.add_argument("--scheme", choices=["pipeline", "two_tower"], default="pipeline")
     parser.add_argument("--batch-size", type=int, help="default: 64 on a GPU, 8 on a TPU, else 2")
+    parser.add_argument(
+        "--dtype",
+        choices=["float32", "bfloat16"],
+        help="default: float32 on a CPU, where bfloat16 is also timed beside our float32 step",
+    )
     parser.add_argument("--length", type=int, default=512)
     parser.add_argument("--depth", type=int, default=12)
     parser.add_argument("--corpus", type=Path, help="built for RoBERTa; default: a generated one")
@@ -103,6 +109,9 @@ def main() -> None:
     spawn = multiprocessing.get_context("spawn")
     workers = {"ours": ProcessPoolExecutor(1, spawn)}
     device, kind = workers["ours"].submit(find_device).result()
+    dtype = flags.dtype or ("float32" if device == "cpu" else "bfloat16")
+    if device == "cpu" and dtype == "bfloat16":
+        workers[OURS_IN_FLOAT32] = ProcessPoolExecutor(1, spawn)
     if device != "tpu":
         workers |= {name: ProcessPoolExecutor(1, spawn) for name in flags.baselines}
     with tempfile.TemporaryDirectory() as folder:
@@ -112,6 +121,7 @@ def main() -> None:
             flags.batch_size or {"gpu": 64, "tpu": 8, "cpu": 2}[device],
             Architecture(depth=flags.depth),
             Objective(scheme=flags.scheme),
+            dtype,
         )
         length = Corpus(work.corpus).length
         results = race(work, workers, flags.rounds, flags.steps or (1 if device == "cpu" else 10))

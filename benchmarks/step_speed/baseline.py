@@ -82,7 +82,8 @@ class Baseline:
         self.batches = iter(loader)
 
     def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.on_gpu)
+        enabled = self.work.dtype == "bfloat16"
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=enabled)
 
     def backward(self, batch: Batch) -> None:
         raise NotImplementedError

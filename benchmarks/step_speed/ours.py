@@ -19,7 +19,7 @@ from kgplm_jax.tasks.kgplm import KgPLMTask
 class Contestant:
     def __init__(self, work: Workload) -> None:
         corpus = Corpus(work.corpus)
-        compute = device.compute(config.Model(), work.sizes, device.Chip.at_hand())
+        compute = device.compute(config.Model(dtype=work.dtype), work.sizes, device.Chip.at_hand())
         vocabulary = Vocabulary.of(work.sizes.vocabulary, SPECIAL_IDS, SPECIAL_IDS[-1])
         self.stepper = Stepper(
             KgPLMTask(work.objective),

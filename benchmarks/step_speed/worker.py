@@ -1,5 +1,6 @@
 """What runs in a contestant's own process."""
 
+import dataclasses
 import importlib
 import resource
 import time
@@ -7,6 +8,8 @@ from typing import Any
 
 from benchmarks.step_speed.workload import Workload
 from data_prep.corpus import Corpus
+
+OURS_IN_FLOAT32 = "ours in float32"
 
 contestant: Any = None
 
@@ -31,6 +34,8 @@ def _chip() -> Any:
 def warm_up(name: str, work: Workload) -> float:
     global contestant
     start = time.perf_counter()
+    if name == OURS_IN_FLOAT32:
+        name, work = "ours", dataclasses.replace(work, dtype="float32")
     contestant = importlib.import_module(f"benchmarks.step_speed.{name}").Contestant(work)
     contestant.run(2)
     contestant.input_seconds = 0.0

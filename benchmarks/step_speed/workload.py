@@ -20,10 +20,7 @@ class Workload:
     batch_size: int
     sizes: Architecture
     objective: Objective
-
-    @property
-    def dtype(self) -> str:
-        return "float32" if self.device == "cpu" else "bfloat16"
+    dtype: str
 
 
 def build_corpus(folder: Path, length: int, articles: int = 2000) -> Path:

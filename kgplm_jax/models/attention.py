@@ -1,14 +1,15 @@
 """Self-attention within the pieces of a packed row."""
 
+import contextlib
 import functools
 from typing import Literal
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int, UInt32
+from jaxtyping import Array, Float, Int
 
 from kgplm_jax import sharding
-from kgplm_jax.models import dropout, flash, splash
+from kgplm_jax.models import dropout, plain
 
 Kernel = Literal["plain", "fused", "splash"]
 
@@ -26,30 +27,21 @@ def attend(
     noise = None
     if seeds is not None and rate > 0:
         noise = dropout.words(seeds, heads * 2 * length).reshape(batch, heads, 2, length)
+    if kernel == "plain":
+        return plain.attend(qkv, segments, noise, rate, causal)
+    # A kernel is imported only when chosen, since not every version of JAX has its backend.
     if kernel == "splash":
+        from kgplm_jax.models import splash
+
         assert noise is None, "splash attention has no dropout"
-        return sharding.on_own_rows(functools.partial(splash.attend, causal=causal))(qkv, segments)
-    if kernel == "fused":
-        fused = functools.partial(flash.attend, rate=rate, causal=causal)
-        return sharding.on_own_rows(fused)(qkv, segments, noise)
-    return _plain(qkv, segments, noise, rate, causal)
+        function = functools.partial(splash.attend, causal=causal)
+        arrays: list[Array | None] = [qkv, segments]
+    else:
+        from kgplm_jax.models import flash
 
-
-def _plain(
-    qkv: Float[Array, "batch length 3 heads size"],
-    segments: Int[Array, "batch length"],
-    noise: UInt32[Array, "batch heads 2 length"] | None,
-    rate: float,
-    causal: bool,
-) -> Float[Array, "batch length heads size"]:
-    query, key, value = qkv.transpose(2, 0, 3, 1, 4)
-    scores = jnp.einsum("bhqd,bhkd->bhqk", query, key, preferred_element_type=jnp.float32)
-    # Padding attends to padding, so that no softmax is empty.
-    visible = segments[:, None, :, None] == segments[:, None, None, :]
-    if causal:
-        visible &= jnp.tri(segments.shape[1], dtype=bool)
-    weights = jax.nn.softmax(jnp.where(visible, scores * query.shape[-1] ** -0.5, -jnp.inf))
-    if noise is not None:
-        kept = dropout.keeps(noise[:, :, 0, :, None], noise[:, :, 1, None, :], rate)
-        weights = jnp.where(kept, weights * (1 / (1 - rate)), 0)
-    return jnp.einsum("bhqk,bhkd->bhqd", weights.astype(value.dtype), value).swapaxes(1, 2)
+        function = functools.partial(flash.attend, rate=rate, causal=causal)
+        arrays = [qkv, segments, noise]
+    # Evaluation asks for the highest precision. A TPU kernel refuses that for bfloat16.
+    is_bfloat16 = qkv.dtype == jnp.bfloat16
+    with jax.default_matmul_precision("default") if is_bfloat16 else contextlib.nullcontext():
+        return sharding.on_own_rows(function)(*arrays)

@@ -5,6 +5,7 @@ integer operations, where Threefry costs about a hundred, and a fused kernel can
 it. A row's masks do not depend on the rows beside it, so neither mesh nor accumulation alters them.
 """
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, UInt32
@@ -37,10 +38,26 @@ def keeps(
 def dropout(
     x: Float[Array, "batch length width"], seeds: Seeds | None, rate: float
 ) -> Float[Array, "batch length width"]:
-    if seeds is None or rate == 0:
-        return x
+    return x if seeds is None or rate == 0 else _dropout(x, seeds, rate)
+
+
+def _drop(x: Array, seeds: Seeds, rate: float) -> Array:
     _, length, width = x.shape
     rows, columns = jnp.split(words(seeds, length + width), [length], axis=1)
     kept = keeps(rows[:, :, None], columns[:, None, :], rate)
     # In bfloat16, 1 / 0.9 is off by 0.2%.
     return jnp.where(kept, x.astype(jnp.float32) * (1 / (1 - rate)), 0).astype(x.dtype)
+
+
+def _forward(x: Array, seeds: Seeds, rate: float) -> tuple[Array, Seeds]:
+    return _drop(x, seeds, rate), seeds
+
+
+def _backward(rate: float, seeds: Seeds, d_y: Array) -> tuple[Array, None]:
+    # The barrier makes XLA compute the mask again, and not keep that of the forward pass.
+    d_y, seeds = jax.lax.optimization_barrier((d_y, seeds))
+    return _drop(d_y, seeds, rate), None
+
+
+_dropout = jax.custom_vjp(_drop, nondiff_argnums=(2,))
+_dropout.defvjp(_forward, _backward)

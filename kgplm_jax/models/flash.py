@@ -123,7 +123,7 @@ def _launch(
         out_specs=[one_head(*pair) for pair in outputs],
         out_shape=[shape for shape, _ in outputs],
         compiler_params=triton.CompilerParams(num_warps=tiling.warps, num_stages=tiling.stages),
-        interpret=sharding.platform() not in ("gpu", "cuda"),
+        interpret=sharding.platform() not in sharding.GPU_PLATFORMS,
         name=name,
     )(*(array for array, _ in inputs))
 

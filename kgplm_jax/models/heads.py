@@ -8,6 +8,7 @@ from jaxtyping import Array, Bool, Float, Int
 from kgplm_jax import sharding
 from kgplm_jax.architecture import Architecture
 from kgplm_jax.models.layers import Dense, Linear, Norm, gelu
+from kgplm_jax.models.matmul import linear
 from kgplm_jax.models.transformer import Compute, Hidden, Transformer
 
 
@@ -23,7 +24,7 @@ class LMHead(nnx.Module):
         self, hidden: Float[Array, "... width"], words: Float[Array, "vocabulary width"]
     ) -> Float[Array, "... vocabulary"]:
         x = self.norm(gelu(self.dense(hidden)))
-        return (x @ words.astype(x.dtype).T).astype(jnp.float32) + self.bias[...]
+        return linear(x, words, transposed=True).astype(jnp.float32) + self.bias[...]
 
 
 class Discriminator(nnx.Module):
@@ -34,7 +35,8 @@ class Discriminator(nnx.Module):
         self.out = Dense(sizes.width, 1, rngs)
 
     def __call__(self, hidden: Hidden) -> Float[Array, "batch length"]:
-        return self.out(gelu(self.dense(hidden)).astype(jnp.float32))[..., 0]
+        # As a sum, this float32 product needs no float32 copy of the states.
+        return (gelu(self.dense(hidden)) * self.out.kernel[:, 0]).sum(-1) + self.out.bias[0]
 
 
 class KgPLM(nnx.Module):
@@ -73,9 +75,8 @@ class GPT(nnx.Module):
             self.score = Linear(sizes.width, outputs, rngs)
 
     def predict(self, hidden: Hidden) -> Float[Array, "batch length vocabulary"]:
-        words = self.decoder.words[...].astype(hidden.dtype)
-        logits = (hidden.reshape(-1, hidden.shape[-1]) @ words.T).astype(jnp.float32)
-        return sharding.by_row(logits.reshape(*hidden.shape[:-1], -1))
+        logits = linear(hidden, self.decoder.words[...], transposed=True)
+        return sharding.by_row(logits.astype(jnp.float32))
 
 
 def cross_entropy(

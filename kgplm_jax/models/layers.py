@@ -7,6 +7,8 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
+from kgplm_jax.models.matmul import linear
+
 INITIALIZER = nnx.initializers.normal(0.02)
 
 
@@ -16,9 +18,7 @@ class Dense(nnx.Module):
         self.bias = nnx.Param(jnp.zeros(outputs))
 
     def __call__(self, x: Float[Array, "... inputs"]) -> Float[Array, "... outputs"]:
-        # With x as a matrix, XLA picks a faster product for the weight's gradient on a CPU.
-        y = x.reshape(-1, x.shape[-1]) @ self.kernel[...].astype(x.dtype)
-        return (y + self.bias[...].astype(x.dtype)).reshape(*x.shape[:-1], -1)
+        return linear(x, self.kernel[...], self.bias[...])
 
 
 class Linear(nnx.Module):
@@ -26,7 +26,7 @@ class Linear(nnx.Module):
         self.kernel = nnx.Param(INITIALIZER(rngs.params(), (inputs, outputs)))
 
     def __call__(self, x: Float[Array, "... inputs"]) -> Float[Array, "... outputs"]:
-        return x @ self.kernel[...].astype(x.dtype)
+        return linear(x, self.kernel[...])
 
 
 class Norm(nnx.Module):
@@ -48,11 +48,30 @@ def gather(
 # These work in float32. Recomputing them keeps float32 intermediates out of memory.
 
 
-@functools.partial(jax.checkpoint, static_argnums=3)
+@functools.partial(jax.custom_vjp, nondiff_argnums=(3,))
 def _layer_norm(x: Array, scale: Array, bias: Array, epsilon: float) -> Array:
-    centred = x - x.mean(-1, keepdims=True, dtype=jnp.float32)
-    variance = jnp.square(centred).mean(-1, keepdims=True)
-    return (centred * jax.lax.rsqrt(variance + epsilon) * scale + bias).astype(x.dtype)
+    return _norm_forward(x, scale, bias, epsilon)[0]
+
+
+def _norm_forward(x: Array, scale: Array, bias: Array, epsilon: float) -> tuple[Array, tuple]:
+    mean = x.mean(-1, keepdims=True, dtype=jnp.float32)
+    inverse_deviation = jax.lax.rsqrt(jnp.square(x - mean).mean(-1, keepdims=True) + epsilon)
+    y = ((x - mean) * inverse_deviation * scale + bias).astype(x.dtype)
+    return y, (x, mean, inverse_deviation, scale)
+
+
+def _norm_backward(epsilon: float, saved: tuple, d_y: Array) -> tuple[Array, Array, Array]:
+    # The barrier makes XLA normalise x again, and not keep the forward pass's float32 copy.
+    x, mean, inverse_deviation, scale = jax.lax.optimization_barrier(saved)
+    normal, d_y = (x - mean) * inverse_deviation, d_y.astype(jnp.float32)
+    d_normal = d_y * scale
+    along_normal = normal * (d_normal * normal).mean(-1, keepdims=True)
+    d_x = inverse_deviation * (d_normal - d_normal.mean(-1, keepdims=True) - along_normal)
+    tokens = tuple(range(x.ndim - 1))
+    return d_x.astype(x.dtype), (d_y * normal).sum(tokens), d_y.sum(tokens)
+
+
+_layer_norm.defvjp(_norm_forward, _norm_backward)
 
 
 @jax.checkpoint

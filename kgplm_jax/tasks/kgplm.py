@@ -15,6 +15,7 @@ import optax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from data_prep.corpus import Row
+from kgplm_jax import sharding
 from kgplm_jax.architecture import Architecture
 from kgplm_jax.config import Objective
 from kgplm_jax.corruption import Corrupted, Lookups, Vocabulary, k_mask, k_replace
@@ -59,9 +60,10 @@ class KgPLMTask:
     def prepare(
         self, rows: Row, keys: PRNGKeyArray, lookups: Lookups
     ) -> tuple[Examples, dict[str, Array]]:
-        objective, (vocabulary, table) = self.objective, lookups
+        objective = self.objective
 
-        def corrupt(row: Row, key: PRNGKeyArray) -> Examples:
+        def corrupt(lookups: Lookups, row: Row, key: PRNGKeyArray) -> Examples:
+            vocabulary, table = lookups
             mask_key, replace_key, sample_key = jax.random.split(key, 3)
             masked = k_mask(
                 mask_key, row, vocabulary, objective.mask_ratio, objective.mask_span_probability
@@ -77,7 +79,8 @@ class KgPLMTask:
             )
             return Examples(row, vocabulary.ordinary(row), masked, replaced, sample_key)
 
-        examples = jax.vmap(corrupt)(rows, keys)
+        # Selection has a loop, and the devices need not agree on when it ends.
+        examples = sharding.on_own_rows(jax.vmap(corrupt, (None, 0, 0)), lookups)(rows, keys)
         return examples, {
             "generator_loss": examples.masked.selection.tokens.sum(),
             "discriminator_loss": examples.ordinary.sum(),

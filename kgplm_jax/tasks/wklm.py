@@ -13,6 +13,7 @@ from flax import nnx
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from data_prep.corpus import Row
+from kgplm_jax import sharding
 from kgplm_jax.architecture import Architecture
 from kgplm_jax.config import Objective
 from kgplm_jax.corruption import Corrupted, Lookups, fake_names, k_mask, replaceable_spans
@@ -62,7 +63,7 @@ class WKLMTask:
     def prepare(
         self, rows: Row, keys: PRNGKeyArray, lookups: Lookups
     ) -> tuple[Examples, dict[str, Array]]:
-        def corrupt(row: Row, key: PRNGKeyArray) -> Examples:
+        def corrupt(lookups: Lookups, row: Row, key: PRNGKeyArray) -> Examples:
             mask_key, replace_key = jax.random.split(key)
             # Passed off as padding, mentions are never masked.
             outside = row._replace(segments=row.segments * (row.span_ids < 0))
@@ -73,7 +74,7 @@ class WKLMTask:
             seen = jnp.where(masked.selection.tokens, masked.tokens, tokens)
             return Examples(row, masked._replace(tokens=seen), mentions)
 
-        examples = jax.vmap(corrupt)(rows, keys)
+        examples = sharding.on_own_rows(jax.vmap(corrupt, (None, 0, 0)), lookups)(rows, keys)
         return examples, {
             "generator_loss": examples.seen.selection.tokens.sum(),
             "discriminator_loss": examples.mentions.exists.sum(),

@@ -1,0 +1,51 @@
+"""Before a run relies on the fused attention kernel, it is tried on the run's own device."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from data_prep.errors import UserError
+from kgplm_jax.architecture import Architecture
+from kgplm_jax.models.attention import Kernel, attend
+
+# Of the relative error. bfloat16's rounding gives about 0.005, and one wrong tile 0.1 or more.
+_TOLERANCE = 0.02
+_CURE = "Add --config.model.attention=plain, which computes the same more slowly."
+
+
+def require_fused_to_match_plain(sizes: Architecture, dtype: str) -> None:
+    """Compares the output and the gradient for two packed rows, with the run's dropout."""
+    rng, length, heads = np.random.default_rng(0), 160, 2
+    qkv = rng.normal(size=(2, length, 3, heads, sizes.width // sizes.heads)).astype(
+        jnp.dtype(dtype)
+    )
+    d_out = rng.normal(size=qkv[:, :, 0].shape).astype(qkv.dtype)
+    segments = np.stack([np.ones(length), np.repeat([1, 2, 3, 0], [20, 90, 30, 20])])
+    seeds = np.array([1, 2], np.uint32)
+
+    def output_and_gradient(kernel: Kernel, dtype: str) -> list[np.ndarray]:
+        def forward(qkv: jax.Array) -> jax.Array:
+            rows = jnp.asarray(segments, jnp.int32), jnp.asarray(seeds)
+            return attend(qkv, *rows, sizes.attention_dropout, kernel, sizes.causal)
+
+        @jax.jit
+        def both(qkv: jax.Array, d_out: jax.Array) -> tuple[jax.Array, ...]:
+            out, backward = jax.vjp(forward, qkv.astype(dtype))
+            return out, *backward(d_out.astype(dtype))
+
+        return [np.asarray(array, np.float32) for array in both(qkv, d_out)]
+
+    with jax.default_matmul_precision("highest"):
+        expected = output_and_gradient("plain", "float32")
+    try:
+        found = output_and_gradient("fused", dtype)
+    except Exception as error:  # Pallas, Triton and the driver share no narrower type
+        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        raise UserError(f"Fused attention fails on this device ({cause}). {_CURE}") from error
+    for name, ours, right in zip(("output", "gradient"), found, expected, strict=True):
+        error_share = np.linalg.norm(ours - right) / np.linalg.norm(right)
+        if not error_share <= _TOLERANCE:
+            raise UserError(
+                f"Fused attention is wrong on this device: its {name} differs from that of plain "
+                f"attention by {error_share:.1%}. {_CURE}"
+            )

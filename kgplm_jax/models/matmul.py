@@ -1,0 +1,90 @@
+"""Matrix products that stay in bfloat16 in both passes, on every device.
+
+Autodiff alone multiplies a float32 gradient by a bfloat16 matrix, which runs at float32's speed.
+And on a CPU, XLA uses the bfloat16 instructions only for `a @ b` and `a @ b.T` with a float32
+result. It widens every other form to float32, the weight's gradient `a.T @ b` included.
+"""
+
+import jax
+import jax.numpy as jnp
+from jax.experimental.layout import Layout, with_layout_constraint
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float
+
+from kgplm_jax import sharding
+
+Matrices = Float[Array, "*batch rows columns"]
+
+
+def linear(
+    x: Float[Array, "... inputs"],
+    weight: Float[Array, "rows columns"],
+    bias: Float[Array, " outputs"] | None = None,
+    transposed: bool = False,
+) -> Float[Array, "... outputs"]:
+    """`x @ weight + bias`, or the same with `weight.T`, computed in the dtype of `x`."""
+    # With x as a matrix, a CPU computes the weight's gradient faster, and a GPU adds the bias
+    # within the product.
+    function = _linear if x.dtype == weight.dtype else _mixed_linear
+    return function(x.reshape(-1, x.shape[-1]), weight, bias, transposed).reshape(*x.shape[:-1], -1)
+
+
+def a_b(a: Matrices, b: Matrices, result: DTypeLike) -> Matrices:
+    """`a @ b`. Like the next two, it sums in float32."""
+    return _product(a, b, -1, -2, result)
+
+
+def a_bt(a: Matrices, b: Matrices, result: DTypeLike) -> Matrices:
+    """`a @ b.T`."""
+    return _product(a, b, -1, -1, result)
+
+
+def at_b(a: Matrices, b: Matrices, result: DTypeLike) -> Matrices:
+    """`a.T @ b`."""
+    if not _is_bfloat16_on_cpu(a):
+        return _product(a, b, -2, -2, result)
+    # The transpose is a real copy, so take the form that copies less.
+    (shared, rows), columns = a.shape[-2:], b.shape[-1]
+    if (shared + rows) * columns < shared * rows:
+        return _row_major(a_b(b.mT, a, result)).mT
+    return a_b(a.mT, b, result)
+
+
+def _product(a: Array, b: Array, a_axis: int, b_axis: int, result: DTypeLike) -> Array:
+    batch = tuple(range(a.ndim - 2))
+    axes = ((a.ndim + a_axis,), (b.ndim + b_axis,)), (batch, batch)
+    if _is_bfloat16_on_cpu(a):
+        a, b = _row_major(a), _row_major(b)
+        return jax.lax.dot_general(a, b, axes, preferred_element_type=jnp.float32).astype(result)
+    return jax.lax.dot_general(a, b, axes, preferred_element_type=result)
+
+
+def _is_bfloat16_on_cpu(array: Array) -> bool:
+    return array.dtype == jnp.bfloat16 and sharding.platform() == "cpu"
+
+
+def _row_major(array: Array) -> Array:
+    """Keeps XLA from folding a transpose into the product, which would undo its form."""
+    return with_layout_constraint(array, Layout(tuple(range(array.ndim))))
+
+
+def _linear(x: Array, weight: Array, bias: Array | None, transposed: bool) -> Array:
+    y = (a_bt if transposed else a_b)(x, weight.astype(x.dtype), x.dtype)
+    return y if bias is None else y + bias.astype(x.dtype)
+
+
+def _forward(x: Array, weight: Array, bias: Array | None, transposed: bool) -> tuple[Array, tuple]:
+    weight = weight.astype(x.dtype)
+    return _linear(x, weight, bias, transposed), (x, weight, bias)
+
+
+def _backward(transposed: bool, saved: tuple, d_y: Array) -> tuple[Array, Array, Array | None]:
+    x, weight, bias = saved
+    d_bias = None if bias is None else d_y.sum(0, dtype=jnp.float32)
+    if transposed:
+        return a_b(d_y, weight, x.dtype), at_b(d_y, x, jnp.float32), d_bias
+    return a_bt(d_y, weight, x.dtype), at_b(x, d_y, jnp.float32), d_bias
+
+
+_mixed_linear = jax.custom_vjp(_linear, nondiff_argnums=(3,))
+_mixed_linear.defvjp(_forward, _backward)
