@@ -6,6 +6,9 @@ PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=loadfile --no-loadscop
 .PHONY: setup demo test test-quick lint
 
 setup: .venv/.test-tools
+ifeq ($(shell uname),Linux)
+setup: .venv/cuda
+endif
 
 demo: .venv/.installed
 	$(BIN)/python -m kgplm_jax.demo --workdir runs/demo
@@ -34,3 +37,13 @@ requirements.txt: pyproject.toml | setup
 .venv/.test-tools: .venv/.installed
 	$(BIN)/python -m pip install --quiet --editable ".[test]"
 	touch $@
+
+# Only the compiler, for the test of `plan --gpu`: 0.7 GB, where the whole `cuda` extra has 4.
+# In a folder of its own, since JAX warns of a plugin that finds no GPU.
+.venv/cuda: .venv/.test-tools
+	rm -rf $@ $@.partial
+	version=$$($(BIN)/python -c 'import jaxlib; print(jaxlib.__version__)') && \
+		$(BIN)/python -m pip install --quiet --no-deps --target $@.partial \
+		jax-cuda13-plugin==$$version jax-cuda13-pjrt==$$version \
+		"nvidia-cuda-nvcc<14" "nvidia-cuda-runtime<14" "nvidia-nvvm<14"
+	mv $@.partial $@

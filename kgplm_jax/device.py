@@ -1,6 +1,9 @@
 """What the settings that default to "auto" come to on a kind of device."""
 
+import importlib.util
 import math
+import re
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -14,12 +17,16 @@ from kgplm_jax.models.transformer import Compute
 
 _CPU_ACTIVATION_BYTES = 3e9
 _CACHE_BYTES = 2**31
+_CPU_INFO = Path("/proc/cpuinfo")
+_NO_TRITON = f"JAX {jax.__version__} has no Triton backend, which fused attention needs"
 
 # Dense bfloat16 TFLOP/s of one device, from the makers' data sheets, by a part of its kind's name.
 _PEAKS = {
     "H100 80GB HBM3": 989,
     "H200": 989,
     "A100": 312,
+    "L4": 121,
+    "T4": 8.1,  # in float32, since it has no bfloat16
     "TPU v4": 275,
     "TPU v5 lite": 197,
     "TPU v5": 459,
@@ -31,18 +38,28 @@ class Chip(NamedTuple):
     platform: str  # cpu, gpu or tpu
     kind: str
     memory: int | None  # bytes that a program may use; a CPU states none
-    ampere: bool = False  # an NVIDIA GPU of that generation or a later one
+    capability: float = 0.0  # an NVIDIA GPU's compute capability
+    bfloat16_cpu: bool = False  # a CPU with instructions for bfloat16 products
 
     @classmethod
     def at_hand(cls) -> "Chip":
         device: Any = jax.local_devices()[0]
-        ampere = "NVIDIA" in device.device_kind and float(device.compute_capability) >= 8
+        is_nvidia = any(name in device.device_kind for name in ("NVIDIA", "Tesla", "Quadro"))
+        capability = float(device.compute_capability) if is_nvidia else 0.0
         memory = (device.memory_stats() or {}).get("bytes_limit")
-        return cls(device.platform, device.device_kind, memory, ampere)
+        bfloat16_cpu = device.platform == "cpu" and _has_bfloat16_instructions()
+        return cls(device.platform, device.device_kind, memory, capability, bfloat16_cpu)
+
+    @property
+    def ampere(self) -> bool:
+        """An NVIDIA GPU of that generation or a later one."""
+        return self.capability >= 8
 
     @property
     def peak_tflops(self) -> float | None:
-        return next((peak for name, peak in _PEAKS.items() if name in self.kind), None)
+        return next(
+            (peak for name, peak in _PEAKS.items() if re.search(rf"{name}(?!\d)", self.kind)), None
+        )
 
 
 class Load(NamedTuple):
@@ -52,6 +69,7 @@ class Load(NamedTuple):
     length: int
     passes: int  # over each row
     predicted: float  # tokens for each position at which the vocabulary is projected
+    lanes: int = 1  # sequences side by side in each row
 
 
 def cache_compilations() -> None:
@@ -78,11 +96,13 @@ def _kernel(config: Model, sizes: Architecture, chip: Chip) -> Kernel:
         case "auto" if chip.platform == "tpu" and not sizes.attention_dropout:
             return "splash"
         case "auto":
-            return "fused" if chip.ampere else "plain"
+            return "fused" if chip.ampere and _has_triton() else "plain"
         case "fused" if not chip.ampere:
             raise UserError(
                 "model.attention=fused needs an NVIDIA GPU from Ampere on. Set it to auto."
             )
+        case "fused" if not _has_triton():
+            raise UserError(f"{_NO_TRITON}. Set model.attention to auto, or install jax<0.12.2.")
         case "splash" if chip.platform != "tpu":
             raise UserError("model.attention=splash needs a TPU. Set it to auto.")
         case "splash" if sizes.attention_dropout:
@@ -93,18 +113,45 @@ def _kernel(config: Model, sizes: Architecture, chip: Chip) -> Kernel:
     return config.attention
 
 
+def advice(config: Model, compute: Compute, chip: Chip) -> list[str]:
+    """Sentences for the start-up line, where a run is not on the fastest path."""
+    found = []
+    if chip.bfloat16_cpu and config.dtype == "auto":
+        found.append("On this CPU, a new run would be faster with --config.model.dtype=bfloat16")
+    if chip.platform == "cpu" and compute.dtype == "bfloat16" and not chip.bfloat16_cpu:
+        found.append("No bfloat16 instructions were found on this CPU, so float32 should be faster")
+    if chip.ampere and config.attention == "auto" and compute.attention == "plain":
+        found.append(f"{_NO_TRITON}, so the run uses the slower plain attention")
+    return found
+
+
+def _has_triton() -> bool:
+    return importlib.util.find_spec("jax.experimental.pallas.triton") is not None
+
+
+def _has_bfloat16_instructions() -> bool:
+    """As Linux reports them for an x86 processor."""
+    flags = _CPU_INFO.read_text().split() if _CPU_INFO.exists() else []
+    return "avx512_bf16" in flags or "amx_bf16" in flags
+
+
 def accumulation(sizes: Architecture, compute: Compute, chip: Chip, load: Load, fsdp: int) -> int:
     """The fewest parts in which one device's `load` should fit its memory."""
-    rows, length, passes, predicted = load
-    block = 10 * sizes.width + 2 * sizes.inner_width
-    if compute.attention == "plain":
-        block += 4 * sizes.heads * length
-    kept = sizes.depth * sizes.width + 2 * block if compute.remat else sizes.depth * block
+    rows, length, passes, predicted, lanes = load
+    # For GPUs before Hopper, XLA ends one pass, with its gradient, before it starts the next.
+    held = lanes * (min(passes, 1.25) if 0 < chip.capability < 9 else passes)
+    # For each token: what the blocks keep for the backward pass, and what is needed only briefly.
+    scores = sizes.heads * length if compute.attention == "plain" else 0
+    block = 9 * sizes.width + 2 * sizes.inner_width + scores
+    kept = sizes.depth * sizes.width + block if compute.remat else sizes.depth * block
     itemsize = jax.numpy.dtype(compute.dtype).itemsize
-    token_bytes = passes * kept * itemsize + 13 * predicted * sizes.vocabulary
+    passing = 12 * lanes * scores + 3 * itemsize * (
+        sizes.inner_width + predicted * sizes.vocabulary
+    )
+    token_bytes = held * kept * itemsize + passing
     room = _CPU_ACTIVATION_BYTES
     if chip.memory:
         weights = sizes.vocabulary * sizes.width + sizes.depth * sizes.block_weights
         # Weights and both moments are split; two sets of gradients and a bfloat16 copy may not be.
-        room = 0.9 * chip.memory - weights * (12 / fsdp + 10)
+        room = 0.95 * chip.memory - weights * (12 / fsdp + 8 + 2 * (itemsize == 2))
     return math.ceil(rows / max(1, room // (token_bytes * length)))

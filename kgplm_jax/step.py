@@ -14,6 +14,15 @@ from jaxtyping import Array, Int, PRNGKeyArray, UInt32
 from kgplm_jax import sharding
 from kgplm_jax.metrics import Metrics, add
 
+_GPU_OPTIONS = {
+    # cuBLAS adds the bias within the product. XLA's own products leave it to a second pass.
+    "xla_gpu_enable_triton_gemm": False,
+    # Merging the products of two passes that share a weight copies both passes' activations.
+    "xla_gpu_dot_merger_threshold_mb": 0,
+    # By default, FSDP's gradients are combined into one exchange, which can only start at the end.
+    "xla_gpu_reduce_scatter_combine_threshold_bytes": 2**22,
+}
+
 
 class Task(Protocol):
     """An objective. Batches and examples are trees of arrays whose first axis is the row.
@@ -59,8 +68,9 @@ class Stepper:
         self.task, self.optimizer, self.mesh, self.parts = task, optimizer, mesh, parts
         self._copied, self._by_row = NamedSharding(mesh, P()), NamedSharding(mesh, sharding.ROWS)
         self._lookups = lookups
-        self.compiled_train = jax.jit(self._train, donate_argnums=0)
-        self._compiled_validate = jax.jit(self._validate)
+        options = _GPU_OPTIONS if mesh.devices.flat[0].platform in sharding.GPU_PLATFORMS else None
+        self.compiled_train = jax.jit(self._train, donate_argnums=0, compiler_options=options)
+        self._compiled_validate = jax.jit(self._validate, compiler_options=options)
 
     @functools.cached_property
     def lookups(self) -> Any:
@@ -94,19 +104,18 @@ class Stepper:
 
     def lower(self, model: Any, row: Any, batch_size: int) -> jax.stages.Lowered:
         """The training step from shapes alone, so the devices need not be at hand."""
-
-        def shapes(tree: Any, layout: Any, *rows: int) -> Any:
-            def shape(array: Any, where: NamedSharding) -> jax.ShapeDtypeStruct:
-                return jax.ShapeDtypeStruct((*rows, *array.shape), array.dtype, sharding=where)
-
-            return jax.tree.map(shape, tree, jax.tree.broadcast(layout, tree))
-
         state = jax.eval_shape(self._first_state, model, 0)
+        return self._lower(self.compiled_train, state, row, batch_size)
+
+    def lower_validation(self, model: Any, row: Any, batch_size: int) -> jax.stages.Lowered:
+        return self._lower(self._compiled_validate, model, row, batch_size, np.int32(0))
+
+    def _lower(self, step: Any, weights: Any, row: Any, batch_size: int, *more: Any) -> Any:
         with jax.sharding.use_abstract_mesh(self.mesh.abstract_mesh):
-            return self.compiled_train.lower(
-                shapes(state, sharding.of_weights(state, self.mesh)),
-                shapes(row, self._by_row, self.filled(batch_size)),
-                shapes(self._lookups, self._copied),
+            return step.lower(
+                sharding.shapes(weights, sharding.of_weights(weights, self.mesh)),
+                sharding.shapes(row, self._by_row, self.filled(batch_size)),
+                *sharding.shapes((self._lookups, *more), self._copied),
             )
 
     def train(self, state: State, batch: Any) -> tuple[State, Report]:

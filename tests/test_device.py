@@ -1,6 +1,8 @@
 """What "auto" comes to on devices that are not at hand."""
 
 import dataclasses
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -11,8 +13,8 @@ from kgplm_jax.architecture import Architecture
 from kgplm_jax.config import Model
 from kgplm_jax.device import Chip
 
-CPU, T4 = Chip("cpu", "cpu", None), Chip("gpu", "Tesla T4", 12 * 10**9)
-H100 = Chip("gpu", "NVIDIA H100 80GB HBM3", 60 * 10**9, ampere=True)
+CPU, T4 = Chip("cpu", "cpu", None), Chip("gpu", "Tesla T4", 12 * 10**9, capability=7.5)
+H100 = Chip("gpu", "NVIDIA H100 80GB HBM3", 60 * 10**9, capability=9.0)
 TPU = Chip("tpu", "TPU v5 lite", 16 * 10**9)
 
 
@@ -34,6 +36,45 @@ def test_auto_never_drops_the_dropout(chip, dropout, dtype, attention):
 def test_splash_is_refused_until_the_user_gives_up_attention_dropout():
     with pytest.raises(UserError, match=r"set model\.attention_dropout to 0"):
         device.compute(Model(attention="splash"), Architecture(), TPU)
+
+
+@pytest.mark.parametrize(
+    ("flags", "dtype", "advice"),
+    [
+        ("avx2 avx512_bf16", "auto", "faster with --config.model.dtype=bfloat16"),
+        ("avx512f amx_bf16", "auto", "faster with --config.model.dtype=bfloat16"),
+        ("avx512_bf16", "float32", None),
+        ("avx512_bf16", "bfloat16", None),
+        ("avx2 avx512f", "auto", None),
+        ("avx2 avx512f", "bfloat16", "float32 should be faster"),
+    ],
+)
+def test_a_cpu_keeps_its_precision_and_says_which_is_faster(
+    flags, dtype, advice, tmp_path, monkeypatch
+):
+    (tmp_path / "cpuinfo").write_text(f"processor\t: 0\nflags\t\t: fpu {flags}\n")
+    monkeypatch.setattr(device, "_CPU_INFO", tmp_path / "cpuinfo")
+    chip, model = Chip.at_hand(), Model(dtype=dtype)
+    compute = device.compute(model, Architecture(), chip)
+    assert compute.dtype == dtype.replace("auto", "float32")
+    assert [advice in each for each in device.advice(model, compute, chip)] == [True] * bool(advice)
+
+
+def test_without_triton_auto_takes_plain_attention_and_says_so(monkeypatch):
+    monkeypatch.setitem(sys.modules, "jax.experimental.pallas.triton", None)
+    compute = device.compute(Model(), Architecture(), H100)
+    assert (compute.dtype, compute.attention) == ("bfloat16", "plain")
+    assert "no Triton backend" in device.advice(Model(), compute, H100)[0]
+    with pytest.raises(UserError, match=r"no Triton backend.+Set model\.attention to auto"):
+        device.compute(Model(attention="fused"), Architecture(), H100)
+
+
+def test_no_kernel_is_imported_until_it_is_chosen():
+    program = "import sys, kgplm_jax.plan.compiling; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert "kgplm_jax.models.attention" in imported
+    assert not {"kgplm_jax.models.flash", "kgplm_jax.models.splash"}.intersection(imported)
+    assert "jax.experimental.pallas.triton" not in imported
 
 
 def test_a_batch_is_split_only_as_far_as_memory_needs():

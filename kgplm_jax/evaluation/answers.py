@@ -37,13 +37,13 @@ def reading_with(model: Reader, length: int, mesh: Mesh | None = None) -> Read:
     def read(windows: Sequence[Window]) -> Iterator[tuple[int, Logits]]:
         longest = max((len(each.tokens) for each in windows), default=0)
         row = passes.row_length(longest, length)
-        return passes.over_examples(lambda rows: _bounds(model, rows), windows, row, mesh=mesh)
+        return passes.over_examples(lambda rows: bounds(model, rows), windows, row, mesh=mesh)
 
     return read
 
 
 @jax.jit
-def _bounds(model: Reader, rows: Window) -> Float[Array, "batch length 2"]:
+def bounds(model: Reader, rows: Window) -> Float[Array, "batch length 2"]:
     return model.bounds(model.encoder(rows.tokens, rows.segments, types=rows.types))
 
 

@@ -21,7 +21,7 @@ def outputs(
     are_answers = spec.kind == "multiple_choice"
     examples = [inputs[number] for number in range(len(inputs))]
     length = passes.row_length(int(inputs.lengths.max()), model.decoder.sizes.max_length)
-    function = functools.partial(_outputs, model, are_answers=are_answers)
+    function = functools.partial(of_rows, model, are_answers=are_answers)
     found = {
         number: own[-1, examples[number].extract[-1]] if are_answers else own[-1]
         for number, own in passes.over_examples(function, examples, length, caption, mesh)
@@ -30,6 +30,6 @@ def outputs(
 
 
 @functools.partial(jax.jit, static_argnames="are_answers")
-def _outputs(model: GPT, rows: Input, are_answers: bool) -> Float[Array, "batch length outputs"]:
+def of_rows(model: GPT, rows: Input, are_answers: bool) -> Float[Array, "batch length outputs"]:
     _, scores = lanes.run(model, rows.tokens, rows.segments)
     return lanes.combine(scores, rows.extract, are_answers)

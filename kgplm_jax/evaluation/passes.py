@@ -20,6 +20,7 @@ from kgplm_jax.evaluation.questions import Pieces
 from kgplm_jax.models.heads import KgPLM
 from kgplm_jax.models.transformer import Compute
 
+_PRECISION = "highest"
 _ROW_LENGTH = 64  # short texts share a row, and attention over a longer one would be wasted
 _TOKENS_AT_ONCE = {"cpu": 512, "accelerator": 16384}  # on each device
 
@@ -83,10 +84,9 @@ def over_examples(
     lengths = [len(each.segments) for each in examples]
     places = packing.arrange(lengths, length)
     rows = [packing.join([examples[number] for number in row], length) for row in places]
-    budget = _TOKENS_AT_ONCE["cpu" if jax.default_backend() == "cpu" else "accelerator"]
     chunks = in_chunks(
         lambda *arrays: function(type(rows[0])(*arrays)),
-        round(budget / rows[0].tokens.size),
+        _rows_at_once(rows[0], jax.default_backend()),
         *map(np.stack, zip(*rows, strict=True)),
         mesh=mesh,
     )
@@ -103,12 +103,12 @@ def in_chunks(
 ) -> Iterator[Any]:
     """Maps `function` over chunks of one size, so that it compiles once."""
     count, devices = len(arrays[0]), mesh.size if mesh else 1
-    size = devices * min(max(most, 1), _power_of_two(-(-count // devices)))
+    size = devices * min(most, _power_of_two(-(-count // devices)))
 
     def run(start: int) -> Any:
         chunk = [array[np.arange(start, start + size) % count] for array in arrays]
         with contextlib.ExitStack() as stack:
-            stack.enter_context(jax.default_matmul_precision("highest"))
+            stack.enter_context(jax.default_matmul_precision(_PRECISION))
             if mesh:
                 chunk = sharding.spread(chunk, NamedSharding(mesh, sharding.ROWS))
                 stack.enter_context(jax.set_mesh(mesh))
@@ -127,6 +127,25 @@ def in_chunks(
             if len(ahead) > threads:
                 yield ahead.pop(0).result()
         yield from (each.result() for each in ahead)
+
+
+def lower(
+    function: Callable[[Any, Any], Any], model: Any, row: Any, mesh: Mesh, platform: str
+) -> jax.stages.Lowered:
+    """`function(model, rows)` as `over_examples` runs it, from shapes alone."""
+    count = mesh.size * _rows_at_once(row, platform)
+    weights = sharding.shapes(model, sharding.of_weights(model, mesh))
+    rows = sharding.shapes(row, NamedSharding(mesh, sharding.ROWS), count)
+    with (
+        jax.default_matmul_precision(_PRECISION),
+        jax.sharding.use_abstract_mesh(mesh.abstract_mesh),
+    ):
+        return jax.jit(function).lower(weights, rows)
+
+
+def _rows_at_once(row: Any, platform: str) -> int:
+    budget = _TOKENS_AT_ONCE["cpu" if platform == "cpu" else "accelerator"]
+    return max(1, round(budget / row.tokens.size))
 
 
 def _power_of_two(at_least: int) -> int:

@@ -1,5 +1,7 @@
 """GPT's pre-training: a corpus in, an export out."""
 
+from typing import Any
+
 from data_prep.corpus import Corpus
 from data_prep.errors import UserError
 from kgplm_jax import hosts
@@ -17,7 +19,8 @@ def run(config: GPTPretrain, workdir: Workdir) -> Results:
         if hasattr(source.config, "kgplm_task"):
             raise UserError(f"model.name: {source.name} is fine-tuned. Name a language model.")
     else:
-        source = _new_model(config.model, corpus, held_out)
+        _check_alike(corpus, held_out)
+        source = new_model(config.model, corpus.tokenizer(), corpus.length)
     hosts.join(config.mesh)
     with workdir.claim(config, corpus.fingerprint):
         corpora.refuse_to_start_over(workdir)
@@ -29,10 +32,7 @@ def run(config: GPTPretrain, workdir: Workdir) -> Results:
     return results
 
 
-def _new_model(model: Decoder, corpus: Corpus, held_out: Corpus | None) -> Pretrained:
-    """It has the corpus's tokenizer, and as many positions as a row."""
-    from transformers import OpenAIGPTConfig
-
+def _check_alike(corpus: Corpus, held_out: Corpus | None) -> None:
     if held_out and (
         held_out.tokenizer_fingerprint != corpus.tokenizer_fingerprint
         or held_out.length > corpus.length
@@ -40,14 +40,19 @@ def _new_model(model: Decoder, corpus: Corpus, held_out: Corpus | None) -> Pretr
         raise UserError(
             f"data.eval_path: build {held_out.path} with the --tokenizer and --length of data.path."
         )
+
+
+def new_model(model: Decoder, tokenizer: Any, length: int) -> Pretrained:
+    """A GPT with no weights yet, for rows of `length` tokens."""
+    from transformers import OpenAIGPTConfig
+
     width = model.width or 768
     heads = model.heads or max(width // 64, 1)
     if width % heads:
         raise UserError(f"model.width is {width}: set model.heads to a divisor of that.")
-    tokenizer = corpus.tokenizer()
     config = OpenAIGPTConfig(
         vocab_size=len(tokenizer),
-        n_positions=corpus.length,
+        n_positions=length,
         n_embd=width,
         n_layer=model.depth or 12,
         n_head=heads,

@@ -9,13 +9,10 @@ import os
 import re
 from typing import TYPE_CHECKING
 
-from data_prep.corpus import Corpus
 from data_prep.errors import UserError, exit_on_mistake
 from kgplm_jax import presets
-from kgplm_jax.config import Pretrain
-from kgplm_jax.jobs.corpora import check_fit
-from kgplm_jax.plan import slices
-from kgplm_jax.pretrained import Pretrained
+from kgplm_jax.config import Training
+from kgplm_jax.plan import gpus, inputs, slices
 
 if TYPE_CHECKING:
     from kgplm_jax.device import Chip
@@ -26,46 +23,64 @@ _CURE = "Raise train.accumulation or mesh.fsdp, or set model.remat to true."
 
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m kgplm_jax.plan", None, __doc__, allow_abbrev=False)
-    parser.add_argument("--config", required=True, help="KgPLM or one of its baselines")
-    parser.add_argument("--slice", help="such as v5e-16; default: this machine's devices")
-    parser.add_argument("--tokens", type=float, help="the corpus's size, if data.path is not set")
+    parser.add_argument("--config", required=True, help="any preset that trains")
+    parser.add_argument("--slice", help="TPUs, such as v5e-16; default: this machine's devices")
+    parser.add_argument("--gpu", help=f"one of: {', '.join(gpus.GPUS)}")
+    parser.add_argument("--devices", type=int, help="GPUs, on all hosts; default: one a host")
+    parser.add_argument("--hosts", type=int, help="machines that hold the GPUs; default: 1")
+    parser.add_argument("--tokens", type=float, help="the data's size, if data.path is not set")
     parser.add_argument("--mfu", type=float, default=40, help="assumed, in percent; default: 40")
+    parser.add_argument("--evaluation", action="store_true", help="compile that pass too")
     flags, rest = parser.parse_known_args(argv)
     with exit_on_mistake():
         config = presets.load(flags.config, presets.read_flags(rest))
-        if not isinstance(config, Pretrain):
-            raise UserError(
-                f"{flags.config} cannot be planned. Give KgPLM or one of its baselines."
-            )
+        if not isinstance(config, Training):
+            raise UserError(f"{flags.config} cannot be planned. Give a preset that trains.")
         if not 1 <= flags.mfu <= 100:
             raise UserError(f"--mfu cannot be {flags.mfu:g}. Give a percentage from 1 to 100.")
         sized = flags.tokens is not None and 1 <= flags.tokens < 1e18
         if bool(config.data.path) == sized:
-            raise UserError("Give either --config.data.path=CORPUS or its size, as --tokens=3e9.")
-        tpu = slices.find(flags.slice) if flags.slice else None
-        if tpu and not importlib.util.find_spec("libtpu"):
-            raise UserError('--slice needs the TPU compiler. Install it with pip install ".[tpu]".')
-        source = Pretrained.find(config.model.name)
-        data = Corpus(config.data.path) if config.data.path else flags.tokens
-        if isinstance(data, Corpus):
-            check_fit(source, data)
-        _plan(config, source, data, tpu, flags.mfu)
+            raise UserError("Give either --config.data.path=DATA or its size, as --tokens=3e9.")
+        target = _target(flags)
+        _plan(config, inputs.find(config, flags.tokens if sized else None), target, flags)
+
+
+def _target(flags: argparse.Namespace) -> slices.Slice | gpus.Cluster | None:
+    """The devices to compile for, if they are not this machine's."""
+    if flags.gpu and flags.slice:
+        raise UserError("Give either --gpu or --slice.")
+    if flags.gpu:
+        return gpus.find(flags.gpu, flags.devices, flags.hosts)
+    if flags.devices is not None or flags.hosts is not None:
+        raise UserError("--devices and --hosts count GPUs. Add --gpu=h100, or leave them out.")
+    tpu = slices.find(flags.slice) if flags.slice else None
+    if tpu and not importlib.util.find_spec("libtpu"):
+        raise UserError('--slice needs the TPU compiler. Install it with pip install ".[tpu]".')
+    return tpu
 
 
 def _plan(
-    config: Pretrain, source: Pretrained, data: Corpus | float, tpu: slices.Slice | None, mfu: float
+    config: Training,
+    data: inputs.Inputs,
+    target: slices.Slice | gpus.Cluster | None,
+    flags: argparse.Namespace,
 ) -> None:
-    if tpu:  # no TPU is looked for, here or in a cloud
+    if target:  # no accelerator is looked for, here or in a cloud
         os.environ |= {"JAX_PLATFORMS": "cpu", "TPU_SKIP_MDS_QUERY": "1"}
     import jax
 
     from kgplm_jax.device import Chip
     from kgplm_jax.plan.compiling import plan
 
-    devices = slices.devices(tpu) if tpu else jax.devices()
-    chip = Chip("tpu", devices[0].device_kind, tpu.chip_bytes) if tpu else Chip.at_hand()
+    if isinstance(target, gpus.Cluster):
+        devices, chip = gpus.devices(target), gpus.chip(target.gpu)
+    elif target:
+        devices = slices.devices(target)
+        chip = Chip("tpu", devices[0].device_kind, target.chip_bytes)
+    else:
+        devices, chip = jax.devices(), Chip.at_hand()
     try:
-        print(describe(plan(config, source, data, devices, chip), chip, mfu))
+        print(describe(plan(config, data, devices, chip, flags.evaluation), chip, flags.mfu))
     except jax.errors.JaxRuntimeError as error:
         # The TPU compiler refuses a program that is too large.
         if "RESOURCE_EXHAUSTED" not in str(error):
@@ -75,15 +90,20 @@ def _plan(
 
 
 def describe(plan: "Plan", chip: "Chip", mfu: float) -> str:
-    needed = plan.state_bytes + plan.working_bytes
+    working = max(plan.working_bytes, plan.evaluation_bytes or 0)
+    needed = plan.state_bytes + working
     memory = (
         f"{needed / 1e9:.2f} GB a device "
-        f"({plan.state_bytes / 1e9:.2f} of state and input, {plan.working_bytes / 1e9:.2f} to work)"
+        f"({plan.state_bytes / 1e9:.2f} of state and input, {working / 1e9:.2f} to work)"
     )
     if chip.memory:
         verdict = "fits." if needed <= chip.memory else f"does not fit. {_CURE}"
         memory += f" of {chip.memory / 1e9:.0f}: {verdict}"
     lines = [plan.summary, f"Memory       {memory}"]
+    if plan.evaluation_bytes is not None:
+        lines.append(f"Evaluation   {plan.evaluation_bytes / 1e9:.2f} GB to work")
+    if plan.moved_bytes:
+        lines.append(f"Traffic      {plan.moved_bytes / 1e9:,.1f} GB read and written a step")
     if plan.filler_rows:
         lines.append(
             f"Filler       {plan.filler_rows} rows a step, which cost as much as real ones"

@@ -1,21 +1,15 @@
-"""The real training step, compiled from shapes alone."""
+"""The real training step and evaluation pass, compiled from shapes alone."""
 
-import math
 from typing import Any, NamedTuple
 
 import jax
-import numpy as np
-from flax import nnx
 
-from data_prep import replacements
-from data_prep.corpus import Corpus, Row
 from kgplm_jax import sharding
-from kgplm_jax.config import Pretrain
+from kgplm_jax.config import Training
 from kgplm_jax.device import Chip
-from kgplm_jax.models.heads import KgPLM
-from kgplm_jax.plan import program
-from kgplm_jax.pretrained import Pretrained
-from kgplm_jax.recipes.kgplm import Setup
+from kgplm_jax.evaluation import passes
+from kgplm_jax.plan import program, workloads
+from kgplm_jax.plan.inputs import Inputs
 from kgplm_jax.recipes.layout import Devices
 
 
@@ -27,39 +21,40 @@ class Plan(NamedTuple):
     state_bytes: int  # on each device: weights, optimizer, table and batch
     working_bytes: int
     collectives: list[program.Collective]
+    moved_bytes: int | None = None  # to and from a GPU's memory in a step
+    evaluation_bytes: int | None = None  # working memory
 
 
 def plan(
-    config: Pretrain, source: Pretrained, data: Corpus | float, devices: list[Any], chip: Chip
+    config: Training, inputs: Inputs, devices: list[Any], chip: Chip, evaluation: bool = False
 ) -> Plan:
-    """`data` is a corpus, or else its tokens: in the longest rows, with the largest table."""
-    if isinstance(data, Corpus):
-        length, rows, table = data.length, data.manifest.rows["train"], data.table()
-    else:
-        length = source.sizes.max_length
-        rows, table = math.ceil(data / length), _largest_table()
     mesh = sharding.make_mesh(config.mesh.fsdp, devices)
-    setup = Setup.of(config, source, rows, length, Devices(mesh, chip))
-    sizes, compute = setup.layout.sizes, setup.layout.compute
-    stepper, batch_size = setup.stepper(table), config.train.batch_size
-    model = nnx.eval_shape(lambda: setup.with_heads(KgPLM(sizes, compute, nnx.Rngs(0))))
-    row = Row(*np.zeros((len(Row._fields), length), np.int32))
-    compiled = stepper.lower(model, row, batch_size).compile()
+    work = workloads.of(config, inputs, Devices(mesh, chip))
+    rows, length, *_ = work.layout.load
+    compiled = work.stepper.lower(work.model, work.row, rows).compile()
     memory: Any = compiled.memory_analysis()
-    not_reused = memory.output_size_in_bytes - memory.alias_size_in_bytes
-    filled = stepper.filled(batch_size)
+    text, filled = compiled.as_text() or "", work.stepper.filled(rows)
     return Plan(
-        setup.layout.summary,
-        config.train.total_steps(rows),
-        filled - batch_size,
-        setup.task.flops(sizes, length) * length * filled / len(devices),
+        work.layout.summary,
+        config.train.total_steps(inputs.examples),
+        filled - rows,
+        work.flops * length * filled / len(devices),
         memory.argument_size_in_bytes,
-        memory.temp_size_in_bytes + memory.generated_code_size_in_bytes + not_reused,
-        program.collectives(compiled.as_text() or ""),
+        _working_bytes(compiled),
+        program.collectives(text),
+        program.moved_bytes(text) if chip.platform == "gpu" else None,
+        _working_bytes(lower_evaluation(work, chip).compile()) if evaluation else None,
     )
 
 
-def _largest_table() -> replacements.Table:
-    fields = len(replacements.Table._fields)
-    array: Any = jax.ShapeDtypeStruct((replacements.MAX_BYTES // 4 // fields,), np.int32)
-    return replacements.Table(*[array] * fields)
+def lower_evaluation(work: workloads.Workload, chip: Chip) -> jax.stages.Lowered:
+    """Validation for a pre-training job, and prediction for a fine-tuning one."""
+    if work.predict is None:
+        return work.stepper.lower_validation(work.model, work.row, work.layout.load.rows)
+    return passes.lower(work.predict, work.model, work.row, work.layout.mesh, chip.platform)
+
+
+def _working_bytes(compiled: jax.stages.Compiled) -> int:
+    memory: Any = compiled.memory_analysis()
+    not_reused = memory.output_size_in_bytes - memory.alias_size_in_bytes
+    return memory.temp_size_in_bytes + memory.generated_code_size_in_bytes + not_reused

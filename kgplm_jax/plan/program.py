@@ -8,6 +8,10 @@ _COLLECTIVE = re.compile(
     r" = (.+?) (all-gather|all-reduce|reduce-scatter|all-to-all|collective-permute)(-start)?\("
 )
 _ARRAY = re.compile(r"\b(?:pred|[a-z]+(\d+))\[([\d,]*)\]")
+_INTEGERS = re.compile(r"\b[su]\d+\[")
+_COMPUTATION = re.compile(r"^(ENTRY )?(%\S+) .*\{\n((?:.+\n)*?)\}$", re.MULTILINE)
+_INSTRUCTION = re.compile(r"(%\S+) = (.+?) ([a-z-]+)\((.*?)\)(.*)")
+_NO_KERNEL = {"bitcast", "constant", "get-tuple-element", "opt-barrier", "parameter", "tuple"}
 
 
 class Collective(NamedTuple):
@@ -27,6 +31,29 @@ def collectives(program: str) -> list[Collective]:
             arrays = arrays[len(arrays) // 2 :]
         found += [Collective(kind, *array) for array in arrays]
     return found
+
+
+def moved_bytes(program: str) -> int:
+    """What a GPU program's kernels read and write, if each touches its operands and results once.
+
+    Integer arrays are left out: the large ones are tables, of which a kernel reads a few entries.
+    """
+    found = _COMPUTATION.findall(program)
+    bodies = {"ENTRY" if entry else name: body for entry, name, body in found}
+
+    def of(computation: str) -> int:
+        sizes, total = {}, 0
+        for name, result, kind, operands, rest in _INSTRUCTION.findall(bodies[computation]):
+            sizes[name] = sum(size for _, size in _arrays(_INTEGERS.sub("", result)))
+            if loop := kind == "while" and re.search(r"body=(%[\w.-]+)", rest):
+                turns = re.search(r'"known_trip_count":\{"n":"(\d+)"', rest)
+                total += of(loop[1]) * (int(turns[1]) if turns else 1)
+            elif kind not in _NO_KERNEL and not kind.endswith("-done"):
+                read = set(re.findall(r"%[\w.-]+", operands))
+                total += sizes[name] + sum(sizes[operand] for operand in read)
+        return total
+
+    return of("ENTRY")
 
 
 def _arrays(text: str) -> list[tuple[tuple[int, ...], int]]:

@@ -29,6 +29,13 @@ from kgplm_jax.train import Evaluation, train, validation
 from kgplm_jax.workdir import Results, Workdir
 
 
+def pretraining_layout(
+    config: GPTPretrain, source: Pretrained, length: int, devices: Devices
+) -> Layout:
+    load = device.Load(config.train.batch_size, length, passes=1, predicted=1)
+    return Layout.of(config, source, load, devices)
+
+
 def pretrain(
     config: GPTPretrain,
     workdir: Workdir,
@@ -36,8 +43,7 @@ def pretrain(
     corpus: Corpus,
     held_out: Corpus | None,
 ) -> Results:
-    load = device.Load(config.train.batch_size, corpus.length, passes=1, predicted=1)
-    layout = Layout.of(config, source, load, Devices.at_hand(config))
+    layout = pretraining_layout(config, source, corpus.length, Devices.at_hand(config))
     with hosts.together():
         rows, unseen = corpus.rows("train"), batches.unseen(corpus, held_out)
         if config.model.name:
@@ -47,8 +53,7 @@ def pretrain(
     stepper = layout.stepper(CausalLMTask(), len(rows))
     evaluations = [validation(stepper, unseen, config.train)] if len(unseen) else []
 
-    layout.announce()
-    state = stepper.start(model, config.seed)
+    state = layout.start(stepper, model)
     del model  # the host's copy
     state, results = train(stepper, state, rows, evaluations, config.train, workdir)
     publishing.export(state.model, source, workdir)
@@ -85,17 +90,24 @@ def finetune(
 def start_finetuning(
     config: GPTFinetune, source: Pretrained, tuned: Pretrained, spec: Spec, inputs: Inputs
 ) -> tuple[Stepper, State, Packer]:
-    length = passes.row_length(int(inputs.lengths.max()), tuned.sizes.max_length)
-    packer = Packer.fitted(inputs.lengths, config.train.batch_size, length)
-    predicted = inputs.lanes * bool(config.objective.lm_weight)
-    load = device.Load(packer.usual_rows, length, inputs.lanes, predicted)
-    layout = Layout.of(config, tuned, load, Devices.at_hand(config))
+    devices = Devices.at_hand(config)
+    layout, packer = layout_and_packer(config, tuned, inputs.lengths, inputs.lanes, devices)
     with hosts.together():
         model = huggingface.load(source, kind=GPT)
     model = with_new_weights(model, layout.sizes, layout.compute, spec.outputs, config.seed)
     stepper = layout.stepper(FinetuneTask(spec, config.objective.lm_weight), len(inputs))
-    layout.announce()
-    return stepper, stepper.start(model, config.seed), packer
+    return stepper, layout.start(stepper, model), packer
+
+
+def layout_and_packer(
+    config: GPTFinetune, tuned: Pretrained, lengths: np.ndarray, lanes: int, devices: Devices
+) -> tuple[Layout, Packer]:
+    """For examples of these lengths, each with so many sequences."""
+    length = passes.row_length(int(lengths.max()), tuned.sizes.max_length)
+    packer = Packer.fitted(lengths, config.train.batch_size, length)
+    predicted = lanes * bool(config.objective.lm_weight)
+    load = device.Load(packer.usual_rows, length, 1, predicted, lanes)
+    return Layout.of(config, tuned, load, devices), packer
 
 
 def with_new_weights(

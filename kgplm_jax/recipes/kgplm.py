@@ -75,8 +75,7 @@ def pretrain(
             Evaluation(lambda model, _: probe.scores(hosts.collect(model)), config.probe.every)
         )
 
-    layout.announce()
-    state = stepper.start(setup.with_heads(model), config.seed)
+    state = layout.start(stepper, setup.with_heads(model))
     del model  # the host's copy
     state, results = train(stepper, state, rows, evaluations, config.train, workdir)
 

@@ -12,9 +12,10 @@ from data_prep.errors import UserError
 from kgplm_jax import device, hosts, optimizer, sharding
 from kgplm_jax.architecture import Architecture
 from kgplm_jax.config import Training
+from kgplm_jax.models import kernel_check
 from kgplm_jax.models.transformer import Compute
 from kgplm_jax.pretrained import Pretrained
-from kgplm_jax.step import Stepper, Task
+from kgplm_jax.step import State, Stepper, Task
 
 
 class Devices(NamedTuple):
@@ -38,6 +39,7 @@ class Layout(NamedTuple):
     config: Training
     sizes: Architecture
     compute: Compute
+    load: device.Load
     mesh: Mesh
     parts: int
     summary: str
@@ -59,13 +61,19 @@ class Layout(NamedTuple):
             f"attention with dropout {sizes.attention_dropout}, {load.rows} rows of "
             f"{load.length} in {parts} part{'s' * (parts > 1)}"
         )
-        return cls(config, sizes, compute, mesh, parts, summary)
+        summary = ". ".join([summary, *device.advice(config.model, compute, chip)])
+        return cls(config, sizes, compute, load, mesh, parts, summary)
 
     def stepper(self, task: Task, examples: int, lookups: Any = ()) -> Stepper:
         """For a run over so many rows or examples."""
         adamw = optimizer.adamw(self.config.train, self.config.train.total_steps(examples))
         return Stepper(task, lookups, adamw, self.mesh, self.parts)
 
-    def announce(self) -> None:
+    def start(self, stepper: Stepper, model: Any) -> State:
+        """Says how the run is computed, and puts the model on the devices."""
         if hosts.leads():
             print(self.summary, file=sys.stderr)
+        if self.compute.attention == "fused":
+            with hosts.together():
+                kernel_check.require_fused_to_match_plain(self.sizes, self.compute.dtype)
+        return stepper.start(model, self.config.seed)

@@ -22,6 +22,15 @@ from kgplm_jax.train import Evaluation, train
 from kgplm_jax.workdir import Results, Workdir, write_json
 
 
+def layout_and_packer(
+    config: QA, source: Pretrained, lengths: np.ndarray, devices: Devices
+) -> tuple[Layout, Packer]:
+    """For windows of these lengths."""
+    packer = Packer.fitted(lengths, config.train.batch_size, config.reading.length)
+    load = device.Load(packer.usual_rows, packer.length, passes=1, predicted=0)
+    return Layout.of(config, source, load, devices), packer
+
+
 def finetune(
     config: QA,
     workdir: Workdir,
@@ -32,9 +41,7 @@ def finetune(
     frame, reading = Frame.of(source.tokenizer), config.reading
     by_set = [Windows(each, frame, reading, training=True) for each in training]
     windows, lengths = batches.join(by_set), np.concatenate([each.lengths for each in by_set])
-    packer = Packer.fitted(lengths, config.train.batch_size, reading.length)
-    load = device.Load(packer.usual_rows, reading.length, passes=1, predicted=0)
-    layout = Layout.of(config, source, load, Devices.at_hand(config))
+    layout, packer = layout_and_packer(config, source, lengths, Devices.at_hand(config))
     with hosts.together():
         model = huggingface.load(source, layout.compute, layout.sizes, config.seed, Reader)
     stepper = layout.stepper(QATask(), len(windows))
@@ -61,8 +68,7 @@ def finetune(
                 write_json(workdir.best, best)  # last: a run stopped before it does this again
                 workdir.sync()
 
-    layout.announce()
-    state = stepper.start(model, config.seed)
+    state = layout.start(stepper, model)
     del model  # the host's copy
     evaluation = Evaluation(score, config.train.eval_every)
     train(stepper, state, windows, [evaluation], config.train, workdir, packer)

@@ -1,0 +1,89 @@
+"""Compiles for GPUs that need not be there. Every figure is the compiler's, and nothing runs.
+
+memory   holds the default of train.accumulation against the compiler's memory
+presets  compiles each preset that trains, and its evaluation pass
+
+Needs the CUDA compiler. A compilation takes one to four minutes of one core.
+"""
+
+import argparse
+import math
+import os
+
+os.environ["JAX_PLATFORMS"] = "cpu"
+
+from kgplm_jax import presets, sharding
+from kgplm_jax.config import Training
+from kgplm_jax.device import Chip
+from kgplm_jax.plan import compiling, gpus, inputs, workloads
+from kgplm_jax.recipes.layout import Devices
+
+TOKENS = 1e9
+
+
+def target(name: str) -> tuple[list, Chip]:
+    cluster = gpus.find(name)
+    return gpus.devices(cluster), gpus.chip(cluster.gpu)
+
+
+def memory(model: str, gpu: str) -> bool:
+    """The default must fit, and the next number of parts below half of it must not."""
+    devices, chip = target(gpu)
+    default = presets.load("kgplm_pipeline", {"model.name": model})
+    data = inputs.find(default, TOKENS)
+    parts = workloads.of(default, data, Devices(sharding.make_mesh(1, devices), chip)).layout.parts
+
+    def fits(parts: int) -> bool:
+        config = presets.load("kgplm_pipeline", {"model.name": model, "train.accumulation": parts})
+        plan = compiling.plan(config, data, devices, chip)
+        needed = plan.state_bytes + plan.working_bytes
+        print(
+            f"{model}, {gpu}, accumulation {parts}: {needed / 1e9:.1f} GB of "
+            f"{chip.memory / 1e9:.1f}, {plan.moved_bytes / 1e9:.0f} GB moved",
+            flush=True,
+        )
+        return needed <= chip.memory
+
+    too_few = math.ceil(parts / 2) - 1
+    return fits(parts) and not (too_few and fits(too_few))
+
+
+def preset(name: str, gpu: str, depth: int | None) -> bool:
+    devices, chip = target(gpu)
+    config = presets.load(name)
+    data = inputs.find(config, TOKENS)
+    data.source.config.num_hidden_layers = depth or data.source.sizes.depth
+    plan = compiling.plan(config, data, devices, chip, evaluation=True)
+    sizes = [plan.state_bytes + each for each in (plan.working_bytes, plan.evaluation_bytes)]
+    to_train, to_evaluate = (f"{size / 1e9:.1f} GB" for size in sizes)
+    print(f"{name}: {plan.summary}: {to_train} to train, {to_evaluate} to evaluate", flush=True)
+    return max(sizes) <= chip.memory
+
+
+def main() -> None:
+    training = [name for name in presets.shipped() if isinstance(presets.load(name), Training)]
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks.gpu_plans",
+        None,
+        __doc__,
+        formatter_class=argparse.RawTextHelpFormatter,
+    )
+    parser.add_argument("check", choices=["memory", "presets"])
+    parser.add_argument("--gpus", nargs="+", choices=gpus.GPUS, default=list(gpus.GPUS))
+    parser.add_argument("--models", nargs="+", default=["roberta-base", "roberta-large"])
+    parser.add_argument("--presets", nargs="+", choices=training, default=training)
+    parser.add_argument("--depth", type=int, help="blocks, for presets; default: the model's own")
+    flags = parser.parse_args()
+    names = flags.models if flags.check == "memory" else flags.presets
+    failed = [
+        f"{name} on {gpu}"
+        for name in names
+        for gpu in flags.gpus
+        if not (memory(name, gpu) if flags.check == "memory" else preset(name, gpu, flags.depth))
+    ]
+    if failed:
+        raise SystemExit(f"Failed: {', '.join(failed)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,95 @@
+"""Every evaluation pass, lowered for a TPU under the precision that evaluation asks for."""
+
+import functools
+
+import jax
+import numpy as np
+import pytest
+from flax import nnx
+from jax.extend import core
+
+from data_prep import replacements
+from data_prep.corpus import Row
+from kgplm_jax import config, sharding
+from kgplm_jax.architecture import Architecture
+from kgplm_jax.corruption import Lookups, Vocabulary
+from kgplm_jax.data.transformations import Input
+from kgplm_jax.data.windows import Window
+from kgplm_jax.evaluation import answers, cloze, fact_check, labels, passes, zero_shot
+from kgplm_jax.models.heads import GPT, KgPLM, Reader
+from kgplm_jax.models.transformer import Compute
+from kgplm_jax.step import Stepper
+from kgplm_jax.tasks.causal_lm import CausalLMTask
+from kgplm_jax.tasks.kgplm import KgPLMTask
+from kgplm_jax.tasks.wklm import WKLM, WKLMTask
+
+IDS = np.ones((2, 128), np.int32)
+LANES = np.ones((2, 128, 2), np.int32)
+WORDS = 300
+
+
+def wklm(sizes, compute, rngs):
+    return WKLM(KgPLM(sizes, compute, rngs), rngs)
+
+
+def validation(task):
+    table = replacements.Table(*np.zeros((len(replacements.Table._fields), 4), np.int32))
+    stepper = Stepper(task, (), None, sharding.make_mesh(1), parts=1)
+
+    def validate(model):
+        lookups = jax.tree.map(jax.numpy.asarray, Lookups(Vocabulary.of(WORDS, [0], 0), table))
+        return stepper._validate(model, Row(*[IDS] * len(Row._fields)), lookups, np.int32(0))
+
+    return validate
+
+
+def probe(model):
+    states = model.encoder(IDS, IDS, at=IDS[:, :8])[0]
+    return cloze._rank(model, states, IDS[0, :8], np.ones(WORDS, bool), 10)
+
+
+PASSES = {
+    "answers": (Reader, lambda model: answers.bounds(model, Window(IDS, IDS, IDS, LANES > 0))),
+    "labels": (
+        functools.partial(GPT, outputs=2),
+        lambda model: labels.of_rows(model, Input(LANES, LANES, LANES > 0, LANES, IDS), False),
+    ),
+    "zero-shot": (GPT, lambda model: zero_shot._of_asked(model, zero_shot._Text(IDS, IDS, LANES))),
+    "fact check": (KgPLM, lambda model: fact_check._discriminate(model, IDS, IDS)),
+    "probe": (KgPLM, probe),
+    "KgPLM's validation": (KgPLM, lambda m: validation(KgPLMTask(config.Objective()))(m)),
+    "WKLM's validation": (wklm, lambda m: validation(WKLMTask(config.Objective()))(m)),
+    "GPT's validation": (GPT, lambda m: validation(CausalLMTask())(m)),
+}
+
+
+def products_in_kernels(jaxpr, inside=False):
+    for equation in jaxpr.eqns:
+        if inside and equation.primitive.name == "dot_general":
+            yield equation
+        for inner in core.jaxprs_in_params(equation.params):
+            yield from products_in_kernels(inner, inside or "pallas" in equation.primitive.name)
+
+
+@pytest.mark.parametrize("name", PASSES)
+@pytest.mark.parametrize("compute", [Compute(), Compute("bfloat16", "splash")], ids=str)
+def test_an_evaluation_pass_lowers_for_a_tpu(name, compute):
+    """Mosaic, which compiles the kernel, refuses a bfloat16 product at the highest precision."""
+    kind, function = PASSES[name]
+    is_gpt = getattr(kind, "func", kind) is GPT
+    sizes = Architecture(WORDS, width=128, depth=1, heads=2, inner_width=128, causal=is_gpt)
+    model = nnx.eval_shape(lambda: kind(sizes, compute, nnx.Rngs(0)))
+    tpu = jax.sharding.AbstractDevice("TPU v5 lite", 1, "tpu")
+    found = []
+
+    def lower(_):
+        with jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh((), (), abstract_device=tpu)):
+            traced = jax.jit(function).trace(model)
+            found.extend([traced.jaxpr, traced.lower(lowering_platforms=("tpu",)).as_text()])
+
+    list(passes.in_chunks(lower, 1, np.zeros(1)))
+    jaxpr, program = found
+    assert "HIGHEST" in program
+    products = list(products_in_kernels(jaxpr))
+    assert bool(products) == ("tpu_custom_call" in program) == (compute.attention == "splash")
+    assert not [each for each in products if "HIGHEST" in str(each.params["precision"])]
