@@ -1,4 +1,4 @@
-"""Compiles for GPUs that need not be there. Every figure is the compiler's, and nothing runs.
+"""Compiles for GPUs that need not be there. Nothing runs: figures are of the programs.
 
 memory   holds the default of train.accumulation against the compiler's memory
 presets  compiles each preset that trains, and its evaluation pass

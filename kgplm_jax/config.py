@@ -119,7 +119,13 @@ class Train(Section, frozen=True):
     profile_step: Annotated[Count | None, _means("the first of five steps to trace")] = None
 
     def total_steps(self, rows: int) -> int:
-        return self.steps or math.ceil(self.epochs * rows / self.batch_size)
+        steps = self.steps or math.ceil(self.epochs * rows / self.batch_size)
+        if steps >= 2**31:
+            raise UserError(
+                f"The run would have {steps:,} steps, and 2³¹ is the limit. Lower train.epochs, "
+                "or raise train.batch_size."
+            )
+        return steps
 
 
 class CorpusTrain(Train, frozen=True):

@@ -70,6 +70,7 @@ class Load(NamedTuple):
     passes: int  # over each row
     predicted: float  # tokens for each position at which the vocabulary is projected
     lanes: int = 1  # sequences side by side in each row
+    spare_rows: int = 0  # added to `rows` for the odd batch whose examples do not pack as well
 
 
 def cache_compilations() -> None:
@@ -137,7 +138,7 @@ def _has_bfloat16_instructions() -> bool:
 
 def accumulation(sizes: Architecture, compute: Compute, chip: Chip, load: Load, fsdp: int) -> int:
     """The fewest parts in which one device's `load` should fit its memory."""
-    rows, length, passes, predicted, lanes = load
+    rows, length, passes, predicted, lanes, spare_rows = load
     # For GPUs before Hopper, XLA ends one pass, with its gradient, before it starts the next.
     held = lanes * (min(passes, 1.25) if 0 < chip.capability < 9 else passes)
     # For each token: what the blocks keep for the backward pass, and what is needed only briefly.
@@ -154,4 +155,4 @@ def accumulation(sizes: Architecture, compute: Compute, chip: Chip, load: Load, 
         weights = sizes.vocabulary * sizes.width + sizes.depth * sizes.block_weights
         # Weights and both moments are split; two sets of gradients and a bfloat16 copy may not be.
         room = 0.95 * chip.memory - weights * (12 / fsdp + 8 + 2 * (itemsize == 2))
-    return math.ceil(rows / max(1, room // (token_bytes * length)))
+    return math.ceil((rows + spare_rows) / max(1, room // (token_bytes * length)))

@@ -17,7 +17,8 @@ from data_prep.errors import UserError
 
 Tree = TypeVar("Tree")
 
-ROWS = P(("data", "fsdp"))
+_AXES = ("data", "fsdp")
+ROWS = P(_AXES)
 GPU_PLATFORMS = ("gpu", "cuda")  # JAX uses both names
 
 
@@ -28,7 +29,7 @@ def make_mesh(fsdp: int, devices: list[Any] | None = None) -> Mesh:
     shape = (len(devices) // fsdp, fsdp)
     # jax.make_mesh refuses GPUs on several hosts, and some shapes on a v6e.
     grid = mesh_utils.create_device_mesh(shape, devices, allow_split_physical_axes=True)
-    return Mesh(grid, ("data", "fsdp"), axis_types=(AxisType.Auto,) * 2)
+    return Mesh(grid, _AXES, axis_types=(AxisType.Auto,) * 2)
 
 
 def of_weights(tree: Any, mesh: Mesh) -> Any:
@@ -75,14 +76,15 @@ def by_row(tree: Tree) -> Tree:
     return jax.lax.with_sharding_constraint(tree, ROWS)
 
 
-def on_own_rows(function: Callable[..., Any], *shared: Any) -> Callable[..., Any]:
-    """Runs `function(*shared, *rows)` on each device's own rows, with no communication."""
+def on_own_rows(function: Callable[..., Any], *shared: Any, axis: int = 0) -> Callable[..., Any]:
+    """Runs `function(*shared, *rows)` on each device's own rows, which lie along `axis`."""
 
     def run(*rows: Any) -> Any:
         if jax.sharding.get_abstract_mesh().empty:
             return function(*shared, *rows)
-        specs = (P(),) * len(shared) + (ROWS,) * len(rows)
-        mapped = jax.shard_map(function, in_specs=specs, out_specs=ROWS, check_vma=False)
+        own = P(*[None] * axis, _AXES)
+        specs = (P(),) * len(shared) + (own,) * len(rows)
+        mapped = jax.shard_map(function, in_specs=specs, out_specs=own, check_vma=False)
         return mapped(*shared, *rows)
 
     return run

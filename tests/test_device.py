@@ -5,13 +5,16 @@ import subprocess
 import sys
 from types import SimpleNamespace
 
+import jax
 import pytest
 
 from data_prep.errors import UserError
-from kgplm_jax import device, sharding
+from kgplm_jax import device, presets, sharding
 from kgplm_jax.architecture import Architecture
 from kgplm_jax.config import Model
 from kgplm_jax.device import Chip
+from kgplm_jax.models import flash
+from kgplm_jax.recipes.layout import Devices, Layout
 
 CPU, T4 = Chip("cpu", "cpu", None), Chip("gpu", "Tesla T4", 12 * 10**9, capability=7.5)
 H100 = Chip("gpu", "NVIDIA H100 80GB HBM3", 60 * 10**9, capability=9.0)
@@ -67,6 +70,30 @@ def test_without_triton_auto_takes_plain_attention_and_says_so(monkeypatch):
     assert "no Triton backend" in device.advice(Model(), compute, H100)[0]
     with pytest.raises(UserError, match=r"no Triton backend.+Set model\.attention to auto"):
         device.compute(Model(attention="fused"), Architecture(), H100)
+
+
+def layout_on(chip, load, **settings):
+    source = SimpleNamespace(name="model", sizes=Architecture())
+    devices = Devices(sharding.make_mesh(1, jax.devices()[:1]), chip)
+    return Layout.of(presets.load("squad2", settings), source, load, devices)
+
+
+def test_a_run_says_its_advice_and_stops_at_a_faulty_kernel(monkeypatch, capsys):
+    load, stepper = device.Load(32, 384, 1, 0), SimpleNamespace(start=lambda *_: "started")
+    monkeypatch.setattr(flash, "_drop", lambda weights, *_: weights)
+    assert layout_on(CPU._replace(bfloat16_cpu=True), load).start(stepper, None) == "started"
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "float32, plain attention" in line and "model.dtype=bfloat16" in line
+    with pytest.raises(UserError, match="Fused attention is wrong"):
+        layout_on(H100, load).start(stepper, None)
+
+
+def test_memory_is_left_for_a_batch_that_packs_badly():
+    load = device.Load(24, 384, 1, 0)
+    assert layout_on(T4, load).parts == 1
+    assert layout_on(T4, load._replace(spare_rows=8)).parts == 2
+    # No batch of 24 examples needs more than 24 rows.
+    assert layout_on(T4, load._replace(spare_rows=8), **{"train.batch_size": 24}).parts == 1
 
 
 def test_no_kernel_is_imported_until_it_is_chosen():

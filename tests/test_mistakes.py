@@ -114,7 +114,7 @@ TABLE = [
     (job("gpt_finetune", "data.task=sst3"), "Did you mean sst2?"),
     (job("gpt_finetune", "data.label=lable"), "labels.csv, line 1: there is no `lable`"),
     (job("gpt_label", "data.path=choices.csv data.columns=a data.label=mood"), "no `mood`"),
-    ("plan --config=gpt_pretrain --tokens=1e9", "KgPLM"),
+    ("plan --config=gpt_label --tokens=1e9", "a preset that trains"),
     ("plan --config=kgplm_pipline", "Did you mean kgplm_pipeline?"),
     ("data_prep wikipdia dump.xml --out=out", "wikipedia"),
     ("fetch lamma", "lama"),

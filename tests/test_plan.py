@@ -96,11 +96,15 @@ def test_one_block_of_roberta_base_compiles_for_h100s_on_two_hosts(tmp_path):
     (file,) = tmp_path.glob("*gpu_after_optimizations.txt")
     entry = file.read_text().partition("\nENTRY")[2]
     assert "attention_forward" in entry and "attention_backward" in entry
-    # No kernel writes a dropout mask, or logits or MLP states in float32. Each GPU has 21 rows.
-    written = " ".join(re.findall(r" = (.+?) (?:fusion|custom-call)\(", entry))
-    assert re.search(r"bf16\[(21,512|10752),3072\]", written)
-    assert not re.search(r"(pred\[(21,512|10752),768|f32\[(21,512|10752),3072)\]", written)
-    assert not re.search(r"f32\[(21,77|16\d\d),502\d\d\]", written)
+    # No kernel writes logits or MLP states in float32, and the forward pass keeps no dropout mask.
+    kernels = re.findall(r" = (.+?) (?:fusion|custom-call)\((.*)", entry)
+    written = " ".join(result for result, _ in kernels)
+    forward = " ".join(result for result, rest in kernels if "transpose(jvp" not in rest)
+    tokens, masks = "(21,512|10752)", r"(21,77|16\d\d)"  # each GPU has 21 rows
+    assert re.search(rf"bf16\[{tokens},3072\]", forward)
+    assert re.search(rf"bf16\[{masks},502\d\d\]", forward)
+    assert not re.search(rf"f32\[({tokens},3072|{masks},502\d\d)\]", written)
+    assert not re.search(rf"pred\[{tokens},768\]", forward)
 
 
 @pytest.mark.slow
@@ -216,6 +220,8 @@ def test_collectives_are_read_in_their_plain_combined_and_asynchronous_forms():
         (["--tokens=1e9", "--gpu=t4", "--hosts=0"], "a multiple of --hosts"),
         (["--tokens=1e9", "--config=squad2", "--config.grid.run=true"], "Plan one of its runs"),
         *[(["--tokens=1e9", "--gpu=t4"], "needs the CUDA compiler")] * (not HAS_CUDA),
+        (["--tokens=1e9", "--gpu="], "h100, a100, l4, t4"),
+        (["--tokens=1e15"], "2³¹ is the limit"),
         (["--tokens=0"], "Give either"),
         (["--tokens=1e9", "--mfu=0.4"], "a percentage"),
         (["--tokens=1e9", "--config=lama"], "cannot be planned"),

@@ -72,7 +72,11 @@ def products_in_kernels(jaxpr, inside=False):
 
 
 @pytest.mark.parametrize("name", PASSES)
-@pytest.mark.parametrize("compute", [Compute(), Compute("bfloat16", "splash")], ids=str)
+@pytest.mark.parametrize(
+    "compute",
+    [Compute(), Compute("bfloat16"), Compute("bfloat16", "splash")],
+    ids=["float32", "plain", "splash"],
+)
 def test_an_evaluation_pass_lowers_for_a_tpu(name, compute):
     """Mosaic, which compiles the kernel, refuses a bfloat16 product at the highest precision."""
     kind, function = PASSES[name]
@@ -80,10 +84,12 @@ def test_an_evaluation_pass_lowers_for_a_tpu(name, compute):
     sizes = Architecture(WORDS, width=128, depth=1, heads=2, inner_width=128, causal=is_gpt)
     model = nnx.eval_shape(lambda: kind(sizes, compute, nnx.Rngs(0)))
     tpu = jax.sharding.AbstractDevice("TPU v5 lite", 1, "tpu")
+    automatic = (jax.sharding.AxisType.Auto,) * 2
+    mesh = jax.sharding.AbstractMesh((2, 1), ("data", "fsdp"), automatic, abstract_device=tpu)
     found = []
 
     def lower(_):
-        with jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh((), (), abstract_device=tpu)):
+        with jax.sharding.use_abstract_mesh(mesh):
             traced = jax.jit(function).trace(model)
             found.extend([traced.jaxpr, traced.lower(lowering_platforms=("tpu",)).as_text()])
 

@@ -110,6 +110,8 @@ def main() -> None:
     workers = {"ours": ProcessPoolExecutor(1, spawn)}
     device, kind = workers["ours"].submit(find_device).result()
     dtype = flags.dtype or ("float32" if device == "cpu" else "bfloat16")
+    if device == "gpu" and dtype == "float32" and flags.baselines:
+        parser.error("on a GPU the baselines need bfloat16. To time ours alone, add --baselines.")
     if device == "cpu" and dtype == "bfloat16":
         workers[OURS_IN_FLOAT32] = ProcessPoolExecutor(1, spawn)
     if device != "tpu":

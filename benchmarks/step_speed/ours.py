@@ -11,6 +11,7 @@ from data_prep.corpus import Corpus
 from kgplm_jax import config, device, optimizer, sharding
 from kgplm_jax.corruption import Lookups, Vocabulary
 from kgplm_jax.data import batches
+from kgplm_jax.models import kernel_check
 from kgplm_jax.models.heads import KgPLM
 from kgplm_jax.step import Stepper
 from kgplm_jax.tasks.kgplm import KgPLMTask
@@ -20,6 +21,8 @@ class Contestant:
     def __init__(self, work: Workload) -> None:
         corpus = Corpus(work.corpus)
         compute = device.compute(config.Model(dtype=work.dtype), work.sizes, device.Chip.at_hand())
+        if compute.attention == "fused":
+            kernel_check.require_fused_to_match_plain(work.sizes, compute.dtype)
         vocabulary = Vocabulary.of(work.sizes.vocabulary, SPECIAL_IDS, SPECIAL_IDS[-1])
         self.stepper = Stepper(
             KgPLMTask(work.objective),

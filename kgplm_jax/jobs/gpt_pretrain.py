@@ -14,10 +14,8 @@ from kgplm_jax.workdir import Results, Workdir
 def run(config: GPTPretrain, workdir: Workdir) -> Results:
     corpus, held_out = corpora.open_both(config.data)
     if config.model.name:
-        source = Pretrained.find(config.model.name, DECODERS)
+        source = language_model(config.model.name)
         corpora.check_fit(source, corpus, held_out)
-        if hasattr(source.config, "kgplm_task"):
-            raise UserError(f"model.name: {source.name} is fine-tuned. Name a language model.")
     else:
         _check_alike(corpus, held_out)
         source = new_model(config.model, corpus.tokenizer(), corpus.length)
@@ -30,6 +28,13 @@ def run(config: GPTPretrain, workdir: Workdir) -> Results:
     if hosts.leads():
         workdir.say_where_the_model_is()
     return results
+
+
+def language_model(name: str) -> Pretrained:
+    source = Pretrained.find(name, DECODERS)
+    if hasattr(source.config, "kgplm_task"):
+        raise UserError(f"model.name: {source.name} is fine-tuned. Name a language model.")
+    return source
 
 
 def _check_alike(corpus: Corpus, held_out: Corpus | None) -> None:

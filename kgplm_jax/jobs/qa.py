@@ -30,13 +30,7 @@ def run(config: QA, workdir: Workdir) -> Results:
     )
     for questions in dev:
         _check_dev(questions, halves=config.select == "half")
-    training = qa_sets.read_sets(config.data.path, source.tokenizer, training=True)
-    for questions in training:
-        if not Windows(questions, frame, next(iter(settings.values())).reading, training=True):
-            raise UserError(
-                f"data.path: no answer of {questions.name} is found in its context. Give files "
-                "with answers, or use the preset answer, which needs none."
-            )
+    training = read_training(next(iter(settings.values())), source, frame)
     faults = {f"{each.name} (training)": each.faults for each in training}
     faults |= {each.name: each.faults for each in dev}
     fingerprints = qa_sets.fingerprint(training), qa_sets.fingerprint(dev)
@@ -65,6 +59,17 @@ def run(config: QA, workdir: Workdir) -> Results:
             print(f"\n{(workdir.home / grid.TABLE).read_text()}")
         workdir.say_where_the_model_is()
     return results
+
+
+def read_training(config: QA, source: Pretrained, frame: Frame) -> list[QuestionSet]:
+    training = qa_sets.read_sets(config.data.path, source.tokenizer, training=True)
+    for questions in training:
+        if not Windows(questions, frame, config.reading, training=True):
+            raise UserError(
+                f"data.path: no answer of {questions.name} is found in its context. Give files "
+                "with answers, or use the preset answer, which needs none."
+            )
+    return training
 
 
 def _check_dev(questions: QuestionSet, halves: bool) -> None:

@@ -30,13 +30,16 @@ def linear(
 
 
 def a_b(a: Matrices, b: Matrices, result: DTypeLike) -> Matrices:
-    """`a @ b`. Like the next two, it sums in float32."""
-    return _product(a, b, -1, -2, result)
+    """`a @ b`. Like the next two, it sums in float32.
+
+    In all three, the batch's rows are the first axis of `a`, and of `b` unless that is a weight.
+    """
+    return _product(*_operands(a, b), -1, -2, result)
 
 
 def a_bt(a: Matrices, b: Matrices, result: DTypeLike) -> Matrices:
     """`a @ b.T`."""
-    return _product(a, b, -1, -1, result)
+    return _product(*_operands(a, b), -1, -1, result)
 
 
 def at_b(a: Matrices, b: Matrices, result: DTypeLike) -> Matrices:
@@ -46,26 +49,37 @@ def at_b(a: Matrices, b: Matrices, result: DTypeLike) -> Matrices:
     # The transpose is a real copy, so take the form that copies less.
     (shared, rows), columns = a.shape[-2:], b.shape[-1]
     if (shared + rows) * columns < shared * rows:
-        return _row_major(a_b(b.mT, a, result)).mT
-    return a_b(a.mT, b, result)
+        return _row_major(at_b(b, a, result), 0 if a.ndim > 2 else None).mT
+    return _product(_row_major(a.mT, 0 if a.ndim > 2 else 1), _row_major(b), -1, -2, result)
+
+
+def _operands(a: Array, b: Array) -> tuple[Array, Array]:
+    if not _is_bfloat16_on_cpu(a):
+        return a, b
+    return _row_major(a), _row_major(b) if b.ndim > 2 else b
 
 
 def _product(a: Array, b: Array, a_axis: int, b_axis: int, result: DTypeLike) -> Array:
     batch = tuple(range(a.ndim - 2))
     axes = ((a.ndim + a_axis,), (b.ndim + b_axis,)), (batch, batch)
-    if _is_bfloat16_on_cpu(a):
-        a, b = _row_major(a), _row_major(b)
-        return jax.lax.dot_general(a, b, axes, preferred_element_type=jnp.float32).astype(result)
-    return jax.lax.dot_general(a, b, axes, preferred_element_type=result)
+    summed = jnp.float32 if _is_bfloat16_on_cpu(a) else result
+    return jax.lax.dot_general(a, b, axes, preferred_element_type=summed).astype(result)
 
 
 def _is_bfloat16_on_cpu(array: Array) -> bool:
     return array.dtype == jnp.bfloat16 and sharding.platform() == "cpu"
 
 
-def _row_major(array: Array) -> Array:
+def _row_major(array: Array, batch_axis: int | None = 0) -> Array:
     """Keeps XLA from folding a transpose into the product, which would undo its form."""
-    return with_layout_constraint(array, Layout(tuple(range(array.ndim))))
+    layout = Layout(tuple(range(array.ndim)))
+    if batch_axis is None:
+        return with_layout_constraint(array, layout)
+    # XLA cannot partition the constraint, and would gather the whole batch for it.
+    constrain = sharding.on_own_rows(
+        lambda own: with_layout_constraint(own, layout), axis=batch_axis
+    )
+    return constrain(array)
 
 
 def _linear(x: Array, weight: Array, bias: Array | None, transposed: bool) -> Array:

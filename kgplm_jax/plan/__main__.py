@@ -47,9 +47,9 @@ def main(argv: list[str] | None = None) -> None:
 
 def _target(flags: argparse.Namespace) -> slices.Slice | gpus.Cluster | None:
     """The devices to compile for, if they are not this machine's."""
-    if flags.gpu and flags.slice:
+    if flags.gpu is not None and flags.slice:
         raise UserError("Give either --gpu or --slice.")
-    if flags.gpu:
+    if flags.gpu is not None:
         return gpus.find(flags.gpu, flags.devices, flags.hosts)
     if flags.devices is not None or flags.hosts is not None:
         raise UserError("--devices and --hosts count GPUs. Add --gpu=h100, or leave them out.")
@@ -82,6 +82,8 @@ def _plan(
     try:
         print(describe(plan(config, data, devices, chip, flags.evaluation), chip, flags.mfu))
     except jax.errors.JaxRuntimeError as error:
+        if isinstance(target, gpus.Cluster) and re.search("ptxas|libdevice", str(error)):
+            raise gpus.no_compiler(error) from None
         # The TPU compiler refuses a program that is too large.
         if "RESOURCE_EXHAUSTED" not in str(error):
             raise

@@ -31,7 +31,8 @@ def plan(
     mesh = sharding.make_mesh(config.mesh.fsdp, devices)
     work = workloads.of(config, inputs, Devices(mesh, chip))
     rows, length, *_ = work.layout.load
-    compiled = work.stepper.lower(work.model, work.row, rows).compile()
+    largest_batch = rows + work.layout.load.spare_rows
+    compiled = work.stepper.lower(work.model, work.row, largest_batch).compile()
     memory: Any = compiled.memory_analysis()
     text, filled = compiled.as_text() or "", work.stepper.filled(rows)
     return Plan(

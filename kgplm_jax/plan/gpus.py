@@ -42,7 +42,7 @@ class Cluster(NamedTuple):
 def find(name: str, devices: int | None = None, hosts: int | None = None) -> Cluster:
     gpu = GPUS.get(name.strip().lower())
     if gpu is None:
-        raise UserError(f"--gpu cannot be {name}. Use one of: {', '.join(GPUS)}.")
+        raise UserError(f"--gpu cannot be {name!r}. Use one of: {', '.join(GPUS)}.")
     hosts = 1 if hosts is None else hosts
     devices = hosts if devices is None else devices
     if not 1 <= hosts <= devices <= _MAX_DEVICES or devices % hosts:
@@ -51,8 +51,16 @@ def find(name: str, devices: int | None = None, hosts: int | None = None) -> Clu
             f"of all hosts together: give a multiple of --hosts, from 1 to {_MAX_DEVICES}."
         )
     if not any(importlib.util.find_spec(f"jax_cuda{major}_plugin") for major in (12, 13)):
-        raise UserError('--gpu needs the CUDA compiler. Install it with pip install ".[cuda]".')
+        raise no_compiler()
     return Cluster(gpu, devices, hosts)
+
+
+def no_compiler(error: Exception | None = None) -> UserError:
+    cause = f" ({str(error).splitlines()[0]})" if error else ""
+    return UserError(
+        f"--gpu needs the CUDA compiler, in JAX's version{cause}. "
+        'Install it with pip install ".[cuda]".'
+    )
 
 
 def devices(cluster: Cluster) -> list[Any]:
@@ -62,7 +70,11 @@ def devices(cluster: Cluster) -> list[Any]:
     # Slices x hosts x GPUs. XLA calls the GPUs that share fast links a slice: here, a host's.
     topology = f"{cluster.hosts}x1x{cluster.devices // cluster.hosts}"
     config = _target_config(cluster.gpu)
-    return topologies.get_topology_desc("", "cuda", target_config=config, topology=topology).devices
+    try:
+        found = topologies.get_topology_desc("", "cuda", target_config=config, topology=topology)
+    except RuntimeError as error:  # JAX did not load the plugin
+        raise no_compiler(error) from None
+    return found.devices
 
 
 def chip(gpu: Gpu) -> "Chip":

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from data_prep.corpus import Corpus
 from data_prep.errors import UserError
 from kgplm_jax.config import QA, RELEASED_GPT, GPTFinetune, GPTPretrain, Pretrain, Training
-from kgplm_jax.data import qa_sets, task_files, transformations
+from kgplm_jax.data import task_files, transformations
 from kgplm_jax.data.task_table import Spec, spec_of
 from kgplm_jax.data.windows import Frame, Windows
-from kgplm_jax.jobs import gpt_pretrain
+from kgplm_jax.jobs import gpt_pretrain, qa
 from kgplm_jax.jobs.corpora import check_fit
 from kgplm_jax.pretrained import DECODERS, Pretrained
 
@@ -57,7 +57,7 @@ def _of_corpus(source: Pretrained, corpus: Corpus | None, tokens: float | None) 
 
 def _decoder(config: GPTPretrain, corpus: Corpus | None) -> Pretrained:
     if config.model.name:
-        return Pretrained.find(config.model.name, DECODERS)
+        return gpt_pretrain.language_model(config.model.name)
     if corpus:
         return gpt_pretrain.new_model(config.model, corpus.tokenizer(), corpus.length)
     released = Pretrained.find(RELEASED_GPT, DECODERS)
@@ -76,11 +76,9 @@ def _of_questions(config: QA, tokens: float | None) -> Inputs:
     frame.check(config.reading)
     if tokens:
         return _assumed(source, tokens, length)
-    sets = qa_sets.read_sets(config.data.path, source.tokenizer, training=True)
+    sets = qa.read_training(config, source, frame)
     windows = [Windows(each, frame, config.reading, training=True) for each in sets]
     lengths = np.concatenate([each.lengths for each in windows])
-    if not len(lengths):
-        raise UserError("data.path: no answer is found in its context. Give files with answers.")
     return Inputs(source, len(lengths), lengths)
 
 
@@ -91,7 +89,8 @@ def _of_task(config: GPTFinetune, tokens: float | None) -> Inputs:
         spec = spec_of(replace(config.data, task=config.data.task or "classification"))
         spec = replace(spec, classes=("0", "1")) if spec.lacks_classes else spec
         assumed = _assumed(transformations.for_task(source, spec), tokens, length)
-        return assumed._replace(spec=spec, lanes=_USUAL_LANES.get(spec.kind, 1))
+        lanes = len(spec.choices) if len(spec.choices) > 1 else _USUAL_LANES.get(spec.kind, 1)
+        return assumed._replace(spec=spec, lanes=lanes)
     spec, training = task_files.read_training(config.data.path, spec_of(config.data))
     tuned = transformations.for_task(source, spec)
     examples = transformations.Inputs(training.items, spec, tuned, length)

@@ -106,7 +106,7 @@ def layout_and_packer(
     length = passes.row_length(int(lengths.max()), tuned.sizes.max_length)
     packer = Packer.fitted(lengths, config.train.batch_size, length)
     predicted = lanes * bool(config.objective.lm_weight)
-    load = device.Load(packer.usual_rows, length, 1, predicted, lanes)
+    load = device.Load(packer.usual_rows, length, 1, predicted, lanes, packer.spare_rows)
     return Layout.of(config, tuned, load, devices), packer
 
 

@@ -53,7 +53,10 @@ class Layout(NamedTuple):
         given = {key: rate for key, rate in rates.items() if rate is not None}
         sizes = dataclasses.replace(source.sizes, **given)
         compute = device.compute(config.model, sizes, chip)
-        own = load._replace(rows=math.ceil(load.rows / mesh.size))
+        if load.rows >= config.train.batch_size:  # every example can have a row of its own
+            load = load._replace(spare_rows=0)
+        rows, spare_rows = (math.ceil(each / mesh.size) for each in (load.rows, load.spare_rows))
+        own = load._replace(rows=rows, spare_rows=spare_rows)
         fitting = device.accumulation(sizes, compute, chip, own, config.mesh.fsdp)
         parts = min(config.train.accumulation or fitting, own.rows)
         summary = (

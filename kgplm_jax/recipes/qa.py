@@ -27,7 +27,9 @@ def layout_and_packer(
 ) -> tuple[Layout, Packer]:
     """For windows of these lengths."""
     packer = Packer.fitted(lengths, config.train.batch_size, config.reading.length)
-    load = device.Load(packer.usual_rows, packer.length, passes=1, predicted=0)
+    load = device.Load(
+        packer.usual_rows, packer.length, 1, predicted=0, spare_rows=packer.spare_rows
+    )
     return Layout.of(config, source, load, devices), packer
 
 
