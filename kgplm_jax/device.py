@@ -71,6 +71,7 @@ class Load(NamedTuple):
     predicted: float  # tokens for each position at which the vocabulary is projected
     lanes: int = 1  # sequences side by side in each row
     spare_rows: int = 0  # added to `rows` for the odd batch whose examples do not pack as well
+    chained: bool = False  # a pass reads the samples of the one before
 
 
 def cache_compilations() -> None:
@@ -138,9 +139,9 @@ def _has_bfloat16_instructions() -> bool:
 
 def accumulation(sizes: Architecture, compute: Compute, chip: Chip, load: Load, fsdp: int) -> int:
     """The fewest parts in which one device's `load` should fit its memory."""
-    rows, length, passes, predicted, lanes, spare_rows = load
-    # For GPUs before Hopper, XLA ends one pass, with its gradient, before it starts the next.
-    held = lanes * (min(passes, 1.25) if 0 < chip.capability < 9 else passes)
+    rows, length, passes, predicted, lanes, spare_rows, chained = load
+    # For GPUs before Hopper, XLA ends a chained pass, with its gradient, before it starts the next.
+    held = lanes * (min(passes, 1.25) if chained and 0 < chip.capability < 9 else passes)
     # For each token: what the blocks keep for the backward pass, and what is needed only briefly.
     scores = sizes.heads * length if compute.attention == "plain" else 0
     block = 9 * sizes.width + 2 * sizes.inner_width + scores

@@ -14,6 +14,7 @@ from kgplm_jax.architecture import Architecture
 from kgplm_jax.config import Model
 from kgplm_jax.device import Chip
 from kgplm_jax.models import flash
+from kgplm_jax.plan import gpus
 from kgplm_jax.recipes.layout import Devices, Layout
 
 CPU, T4 = Chip("cpu", "cpu", None), Chip("gpu", "Tesla T4", 12 * 10**9, capability=7.5)
@@ -113,6 +114,30 @@ def test_a_batch_is_split_only_as_far_as_memory_needs():
 
     assert parts(H100, 84) == parts(TPU, 8) == 1
     assert parts(T4, 84) > parts(TPU, 84) > parts(TPU, 84, remat=True)
+
+
+@pytest.mark.parametrize(
+    ("model", "gpu", "fewest", "most"),
+    [
+        ("base", "h100", 1, 1),
+        ("base", "a100", 1, 1),
+        ("base", "l4", 2, 2),
+        ("base", "t4", 5, 8),
+        ("large", "h100", 2, 2),
+        ("large", "a100", 3, 4),
+        ("large", "l4", 6, 6),
+        ("large", "t4", 28, 42),
+    ],
+)
+def test_the_estimate_stays_where_the_compiler_found_it_right(model, gpu, fewest, most):
+    """The bounds are from `python -m benchmarks.gpu_plans memory`."""
+    large = {"width": 1024, "depth": 24, "heads": 16, "inner_width": 4096}
+    sizes, chip = Architecture(**large if model == "large" else {}), gpus.chip(gpus.GPUS[gpu])
+    compute, load = device.compute(Model(), sizes, chip), device.Load(84, 512, 2, 0.15)
+    parts = device.accumulation(sizes, compute, chip, load._replace(chained=True), fsdp=1)
+    assert fewest <= parts <= most
+    if gpu == "t4":  # two towers are in memory together
+        assert device.accumulation(sizes, compute, chip, load, fsdp=1) > parts
 
 
 def test_gpus_on_several_hosts_make_a_mesh_whose_weights_stay_within_a_host(monkeypatch):

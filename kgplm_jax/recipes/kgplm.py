@@ -39,6 +39,7 @@ class Setup(NamedTuple):
         task = WKLMTask(objective) if objective.scheme == "wklm" else KgPLMTask(objective)
         passes = 1 if objective.scheme == "wklm" else len(task.loss_weights)
         load = device.Load(config.train.batch_size, length, passes, objective.mask_ratio)
+        load = load._replace(chained=objective.scheme == "pipeline")
         vocabulary = Vocabulary.of(source.sizes.vocabulary, source.special_ids, mask)
         return cls(Layout.of(config, source, load, devices), task, vocabulary, rows)
 
