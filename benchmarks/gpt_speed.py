@@ -14,11 +14,14 @@ from torch.nn import functional
 
 from benchmarks.turns import Clock
 from kgplm_jax import presets
-from kgplm_jax.data import task_files, transformations
-from kgplm_jax.data.task_table import spec_of
-from kgplm_jax.data.transformations import Inputs
-from kgplm_jax.pretrained import DECODERS, Pretrained
-from kgplm_jax.recipes import gpt
+from kgplm_jax.classification import datasets, training, transformations
+from kgplm_jax.classification.tasks import spec_of
+from kgplm_jax.classification.transformations import EncodedSet
+from kgplm_jax.huggingface import weights
+from kgplm_jax.huggingface.family import DECODER
+from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.models.heads import GPT
+from kgplm_jax.training.setup import Devices
 
 
 class PyTorch:
@@ -54,9 +57,13 @@ class PyTorch:
 
 class Ours:
     def __init__(self, config, source, tuned, spec, inputs):
-        self.stepper, self.state, self.pack = gpt.start_finetuning(
-            config, source, tuned, spec, inputs
+        data = transformations.LabelledTrainingSet.of(tuned, spec, inputs)
+        work = training.workload(config, data, Devices.current(config))
+        setup, model = work.setup, weights.load(source, kind=GPT)
+        model = training.with_new_weights(
+            model, setup.sizes, setup.compute, spec.outputs, config.seed
         )
+        self.trainer, self.state, self.pack = work.trainer, work.start(lambda: model), work.pack
         self.inputs = inputs
 
     def rows(self, numbers):
@@ -65,7 +72,7 @@ class Ours:
     def train(self, batches):
         for numbers in batches:
             batch = jax.tree.map(lambda *rows: np.stack(rows), *self.rows(numbers))
-            self.state, report = self.stepper.train(self.state, self.stepper.place(batch))
+            self.state, report = self.trainer.train(self.state, self.trainer.place(batch))
         assert np.isfinite(report.gradient_norm)
 
 
@@ -76,10 +83,10 @@ def main() -> None:
     parser.add_argument("--turns", type=int, default=4)
     flags = parser.parse_args()
     config = presets.load("gpt_finetune", {"data.task": "sst2"})
-    spec, examples = task_files.read_training(flags.data, spec_of(config.data))
-    source = Pretrained.find(config.model.name, DECODERS)
+    spec, examples = datasets.read_training(flags.data, spec_of(config.data))
+    source = Pretrained.find(config.model.name, DECODER)
     tuned = transformations.for_task(source, spec)
-    inputs = Inputs(examples.items, spec, tuned, source.sizes.max_length)
+    inputs = EncodedSet(examples.items, spec, tuned, source.sizes.max_length)
     ours, theirs = Ours(config, source, tuned, spec, inputs), PyTorch(config, tuned, inputs)
 
     shape = flags.turns, flags.steps, config.train.batch_size

@@ -12,16 +12,18 @@ import os
 
 os.environ["JAX_PLATFORMS"] = "cpu"
 
-from kgplm_jax import presets, sharding
-from kgplm_jax.config import Training
-from kgplm_jax.device import Chip
-from kgplm_jax.plan import compiling, gpus, inputs, workloads
-from kgplm_jax.recipes.layout import Devices
+from kgplm_jax import presets
+from kgplm_jax.config import TrainingSettings
+from kgplm_jax.distributed import sharding
+from kgplm_jax.jobs import job_class
+from kgplm_jax.plan import compiling, gpus
+from kgplm_jax.training.device import DeviceInfo
+from kgplm_jax.training.setup import Devices
 
 TOKENS = 1e9
 
 
-def target(name: str) -> tuple[list, Chip]:
+def target(name: str) -> tuple[list, DeviceInfo]:
     cluster = gpus.find(name)
     return gpus.devices(cluster), gpus.chip(cluster.gpu)
 
@@ -30,28 +32,34 @@ def memory(model: str, gpu: str) -> bool:
     """The default must fit, and the next number of parts below half of it must not."""
     devices, chip = target(gpu)
     default = presets.load("kgplm_pipeline", {"model.name": model})
-    data = inputs.find(default, TOKENS)
-    parts = workloads.of(default, data, Devices(sharding.make_mesh(1, devices), chip)).layout.parts
+    data = job_class(default).training_set(default, TOKENS)
+    microbatches = (
+        job_class(default)
+        .workload(default, data, Devices(sharding.make_mesh(1, devices), chip))
+        .setup.microbatches
+    )
 
-    def fits(parts: int) -> bool:
-        config = presets.load("kgplm_pipeline", {"model.name": model, "train.accumulation": parts})
+    def fits(microbatches: int) -> bool:
+        config = presets.load(
+            "kgplm_pipeline", {"model.name": model, "train.accumulation": microbatches}
+        )
         plan = compiling.plan(config, data, devices, chip)
         needed = plan.state_bytes + plan.working_bytes
         print(
-            f"{model}, {gpu}, accumulation {parts}: {needed / 1e9:.1f} GB of "
+            f"{model}, {gpu}, accumulation {microbatches}: {needed / 1e9:.1f} GB of "
             f"{chip.memory / 1e9:.1f}, {plan.moved_bytes / 1e9:.0f} GB moved",
             flush=True,
         )
         return needed <= chip.memory
 
-    too_few = math.ceil(parts / 2) - 1
-    return fits(parts) and not (too_few and fits(too_few))
+    too_few = math.ceil(microbatches / 2) - 1
+    return fits(microbatches) and not (too_few and fits(too_few))
 
 
 def preset(name: str, gpu: str, depth: int | None) -> bool:
     devices, chip = target(gpu)
     config = presets.load(name)
-    data = inputs.find(config, TOKENS)
+    data = job_class(config).training_set(config, TOKENS)
     data.source.config.num_hidden_layers = depth or data.source.sizes.depth
     plan = compiling.plan(config, data, devices, chip, evaluation=True)
     sizes = [plan.state_bytes + each for each in (plan.working_bytes, plan.evaluation_bytes)]
@@ -61,7 +69,9 @@ def preset(name: str, gpu: str, depth: int | None) -> bool:
 
 
 def main() -> None:
-    training = [name for name in presets.shipped() if isinstance(presets.load(name), Training)]
+    training = [
+        name for name in presets.shipped() if isinstance(presets.load(name), TrainingSettings)
+    ]
     parser = argparse.ArgumentParser(
         "python -m benchmarks.gpu_plans",
         None,

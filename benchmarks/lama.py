@@ -15,13 +15,15 @@ import transformers
 
 from benchmarks.lama_pytorch import PyTorchProbe
 from benchmarks.turns import Clock
-from data_prep.errors import exit_on_mistake
-from kgplm_jax import huggingface
-from kgplm_jax.config import Ranking
-from kgplm_jax.evaluation import cloze, lama, passes, published, uhn
-from kgplm_jax.evaluation.candidates import Candidates
-from kgplm_jax.evaluation.facts import Facts, read_facts
-from kgplm_jax.pretrained import Pretrained
+from data_prep.common.errors import exit_on_mistake
+from kgplm_jax.huggingface import weights
+from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.inference import batching, fill_mask
+from kgplm_jax.probing import lama, uhn
+from kgplm_jax.probing.candidates import CandidateTokens
+from kgplm_jax.probing.facts import Facts, read_facts
+from kgplm_jax.probing.settings import RankingConfig
+from kgplm_jax.reporting import published
 
 # roberta-base under this protocol, from a separate PyTorch implementation: facts and P@1.
 REFERENCE = {
@@ -50,12 +52,12 @@ def main() -> None:
     chosen = set(random.Random(0).sample(every, round(flags.share * len(every))))
     sets = {name: [fact for fact in each if fact in chosen] for name, each in facts.sets.items()}
     facts = Facts(facts.path, sets)
-    model = passes.in_float32(huggingface.load(source))
+    model = batching.in_float32(weights.load(source))
     stock = transformers.AutoModelForMaskedLM.from_pretrained(flags.model)
     baseline = PyTorchProbe(stock.to("cuda" if jax.default_backend() == "gpu" else "cpu"), source)
 
     timed = Clock()
-    probe = timed("ours", lama.Probe, facts, source)
+    probe = timed("ours", lama.LamaProbe, facts, source)
     # The baseline gets a turn's facts of one length, so that it pads nothing. Ours gets every
     # length, as in the real job, so that it fills its rows.
     order = sorted(probe.questions, key=lambda fact: len(probe.questions[fact].tokens))
@@ -63,7 +65,7 @@ def main() -> None:
     states, theirs = {}, {}
     for turn in range(TURNS):
         ours = [each for each in probe.questions.values() if hash(each.tokens) % TURNS == turn]
-        states |= timed("ours", cloze.at_masks, model, ours)
+        states |= timed("ours", fill_mask.at_masks, model, ours)
         theirs |= timed("PyTorch", baseline.ranks, order[turn * share : (turn + 1) * share])
         print(f"Turn {turn + 1} of {TURNS}: {timed}", flush=True)
     answers = timed("ours", probe.rank, model, states)
@@ -81,14 +83,14 @@ def main() -> None:
             cells = name, ours["facts"], count, *map("{:.2f}".format, scores), paper, *rest
             print("| " + " | ".join(map(str, cells)) + " |")
 
-    conventions = {"Stop words kept (reference 19.92)": Ranking(stop_words="keep")}
+    conventions = {"Stop words kept (reference 19.92)": RankingConfig(stop_words="keep")}
     if (vocabulary := flags.data / "common_vocab_cased.txt").is_file():
         title = "Common vocabulary (reference 24.70, UHN 17.01)"
-        conventions[title] = Ranking(vocabulary=str(vocabulary))
+        conventions[title] = RankingConfig(vocabulary=str(vocabulary))
     t_rex = Facts(facts.path, {name: sets[name] for name in ("T-REx", "UHN-T-REx") if name in sets})
     print()
     for title, ranking in conventions.items() if t_rex.sets else ():
-        other = lama.Probe(t_rex, source, Candidates.of(source, ranking))
+        other = lama.LamaProbe(t_rex, source, CandidateTokens.of(source, ranking))
         found = other.results(other.rank(model, states))
         print(f"{title}: " + ", ".join(f"{n} {found[n]['p_at_1']:.2f}" for n in t_rex.sets))
 

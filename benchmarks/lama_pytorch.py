@@ -4,7 +4,10 @@ It shares no tokenising or ranking with ours, so the tests check against it too.
 """
 
 import torch
-from spacy.lang.en.stop_words import STOP_WORDS
+
+from kgplm_jax.probing import candidates
+
+STOP_WORDS = candidates.stop_words()
 
 BATCH = 64
 

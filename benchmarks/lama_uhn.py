@@ -2,10 +2,9 @@
 
 import argparse
 
-from data_prep.errors import UserError, exit_on_mistake
-from kgplm_jax.evaluation import uhn
-from kgplm_jax.evaluation.facts import read_facts
-from kgplm_jax.evaluation.lama import by_relation
+from data_prep.common.errors import UserError, exit_on_mistake
+from kgplm_jax.probing import uhn
+from kgplm_jax.probing.facts import by_relation, read_facts
 
 
 def main() -> None:

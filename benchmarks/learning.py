@@ -15,9 +15,9 @@ from matplotlib.figure import Figure
 
 import kgplm_jax
 from kgplm_jax import presets
-from kgplm_jax.api import lesson
+from kgplm_jax.api import recipe
 from kgplm_jax.main import run
-from kgplm_jax.workdir import Workdir
+from kgplm_jax.workdir.folder import Workdir
 
 PRESETS = {
     "kgplm_pipeline": "#0072b2",
@@ -36,7 +36,7 @@ def train(folder: Path, preset: str, settings: dict[str, object]) -> dict[str, C
     """One run's curve for each set of facts. Its weights, over a gigabyte, are not kept."""
     workdir = Workdir(folder)
     if not workdir.results.exists():
-        run(presets.load(preset, lesson.SETTINGS | settings), folder)
+        run(presets.load(preset, recipe.SETTINGS | settings), folder)
         shutil.rmtree(workdir.checkpoints)
         if folder.name != "teach-kgplm_pipeline":  # docs/fact-checking.md measures this one
             shutil.rmtree(workdir.export)
@@ -79,7 +79,7 @@ def main() -> None:
     panels: dict[str, dict[str, list[Curve]]] = {}
 
     def race(name: str, corpus: Path, facts: Path, settings: dict[str, object], seeds: int) -> None:
-        start = kgplm_jax.load(lesson.MODEL).probe(facts, uhn=False).results
+        start = kgplm_jax.load(recipe.MODEL).probe(facts, uhn=False).results
         for preset in PRESETS:
             for seed in range(seeds):
                 folder = flags.out / "-".join([name, preset, *[str(seed)] * (seeds > 1)])
@@ -89,9 +89,9 @@ def main() -> None:
                     panel.setdefault(preset, []).append({0: start[facts_name]["p_at_1"]} | curve)
 
     corpus = kgplm_jax.build_corpus(
-        lesson.SAMPLE, flags.out / "demo-corpus", length=lesson.LENGTH, validation_share=0
+        recipe.SAMPLE, flags.out / "demo-corpus", length=recipe.LENGTH, validation_share=0
     )
-    race("demo", corpus, lesson.FACTS, DEMO, SEEDS)
+    race("demo", corpus, recipe.FACTS, DEMO, SEEDS)
     if flags.teach:
         text = flags.teach / "sentences.jsonl"
         corpus = kgplm_jax.build_corpus(

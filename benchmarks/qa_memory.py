@@ -12,12 +12,13 @@ import tempfile
 import time
 from pathlib import Path
 
-from data_prep import tokenizer
-from kgplm_jax.config import Reading
-from kgplm_jax.data import batches, qa_sets
-from kgplm_jax.data.packing import Packer
-from kgplm_jax.data.qa_files import QuestionFile
-from kgplm_jax.data.windows import Frame, Windows
+from data_prep.common import tokenizer
+from kgplm_jax.qa import datasets
+from kgplm_jax.qa.files import QuestionFile
+from kgplm_jax.qa.settings import ReadingConfig
+from kgplm_jax.qa.windows import PairTemplate, Windows
+from kgplm_jax.training import batches
+from kgplm_jax.training.packing import Packer
 
 PARAGRAPHS = 3  # of SQuAD's: about 500 pieces
 BATCH = 32
@@ -38,13 +39,13 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="SQuAD's dev set")
     parser.add_argument("--questions", type=int, default=517_000)
     flags = parser.parse_args()
-    words, reading = tokenizer.load("roberta-base"), Reading(length=512)
+    words, reading = tokenizer.load("roberta-base"), ReadingConfig(length=512)
     with tempfile.TemporaryDirectory() as folder:
         os.environ["KGPLM_CACHE"], file = folder, Path(folder, "questions.jsonl")
         save_questions(flags.data, flags.questions, file)
         start = time.perf_counter()
-        (questions,) = qa_sets.read_sets(str(file), words)
-        windows = Windows(questions, Frame.of(words), reading, training=True)
+        (questions,) = datasets.read_sets(str(file), words)
+        windows = Windows(questions, PairTemplate.of(words), reading, training=True)
         pack = Packer.fitted(windows.lengths, BATCH, reading.length)
         rows = sum(len(b.tokens) for b in batches.shuffled(windows, BATCH, 0, range(50), pack=pack))
         seconds = time.perf_counter() - start

@@ -12,13 +12,13 @@ import torch
 import transformers
 
 from benchmarks.turns import Clock
-from kgplm_jax import huggingface
-from kgplm_jax.config import Reading
-from kgplm_jax.data import qa_sets
-from kgplm_jax.data.windows import Frame, Windows
-from kgplm_jax.evaluation import answers, passes
-from kgplm_jax.models.heads import Reader
-from kgplm_jax.pretrained import Pretrained
+from kgplm_jax.huggingface import weights
+from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.inference import batching
+from kgplm_jax.models.heads import QAModel
+from kgplm_jax.qa import datasets, decoding
+from kgplm_jax.qa.settings import ReadingConfig
+from kgplm_jax.qa.windows import PairTemplate, Windows
 
 BATCH = 8
 
@@ -48,11 +48,11 @@ def main() -> None:
     parser.add_argument("--windows", type=int, default=160, help="in a turn")
     parser.add_argument("--turns", type=int, default=3)
     flags = parser.parse_args()
-    source, reading = Pretrained.find(flags.model), Reading()
-    (questions,) = qa_sets.read_sets(flags.data, source.tokenizer)
-    every = Windows(questions, Frame.of(source.tokenizer), reading)
-    model, mesh = passes.on_all_devices(huggingface.load(source, kind=Reader))
-    read = answers.reading_with(model, reading.length, mesh)
+    source, reading = Pretrained.find(flags.model), ReadingConfig()
+    (questions,) = datasets.read_sets(flags.data, source.tokenizer)
+    every = Windows(questions, PairTemplate.of(source.tokenizer), reading)
+    model, mesh = batching.on_all_devices(weights.load(source, kind=QAModel))
+    read = decoding.reading_with(model, reading.length, mesh)
     stock = transformers.AutoModelForQuestionAnswering.from_pretrained(flags.model).eval()
     stock.to("cuda" if jax.default_backend() == "gpu" else "cpu")
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from data_prep.errors import UserError, exit_on_mistake
+from data_prep.common.errors import UserError, exit_on_mistake
 from data_prep.options import MAX_LENGTH, MIN_LENGTH, STEPS, Options
 
 ROWS_SHOWN = 5
@@ -21,25 +21,25 @@ def main(argv: list[str] | None = None) -> None:
 
 
 def _wikipedia(arguments: argparse.Namespace) -> None:
-    from data_prep.wiki.wikipedia import Wikipedia
+    from data_prep.sources.wikipedia.source import WikipediaSource
 
     steps = [step for step in STEPS if getattr(arguments, step)]
     if not steps:
         raise UserError("every step is switched off; leave out one of the --no- flags")
-    source = Wikipedia(arguments.dumps, arguments.wikidata, steps, arguments.allow_truncated)
+    source = WikipediaSource(arguments.dumps, arguments.wikidata, steps, arguments.allow_truncated)
     _build(source, arguments, "check the dump, and the --no- flags")
 
 
 def _text(arguments: argparse.Namespace) -> None:
-    from data_prep.text import Text
+    from data_prep.sources.text.source import TextSource
 
-    source = Text(arguments.files, arguments.names, arguments.language)
+    source = TextSource(arguments.files, arguments.names, arguments.language)
     _build(source, arguments, "give spans, or --names")
 
 
 def _build(source: Any, arguments: argparse.Namespace, advice: str) -> None:
     from data_prep.build import build
-    from data_prep.report import describe
+    from data_prep.stages.report import describe
 
     options = Options(**{name: getattr(arguments, name) for name in Options.__annotations__})
     report, seconds, reused = build(source, options)

@@ -8,15 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from data_prep import arrays, census, corpus, report, shards, tokenizer, writer
-from data_prep.encode import Encoder
-from data_prep.errors import UserError
+from data_prep import corpus
+from data_prep.common import arrays, tokenizer
+from data_prep.common.errors import UserError
+from data_prep.common.files import write_json
 from data_prep.options import Options
-from data_prep.shards import Layout
-from data_prep.source import Source
-from data_prep.staging import staging
-from data_prep.workers import Workers
-from data_prep.workspace import Job, Workspace
+from data_prep.runtime.staging import staging
+from data_prep.runtime.workers import Workers
+from data_prep.runtime.workspace import WorkItem, Workspace
+from data_prep.sources.protocol import Source
+from data_prep.stages import counts, report, shards, writer
+from data_prep.stages.shards import RowLayout
+from data_prep.stages.tokenize import Encoder
 
 
 class Built(NamedTuple):
@@ -42,7 +45,7 @@ def build(source: Source, options: Options) -> Built:
         encoded = workspace.folder("tokens", indexed.folder, indexed.settings, fingerprint, layout)
         room = layout.length - layout.frame
         encoder = Encoder(indexed.mark, file, special_ids, room)
-        jobs = [Job(encoded / str(n), part, n + 1) for n, part in enumerate(indexed.parts)]
+        jobs = [WorkItem(encoded / str(n), part, n + 1) for n, part in enumerate(indexed.parts)]
         summaries = list(workspace.run("tokenising", encoder.encode, jobs, len(jobs)))
         lots = np.concatenate([summary.lots[summary.sizes > 0] for summary in summaries])
         if not len(lots):
@@ -54,24 +57,24 @@ def build(source: Source, options: Options) -> Built:
 
         counted = workspace.folder("census", encoded)
         mentions = [summary.stem.with_suffix(".mentions") for summary in summaries]
-        take = functools.partial(census.take, mentions, indexed.folder, counted, workers.count)
-        counts = workspace.once("counting", counted / "census", take)
+        take = functools.partial(counts.count, mentions, indexed.folder, counted, workers.count)
+        totals = workspace.once("counting", counted / "census", take)
 
-        threshold = census.validation_threshold(lots, options.validation_share)
+        threshold = counts.validation_threshold(lots, options.validation_share)
         packed = workspace.folder("rows", encoded, threshold)
         divided = shards.divide(summaries, threshold)
         reached = arrays.bounds(shard.tokens for shard in divided).tolist()
-        jobs = [Job(packed / str(n), shard, reached[n + 1]) for n, shard in enumerate(divided)]
+        jobs = [WorkItem(packed / str(n), shard, reached[n + 1]) for n, shard in enumerate(divided)]
         write = functools.partial(shards.write, layout=layout, census=counted)
         written = list(workspace.run("packing", write, jobs, reached[-1], alone))
 
-        writer.gather(stage, written, counted, counts.types, layout, fingerprint)
-        figures = report.make(summaries, written, counts, indexed.skipped, layout.length)
-        writer.write_json(stage / corpus.REPORT, figures)
+        writer.gather(stage, written, counted, totals.types, layout, fingerprint)
+        figures = report.make(summaries, written, totals, indexed.skipped, layout.length)
+        write_json(stage / corpus.REPORT, figures)
     return Built(figures, workspace.seconds, workspace.reused)
 
 
-def _set_up_tokenizer(options: Options, stage: Path) -> tuple[Layout, list[int], str]:
+def _set_up_tokenizer(options: Options, stage: Path) -> tuple[RowLayout, list[int], str]:
     loaded = tokenizer.load(options.tokenizer)
     try:
         loaded.save_pretrained(stage / corpus.TOKENIZER)
@@ -80,5 +83,5 @@ def _set_up_tokenizer(options: Options, stage: Path) -> tuple[Layout, list[int],
     sample = loaded("a", return_special_tokens_mask=True)
     ids, added = sample["input_ids"], sample["special_tokens_mask"]
     before, after = ids[: added.index(0)], ids[len(ids) - added[::-1].index(0) :]
-    layout = Layout(options.length, before, after, loaded.pad_token_id or 0)
+    layout = RowLayout(options.length, before, after, loaded.pad_token_id or 0)
     return layout, loaded.all_special_ids, tokenizer.fingerprint(loaded)

@@ -15,8 +15,8 @@ import msgspec
 import numpy as np
 from etils import epath
 
-from data_prep import tokenizer
-from data_prep.errors import UserError
+from data_prep.common import tokenizer
+from data_prep.common.errors import UserError
 from data_prep.replacements import Table
 
 FORMAT = 1
@@ -143,15 +143,13 @@ class Rows:
 
 
 def import_tfds() -> Any:
-    """TFDS, kept from asking its public bucket about a dataset that is ours and local.
+    """Imports TFDS, which takes seconds.
 
     Never call it from a background thread. TFDS replaces `__import__` for the whole process while
     it loads, and whatever another thread imports in that time is a placeholder.
     """
     import tensorflow_datasets as tfds
-    from tensorflow_datasets.core.utils import gcs_utils
 
-    gcs_utils._is_gcs_disabled = True
     return tfds
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from data_prep import arrays
+from data_prep.common import arrays
 
 MAX_BYTES = 256_000_000
 UNTYPED = -1

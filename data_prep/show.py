@@ -16,7 +16,7 @@ from data_prep.corpus import SPLITS, TOKENIZER, Corpus, Record
 _COLOURS = ("cyan", "green", "magenta", "yellow", "blue", "red")
 
 
-class Decoder:
+class RowDecoder:
     def __init__(self, corpus: Corpus):
         self._manifest = corpus.manifest
         self._entities = corpus.entities()
@@ -55,7 +55,7 @@ class Decoder:
 
 def decoded_rows(corpus: Corpus, limit: int | None) -> Iterator[tuple[str, list[Article]]]:
     """A label and the pieces of each row, train first."""
-    decode = Decoder(corpus)
+    decode = RowDecoder(corpus)
     splits = {split: corpus.rows(split) for split in SPLITS}
     places = ((split, index) for split in SPLITS for index in range(len(splits[split])))
     for split, index in itertools.islice(places, limit):

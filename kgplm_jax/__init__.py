@@ -19,7 +19,7 @@ _MODULES = {
     "SAMPLE_FACTS": "kgplm_jax.api.teaching",
     "show_corruption": "kgplm_jax.api.preview",
     "fetch_data": "kgplm_jax.fetch",
-    "UserError": "data_prep.errors",
+    "UserError": "data_prep.common.errors",
 }
 __all__ = list(_MODULES)
 

@@ -13,13 +13,12 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
-import filelock
 import msgspec
-from rich import progress
-from rich.console import Console
 
-from data_prep.errors import UserError
-from kgplm_jax.display import printable
+from data_prep.common import progress
+from data_prep.common.errors import UserError
+from data_prep.common.files import lock, move_files
+from kgplm_jax.reporting.display import printable
 
 MAX_BYTES = 8 * 2**30  # of a download, and of what an archive unpacks to
 TIMEOUT_SECONDS = 30
@@ -36,17 +35,14 @@ def into(folder: Path, base: str, files: Sequence[str]) -> None:
     folder = folder.resolve()
     work = folder.with_name(f"{folder.name}.partial")
     whole, incoming = work / "whole", work / "incoming"
-    try:
-        work.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(work / ".lock").acquire(blocking=False)
-    except filelock.Timeout:
-        raise UserError(f"Another download into {folder} is running. Wait for it.") from None
-    with lock:
+    with lock(work / ".lock", f"Another download into {folder} is running. Wait for it."):
         try:
             for file in files:
                 if not (whole / file).exists():
                     _fetch(f"{base}/{file}", incoming, whole / file)
-            _publish(whole, files, folder)
+            for archive in (whole / file for file in files if file.endswith(".zip")):
+                move_files(archive, whole)
+            move_files(whole, folder)
         except UserError as error:
             if kept := sum((whole / file).exists() for file in files):
                 raise UserError(
@@ -75,41 +71,17 @@ def _fetch(url: str, scratch: Path, target: Path) -> None:
     file.replace(target)
 
 
-def _publish(whole: Path, files: Sequence[str], folder: Path) -> None:
-    for archive in (whole / file for file in files if file.endswith(".zip")):
-        _merge(archive, whole)
-    if folder.exists():
-        _merge(whole, folder)
-    else:
-        whole.replace(folder)
-
-
-def _merge(source: Path, folder: Path) -> None:
-    for file in [each for each in source.rglob("*") if each.is_file()]:
-        target = folder / file.relative_to(source)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(file, target)
-    shutil.rmtree(source)
-
-
 def _download(url: str, file: Path) -> None:
-    console = Console(stderr=True)
-    bar = progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.DownloadColumn(),
-        progress.TimeRemainingColumn(),
-        console=console,
-    )
     with file.open("wb") as output:
         try:
-            with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as response, bar:
+            with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as response:
                 size = int(response.headers.get("Content-Length", 0))
-                task = bar.add_task(printable(file.name), total=size or None)
-                while chunk := response.read(2**16):
-                    bar.advance(task, output.write(chunk))
-                    if max(size, output.tell()) > MAX_BYTES:
-                        raise UserError(f"{url} is over {MAX_BYTES:,} bytes. Check the address.")
+                with progress.showing(printable(file.name), size or None) as show:
+                    while chunk := response.read(2**16):
+                        output.write(chunk)
+                        show(output.tell())
+                        if max(size, output.tell()) > MAX_BYTES:
+                            raise UserError(f"{url} is over {MAX_BYTES:,} bytes. Check it.")
         except urllib.error.HTTPError as error:
             raise UserError(
                 f"{url} answers {error}. Give a mirror's address with --url."

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 from typing import NamedTuple
 
-from data_prep.errors import UserError, exit_on_mistake, suggestion
-from data_prep.paths import PathLike
+from data_prep.common.errors import UserError, exit_on_mistake, suggestion
+from data_prep.common.paths import PathLike
 from kgplm_jax import download
 
 

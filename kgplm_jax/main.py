@@ -2,22 +2,20 @@
 
 import argparse
 import ast
-import importlib
 import os
 
-from data_prep.errors import UserError, exit_on_mistake
-from kgplm_jax import presets
+from data_prep.common.errors import UserError, exit_on_mistake
+from kgplm_jax import jobs, presets
 from kgplm_jax.config import Section
-from kgplm_jax.workdir import Results, Workdir
+from kgplm_jax.workdir.folder import Results, Workdir
 
 USAGE = "python -m kgplm_jax.main --config=PRESET --workdir=DIR [--config.KEY=VALUE ...]"
 
 
 def run(config: Section, workdir: str | os.PathLike[str]) -> Results:
     """Runs the job that `config` describes. Returns what it wrote to results.json."""
-    job = importlib.import_module(f"kgplm_jax.jobs.{config.__struct_config__.tag}")
     with Workdir.at(workdir) as folder:
-        return job.run(config, folder)
+        return jobs.job_class(config)(config).start(folder)
 
 
 def main(argv: list[str] | None = None) -> None:

@@ -10,8 +10,9 @@ from typing import Any
 import msgspec
 from ml_collections import ConfigDict
 
-from data_prep.errors import UserError, suggestion
-from kgplm_jax.config import JOBS, Section, flatten
+from data_prep.common.errors import UserError, suggestion
+from kgplm_jax.config import Section, flatten
+from kgplm_jax.jobs import JOBS
 
 # Installed, the presets lie inside the package. In a checkout they lie beside it.
 _PACKAGE = Path(__file__).parent

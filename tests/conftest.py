@@ -2,11 +2,15 @@ import functools
 import gc
 import http.server
 import importlib.metadata
+import json
 import os
+import shutil
 import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
+import safetensors.numpy
 
 # JAX and TFDS otherwise look for a cloud's metadata server.
 os.environ["NO_GCE_CHECK"] = "true"
@@ -36,7 +40,7 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
-    """A folder with a small random RoBERTa, saved by PyTorch, and the real tokenizer."""
+    """A folder with a small random RoBERTa, saved by PyTorch, and a small tokenizer."""
     from tests.reference.models import save_tiny_roberta
 
     return save_tiny_roberta(tmp_path_factory.mktemp("tiny-roberta"))
@@ -58,14 +62,14 @@ def tiny_reader(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def sample_corpus(tmp_path_factory):
+def sample_corpus(tiny_model, tmp_path_factory):
     """The demo's sample in packed rows of 48 tokens, with a validation split."""
     from data_prep.__main__ import main
-    from kgplm_jax.api.lesson import SAMPLE
+    from kgplm_jax.api.recipe import SAMPLE
 
     folder = tmp_path_factory.mktemp("sample") / "corpus"
     options = ["--length", "48", "--validation-share", "0.15", "--workers", "1"]
-    main(["wikipedia", str(SAMPLE), "--out", str(folder), *options])
+    main(["wikipedia", str(SAMPLE), "--out", str(folder), f"--tokenizer={tiny_model}", *options])
     return folder
 
 
@@ -128,3 +132,73 @@ def mirror(tmp_path, monkeypatch):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield folder, f"http://127.0.0.1:{server.server_port}"
         server.shutdown()
+
+
+@pytest.fixture
+def save_facts(tmp_path):
+    """Writes `{"Set/relation": [(subject, object), ...]}` in LAMA's layout."""
+
+    def save(files, template="[X] was born in [Y] .", folder=tmp_path / "facts"):
+        for name, pairs in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            lines = [json.dumps({"sub_label": sub, "obj_label": obj}) + "\n" for sub, obj in pairs]
+            (folder / f"{name}.jsonl").write_text("".join(lines))
+        relations = dict.fromkeys(name.split("/")[1] for name in files)
+        lines = [json.dumps({"relation": each, "template": template}) + "\n" for each in relations]
+        (folder / "relations.jsonl").write_text("".join(lines))
+        return folder
+
+    return save
+
+
+@pytest.fixture(scope="session")
+def tiny_source(tiny_model):
+    from kgplm_jax.huggingface.pretrained import Pretrained
+
+    return Pretrained.find(str(tiny_model))
+
+
+@pytest.fixture(scope="session")
+def tiny_weights(tiny_source):
+    from kgplm_jax.huggingface import weights
+    from kgplm_jax.models.transformer import Compute
+
+    return weights.load(tiny_source, Compute())
+
+
+@pytest.fixture(scope="session")
+def tiny_bert(tmp_path_factory):
+    """A small random BERT, whose vocabulary is so small that it often guesses an answer."""
+    import torch
+    import transformers
+
+    folder = tmp_path_factory.mktemp("tiny-bert")
+    text = "[PAD] [UNK] [CLS] [SEP] [MASK] Oslo Lima Rome Bern Ann Bo Cy Di ##n ##a . : was born in"
+    words = [*text.split(), *["is", "a", "common", "name", "the", "following", "city"]]
+    vocabulary = {word: number for number, word in enumerate(words)}
+    transformers.BertTokenizer(vocab=vocabulary, do_lower_case=False).save_pretrained(folder)
+    torch.manual_seed(0)
+    config = transformers.BertConfig(
+        vocab_size=len(words),
+        hidden_size=16,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        intermediate_size=24,
+        initializer_range=0.5,
+    )
+    transformers.BertForMaskedLM(config).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_checker(tiny_model, tmp_path_factory):
+    """The tiny model with a random discriminator head."""
+    folder = shutil.copytree(tiny_model, tmp_path_factory.mktemp("checker") / "export")
+    shapes = {"dense.weight": (32, 32), "dense.bias": 32, "out.weight": (1, 32), "out.bias": 1}
+    draws = np.random.default_rng(0)
+    head = {
+        f"discriminator.{name}": draws.normal(0, 0.3, shape).astype(np.float32)
+        for name, shape in shapes.items()
+    }
+    safetensors.numpy.save_file(head, folder / "discriminator.safetensors")
+    return folder

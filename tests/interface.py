@@ -12,8 +12,8 @@ import re
 import kgplm_jax
 from data_prep.corpus import Corpus, Row
 from kgplm_jax import presets
-from kgplm_jax.evaluation.fact_check import Checked
-from kgplm_jax.evaluation.report import Report
+from kgplm_jax.fact_check.checking import Checked
+from kgplm_jax.probing.report import Report
 
 COMMANDS = [
     "data_prep.__main__ wikipedia",

@@ -61,7 +61,7 @@ def logged(workdir, key):
     return [entry[key] for entry in entries if key in entry]
 
 
-def weights(workdir):
+def exported_weights(workdir):
     return safetensors.numpy.load_file(workdir / "export" / "model.safetensors")
 
 

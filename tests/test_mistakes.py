@@ -16,7 +16,7 @@ import pytest
 
 from data_prep import __main__ as data_prep
 from kgplm_jax import fetch, main, presets
-from kgplm_jax.api import lesson
+from kgplm_jax.api import recipe
 from kgplm_jax.compare import __main__ as compare
 from kgplm_jax.demo import __main__ as demo
 from kgplm_jax.plan import __main__ as plan
@@ -188,17 +188,17 @@ def desk(tmp_path_factory, sample_corpus):
     desk = shutil.copytree(RELEASED, tmp_path_factory.mktemp("mistakes") / "desk")
     questions = (desk / "questions.jsonl").read_bytes()
     for name, content in {
-        "dump.xml": lesson.SAMPLE.read_bytes(),
+        "dump.xml": recipe.SAMPLE.read_bytes(),
         "notes.txt": b"Orla was born in Oslo.",
         "choices.csv": b"question,A,B,answer\nOrla was born in,Oslo,Cairo,A",
         "empty.txt": b"",
         "cut.jsonl.gz": halved(gzip.compress(questions)),
-        "cut.xml.bz2": halved(bz2.compress(lesson.SAMPLE.read_bytes())),
+        "cut.xml.bz2": halved(bz2.compress(recipe.SAMPLE.read_bytes())),
         "cut-line.jsonl": questions[: questions.index(b"\n") + 20],
         "cut-squad.json": b'{"data": [{"paragraphs": [{"context": "Or',
     }.items():
         (desk / name).write_bytes(content)
-    shutil.copytree(lesson.FACTS, desk / "facts")
+    shutil.copytree(recipe.FACTS, desk / "facts")
     shutil.copytree(sample_corpus, desk / "other-words")
     for name in ("empty-folder", "in-use"):
         (desk / name).mkdir()
@@ -268,10 +268,10 @@ def test_a_mistake_ends_in_one_line(at_desk, capsys, command, message):
 @pytest.mark.parametrize(
     ("command", "during"),
     [
-        *((job(preset), "kgplm_jax.huggingface.load") for preset in JOBS),
-        (build("text notes.txt"), "data_prep.tokenizer.load"),
-        (build("wikipedia dump.xml"), "data_prep.tokenizer.load"),
-        ("demo --workdir=out", "data_prep.tokenizer.load"),
+        *((job(preset), "kgplm_jax.huggingface.weights.load") for preset in JOBS),
+        (build("text notes.txt"), "data_prep.common.tokenizer.load"),
+        (build("wikipedia dump.xml"), "data_prep.common.tokenizer.load"),
+        ("demo --workdir=out", "data_prep.common.tokenizer.load"),
         ("fetch lama --out=out --url=http://127.0.0.1:1", "kgplm_jax.download.into"),
     ],
 )

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from benchmarks.corpus_speed.generate import Files, generate
 from benchmarks.corpus_speed.measure import Cost, measure, size
-from data_prep import paths
-from data_prep.errors import exit_on_mistake
+from data_prep.common import paths
+from data_prep.common.errors import exit_on_mistake
 
 
 def main() -> None:

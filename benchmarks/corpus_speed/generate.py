@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.sax.saxutils import escape
 
-from data_prep.compressed import CutShortError
-from data_prep.wiki.dump import Dump
+from data_prep.common.compressed import CutShortError
+from data_prep.sources.wikipedia.dump import Dump
 
 PAGES_A_STREAM = 100
 # Shares of the links.

@@ -15,10 +15,12 @@ import psutil
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from data_prep import arrays, census, database, parts
-from data_prep.letters import Keys
-from data_prep.wiki import index
-from data_prep.wiki.pages import Part
+from data_prep.common import arrays
+from data_prep.matching.rolling_hash import Keys
+from data_prep.runtime import chunks, database
+from data_prep.sources.wikipedia import index
+from data_prep.sources.wikipedia.pages import PageChunk
+from data_prep.stages import counts
 
 # Round figures for English Wikipedia, on the high side.
 PARTS, PAGES, TITLES, ITEMS = 50_000, 20_000_000, 40_000_000, 10_000_000
@@ -29,7 +31,7 @@ def titles(numbers: np.ndarray, prefix: str = "Page title number ") -> pa.Array:
     return pc.binary_join_element_wise(prefix, pa.array(numbers).cast(pa.string()), "")
 
 
-def write_part(folder: Path, number: int, entities: int) -> Part:
+def write_part(folder: Path, number: int, entities: int) -> PageChunk:
     """Two pages in three are redirects. A few entities draw many links, and most draw few."""
     draw, stem = np.random.default_rng(number), folder / str(number)
     pages, links, spans = PAGES // PARTS, LINKS // PARTS, SPANS // PARTS
@@ -43,11 +45,11 @@ def write_part(folder: Path, number: int, entities: int) -> Part:
         "left_out": pc.if_else(is_article, None, "redirect"),
         "anchors": sizes,
     }
-    parts.save_table(stem.with_suffix(".pages"), columns)
+    chunks.save_table(stem.with_suffix(".pages"), columns)
     targets, meanings = ((entities * draw.random(n) ** 6).astype(np.int32) for n in (links, spans))
     keys = draw.integers(0, 2**64, links, np.uint64)
-    parts.save_table(stem.with_suffix(".anchors"), {"target": titles(targets), "key": keys})
-    parts.save(stem.with_suffix(".keys"), Keys(keys, keys))
+    chunks.save_table(stem.with_suffix(".anchors"), {"target": titles(targets), "key": keys})
+    chunks.save(stem.with_suffix(".keys"), Keys(keys, keys))
     meanings //= 2  # Within the titles that occur.
     pieces = np.stack([meanings % 50_000, meanings // 50_000, draw.integers(0, 2, spans)], 1)
     columns = {
@@ -56,8 +58,8 @@ def write_part(folder: Path, number: int, entities: int) -> Part:
         "spacing": np.ones(spans, np.uint8),
         "capitalised": np.ones(spans, bool),
     }
-    parts.save_table(stem.with_suffix(".mentions"), columns)
-    return Part(stem, pages, links, 0)
+    chunks.save_table(stem.with_suffix(".mentions"), columns)
+    return PageChunk(stem, pages, links, 0)
 
 
 def write_items(path: Path, count: int) -> None:
@@ -73,7 +75,7 @@ def write_items(path: Path, count: int) -> None:
         "names": lists(3, titles(np.arange(3 * count), "Other name ")),
         "types": lists(1, titles(ids % 50_000, "Q")),
     }
-    parts.save_table(path, columns)
+    chunks.save_table(path, columns)
 
 
 def main(folder: Path, share: float) -> None:
@@ -86,7 +88,7 @@ def main(folder: Path, share: float) -> None:
     print(f"{LINKS * share:,.0f} links, {SPANS * share:,.0f} spans, {threads} threads")
     passes = {
         "indexing": lambda: index.make(folder, saved, [items], "en", threads),
-        "counting": lambda: census.take(mentions, folder, folder, threads),
+        "counting": lambda: counts.count(mentions, folder, folder, threads),
     }
     for name, run in passes.items():
         start = time.perf_counter()

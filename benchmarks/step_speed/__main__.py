@@ -28,8 +28,8 @@ from benchmarks.step_speed.worker import (
 )
 from benchmarks.step_speed.workload import Workload, build_corpus
 from data_prep.corpus import Corpus
-from kgplm_jax.architecture import Architecture
-from kgplm_jax.config import Objective
+from kgplm_jax.models.architecture import Architecture
+from kgplm_jax.pretraining.settings import ObjectiveConfig
 
 
 def race(
@@ -122,7 +122,7 @@ def main() -> None:
             device,
             flags.batch_size or {"gpu": 64, "tpu": 8, "cpu": 2}[device],
             Architecture(depth=flags.depth),
-            Objective(scheme=flags.scheme),
+            ObjectiveConfig(scheme=flags.scheme),
             dtype,
         )
         length = Corpus(work.corpus).length

@@ -7,7 +7,7 @@ import torch
 
 from benchmarks.step_speed.workload import SPECIAL_IDS, Workload
 from data_prep.corpus import Corpus, Row
-from kgplm_jax.config import Train
+from kgplm_jax.config import TrainConfig
 from tests.reference import corruption
 
 Batch = dict[str, torch.Tensor]
@@ -55,7 +55,7 @@ class Baseline:
     def __init__(
         self, work: Workload, model: torch.nn.Module, collator: Collator, **adamw: bool
     ) -> None:
-        self.work, self.on_gpu, self.settings = work, work.device == "gpu", Train()
+        self.work, self.on_gpu, self.settings = work, work.device == "gpu", TrainConfig()
         self.device = torch.device("cuda" if self.on_gpu else "cpu")
         self.model = model.to(self.device).train()
         self.special = torch.tensor(SPECIAL_IDS, device=self.device)

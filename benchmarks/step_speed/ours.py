@@ -8,30 +8,33 @@ from flax import nnx
 
 from benchmarks.step_speed.workload import SPECIAL_IDS, STEPS, Workload
 from data_prep.corpus import Corpus
-from kgplm_jax import config, device, optimizer, sharding
-from kgplm_jax.corruption import Lookups, Vocabulary
-from kgplm_jax.data import batches
+from kgplm_jax import config
+from kgplm_jax.distributed import sharding
 from kgplm_jax.models import kernel_check
 from kgplm_jax.models.heads import KgPLM
-from kgplm_jax.step import Stepper
-from kgplm_jax.tasks.kgplm import KgPLMTask
+from kgplm_jax.pretraining.corruption import Lookups, Vocabulary
+from kgplm_jax.pretraining.kgplm import KgPLMTask
+from kgplm_jax.training import batches, device, optimizer
+from kgplm_jax.training.step import Trainer
 
 
 class Contestant:
     def __init__(self, work: Workload) -> None:
         corpus = Corpus(work.corpus)
-        compute = device.compute(config.Model(dtype=work.dtype), work.sizes, device.Chip.at_hand())
+        compute = device.compute(
+            config.ModelConfig(dtype=work.dtype), work.sizes, device.DeviceInfo.current()
+        )
         if compute.attention == "fused":
             kernel_check.require_fused_to_match_plain(work.sizes, compute.dtype)
         vocabulary = Vocabulary.of(work.sizes.vocabulary, SPECIAL_IDS, SPECIAL_IDS[-1])
-        self.stepper = Stepper(
+        self.trainer = Trainer(
             KgPLMTask(work.objective),
             Lookups(vocabulary, corpus.table()),
-            optimizer.adamw(config.Train(), STEPS),
+            optimizer.adamw(config.TrainConfig(), STEPS),
             sharding.make_mesh(1, jax.local_devices()[:1]),
-            parts=1,
+            microbatches=1,
         )
-        self.state = self.stepper.start(KgPLM(work.sizes, compute, nnx.Rngs(0)), seed=0)
+        self.state = self.trainer.start(KgPLM(work.sizes, compute, nnx.Rngs(0)), seed=0)
         self.batches = batches.shuffled(corpus.rows("train"), work.batch_size, 0, range(STEPS))
         self.input_seconds = 0.0
 
@@ -40,11 +43,11 @@ class Contestant:
         reports = []
         for _ in range(steps):
             start = time.perf_counter()
-            self.batch = self.stepper.place(next(self.batches))
+            self.batch = self.trainer.place(next(self.batches))
             # The device waited only if it had run out of work by the time the batch was there.
             if not reports or reports[-1].gradient_norm.is_ready():
                 self.input_seconds += time.perf_counter() - start
-            self.state, report = self.stepper.train(self.state, self.batch)
+            self.state, report = self.trainer.train(self.state, self.batch)
             jax.device_get(reports[-1:])
             reports.append(report)
         assert math.isfinite(reports[-1].gradient_norm)
@@ -54,10 +57,10 @@ class Contestant:
         return (jax.local_devices()[0].memory_stats() or {}).get("peak_bytes_in_use")
 
     def corruption_seconds(self, repeats: int = 20) -> float:
-        prepare = jax.jit(self.stepper.task.prepare)
+        prepare = jax.jit(self.trainer.task.prepare)
         keys = jax.random.split(jax.random.key(0), (repeats + 1, len(self.batch.tokens)))
         first, *rest = keys
-        jax.block_until_ready(prepare(self.batch, first, self.stepper.lookups))
+        jax.block_until_ready(prepare(self.batch, first, self.trainer.lookups))
         start = time.perf_counter()
-        jax.block_until_ready([prepare(self.batch, each, self.stepper.lookups) for each in rest])
+        jax.block_until_ready([prepare(self.batch, each, self.trainer.lookups) for each in rest])
         return (time.perf_counter() - start) / repeats

@@ -13,7 +13,7 @@ from torch.nn import functional
 from benchmarks.step_speed.baseline import Baseline, Batch, Collator
 from benchmarks.step_speed.workload import SPECIAL_IDS, Workload
 from data_prep.corpus import Row
-from kgplm_jax.architecture import Architecture
+from kgplm_jax.models.architecture import Architecture
 from tests.reference.corruption import budget
 
 

@@ -16,7 +16,7 @@ contestant: Any = None
 
 def describe(work: Workload) -> tuple[float, float | None]:
     """The step's FLOPs for each position, and the device's peak TFLOP/s."""
-    return contestant.stepper.task.flops(
+    return contestant.trainer.task.flops(
         work.sizes, Corpus(work.corpus).length
     ), _chip().peak_tflops
 
@@ -26,9 +26,9 @@ def find_device() -> tuple[str, str]:
 
 
 def _chip() -> Any:
-    from kgplm_jax.device import Chip  # only our contestant's process loads JAX
+    from kgplm_jax.training.device import DeviceInfo  # only our contestant's process loads JAX
 
-    return Chip.at_hand()
+    return DeviceInfo.current()
 
 
 def warm_up(name: str, work: Workload) -> float:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from kgplm_jax.architecture import Architecture
-from kgplm_jax.config import Objective
+from kgplm_jax.models.architecture import Architecture
+from kgplm_jax.pretraining.settings import ObjectiveConfig
 
 SPECIAL_IDS = (0, 1, 2, 3, 50264)  # RoBERTa's, with the mask last
 STEPS = 100_000  # sets the schedule only
@@ -19,7 +19,7 @@ class Workload:
     device: str  # cpu, gpu or tpu
     batch_size: int
     sizes: Architecture
-    objective: Objective
+    objective: ObjectiveConfig
     dtype: str
 
 

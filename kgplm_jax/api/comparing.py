@@ -4,11 +4,12 @@ from pathlib import Path
 
 from rich.table import Column, Table
 
-from data_prep.errors import UserError
-from data_prep.paths import PathLike
-from kgplm_jax import charts
-from kgplm_jax.display import literal, verdict
-from kgplm_jax.evaluation.report import Report, read_relations
+from data_prep.common.errors import UserError
+from data_prep.common.paths import PathLike
+from kgplm_jax.probing import relation_chart
+from kgplm_jax.probing.report import Report, read_relations
+from kgplm_jax.reporting import charts
+from kgplm_jax.reporting.display import literal, verdict
 
 
 def chart(first: Report | PathLike, *others: Report | PathLike) -> charts.Chart:
@@ -18,7 +19,7 @@ def chart(first: Report | PathLike, *others: Report | PathLike) -> charts.Chart:
         for run in (first, *others)
     ]
     names = _numbered([rows[0].model for rows in tables])
-    return charts.by_relation(dict(zip(names, tables, strict=True)))
+    return relation_chart.draw(dict(zip(names, tables, strict=True)))
 
 
 def side_by_side(first: Report, *others: Report, most: int = 50) -> Table:

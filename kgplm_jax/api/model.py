@@ -8,38 +8,33 @@ from typing import Literal
 
 import jax
 
-from data_prep.errors import UserError
-from data_prep.paths import PathLike
-from kgplm_jax import huggingface
-from kgplm_jax.config import FactCheck, Ranking
-from kgplm_jax.data.qa_files import Passage, Question
-from kgplm_jax.data.qa_sets import QuestionSet
-from kgplm_jax.data.task_files import Example
-from kgplm_jax.data.task_rows import clean
-from kgplm_jax.data.transformations import Inputs, trained_task
-from kgplm_jax.data.windows import Frame, trained_reading
-from kgplm_jax.evaluation import (
-    answers,
-    candidates,
-    cloze,
-    fact_check,
-    label_sheets,
-    labels,
-    lama,
-    passes,
-    questions,
-    sentences,
-)
-from kgplm_jax.evaluation.facts import Typed, read_facts, typed_facts
-from kgplm_jax.evaluation.report import Report
-from kgplm_jax.evaluation.uhn import complete
-from kgplm_jax.models.heads import GPT, KgPLM, Reader
-from kgplm_jax.pretrained import ENCODERS, FAMILIES, Pretrained
+from data_prep.common.errors import UserError
+from data_prep.common.paths import PathLike
+from kgplm_jax.classification import classifier, predictions
+from kgplm_jax.classification.datasets import Example
+from kgplm_jax.classification.rows import clean
+from kgplm_jax.classification.transformations import EncodedSet, trained_task
+from kgplm_jax.fact_check import checking, sentences
+from kgplm_jax.fact_check.settings import FactCheckSettings
+from kgplm_jax.huggingface import weights
+from kgplm_jax.huggingface.family import ENCODER
+from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.inference import batching, fill_mask, masked_texts
+from kgplm_jax.models.heads import GPT, KgPLM, QAModel
+from kgplm_jax.probing import candidates, lama
+from kgplm_jax.probing.facts import Typed, read_facts, typed_facts
+from kgplm_jax.probing.report import Report
+from kgplm_jax.probing.settings import RankingConfig
+from kgplm_jax.probing.uhn import complete
+from kgplm_jax.qa import decoding
+from kgplm_jax.qa.datasets import QuestionSet
+from kgplm_jax.qa.files import Passage, Question
+from kgplm_jax.qa.windows import PairTemplate, require_answer_head, trained_reading
 
 
 def load(name: PathLike = "roberta-base") -> "Model":
     """A RoBERTa-, BERT- or GPT-style model, by its hub name or its folder."""
-    return Model(Pretrained.find(str(name), FAMILIES))
+    return Model(Pretrained.find(str(name), kind=None))
 
 
 class Model:
@@ -51,35 +46,34 @@ class Model:
 
     @functools.cached_property
     def _weights(self) -> KgPLM:
-        return passes.in_float32(huggingface.load(self._source))
+        return batching.in_float32(weights.load(self._source))
 
     @functools.cached_property
-    def _reader(self) -> Reader:
-        self._source.require_answer_head()
-        return jax.device_put(huggingface.load(self._source, kind=Reader))
+    def _reader(self) -> QAModel:
+        require_answer_head(self._source)
+        return jax.device_put(weights.load(self._source, kind=QAModel))
 
     @functools.cached_property
     def _labeller(self) -> GPT:
-        kind = functools.partial(GPT, outputs=trained_task(self._source).outputs)
-        return jax.device_put(huggingface.load(self._source, kind=kind))
+        return jax.device_put(classifier.load(self._source, trained_task(self._source)))
 
     def __repr__(self) -> str:
         return f"kgplm_jax.load({self._source.name!r})"
 
     def fill(self, text: str, top: int = 5) -> list[tuple[str, float]]:
         """The likeliest tokens for the one `<mask>` or `[MASK]`, with their probabilities."""
-        self._source.require_type(ENCODERS)
-        source, ordinary = self._source, candidates.ordinary(self._source)
+        self._source.require_kind(ENCODER)
+        source, ordinary = self._source, self._source.is_ordinary
         parts = re.split(r"<mask>|\[mask\]", text, flags=re.IGNORECASE)
         if len(parts) != 2:
             raise UserError(f"The text has {len(parts) - 1} masks. Write <mask> exactly once.")
         if not 1 <= top <= ordinary.sum():
             raise UserError(f"top is {top}. Give a number from 1 to {ordinary.sum()}.")
         gap = parts[0], (source.tokenizer.mask_token_id,), parts[1]
-        (question,) = questions.ask(source.tokenizer, [gap])
+        (question,) = masked_texts.with_masks(source.tokenizer, [gap])
         if len(question.tokens) > source.sizes.max_length:
             raise UserError(f"The text has over {source.sizes.max_length} tokens. Shorten it.")
-        filled = cloze.fill(self._weights, [question], ordinary, top)[question]
+        filled = fill_mask.fill(self._weights, [question], ordinary, top)[question]
         words = [source.tokenizer.decode([token]).strip() for token in filled.best[0].tolist()]
         return list(zip(words, filled.probabilities[0].tolist(), strict=True))
 
@@ -92,24 +86,26 @@ class Model:
         vocabulary: PathLike = "",
     ) -> Report:
         """Probes a path in LAMA's layout, or `{template: {subject: object}}`."""
-        self._source.require_type(ENCODERS)
+        self._source.require_kind(ENCODER)
         read = read_facts(facts) if isinstance(facts, str | os.PathLike) else typed_facts(facts)
         if stop_words not in ("drop", "keep"):
             raise UserError(f'stop_words is {stop_words!r}. Give "drop" or "keep".')
-        ranking = Ranking(stop_words=stop_words, vocabulary=str(vocabulary))
-        competing = candidates.Candidates.of(self._source, ranking)
+        ranking = RankingConfig(stop_words=stop_words, vocabulary=str(vocabulary))
+        competing = candidates.CandidateTokens.of(self._source, ranking)
         if uhn:
             complete(read)
-        probe = lama.Probe(read, self._source, competing)
+        probe = lama.LamaProbe(read, self._source, competing)
         return probe.report(probe.answers(self._weights, "Probing"))
 
-    def check(self, sentence: str, threshold: float = FactCheck().threshold) -> fact_check.Checked:
+    def check(
+        self, sentence: str, threshold: float = FactCheckSettings().threshold
+    ) -> checking.Checked:
         """Marks the words that the discriminator suspects, and proposes repairs."""
         sentences.require_discriminator(self._source)
         if not 0 <= threshold <= 1:
             raise UserError(f"threshold is {threshold}. Give a number from 0 to 1.")
         parsed = sentences.parse_all(self._source, {"The text": sentence})
-        return fact_check.check(self._weights, self._source, parsed, threshold)[0]
+        return checking.check(self._weights, self._source, parsed, threshold)[0]
 
     def answer(self, question: str, context: str, *, may_abstain: bool = False) -> str:
         """The part of `context` that answers. A model that may abstain can give "" instead."""
@@ -119,8 +115,8 @@ class Model:
         reading = trained_reading(source)
         passage = Passage(context, [Question("", question.strip())])
         asked = QuestionSet.in_memory([passage], source.tokenizer)
-        read = answers.reading_with(reader, reading.length)
-        (found,) = answers.find(read, asked, Frame.of(source.tokenizer), reading)
+        read = decoding.reading_with(reader, reading.length)
+        (found,) = decoding.find(read, asked, PairTemplate.of(source.tokenizer), reading)
         return found.answer(may_abstain)
 
     def label(self, *texts: str, choices: Sequence[str] = ()) -> str | float:
@@ -133,7 +129,7 @@ class Model:
             form = "context, question, choices=[...]" if picks else ", ".join(["text"] * wanted)
             raise UserError(f"{source.name} is fine-tuned for {spec.name}. Call label({form}).")
         example = Example("1", tuple(map(clean, texts)), tuple(map(clean, choices)), None)
-        inputs = Inputs([example], spec, source, source.check_length(spec.length, "kgplm_task"))
-        (output,) = labels.outputs(self._labeller, inputs, spec)
-        decision = label_sheets.decide(output, spec)
+        inputs = EncodedSet([example], spec, source, source.check_length(spec.length, "kgplm_task"))
+        (output,) = classifier.outputs(self._labeller, inputs, spec)
+        decision = predictions.decide(output, spec)
         return decision if spec.graded else (choices or spec.classes)[decision]

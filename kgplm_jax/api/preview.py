@@ -8,12 +8,12 @@ import tokenizers
 from rich.table import Table
 from rich.text import Text
 
+from data_prep.common.paths import PathLike
 from data_prep.corpus import Corpus, Row
-from data_prep.paths import PathLike
-from kgplm_jax.config import Objective
-from kgplm_jax.corruption import Vocabulary
-from kgplm_jax.display import literal
-from kgplm_jax.tasks.kgplm import KgPLMTask, Lookups
+from kgplm_jax.pretraining.corruption import Vocabulary
+from kgplm_jax.pretraining.kgplm import KgPLMTask, Lookups
+from kgplm_jax.pretraining.settings import ObjectiveConfig
+from kgplm_jax.reporting.display import literal
 
 _SPAN, _TOKEN = "bold white on dark_magenta", "bold black on yellow"
 
@@ -27,7 +27,7 @@ def show_corruption(corpus: PathLike, rows: int = 5, seed: int = 0) -> Table:
         source[i] for i in np.random.default_rng(seed).permutation(len(source))[: max(rows, 1)]
     ]
     vocabulary = Vocabulary.of(len(tokenizer), tokenizer.all_special_ids, tokenizer.mask_token_id)
-    examples, _ = jax.jit(KgPLMTask(Objective()).prepare)(
+    examples, _ = jax.jit(KgPLMTask(ObjectiveConfig()).prepare)(
         Row(*map(np.stack, zip(*chosen, strict=True))),
         jax.random.split(jax.random.key(seed), len(chosen)),
         Lookups(vocabulary, opened.table()),

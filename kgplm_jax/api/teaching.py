@@ -7,21 +7,22 @@ from pathlib import Path
 from typing import Any
 
 from data_prep.build import build
+from data_prep.common.errors import UserError
+from data_prep.common.lines import kind
+from data_prep.common.paths import PathLike
 from data_prep.corpus import MANIFEST, Corpus
-from data_prep.errors import UserError
-from data_prep.lines import kind
 from data_prep.options import MAX_LENGTH, MIN_LENGTH, STEPS, Options
-from data_prep.paths import PathLike
-from data_prep.report import describe
-from data_prep.source import Source
-from data_prep.text import Text
-from data_prep.wiki.wikipedia import Wikipedia
-from kgplm_jax import charts, main, presets
-from kgplm_jax.api import lesson
-from kgplm_jax.evaluation.facts import Typed, write_facts
-from kgplm_jax.workdir import Results, Workdir
+from data_prep.sources.protocol import Source
+from data_prep.sources.text.source import TextSource
+from data_prep.sources.wikipedia.source import WikipediaSource
+from data_prep.stages.report import describe
+from kgplm_jax import main, presets
+from kgplm_jax.api import recipe
+from kgplm_jax.probing.facts import Typed, write_facts
+from kgplm_jax.reporting import charts
+from kgplm_jax.workdir.folder import Results, Workdir
 
-SAMPLE_TEXT, SAMPLE_FACTS = lesson.SAMPLE, lesson.FACTS
+SAMPLE_TEXT, SAMPLE_FACTS = recipe.SAMPLE, recipe.FACTS
 
 
 def run(preset: PathLike, workdir: PathLike, settings: Mapping[str, Any] | None = None) -> Results:
@@ -51,9 +52,9 @@ def build_corpus(
             f"Give a length from {MIN_LENGTH} to {MAX_LENGTH}, and a validation_share below 1."
         )
     source: Source = (
-        Wikipedia([str(text)], [], list(STEPS), allow_truncated=False)
+        WikipediaSource([str(text)], [], list(STEPS), allow_truncated=False)
         if is_dump
-        else Text([str(text)], str(names) if names else None, "en")
+        else TextSource([str(text)], str(names) if names else None, "en")
     )
     out = Path(out).expanduser()
     with tempfile.TemporaryDirectory() as scratch:
@@ -70,7 +71,7 @@ def teach(
     corpus: PathLike,
     workdir: PathLike,
     *,
-    model: PathLike = lesson.MODEL,
+    model: PathLike = recipe.MODEL,
     facts: PathLike | Typed | None = None,
     preset: str = "kgplm_pipeline",
     settings: Mapping[str, Any] | None = None,
@@ -83,7 +84,7 @@ def teach(
         if facts and not isinstance(facts, str | os.PathLike):
             facts = write_facts(facts, Path(scratch))
         own = {"data.path": corpus, "model.name": model, "probe.path": facts or ""}
-        run(preset, workdir, lesson.SETTINGS | own | settings)
+        run(preset, workdir, recipe.SETTINGS | own | settings)
     return Workdir(Path(workdir).expanduser()).export
 
 

@@ -2,7 +2,7 @@
 
 import argparse
 
-from data_prep.errors import exit_on_mistake
+from data_prep.common.errors import exit_on_mistake
 from kgplm_jax.compare import runs, tables
 
 

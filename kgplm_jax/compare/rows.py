@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from kgplm_jax.compare.scores import Score
-from kgplm_jax.resuming import FREE_KEYS
+from kgplm_jax.workdir.resuming import FREE_KEYS
 
 Row = dict[str, list[Score]]  # by set; the scores in a list are averaged
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import msgspec
 
-from data_prep.errors import UserError
+from data_prep.common.errors import UserError
 from kgplm_jax.config import flatten
-from kgplm_jax.display import printable
-from kgplm_jax.workdir import FORMAT, Results, Workdir
+from kgplm_jax.reporting.display import printable
+from kgplm_jax.workdir.folder import FORMAT, Results, Workdir
 
 _RESULTS = dict[str, dict[str, int | float]]
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from kgplm_jax.compare.runs import Run
-from kgplm_jax.evaluation import published
+from kgplm_jax.reporting import published
 
 LAMA, SINGLE, COMBINE, SQUAD2, OTHER = "lama", "single", "combine", "squad2", "other"
 

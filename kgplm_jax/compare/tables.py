@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from kgplm_jax.compare import rows, scores
-from kgplm_jax.compare.markdown import Table
 from kgplm_jax.compare.rows import Row
 from kgplm_jax.compare.runs import Run
 from kgplm_jax.compare.scores import Score
-from kgplm_jax.config import Ranking
-from kgplm_jax.evaluation import published
+from kgplm_jax.probing.settings import RankingConfig
+from kgplm_jax.reporting import published
+from kgplm_jax.reporting.markdown import MarkdownTable
 
 Rows = dict[str, Row]
 
@@ -22,7 +22,7 @@ _BEST = {"best_exact_match": "Best EM", "best_f1": "Best F1"}
 _SIZE_TOLERANCE = 0.01  # the public LAMA differs from the paper's by a few facts
 
 
-def of(runs: Iterable[Run]) -> list[Table]:
+def of(runs: Iterable[Run]) -> list[MarkdownTable]:
     papers: dict[str, list[Score]] = defaultdict(list)
     others: dict[tuple[str, str], list[Score]] = defaultdict(list)
     for run in runs:
@@ -41,7 +41,7 @@ def of(runs: Iterable[Run]) -> list[Table]:
     return tables + [_other(job, task, rows.group(found)) for (job, task), found in others.items()]
 
 
-def _lama(ours: Rows) -> Table:
+def _lama(ours: Rows) -> MarkdownTable:
     body = [
         [
             name,
@@ -50,7 +50,7 @@ def _lama(ours: Rows) -> Table:
         ]
         for name in published.LAMA_FACTS
     ]
-    usual = Ranking()
+    usual = RankingConfig()
     reranked = dict.fromkeys(
         f"A run of {label} ranks with ranking.{key}={value}, unlike the paper."
         for label, score in _each(ours)
@@ -63,10 +63,10 @@ def _lama(ours: Rows) -> Table:
         *_notes(ours, published.LAMA_FACTS, "facts"),
     ]
     header = ["Set", *ours, *(f"Paper: {model}" for model in published.LAMA)]
-    return Table("LAMA: P@1 (Table 3)", header, body, notes)
+    return MarkdownTable("LAMA: P@1 (Table 3)", header, body, notes)
 
 
-def _single(ours: Rows) -> Table:
+def _single(ours: Rows) -> MarkdownTable:
     sets = [*published.SINGLE_SETS, published.AVERAGE]
     sets += ["SQuAD"] * any("SQuAD" in row for row in ours.values())
     columns = [(name, metric) for name in sets for metric in _EM_F1]
@@ -88,10 +88,10 @@ def _single(ours: Rows) -> Table:
         *_notes(ours, published.MRQA_QUESTIONS, "dev questions"),
     ]
     header = ["Model", *(f"{name} {_EM_F1[metric]}" for name, metric in columns)]
-    return Table("MRQA-single (Tables 5, 7 and 8)", header, body, notes)
+    return MarkdownTable("MRQA-single (Tables 5, 7 and 8)", header, body, notes)
 
 
-def _combine(ours: Rows) -> Table:
+def _combine(ours: Rows) -> MarkdownTable:
     notes = [
         "Scores are over all dev questions together.",
         *_notes(ours, {"MRQA": sum(published.MRQA_QUESTIONS.values())}, "dev questions"),
@@ -99,7 +99,7 @@ def _combine(ours: Rows) -> Table:
     return _one_set("MRQA-combine (Table 6)", ours, published.COMBINE, _EM_F1, notes)
 
 
-def _squad2(ours: Rows) -> Table:
+def _squad2(ours: Rows) -> MarkdownTable:
     notes = [
         "EM and F1 are at the no-answer threshold 0; Best is at the best threshold on the dev set. "
         "The paper does not say which it reports.",
@@ -110,7 +110,7 @@ def _squad2(ours: Rows) -> Table:
 
 def _one_set(
     title: str, ours: Rows, theirs: published.Figures, metrics: dict[str, str], notes: list[str]
-) -> Table:
+) -> MarkdownTable:
     body = [
         [label, *(rows.summary(row, name, metric) for metric in metrics)]
         for label, row in ours.items()
@@ -120,10 +120,10 @@ def _one_set(
         [f"Paper: {model}", *(figures.get(metric, "") for metric in metrics)]
         for model, figures in theirs.items()
     ]
-    return Table(title, ["Model", *metrics.values()], body, notes)
+    return MarkdownTable(title, ["Model", *metrics.values()], body, notes)
 
 
-def _other(job: str, task: str, ours: Rows) -> Table:
+def _other(job: str, task: str, ours: Rows) -> MarkdownTable:
     theirs = published.GPT.get(scores.plain(task), {}) if job.startswith("gpt_") else {}
     metrics = list(dict.fromkeys([*(key for _, s in _each(ours) for key in s.metrics), *theirs]))
     body = [
@@ -136,7 +136,7 @@ def _other(job: str, task: str, ours: Rows) -> Table:
         body.append(["Paper: GPT, fine-tuned", "test", *(theirs.get(key, "") for key in metrics)])
         notes.append('"Paper:" marks the figure of Radford et al. 2018.')
     title = f"Scores of {job}" + (f" on {task}" if task else "")
-    return Table(title, ["Model", "Set", *metrics], body, notes, labels=2)
+    return MarkdownTable(title, ["Model", "Set", *metrics], body, notes, labels=2)
 
 
 def _notes(ours: Rows, sizes: dict[str, int], unit: str) -> list[str]:

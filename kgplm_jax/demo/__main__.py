@@ -6,13 +6,14 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
-from data_prep.errors import exit_on_mistake
-from kgplm_jax.api import lesson
+from data_prep.common.errors import exit_on_mistake
+from data_prep.common.files import write_json
+from kgplm_jax.api import recipe
 from kgplm_jax.api.model import load
 from kgplm_jax.api.teaching import build_corpus, teach
-from kgplm_jax.display import verdict
-from kgplm_jax.evaluation.report import Report
-from kgplm_jax.workdir import Workdir, write_json
+from kgplm_jax.probing.report import Report
+from kgplm_jax.reporting.display import verdict
+from kgplm_jax.workdir.folder import Workdir
 
 
 def side_by_side(before: Report, after: Report) -> Table:
@@ -26,27 +27,27 @@ def side_by_side(before: Report, after: Report) -> Table:
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m kgplm_jax.demo", description=__doc__)
     parser.add_argument("--workdir", type=Path, default=Path("runs/demo"))
-    parser.add_argument("--model", default=lesson.MODEL, help="a hub name or a folder")
-    parser.add_argument("--steps", type=int, default=lesson.SETTINGS["train.steps"])
+    parser.add_argument("--model", default=recipe.MODEL, help="a hub name or a folder")
+    parser.add_argument("--steps", type=int, default=recipe.SETTINGS["train.steps"])
     flags = parser.parse_args(argv)
     workdir, console = flags.workdir.expanduser(), Console()
     with exit_on_mistake():
         console.rule("1. Build a corpus from the sample dump")
         corpus = build_corpus(
-            lesson.SAMPLE,
+            recipe.SAMPLE,
             workdir / "corpus",
             tokenizer=flags.model,
-            length=lesson.LENGTH,
+            length=recipe.LENGTH,
             validation_share=0,
         )
         console.rule("2. Ask the model")
-        before = load(flags.model).probe(lesson.FACTS)
+        before = load(flags.model).probe(recipe.FACTS)
         console.print(before)
         console.rule("3. Train with KgPLM")
         settings = {"train.steps": flags.steps}
-        export = teach(corpus, workdir, model=flags.model, facts=lesson.FACTS, settings=settings)
+        export = teach(corpus, workdir, model=flags.model, facts=recipe.FACTS, settings=settings)
         console.rule("4. Ask the export")
-        after = load(export).probe(lesson.FACTS)
+        after = load(export).probe(recipe.FACTS)
         first, last = before.results["Sample"], after.results["Sample"]
         write_json(Workdir(workdir).results, {"before": first, "after": last})
         console.print(side_by_side(before, after))

@@ -8,8 +8,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from kgplm_jax import sharding
-from kgplm_jax.models import dropout, plain
+from kgplm_jax.distributed import sharding
+from kgplm_jax.models import dropout
+from kgplm_jax.models.kernels import plain
 
 Kernel = Literal["plain", "fused", "splash"]
 
@@ -31,13 +32,13 @@ def attend(
         return plain.attend(qkv, segments, noise, rate, causal)
     # A kernel is imported only when chosen, since not every version of JAX has its backend.
     if kernel == "splash":
-        from kgplm_jax.models import splash
+        from kgplm_jax.models.kernels import splash
 
         assert noise is None, "splash attention has no dropout"
         function = functools.partial(splash.attend, causal=causal)
         arrays: list[Array | None] = [qkv, segments]
     else:
-        from kgplm_jax.models import flash
+        from kgplm_jax.models.kernels import flash
 
         function = functools.partial(flash.attend, rate=rate, causal=causal)
         arrays = [qkv, segments, noise]

@@ -1,15 +1,28 @@
 """The models: each is the one Transformer, with its own heads."""
 
+from collections.abc import Callable
+from typing import ClassVar
+
 import jax
 import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
-from kgplm_jax import sharding
-from kgplm_jax.architecture import Architecture
+from kgplm_jax.distributed import sharding
+from kgplm_jax.models.architecture import Architecture
 from kgplm_jax.models.layers import Dense, Linear, Norm, gelu
 from kgplm_jax.models.matmul import linear
 from kgplm_jax.models.transformer import Compute, Hidden, Transformer
+
+NewHead = Callable[[Architecture, nnx.Rngs], nnx.Module]
+
+
+class ModelWithHeads(nnx.Module):
+    """What loading and exporting need to know of a model."""
+
+    head_type = ""  # a key of `huggingface.head_types.HEAD_TYPES`
+    optional_heads: ClassVar[dict[str, NewHead]] = {}  # made anew if the loaded weights lack them
+    own_heads: tuple[str, ...] = ()  # unknown to `transformers`, so not in model.safetensors
 
 
 class LMHead(nnx.Module):
@@ -39,8 +52,12 @@ class Discriminator(nnx.Module):
         return (gelu(self.dense(hidden)) * self.out.kernel[:, 0]).sum(-1) + self.out.bias[0]
 
 
-class KgPLM(nnx.Module):
+class KgPLM(ModelWithHeads):
     """A masked language model that can also tell replaced tokens."""
+
+    head_type = "masked_lm"
+    optional_heads: ClassVar[dict[str, NewHead]] = {"discriminator": Discriminator}
+    own_heads: tuple[str, ...] = ("discriminator",)
 
     def __init__(self, sizes: Architecture, compute: Compute, rngs: nnx.Rngs) -> None:
         self.encoder = Transformer(sizes, compute, rngs)
@@ -53,8 +70,13 @@ class KgPLM(nnx.Module):
         return sharding.by_row(self.lm_head(hidden, self.encoder.words[...]))
 
 
-class Reader(nnx.Module):
+class QAModel(ModelWithHeads):
     """Scores each token as the first and as the last of an answer."""
+
+    head_type = "qa"
+    optional_heads: ClassVar[dict[str, NewHead]] = {
+        "qa_outputs": lambda sizes, rngs: Dense(sizes.width, 2, rngs)
+    }
 
     def __init__(self, sizes: Architecture, compute: Compute, rngs: nnx.Rngs) -> None:
         self.encoder = Transformer(sizes, compute, rngs)
@@ -64,13 +86,14 @@ class Reader(nnx.Module):
         return self.qa_outputs(hidden.astype(jnp.float32))
 
 
-class GPT(nnx.Module):
+class GPT(ModelWithHeads):
     """A decoder whose output layer is its word embedding. Fine-tuned, it has the layer Wy too."""
 
     def __init__(
         self, sizes: Architecture, compute: Compute, rngs: nnx.Rngs, outputs: int = 0
     ) -> None:
         self.decoder = Transformer(sizes, compute, rngs)
+        self.head_type = "classification" if outputs else "causal_lm"
         if outputs:
             self.score = Linear(sizes.width, outputs, rngs)
 

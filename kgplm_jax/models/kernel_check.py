@@ -4,8 +4,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from data_prep.errors import UserError
-from kgplm_jax.architecture import Architecture
+from data_prep.common.errors import UserError
+from kgplm_jax.models.architecture import Architecture
 from kgplm_jax.models.attention import Kernel, attend
 
 # Of the relative error. bfloat16's rounding gives about 0.005, and one wrong tile 0.1 or more.

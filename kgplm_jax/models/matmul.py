@@ -11,7 +11,7 @@ from jax.experimental.layout import Layout, with_layout_constraint
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from kgplm_jax import sharding
+from kgplm_jax.distributed import sharding
 
 Matrices = Float[Array, "*batch rows columns"]
 

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from kgplm_jax import sharding
-from kgplm_jax.architecture import Architecture
+from kgplm_jax.distributed import sharding
+from kgplm_jax.models.architecture import Architecture
 from kgplm_jax.models.attention import Kernel, attend
 from kgplm_jax.models.dropout import Seeds, dropout, split
 from kgplm_jax.models.layers import INITIALIZER, Dense, Norm, gather, gelu, tanh_gelu

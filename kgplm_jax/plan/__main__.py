@@ -9,14 +9,16 @@ import os
 import re
 from typing import TYPE_CHECKING
 
-from data_prep.errors import UserError, exit_on_mistake
+from data_prep.common.errors import UserError, exit_on_mistake
 from kgplm_jax import presets
-from kgplm_jax.config import Training
-from kgplm_jax.plan import gpus, inputs, slices
+from kgplm_jax.config import TrainingSettings
+from kgplm_jax.jobs import job_class
+from kgplm_jax.plan import gpus, slices
 
 if TYPE_CHECKING:
-    from kgplm_jax.device import Chip
+    from kgplm_jax.inputs import TrainingSet
     from kgplm_jax.plan.compiling import Plan
+    from kgplm_jax.training.device import DeviceInfo
 
 _CURE = "Raise train.accumulation or mesh.fsdp, or set model.remat to true."
 
@@ -34,7 +36,7 @@ def main(argv: list[str] | None = None) -> None:
     flags, rest = parser.parse_known_args(argv)
     with exit_on_mistake():
         config = presets.load(flags.config, presets.read_flags(rest))
-        if not isinstance(config, Training):
+        if not isinstance(config, TrainingSettings):
             raise UserError(f"{flags.config} cannot be planned. Give a preset that trains.")
         if not 1 <= flags.mfu <= 100:
             raise UserError(f"--mfu cannot be {flags.mfu:g}. Give a percentage from 1 to 100.")
@@ -42,7 +44,8 @@ def main(argv: list[str] | None = None) -> None:
         if bool(config.data.path) == sized:
             raise UserError("Give either --config.data.path=DATA or its size, as --tokens=3e9.")
         target = _target(flags)
-        _plan(config, inputs.find(config, flags.tokens if sized else None), target, flags)
+        data = job_class(config).training_set(config, flags.tokens if sized else None)
+        _plan(config, data, target, flags)
 
 
 def _target(flags: argparse.Namespace) -> slices.Slice | gpus.Cluster | None:
@@ -60,8 +63,8 @@ def _target(flags: argparse.Namespace) -> slices.Slice | gpus.Cluster | None:
 
 
 def _plan(
-    config: Training,
-    data: inputs.Inputs,
+    config: TrainingSettings,
+    data: "TrainingSet",
     target: slices.Slice | gpus.Cluster | None,
     flags: argparse.Namespace,
 ) -> None:
@@ -69,16 +72,16 @@ def _plan(
         os.environ |= {"JAX_PLATFORMS": "cpu", "TPU_SKIP_MDS_QUERY": "1"}
     import jax
 
-    from kgplm_jax.device import Chip
     from kgplm_jax.plan.compiling import plan
+    from kgplm_jax.training.device import DeviceInfo
 
     if isinstance(target, gpus.Cluster):
         devices, chip = gpus.devices(target), gpus.chip(target.gpu)
     elif target:
         devices = slices.devices(target)
-        chip = Chip("tpu", devices[0].device_kind, target.chip_bytes)
+        chip = DeviceInfo("tpu", devices[0].device_kind, target.chip_bytes)
     else:
-        devices, chip = jax.devices(), Chip.at_hand()
+        devices, chip = jax.devices(), DeviceInfo.current()
     try:
         print(describe(plan(config, data, devices, chip, flags.evaluation), chip, flags.mfu))
     except jax.errors.JaxRuntimeError as error:
@@ -91,7 +94,7 @@ def _plan(
         print(f"Memory       does not fit. {f'{used[0]}. ' if used else ''}{_CURE}")
 
 
-def describe(plan: "Plan", chip: "Chip", mfu: float) -> str:
+def describe(plan: "Plan", chip: "DeviceInfo", mfu: float) -> str:
     working = max(plan.working_bytes, plan.evaluation_bytes or 0)
     needed = plan.state_bytes + working
     memory = (

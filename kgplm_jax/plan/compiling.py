@@ -4,13 +4,14 @@ from typing import Any, NamedTuple
 
 import jax
 
-from kgplm_jax import sharding
-from kgplm_jax.config import Training
-from kgplm_jax.device import Chip
-from kgplm_jax.evaluation import passes
-from kgplm_jax.plan import program, workloads
-from kgplm_jax.plan.inputs import Inputs
-from kgplm_jax.recipes.layout import Devices
+from kgplm_jax.config import TrainingSettings
+from kgplm_jax.distributed import sharding
+from kgplm_jax.inference import batching
+from kgplm_jax.inputs import TrainingSet
+from kgplm_jax.jobs import job_class
+from kgplm_jax.plan import program
+from kgplm_jax.training.device import DeviceInfo
+from kgplm_jax.training.setup import Devices, Workload
 
 
 class Plan(NamedTuple):
@@ -26,20 +27,25 @@ class Plan(NamedTuple):
 
 
 def plan(
-    config: Training, inputs: Inputs, devices: list[Any], chip: Chip, evaluation: bool = False
+    config: TrainingSettings,
+    data: TrainingSet,
+    devices: list[Any],
+    chip: DeviceInfo,
+    evaluation: bool = False,
 ) -> Plan:
     mesh = sharding.make_mesh(config.mesh.fsdp, devices)
-    work = workloads.of(config, inputs, Devices(mesh, chip))
-    rows, length, *_ = work.layout.load
-    largest_batch = rows + work.layout.load.spare_rows
-    compiled = work.stepper.lower(work.model, work.row, largest_batch).compile()
+    work = job_class(config).workload(config, data, Devices(mesh, chip))
+    sizes, shape = work.setup.sizes, work.setup.shape
+    rows, length, choices = shape.rows, shape.length, shape.num_choices
+    flops = work.flops or choices * sizes.pass_flops(length, shape.predicted / choices)
+    compiled = work.trainer.lower(work.model_shapes(), work.row, rows + shape.spare_rows).compile()
     memory: Any = compiled.memory_analysis()
-    text, filled = compiled.as_text() or "", work.stepper.filled(rows)
+    text, filled = compiled.as_text() or "", work.trainer.filled(rows)
     return Plan(
-        work.layout.summary,
-        config.train.total_steps(inputs.examples),
+        work.setup.summary,
+        config.train.total_steps(data.examples),
         filled - rows,
-        work.flops * length * filled / len(devices),
+        flops * length * filled / len(devices),
         memory.argument_size_in_bytes,
         _working_bytes(compiled),
         program.collectives(text),
@@ -48,11 +54,13 @@ def plan(
     )
 
 
-def lower_evaluation(work: workloads.Workload, chip: Chip) -> jax.stages.Lowered:
+def lower_evaluation(work: Workload, chip: DeviceInfo) -> jax.stages.Lowered:
     """Validation for a pre-training job, and prediction for a fine-tuning one."""
     if work.predict is None:
-        return work.stepper.lower_validation(work.model, work.row, work.layout.load.rows)
-    return passes.lower(work.predict, work.model, work.row, work.layout.mesh, chip.platform)
+        return work.trainer.lower_validation(work.model_shapes(), work.row, work.setup.shape.rows)
+    return batching.lower(
+        work.predict, work.model_shapes(), work.row, work.setup.mesh, chip.platform
+    )
 
 
 def _working_bytes(compiled: jax.stages.Compiled) -> int:

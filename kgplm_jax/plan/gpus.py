@@ -3,10 +3,10 @@
 import importlib.util
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from data_prep.errors import UserError
+from data_prep.common.errors import UserError
 
 if TYPE_CHECKING:
-    from kgplm_jax.device import Chip
+    from kgplm_jax.training.device import DeviceInfo
 
 _JAX_MEMORY_SHARE = 0.75  # JAX's default for XLA_PYTHON_CLIENT_MEM_FRACTION
 _MAX_DEVICES = 4096
@@ -77,12 +77,12 @@ def devices(cluster: Cluster) -> list[Any]:
     return found.devices
 
 
-def chip(gpu: Gpu) -> "Chip":
-    from kgplm_jax.device import Chip
+def chip(gpu: Gpu) -> "DeviceInfo":
+    from kgplm_jax.training.device import DeviceInfo
 
     usable_bytes = int(gpu.memory_bytes * _JAX_MEMORY_SHARE)
     major, minor = gpu.capability
-    return Chip("gpu", gpu.name, usable_bytes, major + minor / 10)
+    return DeviceInfo("gpu", gpu.name, usable_bytes, major + minor / 10)
 
 
 def _target_config(gpu: Gpu) -> str:

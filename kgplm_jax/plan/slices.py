@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from data_prep.errors import UserError
+from data_prep.common.errors import UserError
 
 
 class Slice(NamedTuple):

@@ -10,13 +10,15 @@ from xml.sax.saxutils import escape, quoteattr
 
 import pytest
 
-from data_prep import parts, show, tokenizer
+from data_prep import show
 from data_prep.__main__ import main
 from data_prep.articles import SOURCES
+from data_prep.common import tokenizer
 from data_prep.corpus import Corpus
-from data_prep.source import MEANINGS
-from data_prep.workers import Workers
-from data_prep.workspace import Workspace
+from data_prep.runtime import chunks
+from data_prep.runtime.workers import Workers
+from data_prep.runtime.workspace import Workspace
+from data_prep.sources.protocol import MEANINGS
 
 
 @pytest.fixture(scope="session")
@@ -86,7 +88,7 @@ def prepare(tmp_path):
     def run(source):
         scratch = Path(tempfile.mkdtemp(dir=tmp_path))
         indexed = source.prepare(Workspace(scratch, Workers(1)))
-        meanings = {m["id"]: m for m in parts.load_table(indexed.folder / MEANINGS).to_pylist()}
+        meanings = {m["id"]: m for m in chunks.load_table(indexed.folder / MEANINGS).to_pylist()}
         articles = []
         for letters, identities, steps in map(indexed.mark, indexed.parts):
             for identity, text, at in zip(identities, letters.texts, letters.bounds, strict=False):

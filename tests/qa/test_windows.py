@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from data_prep import tokenizer
-from kgplm_jax.config import Reading
-from kgplm_jax.data import packing, qa_sets
-from kgplm_jax.data.qa_files import Passage, Question
-from kgplm_jax.data.qa_sets import QuestionSet
-from kgplm_jax.data.windows import Frame, Windows
-from kgplm_jax.evaluation import answers
-from kgplm_jax.evaluation.answer_scores import scores
+from data_prep.common import tokenizer
+from kgplm_jax.qa import datasets, decoding
+from kgplm_jax.qa.datasets import QuestionSet
+from kgplm_jax.qa.files import Passage, Question
+from kgplm_jax.qa.scoring import scores
+from kgplm_jax.qa.settings import ReadingConfig
+from kgplm_jax.qa.windows import PairTemplate, Windows
+from kgplm_jax.training import packing
 
 MODELS = ["roberta-base", "bert-base-cased"]
 load = functools.cache(tokenizer.load)
@@ -48,8 +48,11 @@ def test_any_answer_comes_back(name, parts, repeats, data):
     gold = context[slice(*place)]
     asked = Question("1", "Which? " * data.draw(st.integers(1, 9)), (gold,), place)
     questions = QuestionSet.in_memory([Passage(context, [asked])], load(name))
-    reading, frame = Reading(length=96, stride=20, question_length=8), Frame.of(load(name))
-    (found,) = answers.find(oracle, questions, frame, reading)
+    reading, frame = (
+        ReadingConfig(length=96, stride=20, question_length=8),
+        PairTemplate.of(load(name)),
+    )
+    (found,) = decoding.find(oracle, questions, frame, reading)
     # BERT drops a combining mark from its offsets, and so from the answer.
     assert found.text == gold or (name.startswith("bert") and found.text + "\u0301" == gold)
     windows = Windows(questions, frame, reading)
@@ -62,7 +65,7 @@ def test_any_answer_comes_back(name, parts, repeats, data):
 def test_a_window_is_the_tokenizers_own_pair(name):
     context, asked = "Oslo is in Norway.", "Where is Oslo?"
     questions = QuestionSet.in_memory([Passage(context, [Question("1", asked)])], load(name))
-    window = Windows(questions, Frame.of(load(name)), Reading())[0]
+    window = Windows(questions, PairTemplate.of(load(name)), ReadingConfig())[0]
     expected = load(name)(asked, context, return_token_type_ids=True)
     assert window.tokens.tolist() == expected["input_ids"]
     assert window.types.tolist() == expected["token_type_ids"]
@@ -73,8 +76,8 @@ def test_a_window_is_the_tokenizers_own_pair(name):
     ("name", "file"), [*((name, "SQuAD-dev.jsonl.gz") for name in MODELS), (MODELS[0], "Search*")]
 )
 def test_real_answers_come_back(real_data, name, file):
-    (questions,) = qa_sets.read_sets(str(real_data / "mrqa" / file), load(name))
-    found = answers.find(oracle, questions, Frame.of(load(name)), Reading())
+    (questions,) = datasets.read_sets(str(real_data / "mrqa" / file), load(name))
+    found = decoding.find(oracle, questions, PairTemplate.of(load(name)), ReadingConfig())
     fits = np.flatnonzero(questions.column("last") - questions.column("first") < 30)
     gold = questions.questions["answers"].take(fits).to_pylist()
     assert not questions.faults and len(fits) > 0.99 * len(questions)
@@ -88,9 +91,14 @@ def test_no_answer_takes_the_lowest_window_and_a_start_its_most_central():
     logits[:, 0] = [[5], [1]]
     logits[0, 4 + 18] = 9  # at its window's edge
     logits[1, 4 + 12] = 2
-    questions, reading = QuestionSet.in_memory([passage], words), Reading(length=25, stride=10)
+    questions, reading = (
+        QuestionSet.in_memory([passage], words),
+        ReadingConfig(length=25, stride=10),
+    )
     logits[0, 4 + 18, 1] = 0
-    (found,) = answers.find(lambda _: enumerate(logits), questions, Frame.of(words), reading)
+    (found,) = decoding.find(
+        lambda _: enumerate(logits), questions, PairTemplate.of(words), reading
+    )
     assert found == ("22", 2 - 4)
 
 

@@ -1,15 +1,49 @@
 """Small PyTorch models, and KgPLM's loss in plain PyTorch."""
 
+import json
+import re
+
 import torch
 import transformers
 from torch.nn import functional
+
+import kgplm_jax
+
+# Besides the demo's sample, the words that tests expect to be cut as the real tokenizer cuts them.
+WORDS = """ Oslo Lima Rome Paris Cairo Nairobi Norway Ulaanbaatar New York 1941 the The Ann Bo Where
+we sat and then they ran over a hill up negative positive very glad sorry cross cat dog yes
+barked rained stayed mat why well he she """
+
+
+def small_tokenizer(name, most_merges):
+    """A real BPE with only its first merges and those that the tests' words need.
+
+    The output layer is nearly all of a tiny model's work, so its vocabulary should be small too.
+    """
+    real = transformers.AutoTokenizer.from_pretrained(name)
+    facts = "".join(file.read_text() for file in kgplm_jax.SAMPLE_FACTS.rglob("*.jsonl"))
+    text = kgplm_jax.SAMPLE_TEXT.read_text() + WORDS + facts
+    words = sorted(set(re.findall(r"\w+", text)))
+    needed = "\n".join({token for word in words for token in real.tokenize(f"{word} {word}")})
+    model = json.loads(real.backend_tokenizer.to_str())["model"]
+    merges = [
+        (first, second)
+        for rank, (first, second) in enumerate(model["merges"])
+        if rank < most_merges or first + second in needed
+    ]
+    left_out = set(map("".join, model["merges"])) - set(map("".join, merges))
+    tokens = [
+        token for token in sorted(model["vocab"], key=model["vocab"].get) if token not in left_out
+    ]
+    return type(real)(vocab={token: number for number, token in enumerate(tokens)}, merges=merges)
 
 
 def save_tiny_roberta(folder, **sizes):
     """Biases and norms are random too, so that a weight in the wrong place shows."""
     torch.manual_seed(0)
+    tokenizer = small_tokenizer("roberta-base", 200)
     settings = {
-        "vocab_size": 50265,
+        "vocab_size": len(tokenizer),
         "hidden_size": 32,
         "num_hidden_layers": 2,
         "num_attention_heads": 2,
@@ -20,7 +54,7 @@ def save_tiny_roberta(folder, **sizes):
         "initializer_range": 0.1,
     }
     model = transformers.RobertaForMaskedLM(transformers.RobertaConfig(**settings | sizes))
-    return _save(model, "roberta-base", folder)
+    return _save(model, tokenizer, folder)
 
 
 def save_tiny_bert_reader(folder):
@@ -29,14 +63,16 @@ def save_tiny_bert_reader(folder):
     config = transformers.BertConfig(
         vocab_size=28996, num_hidden_layers=1, initializer_range=0.3, **sizes
     )
-    return _save(transformers.BertForQuestionAnswering(config), "bert-base-cased", folder)
+    tokenizer = transformers.AutoTokenizer.from_pretrained("bert-base-cased")
+    return _save(transformers.BertForQuestionAnswering(config), tokenizer, folder)
 
 
 def save_tiny_gpt(folder):
     torch.manual_seed(0)
     sizes = {"n_embd": 16, "n_layer": 2, "n_head": 2, "n_positions": 64}
-    config = transformers.OpenAIGPTConfig(initializer_range=0.1, **sizes)
-    return _save(transformers.OpenAIGPTLMHeadModel(config), "openai-community/openai-gpt", folder)
+    tokenizer = small_tokenizer("openai-community/openai-gpt", 1000)
+    config = transformers.OpenAIGPTConfig(vocab_size=len(tokenizer), initializer_range=0.1, **sizes)
+    return _save(transformers.OpenAIGPTLMHeadModel(config), tokenizer, folder)
 
 
 def _save(model, tokenizer, folder):
@@ -45,7 +81,7 @@ def _save(model, tokenizer, folder):
             if weight.ndim == 1:
                 weight += 0.1 * torch.randn_like(weight)
     model.save_pretrained(folder)
-    transformers.AutoTokenizer.from_pretrained(tokenizer).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
     return folder
 
 

@@ -1,0 +1,1 @@
+"""Helpers that both packages use: errors, paths, text files, tables, progress."""

@@ -1,0 +1,81 @@
+"""Reading a user's text files line by line, with mistakes named by file and line."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, TypeVar
+
+import msgspec
+
+from data_prep.common import compressed
+from data_prep.common.errors import UserError
+
+MAX_LINE_CHARACTERS = 10_000_000
+MAX_FILE_CHARACTERS = 500_000_000  # Of one that has to be read at once.
+COMPRESSIONS = (".gz", ".bz2", ".xz")
+JSON_LINES = (".jsonl", ".ndjson", ".json")
+
+T = TypeVar("T")
+
+
+def kind(path: Path) -> str:
+    """The file's ending, in lower case and without that of its compression."""
+    name = Path(path.name.lower())
+    return (name.with_suffix("") if name.suffix in COMPRESSIONS else name).suffix
+
+
+def numbered(path: Path) -> Iterator[tuple[int, str]]:
+    """Each line without its end, and its number from 1."""
+    with _opened(path) as file:
+        lines = iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), "")
+        for number, line in enumerate(lines, 1):
+            if len(line) > MAX_LINE_CHARACTERS:
+                raise UserError(
+                    f"{path}, line {number}: over {MAX_LINE_CHARACTERS:,} characters; divide it"
+                )
+            if "\0" in line:
+                raise UserError(f"{path}, line {number}: not plain text; save it as UTF-8 text")
+            yield number, line.rstrip("\n")
+
+
+def start(path: Path, characters: int = 1 << 16) -> str:
+    with _opened(path) as file:
+        return file.read(characters)
+
+
+def whole(path: Path) -> str:
+    text = start(path, MAX_FILE_CHARACTERS + 1)
+    if len(text) > MAX_FILE_CHARACTERS:
+        raise UserError(f"{path}: over {MAX_FILE_CHARACTERS:,} characters; divide it")
+    return text
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[IO[str]]:
+    try:
+        with compressed.open_text(path, "utf-8-sig") as file:
+            yield file
+    except UserError:
+        raise
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+    except Exception as error:  # Each decompressor has its own.
+        raise UserError(f"cannot read {path} ({error}); check that the file is whole") from error
+
+
+def records(path: Path, shape: type[T], example: str) -> Iterator[tuple[str, T]]:
+    """Each object of a JSON Lines file, after its place for use in messages."""
+    decoder = msgspec.json.Decoder(shape, strict=False)
+    for number, line in numbered(path):
+        if line.strip():
+            place = f"{path}, line {number}"
+            try:
+                yield place, decoder.decode(line)
+            except (msgspec.DecodeError, RecursionError) as error:
+                raise UserError(f"{place}: {error}; write one object a line: {example}") from error
+
+
+def strings(*fields: str | int | list[str | int] | None) -> tuple[str, ...]:
+    """The distinct, non-empty values of JSON fields that may each hold one value or several."""
+    values = (v for field in fields for v in (field if isinstance(field, list) else [field]))
+    return tuple(dict.fromkeys(filter(None, (str(v).strip() for v in values if v is not None))))

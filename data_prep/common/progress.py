@@ -1,0 +1,56 @@
+"""Progress bars and messages on standard error."""
+
+import contextlib
+import datetime
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+LOG_EVERY_SECONDS = 60.0
+
+is_silent = False  # True in all but the main process of a distributed run
+
+
+def note(text: str) -> None:
+    """Prints a line on standard error, above any progress bar."""
+    if not is_silent:
+        print(text, file=sys.stderr)
+
+
+@contextlib.contextmanager
+def showing(
+    name: str | None, total: int | None, start: int = 0, log: bool = True
+) -> Iterator[Callable[..., None]]:
+    """Yields `update(done, new_name=None)`. Without a `name`, nothing is shown.
+
+    A terminal or notebook gets a bar. With `log`, any other output gets one line a minute.
+    """
+    if name is None or is_silent:
+        yield lambda *_: None
+        return
+    from rich import progress  # imported late, so that worker processes start sooner
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    is_live = console.is_terminal or console.is_jupyter
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        *progress.Progress.get_default_columns()[1:],
+        progress.TimeElapsedColumn(),
+        console=console,
+        transient=True,
+        disable=not is_live,
+        speed_estimate_period=600,
+    )
+    task, logged = bar.add_task(name, total=total, completed=start), time.monotonic()
+
+    def update(done: int, new_name: str | None = None) -> None:
+        nonlocal logged
+        bar.update(task, completed=done, description=new_name)
+        is_due = log and not is_live and time.monotonic() - logged >= LOG_EVERY_SECONDS
+        if is_due and (seconds := bar.tasks[0].time_remaining) is not None:
+            logged, left = time.monotonic(), datetime.timedelta(seconds=round(seconds))
+            note(f"{name}: {bar.tasks[0].percentage:.0f}%, {left} left")
+
+    with bar if is_live else contextlib.nullcontext():
+        yield update

@@ -1,0 +1,86 @@
+"""Loading a tokenizer, and telling whether two are the same."""
+
+from __future__ import annotations
+
+import copy
+import hashlib
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from data_prep.common.errors import UserError
+from data_prep.common.hub import model_file
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
+
+_CLASSES = {
+    "roberta": "RobertaTokenizer",
+    "bert": "BertTokenizer",
+    "openai-gpt": "OpenAIGPTTokenizer",
+}
+_PLAIN_MARKS = {"“”„‟«»": '"', "‘’‚‛´": "'", "‐‑‒–—―−": "-", "…": "..."}
+
+
+def load(name: str) -> PreTrainedTokenizerBase:
+    """The tokenizer of a hub name or a folder. Code that comes with it is never run."""
+    name = str(name)
+    folder = Path(name).expanduser()
+    if not folder.is_dir() and (folder.exists() or not name or name.startswith(("/", ".", "~"))):
+        raise UserError(f"tokenizer {name!r} is not a folder; give a model's folder or a hub name")
+
+    source = str(folder) if folder.is_dir() else name
+    try:
+        tokenizer = _tokenizer_class(source).from_pretrained(source, trust_remote_code=False)
+    except Exception as error:  # The hub, JSON and Rust layers share no narrower type.
+        cause = str(error).strip().partition("\n")[0][:160]
+        raise UserError(
+            f"cannot load the tokenizer {name!r} ({cause}); check the name and the network, "
+            "or give a folder written by save_pretrained"
+        ) from error
+    # From a config.json alone, transformers makes a tokenizer of special tokens and nothing else.
+    has_words = len(tokenizer) > len(tokenizer.all_special_ids)
+    if not has_words or not hasattr(tokenizer, "backend_tokenizer"):
+        raise UserError(
+            f"{name} has no usable tokenizer files; add tokenizer.json with save_pretrained"
+        )
+    if type(tokenizer).__name__ == _CLASSES["openai-gpt"]:
+        _straighten_punctuation(tokenizer.backend_tokenizer)
+    return tokenizer
+
+
+def for_plain_text(tokenizer: PreTrainedTokenizerBase) -> Any:
+    """A copy of its Rust tokenizer that cuts nothing, and to which `<s>` or `[SEP]` is text."""
+    backend = copy.deepcopy(tokenizer.backend_tokenizer)
+    backend.no_truncation()
+    backend.no_padding()
+    backend.encode_special_tokens = True
+    return backend
+
+
+def _straighten_punctuation(backend: Any) -> None:
+    """GPT was trained on cleaned text, and has no token for these marks."""
+    from tokenizers import Regex, normalizers
+
+    steps = [normalizers.Replace(Regex(f"[{marks}]"), to) for marks, to in _PLAIN_MARKS.items()]
+    backend.normalizer = normalizers.Sequence([*steps, backend.normalizer])
+
+
+def _tokenizer_class(source: str) -> Any:
+    """The class itself for our models: AutoTokenizer imports PyTorch wherever it is installed."""
+    import transformers
+
+    def setting(file: str, key: str) -> str:
+        path = model_file(source, file)
+        return (path and json.loads(path.read_bytes()).get(key)) or ""
+
+    name = setting("tokenizer_config.json", "tokenizer_class").removesuffix("Fast")
+    name = name or _CLASSES.get(setting("config.json", "model_type"), "")
+    return getattr(transformers, name if name in _CLASSES.values() else "AutoTokenizer")
+
+
+def fingerprint(tokenizer: PreTrainedTokenizerBase) -> str:
+    """A hash of the vocabulary and the merges: not of the name, the files or the settings."""
+    merges = json.loads(tokenizer.backend_tokenizer.to_str())["model"].get("merges", [])
+    content = json.dumps([sorted(tokenizer.get_vocab().items()), merges])
+    return hashlib.sha256(content.encode()).hexdigest()

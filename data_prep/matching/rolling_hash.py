@@ -1,0 +1,99 @@
+"""Many texts as one array, in which any stretch has a 64-bit key that costs one subtraction.
+
+A name is known by its key everywhere. So the names of a whole Wikipedia are plain arrays, which
+the workers share by memory mapping, where an automaton would be built again in each.
+"""
+
+import functools
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from data_prep.common import arrays
+from data_prep.matching.stop_words import is_matchable
+
+MAX_NAME_CHARACTERS = 255  # As for Wikipedia's titles.
+NO_KEY = 0  # Of a name that is never matched.
+
+_BASE = 0x9E3779B97F4A7C15  # Odd, so that it has an inverse modulo 2**64.
+_OTHER, _SPACE, _IN_WORD = range(3)
+# These scripts put no space between words, so a name may begin or end at any of their signs.
+_UNSPACED = ("CJK", "HIRAGANA", "THAI", "LAO", "KHMER", "MYANMAR")
+
+
+class HashedTexts:
+    def __init__(self, texts: Sequence[str]):
+        self.texts = texts
+        self.bounds = arrays.bounds(map(len, texts))
+        joined = "".join(texts).replace("\xa0", " ")
+        self.codes = np.frombuffer(joined.encode("utf-32-le"), np.uint32)
+        powers, self._inverses = _powers(max(len(joined), 1 << 16).bit_length())
+        self._sums = np.zeros(len(joined) + 1, np.uint64)
+        np.multiply(self.codes + 1, powers[1 : len(joined) + 1], out=self._sums[1:])
+        self._sums.cumsum(out=self._sums)
+
+    def keys(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        """A polynomial hash of each stretch, wherever it stands."""
+        return (self._sums[ends] - self._sums[starts]) * self._inverses[starts]
+
+    def edges(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where a name may start, and where one may end: next to no letter, digit or mark."""
+        kinds = np.zeros(self.codes.max(initial=127) + 1, np.uint8)
+        present = np.unique(self.codes[self.codes > 127]).tolist()
+        kinds[[*range(128), *present]] = list(map(_kind, [*range(128), *present]))
+        kind = kinds.take(self.codes)
+        filled, free = kind != _SPACE, kind != _IN_WORD
+        is_edge = np.zeros((2, len(kind) + 1), bool)
+        is_edge[0, 1:], is_edge[1, :-1] = free, free
+        if (unspaced := [code for code in present if _is_unspaced(code)]) != []:
+            at = np.isin(self.codes, unspaced)
+            is_edge[0, :-1] |= at
+            is_edge[1, 1:] |= at
+        is_edge[:, self.bounds] = True
+        return np.flatnonzero(is_edge[0, :-1] & filled), np.flatnonzero(is_edge[1, 1:] & filled) + 1
+
+
+class Keys(NamedTuple):
+    """Of a list of names."""
+
+    whole: np.ndarray  # One for each name.
+    beginnings: np.ndarray  # Of `New` and `New York` for `New York City`, in no order.
+
+
+def name_keys(names: Sequence[str], language: str) -> Keys:
+    letters = HashedTexts(
+        [n if len(n) <= MAX_NAME_CHARACTERS and is_matchable(n, language) else "" for n in names]
+    )
+    _, ends = letters.edges()
+    owners = arrays.row_of(ends - 1, letters.bounds)
+    inside = ends < letters.bounds[owners + 1]
+    return Keys(
+        letters.keys(letters.bounds[:-1], letters.bounds[1:]),
+        letters.keys(letters.bounds[owners[inside]], ends[inside]),
+    )
+
+
+@functools.lru_cache(maxsize=4)
+def _powers(bits: int) -> tuple[np.ndarray, np.ndarray]:
+    def of(base: int) -> np.ndarray:
+        powers = np.full(1 << bits, base, np.uint64)
+        powers[0] = 1
+        return powers.cumprod(out=powers)
+
+    return of(_BASE), of(pow(_BASE, -1, 2**64))
+
+
+@functools.cache
+def _kind(code: int) -> int:
+    character = chr(code)
+    if character.isspace():
+        return _SPACE
+    in_word = character == "_" or unicodedata.category(character)[0] in "LNM"
+    return _IN_WORD if in_word and not _is_unspaced(code) else _OTHER
+
+
+@functools.cache
+def _is_unspaced(code: int) -> bool:
+    return chr(code).isalpha() and unicodedata.name(chr(code), "").startswith(_UNSPACED)

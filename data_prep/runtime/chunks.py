@@ -1,0 +1,67 @@
+"""Between passes the corpus lies on disk in parts. A file there is whole or absent."""
+
+import contextlib
+import contextvars
+import pickle
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from data_prep.common.files import atomic_file
+
+CHUNK_BYTES = 2_000_000  # Of input.
+
+_written: contextvars.ContextVar[dict[Path, int]] = contextvars.ContextVar("written")
+
+
+@contextlib.contextmanager
+def recording() -> Iterator[dict[Path, int]]:
+    """The sizes of the files that are written meanwhile."""
+    token = _written.set({})
+    try:
+        yield _written.get()
+    finally:
+        _written.reset(token)
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[Path]:
+    """`atomic_file`, which also records the finished file's size."""
+    with atomic_file(path) as partial:
+        yield partial
+    _written.get({})[path] = path.stat().st_size
+
+
+def save(path: Path, value: object) -> None:
+    with writing(path) as name:
+        name.write_bytes(pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+
+
+def load(path: Path) -> Any:
+    return pickle.loads(path.read_bytes())
+
+
+def save_table(path: Path, columns: Mapping[str, Any], schema: pa.Schema | None = None) -> None:
+    with writing(path) as name:
+        table = pa.table(dict(columns), schema)
+        pq.write_table(table, name, compression="lz4", use_dictionary=False, write_statistics=False)
+
+
+def load_table(path: Path, *columns: str) -> pa.Table:
+    with pq.ParquetFile(path) as file:
+        return file.read(list(columns) or None, use_threads=False)
+
+
+def save_arrays(folder: Path, **arrays: np.ndarray) -> None:
+    for name, array in arrays.items():
+        with writing(folder / f"{name}.npy") as path, path.open("wb") as file:
+            np.save(file, array)
+
+
+def mapped(folder: Path, name: str) -> np.ndarray:
+    """An array that every process reads from the same pages of memory."""
+    return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))

@@ -1,0 +1,1 @@
+"""The kinds of input that a corpus can be built from."""

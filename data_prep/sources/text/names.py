@@ -1,0 +1,210 @@
+"""A user's list of names: a name a line, a CSV or TSV table, or JSON Lines."""
+
+import collections
+import functools
+import re
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from data_prep.common import lines, paths, tables
+from data_prep.common.errors import UserError
+from data_prep.matching.stop_words import is_matchable
+
+ENDINGS = (".txt", *tables.ENDINGS, *lines.JSON_LINES)
+# Of these, the first that a table has holds its names.
+_NAME_HEADINGS = (
+    "names?|entity name",
+    "pref(erred)? ?(name|label|term)",
+    "term",
+    "title",
+    "text|pattern",
+)
+_COLUMNS = {
+    "name": "|".join([*_NAME_HEADINGS, "label"]),
+    "type": "types?|category|class|kind|entity type",
+    "aliases": "alias(es)?|synonyms?|other names|aka",
+    "entity": "entity|id|qid|entity id",
+}
+_REMARKS = re.compile("|description|definition|notes?|comments?|source|url|lang(uage)?|count")
+_ID = re.compile(r"[A-Za-z]*[:_-]?[0-9][0-9.-]*|\w+://\S+|[0-9a-f-]{32,}")
+_EXAMPLE = '{"entity": "Q90", "names": ["Paris"], "types": ["city"]}'
+
+_Values = str | int | list[str | int] | None
+
+
+class Entry(NamedTuple):
+    entity: str  # Empty if the first name serves.
+    names: tuple[str, ...]
+    aliases: tuple[str, ...] = ()
+    types: tuple[str, ...] = ()
+
+
+class Meaning(NamedTuple):
+    """What an occurrence of a name becomes."""
+
+    entity: str
+    types: tuple[str, ...]
+
+
+class _NameRecord(msgspec.Struct):
+    entity: str | int | None = None
+    id: str | int | None = None
+    name: _Values = None
+    names: _Values = None
+    aliases: _Values = None
+    type: _Values = None
+    types: _Values = None
+
+
+def read(pattern: str, language: str = "en") -> dict[str, Meaning]:
+    """What each name means. A shared name goes to its first entity, and a name beats an alias."""
+    files = paths.expand(pattern, ENDINGS)
+    names: dict[str, Meaning] = {}
+    aliases: dict[str, Meaning] = {}
+    for entry in (entry for file in files for entry in entries(file)):
+        meaning = Meaning(entry.entity or entry.names[0], entry.types)
+        for name in entry.names:
+            names.setdefault(name, meaning)
+        for alias in entry.aliases:
+            aliases.setdefault(alias, meaning)
+    meanings = aliases | names
+    if not any(is_matchable(name, language) for name in meanings):
+        raise UserError(f"{pattern} holds no name that can be matched; write a name a line")
+    return meanings
+
+
+def entries(path: Path) -> Iterator[Entry]:
+    if lines.kind(path) in lines.JSON_LINES:
+        return _json_entries(path)
+    text = [line for _, line in lines.numbered(path)]
+    first = next((line.strip() for line in text if line.strip()), "")
+    if first.startswith('{"'):
+        return _json_entries(path)
+    header = tables.find_header(path, text, _known)
+    if lines.kind(path) in tables.ENDINGS or "\t" in first or (header and _known(header) > 1):
+        return _table_entries(path, text, header)
+    return (Entry("", (line.strip(),)) for line in text if line.strip())
+
+
+def _json_entries(path: Path) -> Iterator[Entry]:
+    for place, fields in lines.records(path, dict, _EXAMPLE):
+        try:
+            record = msgspec.convert({_key(key): fields[key] for key in fields}, _NameRecord)
+        except msgspec.ValidationError as error:
+            raise UserError(f"{place}: {error}; write {_EXAMPLE}") from error
+        names = lines.strings(record.name, record.names)
+        if record.name is None and record.names is None:
+            raise UserError(f'{place}: no "name" or "names"; write {_EXAMPLE}')
+        if names:
+            entity = "".join(lines.strings(record.entity, record.id)[:1])
+            types = lines.strings(record.type, record.types)
+            yield Entry(entity, names, lines.strings(record.aliases), types)
+
+
+@functools.lru_cache(maxsize=256)
+def _key(written: str) -> str:
+    """A key of JSON is as free in its spelling as a table's heading."""
+    key = unicodedata.normalize("NFKC", written).strip().lower()
+    return "aliases" if _column(key) == "aliases" else key
+
+
+def _table_entries(path: Path, text: list[str], header: tables.Header | None) -> Iterator[Entry]:
+    if header is None:
+        top = text[: tables.HEADER_WITHIN]
+        if any(map(_has_columns, top)) or _column(_words("".join(top[:1]))):
+            raise UserError(
+                f"{path} has no header with a column `name`; "
+                "add a first line such as name,type,aliases"
+            )
+        header = tables.Header(0, "\t" if lines.kind(path) == ".tsv" else ",", ["name"])
+    columns = _columns(path, list(map(_words, header.headings)))
+    rows = list(_rows(path, text, header, columns))
+    if "name" not in columns:
+        _refuse_ids(path, lines.strings(*(cell for row in rows for cell in row["entity"])))
+    lists = [cell for row in rows for cell in row["aliases"] + row["type"]]
+    # Where nothing else parts a list, commas do. Otherwise they belong to `Paris, Texas`.
+    marks = r"[|;\n]" if any(re.search(r"[|;\n]", cell) for cell in lists) else r",(?!\d)"
+    for row in rows:
+        entity = lines.strings(*row["entity"])[:1]
+        names = lines.strings(*row["name"]) if "name" in columns else entity
+        aliases, types = (
+            lines.strings(*(value for cell in row[column] for value in re.split(marks, cell)))
+            for column in ("aliases", "type")
+        )
+        if names:
+            yield Entry("".join(entity), names, aliases, types)
+
+
+def _columns(path: Path, headings: list[str]) -> list[str]:
+    """What each column holds, or "" if it is not used. Without a `name`, the `entity` serves."""
+    columns = list(map(_column, headings))
+    name = next((h for form in _NAME_HEADINGS for h in headings if re.fullmatch(form, h)), None)
+    label = "" if "type" in columns else "type"
+    if name is None and "label" in headings and not (label and "entity" in headings):
+        unknown = [h for h in headings if not _column(h) and not _REMARKS.fullmatch(h)]
+        if label and unknown:
+            raise UserError(
+                f"{path}: the names may be under `label` or `{unknown[0]}`; "
+                "head their column `name`"
+            )
+        name = "label"
+    if name is None and "entity" not in headings:
+        raise UserError(
+            f"{path}: none of the columns {', '.join(headings)} is known to hold names; "
+            "head their column `name`"
+        )
+    for index, heading in enumerate(headings):
+        if columns[index] == "name" and heading != name:
+            columns[index] = label if heading == "label" else ""
+        elif name is None and heading == "entity" and columns.count("entity") > 1:
+            columns[index] = "name"  # Beside an id.
+    return columns
+
+
+def _refuse_ids(path: Path, entities: tuple[str, ...]) -> None:
+    ids = list(filter(_ID.fullmatch, entities))
+    if 2 * len(ids) > len(entities):
+        raise UserError(
+            f"{path}: the column `entity` seems to hold ids, such as {ids[0]}; "
+            "head the column of names `name`"
+        )
+
+
+def _rows(
+    path: Path, text: list[str], header: tables.Header, columns: list[str]
+) -> Iterator[dict[str, list[str]]]:
+    """Each row's cells by column. Cells beyond a last column of aliases are more aliases."""
+    open_ended = columns[-1] == "aliases"
+    for number, cells in tables.rows(path, text, header, open_ended=open_ended, mixed_quotes=True):
+        row = collections.defaultdict(list)
+        for index, cell in enumerate(cells):
+            row[columns[min(index, len(columns) - 1)]].append(cell)
+        if any("\n" in cell.strip() for cell in row["name"]):
+            raise tables.mistake(path, number, header, "a name runs over several lines from here")
+        yield row
+
+
+def _has_columns(line: str) -> bool:
+    return bool(re.search(f"[{tables.DELIMITERS}]", re.sub(r'"[^"]*"', "", line)))
+
+
+def _known(header: tables.Header) -> int:
+    """How many columns a line names, or 0 if it is not the header of a list of names."""
+    headings = list(map(_words, header.headings))
+    columns = list(filter(None, map(_column, headings)))
+    is_first = header.line == 1
+    is_a_name = len(headings) == 1 and not is_first and headings != ["name"]
+    has_names = bool({"name", "entity"} & set(columns)) and not is_a_name
+    return len(columns) if has_names or (len(columns) > 1 and is_first) else 0
+
+
+def _words(heading: str) -> str:
+    return re.sub(r"[\W\d_]+", " ", heading).strip().lower()
+
+
+def _column(heading: str) -> str:
+    return next((name for name, forms in _COLUMNS.items() if re.fullmatch(forms, heading)), "")

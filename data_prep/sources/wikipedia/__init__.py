@@ -1,0 +1,1 @@
+"""Wikipedia dumps, their link graph, and aliases and types from Wikidata."""

@@ -1,0 +1,46 @@
+"""Wikipedia dumps as a source of articles."""
+
+import functools
+import re
+from collections import Counter
+
+from data_prep.common import arrays, paths
+from data_prep.common.errors import UserError
+from data_prep.runtime.workspace import Workspace
+from data_prep.sources.protocol import Indexed
+from data_prep.sources.wikipedia import index, pages, span_sets
+from data_prep.sources.wikipedia.dump import Dump
+from data_prep.sources.wikipedia.wikidata import Wikidata
+
+_MULTISTREAM_INDEX = re.compile(r"index\d*\.txt")
+
+
+class WikipediaSource:
+    def __init__(
+        self, patterns: list[str], wikidata: list[str], steps: list[str], allow_truncated: bool
+    ):
+        files = paths.expand(patterns, (".xml", ".bz2", ".gz"))
+        self.files = [file for file in files if not _MULTISTREAM_INDEX.search(file.name)] or files
+        self._dumps = [Dump(file, allow_truncated) for file in self.files]
+        self._site = self._dumps[0].site
+        self._wikidata = Wikidata(wikidata, self._site, allow_truncated)
+        self._steps = [step for step in steps if wikidata or step != "aliases"]
+        self._allow_truncated = allow_truncated
+        if not self._steps:
+            raise UserError("aliases are the only step left, and they need --wikidata; add it")
+
+    def prepare(self, workspace: Workspace) -> Indexed:
+        skipped: Counter[str] = Counter()
+        saved = pages.read(self._dumps, workspace, self._allow_truncated, skipped)
+        items = self._wikidata.read(workspace, skipped)
+
+        inputs = dict.fromkeys(part.stem.parent for part in saved)
+        folder = workspace.folder("index", *inputs, *self._wikidata.files)
+        language, threads = self._site.language, workspace.workers.count
+        make = functools.partial(index.make, folder, saved, items, language, threads)
+        skipped += workspace.once("indexing", folder / "index", make)
+
+        firsts = arrays.bounds(part.pages for part in saved).tolist()
+        parts = [(part.stem, first) for part, first in zip(saved, firsts, strict=False)]
+        mark = functools.partial(span_sets.mark, index=folder, steps=self._steps)
+        return Indexed(folder, parts, mark, self._steps, skipped)

@@ -1,0 +1,151 @@
+"""What `--wikidata` takes: the JSON dump, the extract stored from one, or a list of names."""
+
+import contextlib
+import itertools
+import re
+import sys
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from data_prep.common import cache, compressed, lines, paths
+from data_prep.common.compressed import CutShortError
+from data_prep.common.errors import UserError
+from data_prep.runtime import chunks
+from data_prep.runtime.workspace import WorkItem, Workspace, digest
+from data_prep.sources.text import names
+from data_prep.sources.wikipedia import items
+from data_prep.sources.wikipedia.items import Item
+from data_prep.sources.wikitext.links import Site
+
+_EXTRACT = ".parquet"
+_ROWS_AT_ONCE = 100_000
+_WORDS = pa.list_(pa.string())
+_SCHEMA = pa.schema(zip(Item._fields, [pa.string(), pa.bool_(), *[_WORDS] * 3], strict=True))
+# A dump's entity has one of these where a list's has `name` or `names`.
+_DUMP = re.compile(
+    rb'(?:\xef\xbb\xbf)?[\s\[]*\{[^\n]*?"(?:labels|lemmas|claims|sitelinks)"\s*:\s*[{\[]'
+)
+
+
+class Wikidata:
+    def __init__(self, patterns: list[str], site: Site, allow_truncated: bool):
+        """Refuses what can be known to be wrong without a long read."""
+        self.files = paths.expand(patterns, (*names.ENDINGS, *lines.COMPRESSIONS, _EXTRACT))
+        self._site = site
+        self._allow_truncated = allow_truncated
+        self._dumps = set()
+        for file in self.files:
+            if lines.kind(file) == _EXTRACT:
+                self._check_extract(file)
+            elif not allow_truncated and not compressed.ends_whole(file):
+                raise CutShortError(file)
+            elif _DUMP.match(compressed.head(file)):
+                self._dumps.add(file)
+            elif not _is_a_list(file) or next(names.entries(file), None) is None:
+                raise UserError(
+                    f"{file} is neither Wikidata's JSON dump nor a list of names; "
+                    "give latest-all.json.gz or .bz2 to --wikidata"
+                )
+
+    def read(self, workspace: Workspace, skipped: Counter[str]) -> list[tuple[Path, int]]:
+        """Files of `Item`s, with their sizes."""
+        extracts = []
+        for order, file in enumerate(self.files):
+            if file in self._dumps:
+                file = self._extract(file, workspace, skipped)
+            elif lines.kind(file) != _EXTRACT:
+                target = workspace.folder("names", order, file) / f"items{_EXTRACT}"
+                self._write(target, _tables(map(self._listed, names.entries(file))))
+                file = target
+            extracts.append((file, pq.read_metadata(file).num_rows))
+        if self.files and not any(size for _, size in extracts):
+            warning = f"{self.files[0]} has no item with a page on {self._site.name}"
+            print(f"warning: {warning}", file=sys.stderr)
+        return extracts
+
+    def _extract(self, dump: Path, workspace: Workspace, skipped: Counter[str]) -> Path:
+        """The dump is read only if no earlier build has stored its extract."""
+        site = self._site
+        key = digest(dump, compressed.head(dump)[:4096], site.name, site.language)
+        target = cache.folder() / f"wikidata-{re.sub(r'[^a-z_]', '', site.name)}-{key}{_EXTRACT}"
+        if target.exists():
+            self._check_extract(target)
+            print(f"{dump} was read before; using {target}", file=sys.stderr)
+            return target
+        target.parent.mkdir(parents=True, exist_ok=True)
+        folder = workspace.folder("wikidata", key)
+
+        def jobs() -> Generator[WorkItem]:
+            nonlocal target
+            try:
+                with contextlib.closing(items.runs(dump, site, workspace.workers.count)) as runs:
+                    for number, run in enumerate(runs):
+                        yield WorkItem(folder / str(number), run, run.position)
+            except CutShortError:
+                if not self._allow_truncated:
+                    raise
+                skipped["truncated_file"] += 1
+                target = folder / target.name  # It must not pass for the whole dump later.
+
+        with contextlib.closing(jobs()) as todo:
+            saved = list(workspace.run("reading Wikidata", _save, todo, dump.stat().st_size))
+        self._write(target, map(chunks.load_table, saved))
+        if target.parent != folder:
+            print(f"what {site.name} needs of {dump} is stored in {target}", file=sys.stderr)
+        return target
+
+    def _listed(self, entry: names.Entry) -> Item:
+        known = [*entry.names, *entry.aliases]
+        titles = self._site.titles([entry.entity, *known])
+        return Item(entry.entity or known[0], False, titles, known, list(entry.types))
+
+    def _write(self, target: Path, tables: Iterable[pa.Table]) -> None:
+        schema = _SCHEMA.with_metadata({"site": self._site.name})
+        held: list[pa.Table] = []
+        with (
+            chunks.writing(target) as path,
+            pq.ParquetWriter(path, schema, compression="zstd") as file,
+        ):
+            rows = 0
+            for table in tables:
+                held.append(table)
+                if (rows := rows + len(table)) >= _ROWS_AT_ONCE:
+                    file.write_table(pa.concat_tables(held))
+                    held, rows = [], 0
+            if held:
+                file.write_table(pa.concat_tables(held))
+
+    def _check_extract(self, file: Path) -> None:
+        try:
+            site = (pq.read_schema(file).metadata or {}).get(b"site", b"").decode()
+        except pa.ArrowInvalid:
+            site = ""
+        if site != self._site.name:
+            fault = f"was made for {site}" if site else "is no whole extract"
+            raise UserError(
+                f"{file} {fault}; give the JSON dump, or an extract for {self._site.name}"
+            )
+
+
+def _is_a_list(file: Path) -> bool:
+    """Any text could be a name a line, so other dumps are told by their ending."""
+    return lines.kind(file) in names.ENDINGS
+
+
+def _save(stem: Path, run: items.ItemChunk) -> Path:
+    path = stem.with_suffix(_EXTRACT)
+    chunks.save_table(path, _columns(list(run.items())), _SCHEMA)
+    return path
+
+
+def _tables(listed: Iterator[Item]) -> Iterator[pa.Table]:
+    while batch := list(itertools.islice(listed, _ROWS_AT_ONCE)):
+        yield pa.table(_columns(batch), _SCHEMA)
+
+
+def _columns(batch: list[Item]) -> dict[str, list[object]]:
+    return {field: [item[n] for item in batch] for n, field in enumerate(Item._fields)}

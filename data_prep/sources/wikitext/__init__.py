@@ -1,0 +1,1 @@
+"""Turning Wikipedia's markup into plain text with links."""

@@ -1,0 +1,113 @@
+"""The text of templates for measures, sums of money and other numbers, from their arguments."""
+
+import re
+
+from data_prep.sources.wikitext.marks import UNKNOWN
+
+NUMBER = re.compile(r"[-−+]?[\d.,/+]+(?:e-?\d+)?")
+CURRENCIES = {"usd": "US$", "cad": "CA$", "aud": "A$", "nzd": "NZ$", "hkd": "HK$"} | {
+    "gbp": "£",
+    "eur": "€",
+    "jpy": "¥",
+    "cny": "¥",
+    "inr": "₹",
+}
+
+_MAX_ARGUMENTS = 20
+_DECIMAL = re.compile(r"[0-9]{1,15}(?:\.[0-9]{1,15})?")
+_MIXED = re.compile(r"(?<=\d)\+(?=\d++/)")  # 1+1/2
+_RANGES = {
+    **dict.fromkeys(("-", "–"), "–"),
+    **dict.fromkeys(("x", "×", "xx", "*"), " × "),
+    **dict.fromkeys(("+/-", "+-"), " ± "),
+    **{word: f" {word} " for word in ("to", "and", "or", "by", "to about", "±", "+", "&")},
+    **{f"{word}(-)": f" {word} " for word in ("to", "and")},
+    **{words: f"{words} " for words in (",", ", and", ", or")},
+    "/": "/",
+}
+_UNITS = {"C": "°C", "F": "°F", "km2": "km²", "m2": "m²", "m3": "m³", "km3": "km³"} | {
+    "sqmi": "sq mi",
+    "sqft": "sq ft",
+    "sqkm": "km²",
+    "cuft": "cu ft",
+    "acre": "acres",
+    "C-change": "°C",
+    "F-change": "°F",
+}
+_MULTIPLE = re.compile(r"e(3|6|9|12)(?=[a-zA-Z])")
+_MULTIPLES = {"3": "thousand", "6": "million", "9": "billion", "12": "trillion"}
+_OF_RUPEES = {"k": "thousand", "m": "million", "b": "billion", "t": "trillion"} | {
+    "l": "lakh",
+    "c": "crore",
+    "lc": "lakh crore",
+}
+
+
+def measure(values: list[str], named: dict[str, str]) -> str:
+    """As the author gave it: `12 km`, `3 to 5 m`, `6 ft 2 in`."""
+    text, rest = _range(values)
+    units = rest[:3] if len(rest) > 2 and NUMBER.fullmatch(rest[1]) and rest[2] else rest[:1]
+    for unit in units:
+        if multiple := _MULTIPLE.match(unit):
+            text, unit = f"{text} {_MULTIPLES[multiple[1]]}", unit[multiple.end() :]
+        text += " " + _UNITS.get(unit, unit)
+    return _MIXED.sub(" ", text) if "+" in text else text
+
+
+def value(values: list[str], named: dict[str, str]) -> str:
+    power = f"×10^{named['e']}" if "e" in named else ""
+    unit, per = named.get("u") or named.get("ul", ""), named.get("up") or named.get("upl")
+    return f"{_range(values)[0]}{power} {unit}{f'/{per}' if per else ''}".strip()
+
+
+def height(values: list[str], named: dict[str, str]) -> str:
+    return " ".join(f"{named[unit]} {unit}" for unit in ("m", "cm", "ft", "in") if named.get(unit))
+
+
+def fraction(values: list[str], named: dict[str, str]) -> str:
+    *whole, above, below = values if len(values) > 1 else ["1", *(values or ["2"])]
+    return " ".join([*whole, f"{above}/{below}"])
+
+
+def percentage(values: list[str], named: dict[str, str]) -> str:
+    part, whole, digits = (each.replace(",", "") for each in [*values, "", "", ""][:3])
+    whole = whole or "100"
+    if not (_DECIMAL.fullmatch(part) and _DECIMAL.fullmatch(whole) and float(whole)):
+        return UNKNOWN
+    places = int(digits) if re.fullmatch("[0-9]", digits) else 0
+    share = int(100 * 10**places * float(part) / float(whole) + 0.5) / 10**places
+    return f"{share:.{places}f}%"
+
+
+def ordinal(values: list[str], named: dict[str, str]) -> str:
+    number = "".join(values[:1])
+    ending = {"1": "st", "2": "nd", "3": "rd"}.get(number[-1:], "th")
+    return number and number + ("th" if number[-2:-1] == "1" else ending)
+
+
+def age(values: list[str], named: dict[str, str]) -> str:
+    """The years between two days. With one, the other is the day on which the page is read."""
+    if len(values) != 6 or not all(re.fullmatch("[0-9]{1,4}", each) for each in values):
+        return UNKNOWN
+    numbers = list(map(int, values))
+    return str(numbers[3] - numbers[0] - (numbers[4:] < numbers[1:3]))
+
+
+def money(values: list[str], named: dict[str, str]) -> str:
+    amount, code = [*values, "", ""][:2]
+    amount, code = named.get("amount", amount), named.get("code", code) or "USD"
+    sign = CURRENCIES.get(code.lower())
+    return sign + amount if sign else f"{amount} {code}"
+
+
+def rupees(values: list[str], named: dict[str, str]) -> str:
+    amount, multiple = [*values, "", ""][:2]
+    return f"₹{amount} {_OF_RUPEES.get(multiple, '')}".strip()
+
+
+def _range(values: list[str]) -> tuple[str, list[str]]:
+    """The first number with those that are joined to it, and the arguments after them."""
+    text, rest = "".join(values[:1]), values[1:_MAX_ARGUMENTS]
+    while len(rest) > 1 and rest[0] in _RANGES:
+        text, rest = text + _RANGES[rest[0]] + rest[1], rest[2:]
+    return text, rest

@@ -1,0 +1,1 @@
+"""The stages of a build after reading: tokenize, count, pack and write."""

@@ -1,0 +1,83 @@
+"""What a build tells of its corpus: report.json, and the same as a table."""
+
+import functools
+from collections import Counter
+from typing import Any
+
+from data_prep import corpus
+from data_prep.stages.counts import Counts
+from data_prep.stages.shards import Written
+from data_prep.stages.tokenize import Step, Summary
+
+
+def make(
+    summaries: list[Summary],
+    written: list[Written],
+    census: Counts,
+    skipped: Counter[str],
+    length: int,
+) -> dict[str, Any]:
+    totals = sum((shard.counts for shard in written), Counter())
+    sources = sum((shard.sources for shard in written), Counter())
+    skipped = skipped + Counter(no_text=sum(int((each.sizes == 0).sum()) for each in summaries))
+    # What remains in `skipped` counts pages, so that it adds up with `articles`.
+    truncated = skipped.pop("truncated_file", 0)
+    dropped = sum((summary.dropped for summary in summaries), Counter())
+    articles, tokens, spans = totals["articles"], totals["tokens"], max(sources.total(), 1)
+
+    def by_split(what: str) -> dict[str, int]:
+        return {s: sum(w.counts[what] for w in written if w.split == s) for s in corpus.SPLITS}
+
+    def row(name: str) -> dict[str, Any]:
+        step = functools.reduce(Step.plus, (summary.steps[name] for summary in summaries))
+        return {
+            "articles": articles,
+            "spans": step.spans,
+            "mean": round(step.spans / articles, 2),
+            "max": step.most,
+            "span_token_share": round(step.tokens / tokens, 4),
+        }
+
+    steps = {name: row(name) for name in summaries[0].steps}
+    return {
+        "articles": articles,
+        "tokens": tokens,
+        "spans": dict(sorted(sources.items())),
+        "steps": steps,
+        "skipped": dict(sorted(skipped.items())),
+        "dropped_spans": dict(sorted(dropped.items())),
+        "truncated_files": truncated,
+        "rows": by_split("rows"),
+        "articles_by_split": by_split("articles"),
+        "entities": census.entities,
+        "replacement_names": census.names,
+        "real_token_share": round(tokens / (totals["rows"] * length), 4),
+        "span_token_share": [*steps.values()][-1]["span_token_share"],
+        "typed_span_share": round(totals["typed"] / spans, 4),
+        "replaceable_span_share": round(totals["replaceable"] / spans, 4),
+    }
+
+
+def describe(report: dict[str, Any]) -> str:
+    """The table is the paper's Table 9."""
+    lines = [
+        f"{report['articles']:,} articles, {report['tokens']:,} tokens "
+        f"({report['real_token_share']:.1%} of the rows' room)",
+        f"  {'step':<10} {'articles':>10} {'spans':>12} {'mean':>7} {'max':>7} {'of tokens':>10}",
+    ]
+    for index, (name, step) in enumerate(report["steps"].items()):
+        label = "+ " * (index > 0) + name.replace("_", "-")
+        lines.append(
+            f"  {label:<10} {step['articles']:>10,} {step['spans']:>12,} {step['mean']:>7.1f} "
+            f"{step['max']:>7,} {step['span_token_share']:>10.1%}"
+        )
+    lines.append(
+        f"  {report['typed_span_share']:.1%} of the spans are typed, "
+        f"and {report['replaceable_span_share']:.1%} can be replaced"
+    )
+    for key in ("spans", "rows", "skipped", "dropped_spans"):
+        if counts := ", ".join(f"{count:,} {name}" for name, count in report[key].items()):
+            lines.append(f"  {key}: {counts}".replace("_", " "))
+    if report["truncated_files"]:
+        lines.append(f"  files that were cut short: {report['truncated_files']}")
+    return "\n".join(lines)

@@ -1,0 +1,204 @@
+"""Articles to tokens. The text is tokenised once, and spans follow through character offsets."""
+
+import enum
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from data_prep.common import arrays
+from data_prep.matching.rolling_hash import HashedTexts
+from data_prep.matching.spans import Marked, Spans
+from data_prep.runtime import chunks
+from data_prep.stages import fast_tokenizer
+from data_prep.stages.fast_tokenizer import Tokens
+
+_SENTENCE_END = re.compile(
+    r"""
+    [.!?…。！？।\n] (?:
+        (?<=[.!?…]) (?=["'”’»)\]]*+ [ \t]++ [^\sa-z])
+        (?<!\b[A-Z]\.) (?<!\.[a-z]\.) (?<!\b[cv]\.) (?<!\b(?:Mr|Ms|Dr|St|Mt|No|vs|al|ca|cf)\.)
+        (?<!\b(?:Mrs|Gen|Col|Rev|Fig|Sen|Gov)\.) (?<!\b(?:Prof|Capt)\.) ["'”’»)\]]*
+        | (?<=[。！？।]) [”」』]*
+        | (?<=\n) (?<!\n\n) \n*+ (?![a-z])
+        | (?<=[.!?]\n) \n*
+    )
+    """,
+    re.VERBOSE,
+)
+
+
+class Break(enum.IntEnum):
+    """How good a place the gap before a token is for a cut."""
+
+    INSIDE_SPAN = 0
+    INSIDE_CHARACTER = 1
+    INSIDE_WORD = 2
+    WORD = 3
+    SENTENCE = 4
+
+
+class Encoded(NamedTuple):
+    """An article without special tokens."""
+
+    lot: int  # A stable 64-bit hash, which decides the split.
+    tokens: np.ndarray
+    breaks: np.ndarray  # A Break before each token, and one after the last.
+    spans: np.ndarray  # A row for each, with the columns of `TokenSpans`.
+
+
+class TokenSpans(NamedTuple):
+    starts: np.ndarray
+    sizes: np.ndarray
+    meanings: np.ndarray
+    sources: np.ndarray
+    spacings: np.ndarray
+    capitalised: np.ndarray
+
+
+class Step(NamedTuple):
+    """What the spans amount to after a step."""
+
+    spans: int = 0
+    tokens: int = 0
+    most: int = 0  # In one article.
+
+    def plus(self, other: "Step") -> "Step":
+        return Step(
+            self.spans + other.spans, self.tokens + other.tokens, max(self.most, other.most)
+        )
+
+
+class Summary(NamedTuple):
+    """Of an encoded part."""
+
+    stem: Path
+    lots: np.ndarray
+    sizes: np.ndarray  # Each article's tokens. One without any is left out of the corpus.
+    steps: dict[str, Step]
+    dropped: Counter[str]  # Spans, by reason.
+
+
+class Encoder(NamedTuple):
+    """Small enough to send to a worker."""
+
+    mark: Callable[[Any], Marked]
+    tokenizer_file: Path
+    special_ids: list[int]
+    longest_span: int
+
+    def encode(self, stem: Path, part: Any) -> Summary:
+        """Saves the part's articles for packing, and its mentions for counting."""
+        letters, identities, steps = self.mark(part)
+        fast = fast_tokenizer.load(self.tokenizer_file.read_bytes())
+        tokens = fast(letters)
+        specials = np.flatnonzero(np.isin(tokens.ids, self.special_ids))
+        totals = {}
+        for name, marked in steps.items():
+            kept, starts, ends, dropped = self._place(marked, tokens, specials)
+            span_bounds = starts.searchsorted(tokens.bounds)
+            most = np.diff(span_bounds).max(initial=0)
+            totals[name] = Step(len(starts), int((ends - starts).sum()), int(most))
+
+        initials, which = np.unique(letters.codes[kept.starts], return_inverse=True)
+        is_capital = np.array([chr(code).isupper() for code in initials], bool)
+        spans = TokenSpans(
+            starts - tokens.bounds[:-1].repeat(np.diff(span_bounds)),
+            ends - starts,
+            kept.meanings,
+            kept.sources,
+            fast.spacings[tokens.ids[starts]],
+            is_capital[which] & fast.is_cased,
+        )
+        breaks = _breaks(letters, tokens)
+        breaks[arrays.ranges(starts + 1, ends)] = Break.INSIDE_SPAN
+        _save_articles(stem, tokens, breaks, spans, span_bounds)
+        _save_mentions(stem, spans, tokens.ids[arrays.ranges(starts, ends)])
+
+        sizes = np.diff(tokens.bounds)
+        digests = b"".join(hashlib.sha256(each.encode()).digest()[:8] for each in identities)
+        return Summary(
+            stem, np.frombuffer(digests, ">u8").astype(np.uint64), sizes, totals, +dropped
+        )
+
+    def _place(
+        self, spans: Spans, tokens: Tokens, specials: np.ndarray
+    ) -> tuple[Spans, np.ndarray, np.ndarray, Counter[str]]:
+        """The spans that can be kept, their first tokens, their ends, and why others cannot."""
+        starts = tokens.ends.searchsorted(spans.starts, "right")
+        ends = tokens.starts.searchsorted(spans.ends, "left")
+        unknown = (starts >= ends) | (specials.searchsorted(starts) < specials.searchsorted(ends))
+        too_long = ~unknown & (ends - starts > self.longest_span)
+        kept = np.flatnonzero(~unknown & ~too_long)
+        sharing: list[int] = []
+        taken = 0
+        for at in np.flatnonzero(starts[kept[1:]] < ends[kept[:-1]]).tolist():
+            if at not in sharing[-1:]:
+                taken = ends[kept[at]]
+            if starts[kept[at + 1]] < taken:
+                sharing.append(at + 1)
+        kept = np.delete(kept, sharing)
+        dropped = Counter(
+            unknown_token=int(unknown.sum()),
+            longer_than_a_row=int(too_long.sum()),
+            sharing_a_token=len(sharing),
+        )
+        return spans.take(kept), starts[kept], ends[kept], dropped
+
+
+def articles(stem: Path, rows: np.ndarray, lots: np.ndarray) -> Iterator[Encoded]:
+    """Some of a saved part's articles. The others are not read from the disk."""
+    part = pa.ipc.open_file(pa.memory_map(str(stem.with_suffix(".articles")))).get_batch(0)
+    columns = [(each.values.to_numpy(), each.offsets.to_numpy()) for each in part.columns]
+    for row, lot in zip(rows.tolist(), lots.tolist(), strict=True):
+        tokens, breaks, spans = (values[at[row] : at[row + 1]] for values, at in columns)
+        breaks = np.append(breaks, np.uint8(Break.SENTENCE))
+        yield Encoded(lot, tokens, breaks, spans.reshape(-1, len(TokenSpans._fields)))
+
+
+def _save_articles(
+    stem: Path, tokens: Tokens, breaks: np.ndarray, spans: TokenSpans, span_bounds: np.ndarray
+) -> None:
+    rows = pa.LargeListArray.from_arrays
+    part = pa.record_batch(
+        {
+            "tokens": rows(tokens.bounds, tokens.ids),
+            "breaks": rows(tokens.bounds, breaks),
+            "spans": rows(span_bounds * len(spans), np.stack(spans, 1, dtype=np.int32).ravel()),
+        }
+    )
+    with (
+        chunks.writing(stem.with_suffix(".articles")) as path,
+        pa.ipc.new_file(str(path), part.schema) as file,
+    ):
+        file.write(part)
+
+
+def _save_mentions(stem: Path, spans: TokenSpans, pieces: np.ndarray) -> None:
+    """Pieces are big-endian bytes, which sort as the ids do."""
+    buffers = [None, *map(pa.py_buffer, (arrays.bounds(4 * spans.sizes), pieces.astype(">i4")))]
+    columns = {
+        "meaning": spans.meanings.astype(np.int32),
+        "pieces": pa.Array.from_buffers(pa.large_binary(), len(spans.starts), buffers),
+        "spacing": spans.spacings,
+        "capitalised": spans.capitalised,
+    }
+    chunks.save_table(stem.with_suffix(".mentions"), columns)
+
+
+def _breaks(letters: HashedTexts, tokens: Tokens) -> np.ndarray:
+    breaks = np.full(len(tokens.ids) + 1, Break.SENTENCE, np.uint8)
+    breaks[1:-1] = Break.INSIDE_WORD + np.sign(tokens.starts[1:] - tokens.ends[:-1])
+    sentence_ends = [
+        start + match.end()
+        for text, start in zip(letters.texts, letters.bounds.tolist(), strict=False)
+        for match in _SENTENCE_END.finditer(text)
+    ]
+    breaks[tokens.ends.searchsorted(sentence_ends, "right")] = Break.SENTENCE
+    breaks[tokens.bounds] = Break.SENTENCE
+    return breaks[:-1]

@@ -1,1 +1,0 @@
-"""What is particular to Wikipedia and Wikidata: their dumps, markup and links."""

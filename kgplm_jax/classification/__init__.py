@@ -1,0 +1,1 @@
+"""Fine-tuning on labelled examples, and labelling new ones."""

@@ -1,0 +1,82 @@
+"""A fine-tuned GPT's outputs for a task's examples."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh
+from jaxtyping import Array, Bool, Float, Int, Shaped
+
+from kgplm_jax.classification.tasks import TaskSpec
+from kgplm_jax.classification.transformations import EncodedExample, EncodedSet
+from kgplm_jax.distributed import sharding
+from kgplm_jax.huggingface import weights
+from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.inference import batching
+from kgplm_jax.models.dropout import Seeds, dropout, split, words
+from kgplm_jax.models.heads import GPT
+from kgplm_jax.models.transformer import Hidden
+
+_NEVER = -1e9  # the score of an answer that an example does not have
+
+
+def load(source: Pretrained, spec: TaskSpec) -> GPT:
+    return weights.load(source, kind=functools.partial(GPT, outputs=spec.outputs))
+
+
+def outputs(
+    model: GPT,
+    inputs: EncodedSet,
+    spec: TaskSpec,
+    mesh: Mesh | None = None,
+    caption: str | None = None,
+) -> list[np.ndarray]:
+    """For each example: the logits of its classes or of its answers, or its one score."""
+    are_answers = spec.kind == "multiple_choice"
+    examples = [inputs[number] for number in range(len(inputs))]
+    length = batching.row_length(int(inputs.lengths.max()), model.decoder.sizes.max_length)
+    function = functools.partial(of_rows, model, are_answers=are_answers)
+    found = {
+        number: own[-1, examples[number].extract[-1]] if are_answers else own[-1]
+        for number, own in batching.over_examples(function, examples, length, caption, mesh)
+    }
+    return [found[number] for number in range(len(inputs))]
+
+
+@functools.partial(jax.jit, static_argnames="are_answers")
+def of_rows(
+    model: GPT, rows: EncodedExample, are_answers: bool
+) -> Float[Array, "batch length outputs"]:
+    _, scores = run(model, rows.tokens, rows.segments)
+    return combine(scores, rows.extract, are_answers)
+
+
+def as_rows(array: Shaped[Array, "batch length choices"]) -> Shaped[Array, "rows length"]:
+    return sharding.by_row(array.swapaxes(1, 2).reshape(-1, array.shape[1]))
+
+
+def run(
+    model: GPT,
+    tokens: Int[Array, "batch length choices"],
+    segments: Int[Array, "batch length choices"],
+    seeds: Seeds | None = None,
+) -> tuple[Hidden, Float[Array, "batch length choices outputs"]]:
+    """The final states h, with each lane as a row, and h · Wy at each token."""
+    batch, length, num_choices = tokens.shape
+    body_seeds, head_seeds = split(None if seeds is None else words(seeds, num_choices).ravel(), 2)
+    hidden = model.decoder(as_rows(tokens), as_rows(segments), body_seeds)
+    dropped = dropout(hidden.astype(jnp.float32), head_seeds, model.decoder.sizes.dropout)
+    return hidden, model.score(dropped).reshape(batch, num_choices, length, -1).swapaxes(1, 2)
+
+
+def combine(
+    scores: Float[Array, "batch length choices outputs"],
+    extract: Bool[Array, "batch length choices"],
+    are_answers: bool,
+) -> Float[Array, "batch length outputs"]:
+    """At an example's end: a score for each answer, or else for each class.
+
+    Wy is linear, so to add the scores of a pair's two orders is to add their states.
+    """
+    return jnp.where(extract, scores[..., 0], _NEVER) if are_answers else scores.sum(2)

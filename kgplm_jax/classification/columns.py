@@ -1,0 +1,100 @@
+"""Which of a file's columns hold a task's texts, answers and labels."""
+
+import difflib
+import re
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from data_prep.common import tables
+from data_prep.common.errors import UserError, listed
+from kgplm_jax.classification.tasks import TaskSpec, plain
+
+# Headings that need no key, in the form that `plain` gives.
+IDS = ("index", "idx", "id", "inputstoryid", "pairid")
+_TEXTS = ("text", "sentence", "review", "document", "message")
+_PAIRS = (
+    *((f"{text}1", f"{text}2") for text in ("sentence", "text", "question")),
+    *((f"{text}a", f"{text}b") for text in ("sentence", "text")),
+    ("premise", "hypothesis"),
+)
+_CONTEXTS = ("context", "passage", "article", "story", "text")
+_CHOICE = re.compile(r"(choice|option|ending|answer)([a-z]|[0-9]+)|[a-h]|choices|options|endings")
+_LABELS = ("label", "labels", "goldlabel")
+_OTHER_LABELS = {
+    "classification": ("class", "category", "sentiment", "target"),
+    "entailment": ("class",),
+    "similarity": ("score", "similarity"),
+    "multiple_choice": ("answer", "correct", "correctanswer"),
+}
+
+
+def find_header(path: Path, text: list[str], spec: TaskSpec) -> tables.Header:
+    pairs = [name for pair in _PAIRS for name in pair]
+    obvious = (*_TEXTS, *pairs, *_CONTEXTS, "question", *IDS, *_LABELS)
+    wanted = set(map(plain, (*spec.columns, *spec.choices, spec.label, *obvious))) - {""}
+    header = tables.find_header(path, text, lambda h: len(wanted & set(map(plain, h.headings))))
+    if header:
+        return header
+    candidates = [each for each in tables.headers(path, text) if any(each.headings)]
+    for each in candidates:
+        if len(each.headings) == len(spec.headings) and each.headings[1] in spec.classes:
+            return tables.Header(0, each.delimiter, list(spec.headings))
+    # No column is known. The likeliest header serves to tell the user what the file holds.
+    likeliest = max(
+        candidates, key=lambda each: min(2, sum(map(bool, each.headings))), default=None
+    )
+    return likeliest or tables.Header(1, ",", [])
+
+
+def find_columns(place: str, headings: list[str], spec: TaskSpec, needs_labels: bool) -> TaskSpec:
+    """The task with each column that it leaves open. Only that of the label may be absent."""
+    found = {plain(heading): heading for heading in headings if heading}
+    named = set(map(plain, (*spec.columns, *spec.choices, spec.label)))
+    free = {key: heading for key, heading in found.items() if key not in named}
+
+    def refuse(cause: str, key: str) -> UserError:
+        there = listed(list(found.values()))
+        cure = f"name the right one with {key}, or add a header if there is none"
+        return UserError(f"{place}: {cause} among the columns {there}; {cure}")
+
+    columns = spec.columns or _obvious_columns(spec, free)
+    choices = spec.choices
+    if spec.kind == "multiple_choice" and not choices:
+        choices = tuple(heading for key, heading in free.items() if _CHOICE.fullmatch(key))
+    labels = [free[key] for key in _LABELS if key in free]
+    others = [free[key] for key in _OTHER_LABELS[spec.kind] if key in free]
+    label = spec.label or (labels or others or [""])[0]
+    if not columns:
+        raise refuse("it is not clear where the texts are", "data.columns")
+    if spec.kind == "multiple_choice" and not choices:
+        raise refuse("it is not clear where the answers are", "data.choices")
+    if not spec.label and (len(labels or others) > 1 or (needs_labels and not label)):
+        raise refuse("it is not clear where the labels are", "data.label")
+    for key, names in (("data.columns", columns), ("data.choices", choices)):
+        for name in names:
+            if plain(name) not in found:
+                raise refuse(f"there is no `{name}`", key)
+    if label and plain(label) not in found:
+        seems_labelled = labels or difflib.get_close_matches(plain(label), free, cutoff=0.8)
+        if needs_labels or seems_labelled:
+            raise refuse(f"there is no `{label}`", "data.label")
+    for name in filter(None, (*columns, *choices, label)):
+        if list(map(plain, headings)).count(plain(name)) > 1:
+            raise UserError(f"{place}: several columns are headed `{name}`; rename all but one")
+    return replace(spec, columns=columns, choices=choices, label=label)
+
+
+def _obvious_columns(spec: TaskSpec, free: dict[str, str]) -> tuple[str, ...]:
+    forms: list[tuple[str, ...]] = list(_PAIRS)
+    if spec.kind == "classification":
+        forms = [(key,) for key in _TEXTS]
+    elif spec.kind == "multiple_choice":
+        question = ("question",) if "question" in free else ()
+        forms = [(key, *question) for key in _CONTEXTS if key in free]
+        known = ("question", *IDS, *_LABELS, *_OTHER_LABELS[spec.kind])
+        # Any other column might be the context.
+        if all(key in known or _CHOICE.fullmatch(key) for key in free):
+            forms = [("question",)]
+    present = [form for form in forms if all(key in free for key in form)]
+    return tuple(free[key] for key in present[0]) if len(present) == 1 else ()

@@ -1,0 +1,86 @@
+"""A task's files, as released or as a user saved them, as sets of examples."""
+
+import collections
+import hashlib
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from data_prep.common import lines, paths, tables
+from data_prep.common.errors import UserError
+from kgplm_jax.classification.labels import labels_of, learn_classes
+from kgplm_jax.classification.rows import TaskFile, read_file
+from kgplm_jax.classification.tasks import TaskSpec
+
+
+class Example(NamedTuple):
+    id: str
+    texts: tuple[str, ...]  # Of a multiple choice: the context, and the question or "".
+    choices: tuple[str, ...]
+    label: int | float | None  # The index of a class or a choice, or a score.
+
+
+class ExampleSet(NamedTuple):
+    name: str
+    items: list[Example]
+    skipped: dict[str, int]  # By reason.
+
+
+def read_training(path: str, spec: TaskSpec) -> tuple[TaskSpec, ExampleSet]:
+    """All files as one set, and the task completed by what they show."""
+    files = [read_file(file, spec, needs_labels=True) for file in _paths(path, spec, paths.TRAIN)]
+    spec = files[0].spec
+    if spec.lacks_classes:
+        spec = learn_classes(path, spec, [row.label for file in files for row in file.rows])
+    return spec, _merge("train", files, spec)
+
+
+def read_sets(path: str, spec: TaskSpec, needs_labels: bool = False) -> list[ExampleSet]:
+    """A set for each file, or for each folder of RACE's passages."""
+    if spec.lacks_classes:
+        raise UserError(
+            f"data.task is {spec.name}, whose classes only fine-tuning can teach: name a "
+            "fine-tuned model, or set data.task to sst2 for sentiment or cola for acceptability."
+        )
+    groups: dict[Path, list[TaskFile]] = {}
+    for file in _paths(path, spec, paths.DEV):
+        is_passage = spec.name == "race" and lines.kind(file) == ".txt"
+        place = file.absolute().parent if is_passage else file.absolute()
+        groups.setdefault(place, []).append(read_file(file, spec, needs_labels))
+    named = paths.named(list(groups))
+    return [_merge(name, groups[place], spec) for name, place in named.items()]
+
+
+def fingerprint(*sets: ExampleSet) -> str:
+    digest = hashlib.sha256()
+    for examples in sets:
+        digest.update(msgspec.json.encode(len(examples.items)))
+        for example in examples.items:
+            digest.update(msgspec.json.encode(example))
+    return digest.hexdigest()
+
+
+def _paths(path: str, spec: TaskSpec, split: re.Pattern[str]) -> list[Path]:
+    kinds = (*tables.ENDINGS, *lines.JSON_LINES, *((".txt",) if spec.name == "race" else ()))
+    endings = [kind + packing for kind in kinds for packing in ("", *lines.COMPRESSIONS)]
+    return paths.of_split(path, endings, split)
+
+
+def _merge(name: str, files: list[TaskFile], spec: TaskSpec) -> ExampleSet:
+    items = []
+    for file in files:
+        labels = labels_of(file, spec)
+        items += [
+            Example(row.id, row.texts, row.choices, label)
+            for row, label in zip(file.rows, labels, strict=True)
+        ]
+    skipped = sum((file.skipped for file in files), collections.Counter[str]())
+    if not items:
+        reasons = ", ".join(f"{reason}: {count}" for reason, count in skipped.items())
+        raise UserError(f"{files[0].path} holds no example ({reasons}); check its columns")
+    if len({item.label is None for item in items}) > 1:
+        bare = next(file for file in files if file.rows and not file.rows[0].label)
+        raise UserError(f"{bare.path} has no labels, unlike the files beside it; move it away")
+    return ExampleSet(name, items, dict(skipped))

@@ -1,0 +1,53 @@
+"""GPT's fine-tuning objective, L₃ = L₂ + λ · L₁: the task's loss, and the language model's."""
+
+from dataclasses import dataclass
+
+import jax.numpy as jnp
+from jaxtyping import Array, PRNGKeyArray
+
+from kgplm_jax.classification import classifier
+from kgplm_jax.classification.tasks import TaskSpec
+from kgplm_jax.classification.transformations import EncodedExample
+from kgplm_jax.models.dropout import Seeds
+from kgplm_jax.models.heads import GPT, cross_entropy
+from kgplm_jax.training.metrics import Mean, Metrics
+
+
+@dataclass(frozen=True)
+class FinetuneTask:
+    spec: TaskSpec
+    lm_weight: float
+
+    @property
+    def loss_weights(self) -> dict[str, float]:
+        return {"task_loss": 1.0} | ({"lm_loss": self.lm_weight} if self.lm_weight else {})
+
+    def prepare(
+        self, rows: EncodedExample, keys: PRNGKeyArray, lookups: object
+    ) -> tuple[EncodedExample, dict[str, Array]]:
+        return rows, {
+            "task_loss": rows.extract[..., 0].sum(),
+            "lm_loss": rows.extract.sum(),
+            "tokens": (rows.segments > 0).sum(),
+        }
+
+    def measure(
+        self, model: GPT, rows: EncodedExample, lookups: object, seeds: Seeds | None
+    ) -> Metrics:
+        hidden, scores = classifier.run(model, rows.tokens, rows.segments, seeds)
+        outputs = classifier.combine(scores, rows.extract, self.spec.kind == "multiple_choice")
+        is_end = rows.extract[..., 0]
+        if self.spec.graded:
+            metrics: Metrics = {"task_loss": Mean.of((outputs[..., 0] - rows.label) ** 2, is_end)}
+        else:
+            losses, right = cross_entropy(outputs, rows.label.astype(jnp.int32))
+            metrics = {
+                "task_loss": Mean.of(losses, is_end),
+                "task_accuracy": Mean.of(right, is_end),
+            }
+        if self.lm_weight:
+            following = jnp.roll(classifier.as_rows(rows.tokens), -1, axis=1)
+            losses, _ = cross_entropy(model.predict(hidden), following)
+            total = (losses * classifier.as_rows(rows.lm_weights)).sum()
+            metrics["lm_loss"] = Mean(total, rows.extract.sum(dtype=jnp.float32))
+        return metrics

@@ -1,0 +1,88 @@
+"""The predictions for several sets of a task: their scores, and their files. No JAX here."""
+
+import string
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kgplm_jax.classification.datasets import ExampleSet
+from kgplm_jax.classification.tasks import CORRELATIONS, TaskSpec
+from kgplm_jax.reporting.results import Outcome
+from kgplm_jax.workdir.folder import Results, predictions_files
+
+
+class LabelledSet(NamedTuple):
+    examples: ExampleSet
+    outputs: list[np.ndarray]
+
+
+def decide(output: np.ndarray, spec: TaskSpec) -> Any:
+    """A score, or the number of a class or an answer."""
+    return float(output[0]) if spec.graded else int(output.argmax())
+
+
+def results(sets: list[LabelledSet], spec: TaskSpec) -> Results:
+    pairs = {
+        examples.name: [
+            (example.label, decide(output, spec))
+            for example, output in zip(examples.items, outputs, strict=True)
+        ]
+        for examples, outputs in sets
+    }
+    labelled = [own for own in pairs.values() if own[0][0] is not None]
+    if len(labelled) > 1:
+        pairs["pooled"] = [pair for own in labelled for pair in own]
+    found = {}
+    for name, own in pairs.items():
+        labels, predictions = zip(*own, strict=True)
+        metrics = {} if labels[0] is None else scores(spec, labels, predictions)
+        found[name] = metrics | {"examples": len(own)}
+    return found
+
+
+def outcome(sets: list[LabelledSet], spec: TaskSpec) -> Outcome:
+    def written(label: Any) -> Any:
+        if spec.graded or label is None:
+            return label
+        names = spec.classes or string.ascii_uppercase
+        return names[label] if label < len(names) else str(label + 1)
+
+    lines = {
+        examples.name: [
+            {
+                "id": example.id,
+                "prediction": written(decide(output, spec)),
+                "label": written(example.label),
+                "scores": output.tolist(),
+            }
+            for example, output in zip(examples.items, outputs, strict=True)
+        ]
+        for examples, outputs in sets
+    }
+    skipped = {examples.name: examples.skipped for examples, _ in sets}
+    return Outcome(results(sets, spec), predictions_files(lines, ".jsonl"), skipped)
+
+
+def scores(spec: TaskSpec, labels: Sequence, predictions: Sequence) -> dict[str, float]:
+    truth, guesses = np.asarray(labels), np.asarray(predictions)
+    return {metric: 100 * float(_score(metric, truth, guesses)) for metric in spec.metrics}
+
+
+def _score(metric: str, truth: np.ndarray, guesses: np.ndarray) -> float:
+    # Each takes a second to import.
+    from scipy import stats
+    from sklearn import metrics
+
+    if metric in (*CORRELATIONS, "matthews"):
+        # A correlation with a constant is undefined. It counts as none.
+        if not all(np.isfinite(side).all() and np.ptp(side) for side in (truth, guesses)):
+            return 0.0
+        if metric == "matthews":
+            return metrics.matthews_corrcoef(truth, guesses)
+        correlate = stats.pearsonr if metric == "pearson" else stats.spearmanr
+        return correlate(truth.astype(float), guesses.astype(float)).statistic
+    if metric == "accuracy":
+        return metrics.accuracy_score(truth, guesses)
+    average = {"f1": "binary", "macro_f1": "macro"}[metric]
+    return metrics.f1_score(truth, guesses, average=average, zero_division=0.0)

@@ -1,0 +1,186 @@
+"""One of a task's files as rows of text, with their labels as written."""
+
+import collections
+import functools
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import ftfy
+import msgspec
+
+from data_prep.common import lines, tables
+from data_prep.common.errors import UserError
+from kgplm_jax.classification.columns import IDS, find_columns, find_header
+from kgplm_jax.classification.tasks import TaskSpec, plain
+
+_EXAMPLE = '{"text": "A fine film.", "label": "good"}'
+
+
+class _Records(NamedTuple):
+    """A table or JSON Lines. Each record comes after its place, and has `plain` keys."""
+
+    place: str
+    headings: list[str]
+    records: Iterable[tuple[str, dict[str, Any]]]
+
+
+class TaskRow(NamedTuple):
+    place: str
+    id: str
+    texts: tuple[str, ...]
+    choices: tuple[str, ...]
+    label: str
+
+
+class TaskFile(NamedTuple):
+    path: Path
+    spec: TaskSpec  # With the columns that were found.
+    rows: list[TaskRow]
+    skipped: collections.Counter[str]
+
+
+def read_file(path: Path, spec: TaskSpec, needs_labels: bool) -> TaskFile:
+    table = _records(path, spec)
+    spec = find_columns(table.place, table.headings, spec, needs_labels)
+    keys = set(map(plain, table.headings))
+    label = spec.label if plain(spec.label) in keys and spec.label else ""
+    needed = [name for name in (*spec.columns, *spec.choices[:2], label) if name]
+    id_key = next((key for key in IDS if key in keys), "id")
+    rows = []
+    skipped = collections.Counter[str]()
+    for number, (place, record) in enumerate(table.records, 1):
+        missing = [name for name in needed if plain(name) not in record]
+        if missing and not spec.broken_rows:
+            raise UserError(f"{place}: `{missing[0]}` is missing; add it, or delete the row")
+        if missing:
+            skipped["row cut short"] += 1
+            continue
+        row_id = _cell(place, record, id_key) or str(number)
+        written = _cell(place, record, label) if label else ""
+        texts, choices = _texts(place, record, spec), _choices(place, record, spec)
+        rows.append(TaskRow(place, row_id, texts, choices, written))
+    if not rows and not skipped:
+        raise UserError(f"{path} holds no example; write one a line below the header")
+    has_labels = any(row.label for row in rows)
+    if needs_labels and rows and not has_labels:
+        raise UserError(f"{path}: the column `{label}` is empty; training needs labels")
+    flaws = [_flaw(row, spec, has_labels) for row in rows]
+    skipped.update(filter(None, flaws))
+    kept = [row for row, flaw in zip(rows, flaws, strict=True) if not flaw]
+    return TaskFile(path, spec, kept, skipped)
+
+
+def _records(path: Path, spec: TaskSpec) -> _Records:
+    text = [line for _, line in lines.numbered(path)]
+    first = next((line for line in text if line.strip()), "")
+    if not first:
+        raise UserError(f"{path} is empty; check the path")
+    if lines.kind(path) in lines.JSON_LINES or re.match(r'\s*\{\s*"', first):
+        return _json_records(path, spec)
+    header = find_header(path, text, spec)
+    keys = list(map(plain, header.headings))
+    records = (
+        (f"{path}, line {number}", dict(zip(keys, cells, strict=False)))
+        for number, cells in tables.rows(path, text, header)
+    )
+    return _Records(f"{path}, line {header.line or 1}", header.headings, records)
+
+
+def _json_records(path: Path, spec: TaskSpec) -> _Records:
+    headings: dict[str, str] = {}
+    records = []
+    for place, fields in lines.records(path, dict, _EXAMPLE):
+        is_passage = spec.name == "race" and "questions" in fields
+        for record in _race_questions(path, place, fields) if is_passage else [fields]:
+            headings |= {plain(key): key for key in record}
+            records.append((place, {plain(key): value for key, value in record.items()}))
+    if not records:
+        raise UserError(f"{path} holds no question; add one, or move the file away")
+    return _Records(records[0][0], list(headings.values()), records)
+
+
+class _RacePassage(msgspec.Struct):
+    article: str
+    questions: list[str]
+    options: list[list[str]]
+    answers: list[str] = []
+    id: str = ""
+
+
+def _race_questions(path: Path, place: str, fields: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    try:
+        passage = msgspec.convert(fields, _RacePassage)
+    except msgspec.ValidationError as error:
+        raise UserError(f"{place}: {error}; write the passage as RACE does") from error
+    count = len(passage.questions)
+    if len(passage.options) != count or len(passage.answers) not in (0, count):
+        raise UserError(f"{place}: give `options` and `answers` an entry for each question")
+    for index, question in enumerate(passage.questions):
+        yield {
+            "id": f"{passage.id or path.name}:{index + 1}",
+            "article": passage.article,
+            "question": question,
+            "options": passage.options[index],
+            "answer": passage.answers[index] if passage.answers else "",
+        }
+
+
+def _cell(place: str, record: dict[str, Any], name: str) -> str:
+    return _written(place, name, record.get(plain(name)))
+
+
+def _written(place: str, name: str, value: Any) -> str:
+    if isinstance(value, list | dict):
+        raise UserError(f"{place}: `{name}` holds several values; write one text or number")
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else str(value).strip()
+
+
+def _texts(place: str, record: dict[str, Any], spec: TaskSpec) -> tuple[str, ...]:
+    texts = tuple(clean(_cell(place, record, name)) for name in spec.columns)
+    if spec.kind != "multiple_choice":
+        return texts
+    if spec.joined or len(texts) == 1 or not texts[0]:
+        return " ".join(filter(None, texts)), ""
+    return texts
+
+
+def _choices(place: str, record: dict[str, Any], spec: TaskSpec) -> tuple[str, ...]:
+    choices = []
+    for name in spec.choices:
+        value = record.get(plain(name))
+        if len(spec.choices) == 1 and not isinstance(value, list):
+            raise UserError(
+                f"{place}: `{name}` is not a list of answers in JSON Lines; "
+                "name a column for each answer with data.choices"
+            )
+        values = value if isinstance(value, list) else [value]
+        choices += [clean(_written(place, name, each)) for each in values]
+    while choices and not choices[-1]:
+        choices.pop()
+    return tuple(choices)
+
+
+@functools.lru_cache(maxsize=64)  # A passage comes again with each of its questions.
+def clean(text: str) -> str:
+    # ftfy would take minutes over MNLI, and leaves such a text as it is.
+    if text.isascii() and text.isprintable() and "&" not in text:
+        return text
+    return ftfy.fix_text(text).replace("\xa0", " ").strip()
+
+
+def _flaw(row: TaskRow, spec: TaskSpec, has_labels: bool) -> str:
+    """Why a row is no example, or "" if it is one."""
+    has_choices = spec.kind == "multiple_choice"
+    if not all(row.texts[:1] if has_choices else row.texts):
+        return "empty text"
+    if has_choices and (len(row.choices) < 2 or not all(row.choices)):
+        return "empty choice"
+    if has_labels and not row.label:
+        return "no label"
+    if spec.kind == "entailment" and row.label == "-":  # As in MNLI and SNLI.
+        return "no agreed label"
+    return ""

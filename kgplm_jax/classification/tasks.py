@@ -1,0 +1,199 @@
+"""GPT's tasks as one table: where each keeps its texts and labels, and how it is scored."""
+
+import functools
+import re
+import unicodedata
+from typing import Any, Literal, get_args
+
+import msgspec
+from msgspec.structs import replace
+
+from data_prep.common.errors import UserError, suggestion
+from kgplm_jax.classification.settings import TaskData
+
+Kind = Literal["classification", "entailment", "similarity", "multiple_choice"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+CORRELATIONS = ("pearson", "spearman")
+_STORED = ("name", "kind", "columns", "choices", "label", "classes", "graded", "length")
+
+
+class TaskSpec(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """In a user's own task, what is empty is found in the files."""
+
+    name: str
+    kind: Kind
+    columns: tuple[str, ...]
+    choices: tuple[str, ...] = ()
+    label: str = "label"
+    classes: tuple[str, ...] = ()
+    graded: bool = False
+    metrics: tuple[str, ...] = ("accuracy",)  # The first is the one that papers report.
+    length: int | None = None  # Longer inputs are cut.
+    class_words: tuple[str, ...] = ()  # Other names of the classes.
+    headings: tuple[str, ...] = ()  # Of a file without a header.
+    joined: bool = False  # All columns are the context, and there is no question.
+    first_choice: int | None = None  # The number that means the first choice, if it is known.
+    broken_rows: bool = False  # The release has rows that are cut short.
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes) or 1
+
+    @property
+    def lacks_classes(self) -> bool:
+        return not (self.classes or self.graded or self.kind == "multiple_choice")
+
+
+_BINARY = ("0", "1")
+_ENTAILED = ("entailment", "not_entailment")
+_PAIR = ("sentence1", "sentence2")
+_TASKS = (
+    TaskSpec(
+        name="sst2",
+        kind="classification",
+        columns=("sentence",),
+        classes=_BINARY,
+        class_words=("negative", "positive"),
+    ),
+    TaskSpec(
+        name="cola",
+        kind="classification",
+        columns=("sentence",),
+        classes=_BINARY,
+        class_words=("unacceptable", "acceptable"),
+        metrics=("matthews", "accuracy"),
+        headings=("source", "label", "mark", "sentence"),
+    ),
+    TaskSpec(name="rte", kind="entailment", columns=_PAIR, classes=_ENTAILED),
+    TaskSpec(
+        name="mnli",
+        kind="entailment",
+        columns=_PAIR,
+        label="gold_label",
+        classes=("contradiction", "entailment", "neutral"),
+    ),
+    TaskSpec(name="qnli", kind="entailment", columns=("question", "sentence"), classes=_ENTAILED),
+    TaskSpec(
+        name="mrpc",
+        kind="similarity",
+        columns=("#1 String", "#2 String"),
+        label="Quality",
+        classes=_BINARY,
+        metrics=("f1", "accuracy"),
+    ),
+    TaskSpec(
+        name="qqp",
+        kind="similarity",
+        columns=("question1", "question2"),
+        label="is_duplicate",
+        classes=_BINARY,
+        metrics=("f1", "accuracy"),
+        broken_rows=True,
+    ),
+    TaskSpec(
+        name="stsb",
+        kind="similarity",
+        columns=_PAIR,
+        label="score",
+        graded=True,
+        metrics=CORRELATIONS,
+    ),
+    TaskSpec(
+        name="race",
+        kind="multiple_choice",
+        columns=("article", "question"),
+        choices=("options",),
+        label="answer",
+    ),
+    TaskSpec(
+        name="story_cloze",
+        kind="multiple_choice",
+        columns=tuple(f"InputSentence{number}" for number in range(1, 5)),
+        choices=("RandomFifthSentenceQuiz1", "RandomFifthSentenceQuiz2"),
+        label="AnswerRightEnding",
+        joined=True,
+        first_choice=1,
+    ),
+)
+TASKS = {spec.name: spec for spec in _TASKS}
+
+
+@functools.lru_cache(maxsize=1024)
+def plain(name: str) -> str:
+    """A task's or a column's name without what people vary: case, spaces and punctuation."""
+    name = unicodedata.normalize("NFKC", name).casefold().strip()
+    return re.sub(r"[\W_]+", "", name) or name
+
+
+def spec_of(data: TaskData, trained: TaskSpec | None = None) -> TaskSpec:
+    """The task that the settings mean. `trained` is that of a fine-tuned model."""
+    spec = trained or _named(data.task)
+    if trained and data.task and _named(data.task).name not in (trained.name, trained.kind):
+        raise UserError(
+            f"data.task is {data.task}, but the model was fine-tuned for {trained.name}: "
+            "leave data.task out, or name another model."
+        )
+    spec = replace(
+        spec,
+        columns=data.columns or spec.columns,
+        choices=data.choices or spec.choices,
+        label=data.label or spec.label,
+        length=data.length or spec.length,
+    )
+    _check_columns(spec)
+    return spec
+
+
+def stored(spec: TaskSpec) -> dict[str, Any]:
+    """What an export keeps of its task. The rest is in the table."""
+    return {field: msgspec.to_builtins(getattr(spec, field)) for field in _STORED}
+
+
+def restored(fields: Any) -> TaskSpec:
+    kept = msgspec.convert(fields, TaskSpec)
+    spec = replace(_named(kept.name), **{field: getattr(kept, field) for field in _STORED})
+    return replace(spec, metrics=CORRELATIONS) if spec.graded else spec
+
+
+def _named(task: str) -> TaskSpec:
+    if not task.strip():
+        raise UserError(
+            f"data.task is not set. Add --config.data.task= with one of {', '.join(TASKS)}, "
+            f"or the kind of your own task: {', '.join(KINDS)}."
+        )
+    specs = TASKS | {kind: _own(kind) for kind in KINDS}
+    for name, spec in specs.items():
+        if plain(name) == plain(task):
+            return spec
+    raise UserError(f"data.task: there is no task {task}. {suggestion(task.lower(), specs)}")
+
+
+def _own(kind: Kind) -> TaskSpec:
+    metrics = ("accuracy",) if kind == "multiple_choice" else ("accuracy", "macro_f1")
+    return TaskSpec(name=kind, kind=kind, columns=(), label="", metrics=metrics)
+
+
+def _check_columns(spec: TaskSpec) -> None:
+    counts, wanted = {
+        "classification": ((1,), "one, the text"),
+        "entailment": ((2,), "two, the premise and the hypothesis"),
+        "similarity": ((2,), "two, the texts to compare"),
+        "multiple_choice": ((1, 2), "the context, then the question if there is one"),
+    }[spec.kind]
+    if spec.columns and len(spec.columns) not in counts and not spec.joined:
+        raise UserError(
+            f"data.columns is {','.join(spec.columns)}, which does not suit {spec.name}: "
+            f"name {wanted}."
+        )
+    if spec.choices and spec.kind != "multiple_choice":
+        raise UserError(
+            f"data.choices is set, but {spec.name} has no answers to choose from: "
+            "leave it out, or set data.task to multiple_choice."
+        )
+    named = [name for name in (*spec.columns, *spec.choices, spec.label) if name]
+    for name in named:
+        if list(map(plain, named)).count(plain(name)) > 1:
+            raise UserError(
+                f"data.columns, data.choices and data.label name `{name}` twice: "
+                "give each column one use."
+            )

@@ -1,0 +1,89 @@
+"""GPT's fine-tuning on a task's examples."""
+
+import functools
+from typing import Any
+
+import numpy as np
+from flax import nnx
+
+from kgplm_jax.classification import classifier, predictions
+from kgplm_jax.classification.datasets import ExampleSet
+from kgplm_jax.classification.loss import FinetuneTask
+from kgplm_jax.classification.predictions import LabelledSet
+from kgplm_jax.classification.settings import FinetuneSettings
+from kgplm_jax.classification.transformations import EncodedExample, EncodedSet, LabelledTrainingSet
+from kgplm_jax.huggingface import weights
+from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.inference import batching
+from kgplm_jax.models import flatten
+from kgplm_jax.models.architecture import Architecture
+from kgplm_jax.models.heads import GPT
+from kgplm_jax.models.layers import INITIALIZER
+from kgplm_jax.models.transformer import Compute
+from kgplm_jax.training.device import BatchShape
+from kgplm_jax.training.loop import Evaluation
+from kgplm_jax.training.packing import Packer
+from kgplm_jax.training.setup import Devices, Setup, Workload, export
+from kgplm_jax.workdir.folder import Results, Workdir
+
+
+def workload(config: FinetuneSettings, data: LabelledTrainingSet, devices: Devices) -> Workload:
+    spec, num_choices = data.spec, data.num_choices
+    length = batching.row_length(int(data.lengths.max()), data.source.sizes.max_length)
+    packer = Packer.fitted(data.lengths, config.train.batch_size, length)
+    predicted = num_choices * bool(config.objective.lm_weight)
+    shape = BatchShape(packer.usual_rows, length, 1, predicted, num_choices, packer.spare_rows)
+    ids = np.zeros((length, num_choices), np.int32)
+    return Workload(
+        Setup.of(config, data.source, shape, devices),
+        FinetuneTask(spec, config.objective.lm_weight),
+        data.examples,
+        functools.partial(GPT, outputs=spec.outputs),
+        EncodedExample(ids, ids, ids > 0, ids.astype(np.float32), np.zeros(length, np.float32)),
+        pack=packer,
+        predict=functools.partial(classifier.of_rows, are_answers=spec.kind == "multiple_choice"),
+    )
+
+
+def finetune(
+    config: FinetuneSettings,
+    workdir: Workdir,
+    source: Pretrained,
+    data: LabelledTrainingSet,
+    examples: EncodedSet,
+    dev: list[tuple[ExampleSet, EncodedSet]],
+) -> list[LabelledSet]:
+    """Trains and exports the model. Returns its predictions for the dev sets."""
+    work, spec = workload(config, data, Devices.current(config)), data.spec
+    setup, labelled = work.setup, list[LabelledSet]()
+
+    def score(model: GPT, step: int) -> Results:
+        labelled[:] = [
+            LabelledSet(each, classifier.outputs(model, encoded, spec, setup.mesh))
+            for each, encoded in dev
+        ]
+        return predictions.results(labelled, spec)
+
+    def load_model() -> GPT:
+        model = weights.load(source, kind=GPT)
+        return with_new_weights(model, setup.sizes, setup.compute, spec.outputs, config.seed)
+
+    model, _ = work.train(
+        load_model, examples, [Evaluation(score, config.train.eval_every)], workdir
+    )
+    export(model, data.source, workdir)
+    return labelled
+
+
+def with_new_weights(
+    model: GPT, sizes: Architecture, compute: Compute, outputs: int, seed: int
+) -> GPT:
+    """The added tokens' embeddings, and Wy."""
+    rngs = nnx.Rngs(seed)
+    arrays: dict[str, Any] = flatten.to_dict(model)
+    known = arrays["decoder.words"]
+    added = INITIALIZER(rngs.params(), (sizes.vocabulary - len(known), sizes.width))
+    arrays["decoder.words"] = np.concatenate([known, added])
+    arrays["score.kernel"] = INITIALIZER(rngs.params(), (sizes.width, outputs))
+    shapes = nnx.eval_shape(lambda: GPT(sizes, compute, nnx.Rngs(0), outputs))
+    return flatten.from_dict(shapes, arrays)

@@ -1,1 +1,0 @@
-"""Files to batches, on the host."""

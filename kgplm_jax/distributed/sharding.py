@@ -1,0 +1,90 @@
+"""The mesh, and what lies where on it.
+
+Rows of a batch are spread over both axes. Weights and optimizer state are split over `fsdp` and
+copied over `data`.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from jax.experimental import mesh_utils
+from jax.sharding import AxisType, Mesh, NamedSharding
+from jax.sharding import PartitionSpec as P
+
+from data_prep.common.errors import UserError
+
+Tree = TypeVar("Tree")
+
+_AXES = ("data", "fsdp")
+ROWS = P(_AXES)
+GPU_PLATFORMS = ("gpu", "cuda")  # JAX uses both names
+
+
+def make_mesh(fsdp: int, devices: list[Any] | None = None) -> Mesh:
+    devices = devices or jax.devices()
+    if len(devices) % fsdp:
+        raise UserError(f"mesh.fsdp is {fsdp}: set it to a divisor of {len(devices)}, the devices.")
+    shape = (len(devices) // fsdp, fsdp)
+    # jax.make_mesh refuses GPUs on several hosts, and some shapes on a v6e.
+    grid = mesh_utils.create_device_mesh(shape, devices, allow_split_physical_axes=True)
+    return Mesh(grid, _AXES, axis_types=(AxisType.Auto,) * 2)
+
+
+def of_weights(tree: Any, mesh: Mesh) -> Any:
+    """Splits each matrix along its longest axis that divides evenly. Vectors are copied."""
+
+    def choose(array: Any) -> NamedSharding:
+        even = [axis for axis, size in enumerate(array.shape) if size % mesh.shape["fsdp"] == 0]
+        if array.ndim < 2 or not even:
+            return NamedSharding(mesh, P())
+        longest = max(even, key=lambda axis: array.shape[axis])
+        return NamedSharding(mesh, P(*[None] * longest, "fsdp"))
+
+    return jax.tree.map(choose, tree)
+
+
+def spread(tree: Tree, layout: Any) -> Tree:
+    """Puts arrays that every process has on the devices, each process its own part."""
+
+    def put(array: Any, where: NamedSharding) -> jax.Array:
+        return jax.make_array_from_callback(array.shape, where, np.asarray(array).__getitem__)
+
+    return jax.tree.map(put, tree, jax.tree.broadcast(layout, tree))
+
+
+def shapes(tree: Any, layout: Any, *rows: int) -> Any:
+    """Stand-ins for the arrays, as `spread` would place them. `rows` adds a first axis."""
+
+    def shape(array: Any, where: NamedSharding) -> jax.ShapeDtypeStruct:
+        return jax.ShapeDtypeStruct((*rows, *array.shape), array.dtype, sharding=where)
+
+    return jax.tree.map(shape, tree, jax.tree.broadcast(layout, tree))
+
+
+def platform() -> str:
+    """That which is being compiled for. It need not be at hand."""
+    device = jax.sharding.get_abstract_mesh().abstract_device
+    return device.platform if device else jax.default_backend()
+
+
+def by_row(tree: Tree) -> Tree:
+    """Keeps activations split by row. Left alone, the compiler splits them as it does weights."""
+    if jax.sharding.get_abstract_mesh().empty:
+        return tree
+    return jax.lax.with_sharding_constraint(tree, ROWS)
+
+
+def on_own_rows(function: Callable[..., Any], *shared: Any, axis: int = 0) -> Callable[..., Any]:
+    """Runs `function(*shared, *rows)` on each device's own rows, which lie along `axis`."""
+
+    def run(*rows: Any) -> Any:
+        if jax.sharding.get_abstract_mesh().empty:
+            return function(*shared, *rows)
+        own = P(*[None] * axis, _AXES)
+        specs = (P(),) * len(shared) + (own,) * len(rows)
+        mapped = jax.shard_map(function, in_specs=specs, out_specs=own, check_vma=False)
+        return mapped(*shared, *rows)
+
+    return run

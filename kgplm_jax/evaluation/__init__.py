@@ -1,1 +1,0 @@
-"""Scores of a model that need no training."""

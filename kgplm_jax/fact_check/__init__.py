@@ -1,0 +1,1 @@
+"""Finding the words in a sentence that a model takes to be false."""

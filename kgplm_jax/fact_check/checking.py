@@ -1,0 +1,133 @@
+"""The discriminator marks the words that it takes for replaced, and the generator repairs them."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float
+from rich.text import Text
+
+from kgplm_jax.fact_check.sentences import Sentence, Word
+from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.inference import batching, fill_mask
+from kgplm_jax.inference.masked_texts import MaskedText
+from kgplm_jax.models.heads import KgPLM
+from kgplm_jax.reporting.display import Shown, literal
+
+
+@dataclass(frozen=True)
+class Scored:
+    text: str
+    start: int  # in code points
+    end: int
+    suspicion: float
+
+
+@dataclass(frozen=True)
+class Suspect(Scored):
+    """Neighbouring words above the threshold."""
+
+    repair: str | None  # None if the generator would write the same
+
+
+@dataclass(frozen=True, repr=False)
+class Checked(Shown):
+    text: str
+    suspicion: float  # of its most suspect word
+    suspects: list[Suspect]
+    repaired: str
+    words: list[Scored]
+
+    def __rich__(self) -> Text:
+        """A suspect is `[word 0.98 → repair]`, so that it shows without colour too."""
+        line, position = Text(), 0
+        for suspect in self.suspects:
+            line += literal(self.text[position : suspect.start])
+            line += literal("[", "dim")
+            line += literal(suspect.text, "bold red" if suspect.repair else "bold yellow")
+            line += literal(f" {suspect.suspicion:.2f}{' → ' if suspect.repair else ''}", "dim")
+            line += literal(suspect.repair or "", "bold green")
+            line += literal("]", "dim")
+            position = suspect.end
+        return line + literal(self.text[position:])
+
+
+class _SuspectWords(NamedTuple):
+    span: Word
+    suspicion: float
+    questions: list[MaskedText]
+
+
+def word_logits(model: KgPLM, sentences: Sequence[Sentence]) -> list[Float[np.ndarray, " words"]]:
+    """Each word's highest logit of Eq. 5: a fake name may share pieces with the real one."""
+    texts = (sentence.tokens for sentence in sentences)
+    logits = dict(batching.over_texts(_discriminate, batching.in_float32(model), texts, "Checking"))
+    return [
+        np.array([logits[sentence.tokens][word.tokens].max() for word in sentence.words])
+        for sentence in sentences
+    ]
+
+
+def check(
+    model: KgPLM, source: Pretrained, sentences: Sequence[Sentence], threshold: float
+) -> list[Checked]:
+    model, mask = batching.in_float32(model), source.tokenizer.mask_token_id
+    chances = [np.exp(-np.logaddexp(0, -each)).tolist() for each in word_logits(model, sentences)]
+    runs = [_suspect_words(*pair, threshold, mask) for pair in zip(sentences, chances, strict=True)]
+    asked = (question for each in runs for run in each for question in run.questions)
+    filled = fill_mask.fill(model, asked, source.is_ordinary, 1, "Repairing")
+
+    def suspect(text: str, run: _SuspectWords) -> Suspect:
+        options = [filled[question] for question in run.questions]
+        best = max(options, key=lambda option: np.log(option.probabilities).mean())
+        repair = source.tokenizer.decode(best.best[:, 0].tolist()).strip()
+        where = run.span.characters
+        # An uncased model spells in lower case.
+        same = repair in ("", text[where], text[where].lower())
+        return Suspect(
+            text[where], where.start, where.stop, run.suspicion, None if same else repair
+        )
+
+    checked = []
+    for (text, _, words), own_chances, own_runs in zip(sentences, chances, runs, strict=True):
+        suspects = [suspect(text, run) for run in own_runs]
+        scored = [
+            Scored(text[word.characters], word.characters.start, word.characters.stop, chance)
+            for word, chance in zip(words, own_chances, strict=True)
+        ]
+        highest = max(own_chances, default=0.0)
+        checked.append(Checked(text, highest, suspects, _repaired(text, suspects), scored))
+    return checked
+
+
+def _suspect_words(
+    sentence: Sentence, chances: list[float], threshold: float, mask: int
+) -> list[_SuspectWords]:
+    """Each run of suspect words, masked alone: with one piece, and with as many as it has."""
+    runs, tokens = [], sentence.tokens
+    pairs = zip(sentence.words, chances, strict=True)
+    for is_suspect, group in itertools.groupby(pairs, lambda pair: pair[1] > threshold):
+        if is_suspect:
+            words, own = zip(*group, strict=True)
+            first, end = words[0].tokens.start, words[-1].tokens.stop
+            span = Word(
+                slice(words[0].characters.start, words[-1].characters.stop), slice(first, end)
+            )
+            gaps = dict.fromkeys([(mask,), (mask,) * (end - first)])
+            asked = [MaskedText(tokens[:first] + gap + tokens[end:], first, gap) for gap in gaps]
+            runs.append(_SuspectWords(span, max(own), asked))
+    return runs
+
+
+def _repaired(text: str, suspects: list[Suspect]) -> str:
+    for suspect in reversed(suspects):
+        text = text[: suspect.start] + (suspect.repair or suspect.text) + text[suspect.end :]
+    return text
+
+
+@jax.jit
+def _discriminate(model: KgPLM, tokens: Array, segments: Array) -> Array:
+    return model.discriminator(model.encoder(tokens, segments))

@@ -1,0 +1,68 @@
+"""The job of fact checking: it marks and repairs sentences, or measures how well it can."""
+
+import dataclasses
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from data_prep.common import paths
+from kgplm_jax import inputs
+from kgplm_jax.fact_check import sentences
+from kgplm_jax.fact_check.settings import FactCheckSettings
+from kgplm_jax.job import Job
+from kgplm_jax.probing.facts import Facts, holds_facts, read_facts
+from kgplm_jax.reporting.display import literal
+from kgplm_jax.reporting.results import Outcome, describe_skips, numbers_table
+from kgplm_jax.workdir.folder import Results, Workdir
+
+MOST_SHOWN = 200  # sentences of one file; checked.jsonl has them all
+
+
+class FactCheckJob(Job):
+    last_line = "A score is the model's suspicion, not the truth. The JSON is in {folder}"
+
+    def __init__(self, config: FactCheckSettings) -> None:
+        path = inputs.required(config, "data.path", "SENTENCES_OR_FACTS")
+        self.facts = facts = read_facts(path) if holds_facts(path) else None
+        texts = {} if facts else sentences.read_sentences(path)
+        self.config, self.source = config, inputs.model(config)
+        sentences.require_discriminator(self.source)
+        self.files = {file: sentences.parse_all(self.source, each) for file, each in texts.items()}
+        content = [[list(each.values()) for each in texts.values()], facts and facts.fingerprint()]
+        self.fingerprint = hashlib.sha256(msgspec.json.encode(content)).hexdigest()
+
+    def run(self, workdir: Workdir) -> Outcome:
+        from kgplm_jax.huggingface import weights
+        from kgplm_jax.inference.batching import in_float32
+
+        model = in_float32(weights.load(self.source))
+        return self._measure(model, self.facts) if self.facts else self._check(model)
+
+    def _check(self, model: Any) -> Outcome:
+        from kgplm_jax.fact_check.checking import check
+
+        results: Results = {}
+        lines, shown = [], list[Any]()
+        names = paths.named(list(map(Path, self.files)))
+        for name, (file, parsed) in zip(names, self.files.items(), strict=True):
+            checked = check(model, self.source, parsed, self.config.threshold)
+            marked = sum(bool(each.suspects) for each in checked)
+            results[name] = {"sentences": len(checked), "marked": marked}
+            lines += [{"set": name, **dataclasses.asdict(each)} for each in checked]
+            rest = f" The first {MOST_SHOWN} are shown." if len(checked) > MOST_SHOWN else ""
+            total = f"{file}: {marked} of {len(checked)} sentences are marked.{rest}"
+            shown += [*checked[:MOST_SHOWN], literal(total), ""]
+        return Outcome(results, {"checked.jsonl": lines}, shown=shown)
+
+    def _measure(self, model: Any, facts: Facts) -> Outcome:
+        from kgplm_jax.fact_check.statements import judge
+
+        results, statements, skipped = judge(model, self.source, facts, self.config.seed)
+        table = numbers_table(["Set"], ["Facts", "AUC at the object", "AUC at any word"])
+        for name, scores in results.items():
+            aucs = (f"{scores[key]:.1f}" for key in ("auc", "sentence_auc"))
+            table.add_row(literal(name), str(scores["facts"]), *aucs)
+        shown: list[Any] = [table, *map(literal, describe_skips(skipped))]
+        return Outcome(results, {"statements.jsonl": statements}, skipped, shown)

@@ -1,0 +1,1 @@
+"""GPT's pre-training and its zero-shot evaluation."""

@@ -1,0 +1,109 @@
+"""GPT's pre-training on a corpus, and its evaluation on tasks that it was not trained for."""
+
+from typing import Any
+
+from data_prep.common.errors import UserError
+from data_prep.corpus import Corpus
+from kgplm_jax import inputs
+from kgplm_jax.classification import datasets, predictions
+from kgplm_jax.classification.predictions import LabelledSet
+from kgplm_jax.classification.settings import RELEASED_GPT
+from kgplm_jax.classification.tasks import spec_of
+from kgplm_jax.gpt.settings import GPTModelConfig, GPTPretrainSettings, ZeroShotSettings
+from kgplm_jax.huggingface.family import DECODER
+from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.inputs import TrainingSet
+from kgplm_jax.job import CorpusJob, Job
+from kgplm_jax.reporting.results import Outcome
+from kgplm_jax.workdir.folder import Workdir
+
+
+class GPTPretrainJob(CorpusJob):
+    card_title = "Pre-training (GPT, Radford et al. 2018)"
+    training_module = "kgplm_jax.gpt.training"
+
+    def __init__(self, config: GPTPretrainSettings) -> None:
+        corpus, self.held_out = inputs.corpora(config)
+        self.config, self.fingerprint = config, corpus.fingerprint
+        self.data = TrainingSet.of_corpus(_language_model(config, corpus), corpus)
+        if config.model.name:
+            inputs.check_corpus(self.data.source, self.held_out)
+        else:
+            _check_alike(corpus, self.held_out)
+
+    def run(self, workdir: Workdir) -> Outcome:
+        from kgplm_jax.gpt.training import pretrain
+
+        return Outcome(pretrain(self.config, workdir, self.data, self.held_out), shown=[])
+
+    @staticmethod
+    def training_set(config: GPTPretrainSettings, tokens: float | None) -> TrainingSet:
+        corpus = None if tokens else Corpus(config.data.path)
+        return TrainingSet.of_corpus(_language_model(config, corpus), corpus, tokens)
+
+
+class ZeroShotJob(Job):
+    def __init__(self, config: ZeroShotSettings) -> None:
+        path, spec = inputs.required(config, "data.path", "FILE"), spec_of(config.data)
+        if spec.name not in ("sst2", "cola") and spec.kind != "multiple_choice":
+            raise UserError(
+                f"data.task is {spec.name}, which has no zero-shot form. Use sst2 for sentiment, "
+                "cola for acceptability, or race, story_cloze or multiple_choice."
+            )
+        self.config, self.spec = config, spec
+        self.sets = datasets.read_sets(path, spec, needs_labels=bool(config.data.label))
+        self.source = inputs.model(config, DECODER)
+        self.length = self.source.check_length(config.data.length, "data.length")
+        self.fingerprint = datasets.fingerprint(*self.sets)
+
+    def run(self, workdir: Workdir) -> Outcome:
+        from kgplm_jax.gpt.zero_shot import ZeroShot
+        from kgplm_jax.huggingface import weights
+        from kgplm_jax.inference import batching
+        from kgplm_jax.models.heads import GPT
+
+        model, mesh = batching.on_all_devices(weights.load(self.source, kind=GPT))
+        solver = ZeroShot(model, self.source, self.length, mesh)
+        labelled = [LabelledSet(each, solver.outputs(each.items, self.spec)) for each in self.sets]
+        return predictions.outcome(labelled, self.spec)
+
+
+def _language_model(config: GPTPretrainSettings, corpus: Corpus | None) -> Pretrained:
+    """The model in `model.name`, or a new one. Without a corpus, it has GPT's tokenizer."""
+    if config.model.name:
+        source = inputs.model(config, DECODER)
+        if source.task_settings("classification"):
+            raise UserError(f"model.name: {source.name} is fine-tuned. Name a language model.")
+        return source
+    if corpus:
+        return _new_model(config.model, corpus.tokenizer(), corpus.length)
+    released = Pretrained.find(RELEASED_GPT, DECODER)
+    return _new_model(config.model, released.tokenizer, released.sizes.max_length)
+
+
+def _check_alike(corpus: Corpus, held_out: Corpus | None) -> None:
+    if held_out and (
+        held_out.tokenizer_fingerprint != corpus.tokenizer_fingerprint
+        or held_out.length > corpus.length
+    ):
+        raise UserError(
+            f"data.eval_path: build {held_out.path} with the --tokenizer and --length of data.path."
+        )
+
+
+def _new_model(model: GPTModelConfig, tokenizer: Any, length: int) -> Pretrained:
+    """A GPT with no weights yet, for rows of `length` tokens."""
+    from transformers import OpenAIGPTConfig
+
+    width = model.width or 768
+    heads = model.heads or max(width // 64, 1)
+    if width % heads:
+        raise UserError(f"model.width is {width}: set model.heads to a divisor of that.")
+    config = OpenAIGPTConfig(
+        vocab_size=len(tokenizer),
+        n_positions=length,
+        n_embd=width,
+        n_layer=model.depth or 12,
+        n_head=heads,
+    )
+    return Pretrained("A new GPT", config, tokenizer)

@@ -1,0 +1,1 @@
+"""Loading models that `transformers` saved, and exporting models that it loads."""

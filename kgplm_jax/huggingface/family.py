@@ -1,0 +1,33 @@
+"""What a family of models must define. The families themselves are in `families/`."""
+
+import functools
+import importlib
+import pkgutil
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from kgplm_jax.huggingface import families
+from kgplm_jax.models.architecture import Architecture
+
+ENCODER, DECODER = "encoder", "decoder"
+
+
+class Family(NamedTuple):
+    """Models that `transformers` saves with the same config keys and weight names."""
+
+    model_types: tuple[str, ...]  # the values of `model_type` in config.json
+    kind: str  # ENCODER or DECODER
+    prefix: str  # `base_model_prefix` in transformers
+    architecture: Callable[[Any], Architecture]  # from the transformers config
+    # Our name of a layer or a weight: theirs. `{}` is a block's number. Several of theirs, with
+    # spaces between them, are concatenated in ours. A name that is not listed is the same in both.
+    names: Mapping[str, str]
+    requirements: Callable[[Any], dict[str, Any]]  # config values without which we compute wrongly
+    uses_conv1d: bool = False  # its blocks store a matrix as [inputs, outputs], as Flax does
+
+
+@functools.cache
+def by_model_type() -> dict[str, Family]:
+    modules = pkgutil.iter_modules(families.__path__, f"{families.__name__}.")
+    found = [importlib.import_module(module.name).FAMILY for module in modules]
+    return {name: family for family in found for name in family.model_types}

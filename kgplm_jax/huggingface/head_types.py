@@ -1,0 +1,34 @@
+"""The table of heads: how an export says which task it is for. It imports no JAX."""
+
+from typing import Any, NamedTuple
+
+
+class HeadType(NamedTuple):
+    class_suffix: str  # of the class in `architectures` of config.json
+    auto_class: str
+    pipeline_tag: str
+    settings_key: str = ""  # where config.json keeps the settings that the head was trained with
+
+
+HEAD_TYPES = {
+    "masked_lm": HeadType("ForMaskedLM", "AutoModelForMaskedLM", "fill-mask"),
+    "causal_lm": HeadType("LMHeadModel", "AutoModelForCausalLM", "text-generation"),
+    "qa": HeadType(
+        "ForQuestionAnswering",
+        "AutoModelForQuestionAnswering",
+        "question-answering",
+        settings_key="kgplm_reading",
+    ),
+    "classification": HeadType(
+        "ForSequenceClassification",
+        "AutoModelForSequenceClassification",
+        "text-classification",
+        settings_key="kgplm_task",
+    ),
+}
+
+
+def of_export(config: dict[str, Any]) -> HeadType:
+    """From the content of an export's config.json."""
+    (name,) = config["architectures"]
+    return next(head for head in HEAD_TYPES.values() if name.endswith(head.class_suffix))

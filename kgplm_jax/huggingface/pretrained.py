@@ -1,0 +1,152 @@
+"""A model on the hub or in a folder: its settings, tokenizer and files. No JAX here."""
+
+import contextlib
+import copy
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+
+from data_prep.common import tokenizer as tokenizers
+from data_prep.common.errors import UserError
+from data_prep.common.hub import model_file
+from kgplm_jax.huggingface.family import ENCODER, Family, by_model_type
+from kgplm_jax.huggingface.head_types import HEAD_TYPES
+from kgplm_jax.models.architecture import Architecture
+
+EXPORT_FORMAT = 1
+DISCRIMINATOR_FILE = "discriminator.safetensors"
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    name: str
+    config: Any  # as transformers reads it
+    tokenizer: Any
+
+    @classmethod
+    def find(cls, name: str, kind: str | None = ENCODER) -> "Pretrained":
+        """Reads all but the weights, and refuses a model that we would compute wrongly."""
+        from transformers import AutoConfig
+
+        name = os.path.expanduser(name)
+        file = Path(name, "config.json")
+        if Path(name).exists() and not (file.is_file() and b'"model_type"' in file.read_bytes()):
+            raise UserError(
+                f"model.name: {name} has no config.json with a model_type. Name a model's folder; "
+                "for a run, name its export/."
+            )
+        try:
+            config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+        except Exception as error:  # the hub, JSON and a config's checks share no narrower type
+            raise UserError(
+                f"model.name: cannot load {name}. Name a model's folder, or a model on the hub "
+                f"while online. ({str(error).splitlines()[0]})"
+            ) from error
+        family = cls(name, config, None).require_kind(kind)
+        if getattr(config, "kgplm_format_version", EXPORT_FORMAT) > EXPORT_FORMAT:
+            raise UserError(f"model.name: {name} has a newer export format. Upgrade kgplm-jax.")
+        for key, needed in family.requirements(config).items():
+            if getattr(config, key, needed) != needed:
+                raise UserError(
+                    f"model.name: {name} is not supported. Use one with {key}={needed}."
+                )
+        tokenizer = tokenizers.load(name)
+        lacks_mask = family.kind == ENCODER and tokenizer.mask_token_id is None
+        if lacks_mask or len(tokenizer) > config.vocab_size:
+            raise UserError(
+                f"model.name: the tokenizer of {name} has no mask token, or more tokens than the "
+                "model. Save the model's own tokenizer beside it."
+            )
+        return cls(name, config, tokenizer)
+
+    @property
+    def family(self) -> Family:
+        return by_model_type()[self.config.model_type]
+
+    @property
+    def sizes(self) -> Architecture:
+        return self.family.architecture(self.config)
+
+    @property
+    def special_ids(self) -> list[int]:
+        """The special tokens, and any rows of the embedding that no token has."""
+        return [
+            *self.tokenizer.all_special_ids,
+            *range(len(self.tokenizer), self.config.vocab_size),
+        ]
+
+    @property
+    def is_ordinary(self) -> np.ndarray:
+        """For each id of the vocabulary, whether it is a token other than a special one."""
+        return ~np.isin(np.arange(self.sizes.vocabulary), self.special_ids)
+
+    def check_length(self, length: int | None, key: str) -> int:
+        """`length`, or without it the most that the model reads."""
+        if length and length > self.sizes.max_length:
+            raise UserError(
+                f"{key} is {length}, but model.name={self.name} reads at most "
+                f"{self.sizes.max_length} tokens. Lower it."
+            )
+        return length or self.sizes.max_length
+
+    def require_kind(self, kind: str | None) -> Family:
+        types = [name for name, family in by_model_type().items() if kind in (None, family.kind)]
+        if self.config.model_type not in types:
+            raise UserError(
+                f"model.name: {self.name} is a {self.config.model_type} model. "
+                f"Use one of these types: {', '.join(types)}."
+            )
+        return self.family
+
+    def task_settings(self, head_type: str) -> Any:
+        """The settings that our export was fine-tuned with. None for any other model."""
+        return getattr(self.config, HEAD_TYPES[head_type].settings_key, None)
+
+    def with_task_settings(self, head_type: str, settings: Any) -> "Pretrained":
+        """A copy whose export will keep these settings."""
+        config = copy.deepcopy(self.config)
+        setattr(config, HEAD_TYPES[head_type].settings_key, settings)
+        return Pretrained(self.name, config, self.tokenizer)
+
+    def has_head(self, head: str) -> bool:
+        """Whether some weight's name starts with `head`. Only the files' headers are read."""
+        for file in self.weight_files():
+            with opened(file) as weights:
+                if any(name.startswith(f"{head}.") for name in weights.offset_keys()):
+                    return True
+        return False
+
+    def check_weights(self) -> None:
+        """Downloads them if need be, and reads their headers."""
+        self.has_head("")
+
+    def weight_files(self) -> list[Path]:
+        """The model's safetensors files, downloaded if need be."""
+        head = [path] if (path := self.file(DISCRIMINATOR_FILE)) else []
+        if whole := self.file("model.safetensors"):
+            return [whole, *head]
+        if index := self.file("model.safetensors.index.json"):
+            names = sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
+            return [path for name in names if (path := self.file(name))] + head
+        raise UserError(
+            f"model.name: {self.name} has no model.safetensors. Load it in transformers, and "
+            "write it to a folder with save_pretrained."
+        )
+
+    def file(self, name: str) -> Path | None:
+        return model_file(self.name, name)
+
+
+@contextlib.contextmanager
+def opened(file: Path) -> Iterator[Any]:
+    try:
+        with safetensors.safe_open(file, "numpy") as weights:
+            yield weights
+    except safetensors.SafetensorError as error:
+        raise UserError(f"{file} is damaged ({error}). Copy or download it again.") from error

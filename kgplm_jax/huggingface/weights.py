@@ -1,0 +1,125 @@
+"""Converts weights between the names and layouts of `transformers` and ours."""
+
+import copy
+import re
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import safetensors.numpy
+from flax import nnx
+
+from data_prep.common.errors import UserError
+from data_prep.common.files import atomic_folder
+from kgplm_jax.huggingface.family import Family
+from kgplm_jax.huggingface.head_types import HEAD_TYPES
+from kgplm_jax.huggingface.pretrained import DISCRIMINATOR_FILE, EXPORT_FORMAT, Pretrained, opened
+from kgplm_jax.models import flatten
+from kgplm_jax.models.architecture import Architecture
+from kgplm_jax.models.heads import KgPLM
+from kgplm_jax.models.transformer import Compute
+
+_LEAVES = {"kernel": "weight", "scale": "weight", "bias": "bias"}
+
+
+def their_names(ours: str, family: Family) -> list[str]:
+    """The names in `transformers` of the tensors that make up one of our weights."""
+    pattern, numbers = re.sub(r"\d+", "{}", ours), re.findall(r"\d+", ours)
+    if pattern in family.names:
+        return family.names[pattern].format(*numbers).split()
+    layer, _, leaf = pattern.rpartition(".")
+    stems = family.names.get(layer, layer).format(*numbers).split()
+    return [f"{stem}.{_LEAVES[leaf]}" for stem in stems]
+
+
+def _transposed(ours: str, array: np.ndarray, family: Family) -> np.ndarray:
+    """PyTorch's linear layers store their matrix transposed."""
+    is_conv1d = family.uses_conv1d and ".blocks." in ours
+    return array.T if ours.endswith(".kernel") and not is_conv1d else array
+
+
+def to_theirs(model: Any, family: Family) -> dict[str, np.ndarray]:
+    """The weights, or their gradients, under PyTorch's names and in its layout."""
+    tensors: dict[str, np.ndarray] = {}
+    for ours, array in flatten.to_dict(model).items():
+        names = their_names(ours, family)
+        parts = np.split(_transposed(ours, np.asarray(array), family), len(names))
+        tensors |= zip(names, map(np.ascontiguousarray, parts), strict=True)
+    return tensors
+
+
+def load(
+    source: Pretrained,
+    compute: Compute = Compute(),
+    sizes: Architecture | None = None,
+    seed: int = 0,
+    kind: Callable[[Architecture, Compute, nnx.Rngs], Any] = KgPLM,
+) -> Any:
+    """The model, with its weights on the host. A head that may be missing is drawn by `seed`."""
+    sizes = sizes or source.sizes
+    model = nnx.eval_shape(lambda: kind(sizes, compute, nnx.Rngs(0)))
+    new = [head for head in model.optional_heads if not source.has_head(head)]
+    for head in new:
+        setattr(model, head, model.optional_heads[head](sizes, nnx.Rngs(seed)))
+    tensors = _read(source)
+
+    def convert(ours: str, like: Any) -> Any:
+        if ours.partition(".")[0] in new:
+            return like
+        names = their_names(ours, source.family)
+        if missing := [name for name in names if name not in tensors]:
+            cure = "Use a masked language model, saved with its head"
+            raise UserError(
+                f"model.name: {source.name} has no weight {missing[0]}. "
+                f"{cure if ours.startswith('lm_head.') else 'Save the model again'}."
+            )
+        whole = np.concatenate([tensors.pop(name) for name in names], dtype=np.float32)
+        array = np.ascontiguousarray(_transposed(ours, whole, source.family))
+        if array.shape != like.shape:
+            raise UserError(
+                f"model.name: {names[0]} of {source.name} does not have the shape that its "
+                "config.json gives. Save the model again."
+            )
+        return array
+
+    return flatten.from_dict(
+        model, {ours: convert(ours, like) for ours, like in flatten.to_dict(model).items()}
+    )
+
+
+def _read(source: Pretrained) -> dict[str, np.ndarray]:
+    tensors = {}
+    for file in source.weight_files():
+        with opened(file) as weights:
+            for stored in weights.offset_keys():
+                # The first BERT checkpoints have older names, and a model without a head no prefix.
+                name = stored.replace(".gamma", ".weight").replace(".beta", ".bias")
+                tensors[name] = tensors[f"{source.family.prefix}.{name}"] = weights.get_tensor(
+                    stored
+                )
+    return tensors
+
+
+def export(model: Any, source: Pretrained, folder: Path, discriminator: bool = False) -> None:
+    """Writes a folder that `transformers` loads. Other files in that folder are kept."""
+    tensors = to_theirs(jax.device_get(model), source.family)
+    head = {name: tensors[name] for name in tensors if name.startswith("discriminator.")}
+    tensors = {n: array for n, array in tensors.items() if n.split(".")[0] not in model.own_heads}
+    config = copy.deepcopy(source.config)
+    # The name is put together here, because the table of classes in `transformers` needs PyTorch.
+    class_prefix = type(config).__name__.removesuffix("Config")
+    config.architectures = [class_prefix + HEAD_TYPES[model.head_type].class_suffix]
+    config.dtype = "float32"
+    config.kgplm_format_version = EXPORT_FORMAT
+
+    files = {"model.safetensors": tensors} | ({DISCRIMINATOR_FILE: head} if discriminator else {})
+    with atomic_folder(folder) as partial:
+        config.save_pretrained(partial)
+        source.tokenizer.save_pretrained(partial)
+        for name, content in files.items():
+            safetensors.numpy.save_file(content, partial / name, {"format": "pt"})
+            # safetensors makes a file that only its owner may read.
+            shutil.copymode(partial / "config.json", partial / name)

@@ -1,0 +1,155 @@
+"""The model's passes over many texts, packed into rows, at the highest matmul precision."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from flax import nnx
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jaxtyping import Array, ArrayLike
+
+from data_prep.common import progress
+from kgplm_jax.distributed import hosts, sharding
+from kgplm_jax.inference.masked_texts import TokenIds
+from kgplm_jax.models import flatten
+from kgplm_jax.models.architecture import Architecture
+from kgplm_jax.models.heads import KgPLM
+from kgplm_jax.models.transformer import Compute
+from kgplm_jax.training import packing
+
+_PRECISION = "highest"
+_ROW_LENGTH = 64  # short texts share a row, and attention over a longer one would be wasted
+_TOKENS_AT_ONCE = {"cpu": 512, "accelerator": 16384}  # on each device
+
+
+class _TokenizedText(NamedTuple):
+    tokens: np.ndarray
+    segments: np.ndarray
+
+
+def in_float32(model: KgPLM) -> KgPLM:
+    """The same weights on one device, with the plainest way of computing."""
+    weights = jax.device_put(flatten.to_dict(model), jax.local_devices()[0])
+    return flatten.from_dict(_plain(model.encoder.sizes), weights)
+
+
+def on_all_devices(model: Any) -> tuple[Any, Mesh]:
+    """A copy of the weights on each device, and the mesh to spread rows over."""
+    mesh = sharding.make_mesh(fsdp=1)
+    return sharding.spread(model, NamedSharding(mesh, PartitionSpec())), mesh
+
+
+@functools.cache
+def _plain(sizes: Architecture) -> KgPLM:
+    return nnx.eval_shape(lambda: KgPLM(sizes, Compute(), nnx.Rngs(0)))
+
+
+def over_texts(
+    function: Callable[[KgPLM, Array, Array], ArrayLike],
+    model: KgPLM,
+    texts: Iterable[TokenIds],
+    caption: str | None = None,
+) -> Iterator[tuple[TokenIds, np.ndarray]]:
+    """Each distinct text, with what `function(model, tokens, segments)` gives for its tokens."""
+    distinct = list(dict.fromkeys(texts))
+    examples = [
+        _TokenizedText(np.array(text, np.int32), np.ones(len(text), np.int32)) for text in distinct
+    ]
+    length = row_length(max(map(len, distinct), default=0))
+    for number, output in over_examples(
+        lambda rows: function(model, *rows), examples, length, caption
+    ):
+        yield distinct[number], output
+
+
+def row_length(longest: int, most: int = 2**31) -> int:
+    """One of a few, since each is a compilation."""
+    return min(max(_ROW_LENGTH, _power_of_two(longest)), most)
+
+
+def over_examples(
+    function: Callable[[Any], ArrayLike],
+    examples: Sequence[Any],
+    length: int,
+    caption: str | None = None,
+    mesh: Mesh | None = None,
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Each example's number, with its own part of what `function(rows)` gives for each token.
+
+    With a `caption`, progress is shown. With a `mesh`, the rows are spread over it.
+    """
+    if not examples:
+        return
+    lengths = [len(each.segments) for each in examples]
+    places = packing.arrange(lengths, length)
+    rows = [packing.join([examples[number] for number in row], length) for row in places]
+    chunks = in_chunks(
+        lambda *arrays: function(type(rows[0])(*arrays)),
+        _rows_at_once(rows[0], jax.default_backend()),
+        *map(np.stack, zip(*rows, strict=True)),
+        mesh=mesh,
+    )
+    outputs = (row for chunk in chunks for row in chunk)
+    with progress.showing(caption, len(rows)) as show:
+        for done, (row, output) in enumerate(zip(places, outputs, strict=True), 1):
+            ends = np.cumsum([lengths[number] for number in row])
+            yield from zip(row, np.split(output, ends), strict=False)
+            show(done)
+
+
+def in_chunks(
+    function: Callable[..., Any], most: int, *arrays: np.ndarray, mesh: Mesh | None = None
+) -> Iterator[Any]:
+    """Maps `function` over chunks of one size, so that it compiles once."""
+    count, devices = len(arrays[0]), mesh.size if mesh else 1
+    size = devices * min(most, _power_of_two(-(-count // devices)))
+
+    def run(start: int) -> Any:
+        chunk = [array[np.arange(start, start + size) % count] for array in arrays]
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(jax.default_matmul_precision(_PRECISION))
+            if mesh:
+                chunk = sharding.spread(chunk, NamedSharding(mesh, sharding.ROWS))
+                stack.enter_context(jax.set_mesh(mesh))
+            result = function(*chunk)
+        result = jax.device_get(hosts.gather(result) if mesh else result)
+        return jax.tree.map(lambda array: array[: count - start], result)
+
+    yield run(0)
+    # A second chunk fills the gaps in which the first leaves cores idle. On several devices, two
+    # threads could start their collectives in different orders.
+    threads = 2 if devices == 1 else 1
+    with ThreadPoolExecutor(threads) as pool:
+        ahead = []
+        for start in range(size, count, size):
+            ahead.append(pool.submit(run, start))
+            if len(ahead) > threads:
+                yield ahead.pop(0).result()
+        yield from (each.result() for each in ahead)
+
+
+def lower(
+    function: Callable[[Any, Any], Any], model: Any, row: Any, mesh: Mesh, platform: str
+) -> jax.stages.Lowered:
+    """`function(model, rows)` as `over_examples` runs it, from shapes alone."""
+    count = mesh.size * _rows_at_once(row, platform)
+    weights = sharding.shapes(model, sharding.of_weights(model, mesh))
+    rows = sharding.shapes(row, NamedSharding(mesh, sharding.ROWS), count)
+    with (
+        jax.default_matmul_precision(_PRECISION),
+        jax.sharding.use_abstract_mesh(mesh.abstract_mesh),
+    ):
+        return jax.jit(function).lower(weights, rows)
+
+
+def _rows_at_once(row: Any, platform: str) -> int:
+    budget = _TOKENS_AT_ONCE["cpu" if platform == "cpu" else "accelerator"]
+    return max(1, round(budget / row.tokens.size))
+
+
+def _power_of_two(at_least: int) -> int:
+    return 1 << (at_least - 1).bit_length()

@@ -1,0 +1,47 @@
+"""Texts with a gap, as token ids."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+TokenIds = tuple[int, ...]
+
+
+class MaskedText(NamedTuple):
+    tokens: TokenIds  # with the special tokens, and a mask for each piece of the answer
+    first_mask: int
+    answer: TokenIds
+
+    @property
+    def masks(self) -> slice:
+        return slice(self.first_mask, self.first_mask + len(self.answer))
+
+
+def tokenize(tokenizer: Any, texts: Sequence[str], special_tokens: bool = False) -> Any:
+    """Tokenises plain text: a literal `<mask>` stays text."""
+    return tokenizer(
+        texts, add_special_tokens=special_tokens, split_special_tokens=True, verbose=False
+    )
+
+
+def token_ids(tokenizer: Any, texts: Iterable[str]) -> dict[str, TokenIds]:
+    distinct = list(dict.fromkeys(texts))
+    ids = tokenize(tokenizer, distinct)["input_ids"] if distinct else []
+    return dict(zip(distinct, map(tuple, ids), strict=True))
+
+
+def with_masks(tokenizer: Any, gaps: Iterable[tuple[str, TokenIds, str]]) -> list[MaskedText]:
+    """A question for each (text before, answer, text after).
+
+    The answer's first piece carries the space before it, so the text before loses its own.
+    """
+    gaps = [(before.rstrip(), answer, after) for before, answer, after in gaps]
+    ids = token_ids(tokenizer, (text for before, _, after in gaps for text in (before, after)))
+    first, mask, last = tokenizer.cls_token_id, tokenizer.mask_token_id, tokenizer.sep_token_id
+    return [
+        MaskedText(
+            (first, *ids[before], *[mask] * len(answer), *ids[after], last),
+            1 + len(ids[before]),
+            answer,
+        )
+        for before, answer, after in gaps
+    ]

@@ -1,0 +1,68 @@
+"""Finds the model and the data that a job's settings name, and checks that they fit together."""
+
+import math
+import operator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from data_prep.common import tokenizer
+from data_prep.common.errors import UserError
+from data_prep.corpus import Corpus
+from kgplm_jax.huggingface.family import ENCODER
+from kgplm_jax.huggingface.pretrained import Pretrained
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """The model and the size of the data: all that compiling a training step needs."""
+
+    source: Pretrained
+    examples: int  # or the rows of a corpus
+    lengths: np.ndarray  # of each example in tokens, or one length for all
+    corpus: Corpus | None = None
+
+    @classmethod
+    def assumed(cls, source: Pretrained, tokens: float, length: int) -> "TrainingSet":
+        return cls(source, math.ceil(tokens / length), np.array([length]))
+
+    @classmethod
+    def of_corpus(
+        cls, source: Pretrained, corpus: Corpus | None, tokens: float | None = None
+    ) -> "TrainingSet":
+        if corpus is None:
+            return cls.assumed(source, tokens or 0, source.sizes.max_length)
+        check_corpus(source, corpus)
+        return cls(source, corpus.manifest.rows["train"], np.array([corpus.length]), corpus)
+
+
+def required(config: Any, key: str, example: str) -> str:
+    """The value of a key such as `data.path`, which must not be empty."""
+    if not (value := operator.attrgetter(key)(config)):
+        raise UserError(f"{key} is not set. Add --config.{key}={example}.")
+    return value
+
+
+def model(config: Any, kind: str = ENCODER) -> Pretrained:
+    return Pretrained.find(required(config, "model.name", "RUN/export"), kind)
+
+
+def corpora(config: Any) -> tuple[Corpus, Corpus | None]:
+    """The corpus to train on, and the one in `data.eval_path` if that is set."""
+    corpus = Corpus(required(config, "data.path", "CORPUS"))
+    return corpus, Corpus(config.data.eval_path) if config.data.eval_path else None
+
+
+def check_corpus(source: Pretrained, corpus: Corpus | None) -> None:
+    """Refuses a corpus with another tokenizer than the model's, or with rows that are too long."""
+    if corpus and corpus.tokenizer_fingerprint != tokenizer.fingerprint(source.tokenizer):
+        raise UserError(
+            f"The tokenizer of the corpus {corpus.path} does not fit model.name={source.name}. "
+            f"Build the corpus again with --tokenizer {source.name}."
+        )
+    if corpus and corpus.length > source.sizes.max_length:
+        raise UserError(
+            f"The corpus {corpus.path} has rows of {corpus.length} tokens, too long for "
+            f"model.name={source.name}. Build it again with --length {source.sizes.max_length}."
+        )

@@ -1,0 +1,32 @@
+"""The table of jobs. A job's module is imported only when the job is used."""
+
+import pkgutil
+from typing import Any
+
+from kgplm_jax.classification.settings import FinetuneSettings, LabelSettings
+from kgplm_jax.config import Section
+from kgplm_jax.fact_check.settings import FactCheckSettings
+from kgplm_jax.gpt.settings import GPTPretrainSettings, ZeroShotSettings
+from kgplm_jax.pretraining.settings import PretrainSettings
+from kgplm_jax.probing.settings import LamaSettings
+from kgplm_jax.qa.settings import AnswerSettings, QASettings
+
+_CLASSES: dict[type[Section], str] = {
+    PretrainSettings: "pretraining.job:PretrainJob",
+    LamaSettings: "probing.job:LamaJob",
+    FactCheckSettings: "fact_check.job:FactCheckJob",
+    QASettings: "qa.job:QAJob",
+    AnswerSettings: "qa.job:AnswerJob",
+    GPTPretrainSettings: "gpt.job:GPTPretrainJob",
+    ZeroShotSettings: "gpt.job:ZeroShotJob",
+    FinetuneSettings: "classification.job:FinetuneJob",
+    LabelSettings: "classification.job:LabelJob",
+}
+
+# Each job's class of settings, by the name that a preset gives to `presets.defaults`.
+JOBS = {str(settings.__struct_config__.tag): settings for settings in _CLASSES}
+
+
+def job_class(config: object) -> Any:
+    """The subclass of `job.Job` that runs these settings."""
+    return pkgutil.resolve_name(f"kgplm_jax.{_CLASSES[type(config)]}")  # type: ignore[index]

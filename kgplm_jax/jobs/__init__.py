@@ -1,1 +1,0 @@
-"""What a preset runs. A job checks its input, and only then loads JAX."""

@@ -1,0 +1,22 @@
+"""A tree of arrays by dotted names, such as `encoder.blocks.0.qkv.kernel`.
+
+Checkpoints and exports are keyed by these names, not by any library's tree classes.
+"""
+
+from typing import Any, TypeVar
+
+import jax
+
+Tree = TypeVar("Tree")
+
+
+def to_dict(tree: Any) -> dict[str, Any]:
+    return {
+        jax.tree_util.keystr(path, simple=True, separator=".").removesuffix(".value"): leaf
+        for path, leaf in jax.tree.leaves_with_path(tree)
+    }
+
+
+def from_dict(like: Tree, arrays: dict[str, Any]) -> Tree:
+    """A tree of the same structure as `like` that holds `arrays`."""
+    return jax.tree.unflatten(jax.tree.structure(like), [arrays[name] for name in to_dict(like)])

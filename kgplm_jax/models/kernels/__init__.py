@@ -1,0 +1,1 @@
+"""The implementations of attention: plain, and fused for GPUs and TPUs."""

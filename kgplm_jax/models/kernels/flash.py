@@ -1,0 +1,234 @@
+"""FlashAttention (Dao 2023) for NVIDIA GPUs, with packed rows and reproducible dropout.
+
+The fused kernels that JAX ships lack one or the other. These read the fused QKV projection and
+write its gradient in place, skip tiles that lie between two pieces, and use no atomics, so their
+results repeat bit for bit. Off a GPU they run in Pallas's interpreter, for tests.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.experimental import pallas as pl
+from jax.experimental.pallas import triton
+from jaxtyping import Array, Float, Int, UInt32
+
+from kgplm_jax.distributed import sharding
+from kgplm_jax.models import dropout
+from kgplm_jax.models.segments import ends, starts
+
+Ref = Any  # a kernel's view of one head of one row
+QUERY, KEY, VALUE = range(3)
+HIDDEN = -1e30  # finite, since a whole tile may be hidden from a query
+
+
+class Tiling(NamedTuple):
+    own: int  # positions whose result one program writes
+    other: int  # positions that it reads in each turn of its loop
+    warps: int
+    stages: int
+
+
+FORWARD = Tiling(own=64, other=64, warps=4, stages=2)
+BACKWARD = Tiling(own=64, other=64, warps=4, stages=2)
+
+
+def attend(
+    qkv: Float[Array, "batch length 3 heads size"],
+    segments: Int[Array, "batch length"],
+    noise: UInt32[Array, "batch heads 2 length"] | None,
+    rate: float,
+    causal: bool,
+) -> Float[Array, "batch length heads size"]:
+    """Attention within runs of equal `segments`. `noise` holds the queries' and keys' words."""
+    batch, length, _, heads, size = qkv.shape
+    if noise is None:
+        noise, rate = jnp.zeros((batch, heads, 2, length), jnp.uint32), 0.0
+    more = -length % max(*FORWARD[:2], *BACKWARD[:2])
+    wider = max(16, pl.next_power_of_2(size)) - size
+    qkv = jnp.pad(qkv, [(0, 0), (0, more), (0, 0), (0, 0), (0, wider)])
+    segments = jnp.pad(segments, [(0, 0), (0, more)], constant_values=-1)
+    noise = jnp.pad(noise, [(0, 0), (0, 0), (0, 0), (0, more)])
+    first, end = starts(segments), ends(segments)
+    own = jnp.broadcast_to(jnp.arange(length + more), segments.shape)
+    # The range of the keys that a position sees as a query, then of the queries that see it.
+    pieces = jnp.stack([first, own + 1, own, end] if causal else [first, end] * 2, axis=1)
+    return _attend(qkv, pieces, noise, size**-0.5, rate)[:, :length, :, :size]
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(3, 4))
+def _attend(qkv: Array, pieces: Array, noise: Array, scale: float, rate: float) -> Array:
+    return _forward(qkv, pieces, noise, scale, rate)[0]
+
+
+def _forward(
+    qkv: Array, pieces: Array, noise: Array, scale: float, rate: float
+) -> tuple[Array, tuple[Array, ...]]:
+    batch, length, _, heads, size = qkv.shape
+    out, log_totals = _launch(
+        functools.partial(_forward_kernel, scale=scale, rate=rate),
+        "attention_forward",
+        FORWARD,
+        inputs=[(qkv, 3), (pieces, None), (noise, 1)],
+        outputs=[
+            (jax.ShapeDtypeStruct((batch, length, heads, size), qkv.dtype), 2),
+            (jax.ShapeDtypeStruct((batch, heads, length), jnp.float32), 1),
+        ],
+    )
+    return out, (qkv, pieces, noise, out, log_totals)
+
+
+def _backward(
+    scale: float, rate: float, saved: tuple[Array, ...], d_out: Array
+) -> tuple[Array, None, None]:
+    qkv, pieces, noise, out, log_totals = saved
+    deltas = (out.astype(jnp.float32) * d_out).sum(-1).swapaxes(1, 2) * (1 - rate)
+    (d_qkv,) = _launch(
+        functools.partial(_backward_kernel, scale=scale, rate=rate),
+        "attention_backward",
+        BACKWARD,
+        inputs=[(qkv, 3), (pieces, None), (noise, 1), (d_out, 2), (log_totals, 1), (deltas, 1)],
+        outputs=[(jax.ShapeDtypeStruct(qkv.shape, qkv.dtype), 3)],
+    )
+    return d_qkv, None, None
+
+
+_attend.defvjp(_forward, _backward)
+
+
+def _launch(
+    kernel: Callable[..., None],
+    name: str,
+    tiling: Tiling,
+    inputs: list[tuple[Array, int | None]],
+    outputs: list[tuple[jax.ShapeDtypeStruct, int]],
+) -> list[Array]:
+    """Runs one program for each tile, head and row. Arrays come with the axis of their heads."""
+
+    def one_head(array: Any, head_axis: int | None) -> pl.BlockSpec:
+        axes = range(1, array.ndim)
+        return pl.BlockSpec(
+            (None, *(None if axis == head_axis else array.shape[axis] for axis in axes)),
+            lambda _, head, row: (row, *(head if axis == head_axis else 0 for axis in axes)),
+        )
+
+    batch, length, _, heads, _ = inputs[0][0].shape
+    return pl.pallas_call(
+        functools.partial(kernel, tiling=tiling),
+        grid=(length // tiling.own, heads, batch),
+        in_specs=[one_head(*pair) for pair in inputs],
+        out_specs=[one_head(*pair) for pair in outputs],
+        out_shape=[shape for shape, _ in outputs],
+        compiler_params=triton.CompilerParams(num_warps=tiling.warps, num_stages=tiling.stages),
+        interpret=sharding.platform() not in sharding.GPU_PLATFORMS,
+        name=name,
+    )(*(array for array, _ in inputs))
+
+
+def _dot(a: Array, b: Array) -> Array:
+    return jnp.dot(a.astype(b.dtype), b, preferred_element_type=jnp.float32)
+
+
+def _over_visible_tiles(
+    pieces: Ref, role: int, tiling: Tiling, turn: Callable[..., Any], carry: Any
+) -> Any:
+    """Folds `turn(other positions, which pairs are visible, carry)` over this program's pieces."""
+    first, lower, upper = pl.program_id(0) * tiling.own, 2 * role, 2 * role + 1
+    start, end = (pieces[side, pl.ds(first, tiling.own)][:, None] for side in (lower, upper))
+
+    def body(tile: Array, carry: Any) -> Any:
+        others = tile * tiling.other + jnp.arange(tiling.other)[None, :]
+        # Unsigned, so that one comparison tests both bounds.
+        visible = (others - start).astype(jnp.uint32) < (end - start).astype(jnp.uint32)
+        return turn(pl.ds(tile * tiling.other, tiling.other), visible, carry)
+
+    low = jax.lax.div(pieces[lower, first], tiling.other)
+    high = jax.lax.div(pieces[upper, first + tiling.own - 1] + tiling.other - 1, tiling.other)
+    return jax.lax.fori_loop(low, high, body, carry)
+
+
+def _drop(x: Array, own_words: Array, other_words: Array, rate: float) -> Array:
+    """Dropout, short of its scale: that is applied once, to the sum."""
+    if rate == 0:
+        return x
+    return jnp.where(dropout.keeps(own_words[:, None], other_words[None, :], rate), x, 0.0)
+
+
+def _forward_kernel(
+    qkv: Ref,
+    pieces: Ref,
+    noise: Ref,
+    out: Ref,
+    log_totals: Ref,
+    *,
+    scale: float,
+    rate: float,
+    tiling: Tiling,
+) -> None:
+    own = pl.ds(pl.program_id(0) * tiling.own, tiling.own)
+    query, query_words = qkv[own, QUERY, :], noise[QUERY, own]
+
+    def turn(keys: pl.Slice, visible: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
+        mixed, old_peak, total = carry
+        scores = _dot(query, qkv[keys, KEY, :].T) * (scale * math.log2(math.e))
+        scores = jnp.where(visible, scores, HIDDEN)
+        peak = jnp.maximum(old_peak, scores.max(1))
+        weights, shrink = jnp.exp2(scores - peak[:, None]), jnp.exp2(old_peak - peak)
+        kept = _drop(weights, query_words, noise[KEY, keys], rate)
+        mixed = mixed * shrink[:, None] + _dot(kept, qkv[keys, VALUE, :])
+        return mixed, peak, total * shrink + weights.sum(1)
+
+    zeros = jnp.zeros(tiling.own, jnp.float32)
+    empty = jnp.zeros(query.shape, jnp.float32), zeros + HIDDEN, zeros
+    mixed, peak, total = _over_visible_tiles(pieces, QUERY, tiling, turn, empty)
+    out[own, :] = (mixed * (1 / (total * (1 - rate)))[:, None]).astype(out.dtype)
+    log_totals[own] = peak + jnp.log2(total)
+
+
+def _backward_kernel(
+    qkv: Ref,
+    pieces: Ref,
+    noise: Ref,
+    d_out: Ref,
+    log_totals: Ref,
+    deltas: Ref,
+    d_qkv: Ref,
+    *,
+    scale: float,
+    rate: float,
+    tiling: Tiling,
+) -> None:
+    """Takes its own positions as keys and values first, and then as queries."""
+    own = pl.ds(pl.program_id(0) * tiling.own, tiling.own)
+
+    def softmax(a: Array, b: Array, log_total: Array, visible: Array) -> Array:
+        scores = _dot(a, b.T) * (scale * math.log2(math.e))
+        return jnp.where(visible, jnp.exp2(scores - log_total), 0.0)
+
+    key, value, key_words = qkv[own, KEY, :], qkv[own, VALUE, :], noise[KEY, own]
+
+    def as_keys(queries: pl.Slice, visible: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
+        query, d_mixed, words = qkv[queries, QUERY, :], d_out[queries, :], noise[QUERY, queries]
+        weights = softmax(key, query, log_totals[queries][None, :], visible)
+        kept = _drop(weights, key_words, words, rate)
+        d_scores = kept * _dot(value, d_mixed.T) - weights * deltas[queries][None, :]
+        return carry[0] + _dot(d_scores, query), carry[1] + _dot(kept, d_mixed)
+
+    zeros = jnp.zeros(key.shape, jnp.float32)
+    d_key, d_value = _over_visible_tiles(pieces, KEY, tiling, as_keys, (zeros, zeros))
+    d_qkv[own, KEY, :] = (d_key * (scale / (1 - rate))).astype(d_qkv.dtype)
+    d_qkv[own, VALUE, :] = (d_value * (1 / (1 - rate))).astype(d_qkv.dtype)
+
+    query, d_mixed, query_words = qkv[own, QUERY, :], d_out[own, :], noise[QUERY, own]
+    log_total, delta = log_totals[own][:, None], deltas[own][:, None]
+
+    def as_queries(keys: pl.Slice, visible: Array, d_query: Array) -> Array:
+        key = qkv[keys, KEY, :]
+        d_weights = _drop(_dot(d_mixed, qkv[keys, VALUE, :].T), query_words, noise[KEY, keys], rate)
+        return d_query + _dot(softmax(query, key, log_total, visible) * (d_weights - delta), key)
+
+    d_query = _over_visible_tiles(pieces, QUERY, tiling, as_queries, zeros)
+    d_qkv[own, QUERY, :] = (d_query * (scale / (1 - rate))).astype(d_qkv.dtype)

@@ -1,0 +1,39 @@
+"""Splash attention, JAX's fused kernel for TPUs, on packed rows. It has no dropout.
+
+Off a TPU it runs in Pallas's interpreter, for tests.
+"""
+
+import math
+
+import jax
+import jax.numpy as jnp
+from jax.experimental.pallas.ops.tpu import splash_attention as splash
+from jaxtyping import Array, Float, Int
+
+from kgplm_jax.distributed import sharding
+
+_LANES = 128  # the kernel's blocks are multiples of this
+_LARGEST_BLOCK = 512
+
+
+def attend(
+    qkv: Float[Array, "batch length 3 heads size"],
+    segments: Int[Array, "batch length"],
+    causal: bool,
+) -> Float[Array, "batch length heads size"]:
+    _, length, _, heads, size = qkv.shape
+    more = -length % _LANES
+    qkv = jnp.pad(qkv, [(0, 0), (0, more), (0, 0), (0, 0), (0, 0)])
+    segments = jnp.pad(segments, [(0, 0), (0, more)], constant_values=-1)
+    block = math.gcd(length + more, _LARGEST_BLOCK)
+    mask = (splash.CausalMask if causal else splash.FullMask)((length + more,) * 2)
+    kernel = splash.make_splash_mha_single_device(
+        splash.MultiHeadMask([mask] * heads),
+        block_sizes=splash.BlockSizes(
+            block, block, block_q_dkv=block, block_kv_dkv=block, use_fused_bwd_kernel=True
+        ),
+        interpret=sharding.platform() != "tpu",
+    )
+    query, key, value = qkv.transpose(2, 0, 3, 1, 4)
+    mixed = jax.vmap(kernel)(query * size**-0.5, key, value, splash.SegmentIds(segments, segments))
+    return mixed.swapaxes(1, 2)[:, :length]

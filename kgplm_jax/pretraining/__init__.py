@@ -1,0 +1,1 @@
+"""Continued pre-training as in the KgPLM paper, with its baselines."""

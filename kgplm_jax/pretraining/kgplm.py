@@ -1,0 +1,202 @@
+"""KgPLM's objective, in the two-tower and the pipeline scheme.
+
+Eq. 2   L_Gen                  generator_loss
+Eq. 3   L_Disc                 discriminator_loss
+Eq. 4   L_Gen + λ · L_Disc     KgPLMTask.loss_weights, by which the step sums the two
+Eq. 5   p(replaced)            models.heads.Discriminator
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from data_prep.corpus import Row
+from kgplm_jax.distributed import sharding
+from kgplm_jax.models.architecture import Architecture
+from kgplm_jax.models.dropout import Seeds, split
+from kgplm_jax.models.heads import KgPLM, cross_entropy
+from kgplm_jax.models.transformer import Picks
+from kgplm_jax.pretraining.corruption import Corrupted, Lookups, Vocabulary, k_mask, k_replace
+from kgplm_jax.pretraining.sampling import sample
+from kgplm_jax.pretraining.selection import budget
+from kgplm_jax.pretraining.settings import ObjectiveConfig
+from kgplm_jax.training.metrics import Auc, Mean, Metrics
+
+
+class CorruptedBatch(NamedTuple):
+    rows: Row
+    ordinary: Bool[Array, "batch length"]
+    masked: Corrupted
+    replaced: Corrupted
+    sample_keys: PRNGKeyArray
+
+
+@dataclass(frozen=True)
+class PretrainingTask:
+    """The base of the objectives in `objectives.py`. A subclass adds the members of `step.Task`."""
+
+    objective: ObjectiveConfig
+
+    @property
+    def passes(self) -> int:
+        """How often the encoder reads a row in one step."""
+        return 1
+
+    @property
+    def trains_discriminator(self) -> bool:
+        """If it does not, that head no longer fits the encoder and is not exported."""
+        return False
+
+    def with_heads(self, model: KgPLM, seed: int) -> KgPLM:
+        """The model with any heads that only this objective has."""
+        return model
+
+    def flops(self, sizes: Architecture, length: int) -> float:
+        """The FLOPs of a step, for each position."""
+        return sizes.pass_flops(length, self.objective.mask_ratio)
+
+
+@dataclass(frozen=True)
+class KgPLMTask(PretrainingTask):
+    @property
+    def passes(self) -> int:
+        return len(self.loss_weights)
+
+    @property
+    def trains_discriminator(self) -> bool:
+        return "discriminator_loss" in self.loss_weights
+
+    @property
+    def loss_weights(self) -> dict[str, float]:
+        """Eq. 4. A pass with nothing to predict, or with no weight, is not run."""
+        weights = {
+            "generator_loss": float(self.objective.mask_ratio > 0),
+            "discriminator_loss": self.objective.discriminator_weight,
+        }
+        return {name: weight for name, weight in weights.items() if weight}
+
+    def flops(self, sizes: Architecture, length: int) -> float:
+        masked = budget(self.objective.mask_ratio, length) / length
+        passes = {
+            "generator_loss": sizes.pass_flops(length, masked),
+            "discriminator_loss": sizes.pass_flops(length) + 6 * sizes.width**2,
+        }
+        return sum(passes[name] for name in self.loss_weights)
+
+    def prepare(
+        self, rows: Row, keys: PRNGKeyArray, lookups: Lookups
+    ) -> tuple[CorruptedBatch, dict[str, Array]]:
+        objective = self.objective
+
+        def corrupt(lookups: Lookups, row: Row, key: PRNGKeyArray) -> CorruptedBatch:
+            vocabulary, table = lookups
+            mask_key, replace_key, sample_key = jax.random.split(key, 3)
+            masked = k_mask(
+                mask_key, row, vocabulary, objective.mask_ratio, objective.mask_span_probability
+            )
+            replaced = k_replace(
+                replace_key,
+                row,
+                vocabulary,
+                table,
+                objective.replace_ratio,
+                objective.replace_span_probability,
+                objective.max_replaced_span_share,
+            )
+            return CorruptedBatch(row, vocabulary.ordinary(row), masked, replaced, sample_key)
+
+        # Selection has a loop, and the devices need not agree on when it ends.
+        examples = sharding.on_own_rows(jax.vmap(corrupt, (None, 0, 0)), lookups)(rows, keys)
+        return examples, {
+            "generator_loss": examples.masked.selection.tokens.sum(),
+            "discriminator_loss": examples.ordinary.sum(),
+            "tokens": (rows.segments > 0).sum(),
+        }
+
+    def measure(
+        self, model: KgPLM, examples: CorruptedBatch, lookups: Lookups, seeds: Seeds | None
+    ) -> Metrics:
+        generator_seeds, discriminator_seeds = split(seeds, 2)
+        metrics: Metrics = {}
+        tokens = examples.rows.tokens
+        if "generator_loss" in self.loss_weights:
+            rows, masked = examples.rows, examples.masked
+            # The vocabulary is projected at the masked 15% only: a quarter of a pass is saved.
+            positions = picks(masked, self.objective.mask_ratio)
+            hidden = model.encoder(masked.tokens, rows.segments, generator_seeds, positions)
+            logits = model.predict(hidden)
+            metrics = generator_loss(logits, rows, positions)
+            if self.objective.scheme == "pipeline":
+                tokens = with_samples(examples, logits, positions, lookups.vocabulary)
+        if "discriminator_loss" in self.loss_weights:
+            tokens = jnp.where(examples.replaced.selection.tokens, examples.replaced.tokens, tokens)
+            metrics |= discriminator_loss(model, examples, tokens, discriminator_seeds)
+        return metrics
+
+
+def picks(masked: Corrupted, ratio: float) -> Picks:
+    """The selected positions, as many as a full row's budget. Unused picks point past the row."""
+    length = masked.tokens.shape[1]
+    positions = jnp.sort(jnp.where(masked.selection.tokens, jnp.arange(length), length))
+    return positions[:, : budget(ratio, length)]
+
+
+def generator_loss(
+    logits: Float[Array, "batch picks vocabulary"], rows: Row, positions: Picks
+) -> Metrics:
+    """L_Gen (Eq. 2), and the accuracy inside and outside spans."""
+    targets = jnp.take_along_axis(rows.tokens, positions, axis=1, mode="clip")
+    losses, right = cross_entropy(logits, targets)
+    used = positions < rows.tokens.shape[1]
+    in_span = jnp.take_along_axis(rows.span_ids, positions, axis=1, mode="clip") >= 0
+    return {
+        "generator_loss": Mean.of(losses, used),
+        "generator_span_accuracy": Mean.of(right, used & in_span),
+        "generator_other_accuracy": Mean.of(right, used & ~in_span),
+    }
+
+
+def with_samples(
+    examples: CorruptedBatch,
+    logits: Float[Array, "batch picks vocabulary"],
+    positions: Picks,
+    vocabulary: Vocabulary,
+) -> Int[Array, "batch length"]:
+    """The original rows with the generator's samples at the masked positions (section 3.4)."""
+
+    def recover(key: PRNGKeyArray, tokens: Array, logits: Array, positions: Array) -> Array:
+        samples = sample(key, logits, vocabulary.is_ordinary)
+        return tokens.at[positions].set(samples, mode="drop")
+
+    logits = jax.lax.stop_gradient(logits)
+    return jax.vmap(recover)(examples.sample_keys, examples.rows.tokens, logits, positions)
+
+
+def discriminator_loss(
+    model: KgPLM, examples: CorruptedBatch, tokens: Int[Array, "batch length"], seeds: Seeds | None
+) -> Metrics:
+    """L_Disc (Eq. 3), and how well replaced spans are told from untouched ones."""
+    rows, ordinary = examples.rows, examples.ordinary
+    logits = model.discriminator(model.encoder(tokens, rows.segments, seeds))
+    changed = tokens != rows.tokens
+    losses = optax.sigmoid_binary_cross_entropy(logits, changed)
+
+    def span_sums(values: Array) -> Float[Array, "batch spans"]:
+        values = jnp.where(ordinary, values, 0).astype(jnp.float32)
+        return jax.vmap(jax.ops.segment_sum, (0, 0, None))(values, rows.span_ids, tokens.shape[1])
+
+    sizes = span_sums(ordinary)
+    span_auc = Auc.of(
+        span_sums(jax.lax.stop_gradient(logits)) / jnp.maximum(sizes, 1),
+        positive=span_sums(changed & examples.replaced.selection.in_span) > 0,
+        negative=(sizes > 0) & (span_sums(changed) == 0),
+    )
+    return {
+        "discriminator_loss": Mean.of(losses, ordinary),
+        "discriminator_accuracy": Mean.of((logits > 0) == changed, ordinary),
+        "discriminator_span_auc": span_auc,
+    }

@@ -1,0 +1,50 @@
+"""The table of pre-training objectives, by `objective.scheme`. It imports no JAX."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from data_prep.common.errors import UserError
+
+
+class Objective(NamedTuple):
+    """Both functions take the `objective` settings."""
+
+    task: str  # "module:Class" of a `kgplm.PretrainingTask`
+    check: Callable[[Any], None] = lambda config: None  # raises UserError for unusable settings
+    idle_keys: Callable[[Any], set[str]] = lambda config: set()  # the keys that have no effect
+
+
+def _check_kgplm(config: Any) -> None:
+    has_samples = config.scheme == "pipeline" and config.mask_ratio
+    if config.discriminator_weight and not config.replace_ratio and not has_samples:
+        raise UserError(
+            "objective.replace_ratio is 0, so the discriminator would never see a replaced "
+            "token: raise it, or set objective.discriminator_weight to 0."
+        )
+
+
+def _idle_in_kgplm(config: Any) -> set[str]:
+    idle = set() if config.mask_ratio else {"mask_span_probability"}
+    if not (config.discriminator_weight and config.replace_ratio):
+        idle |= {"replace_span_probability", "max_replaced_span_share"}
+    return idle if config.discriminator_weight else idle | {"replace_ratio"}
+
+
+def _check_wklm(config: Any) -> None:
+    if not (config.mask_ratio and config.discriminator_weight):
+        raise UserError(
+            "WKLM has both losses: keep objective.mask_ratio and "
+            "objective.discriminator_weight above 0."
+        )
+
+
+_KGPLM = Objective("kgplm_jax.pretraining.kgplm:KgPLMTask", _check_kgplm, _idle_in_kgplm)
+OBJECTIVES = {
+    "pipeline": _KGPLM,
+    "two_tower": _KGPLM,
+    "wklm": Objective(
+        "kgplm_jax.pretraining.wklm:WKLMTask",
+        _check_wklm,
+        lambda config: {"mask_span_probability", "replace_ratio", "max_replaced_span_share"},
+    ),
+}

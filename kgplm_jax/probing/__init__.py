@@ -1,0 +1,1 @@
+"""Measuring which facts a masked language model knows."""

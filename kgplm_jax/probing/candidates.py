@@ -1,0 +1,65 @@
+"""Which tokens compete for a mask. Papers differ here, by five points of P@1 on T-REx."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from data_prep.common.errors import UserError
+from data_prep.common.lines import numbered
+from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.inference.masked_texts import token_ids
+from kgplm_jax.probing.settings import RankingConfig
+
+
+class CandidateTokens(NamedTuple):
+    """Each is a flag for every token of the vocabulary."""
+
+    ordinary: np.ndarray  # for the pieces of a longer answer
+    listed: np.ndarray  # in ranking.vocabulary; without one, all ordinary tokens
+    whole_answers: np.ndarray  # for an answer of one piece
+
+    @classmethod
+    def of(cls, source: Pretrained, ranking: RankingConfig) -> "CandidateTokens":
+        listed = everything = source.is_ordinary
+        if ranking.vocabulary:
+            listed = everything & _listed(source, Path(ranking.vocabulary).expanduser())
+        if ranking.stop_words == "keep":
+            return cls(everything, listed, listed)
+        words = stop_words()
+        return cls(everything, listed, listed & [text not in words for text in spellings(source)])
+
+
+def spellings(source: Pretrained) -> list[str]:
+    """Each token's text, without the space before it."""
+    each = [[token] for token in range(source.sizes.vocabulary)]
+    return [text.strip() for text in source.tokenizer.backend_tokenizer.decode_batch(each)]
+
+
+def stop_words() -> frozenset[str]:
+    """The 326 English stop words of spaCy 3, which LAMA's protocol uses.
+
+    They are scikit-learn's list with a few changes, so spaCy need not be installed.
+    """
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    removed = (
+        "amoungst bill cant co con couldnt cry de describe detail eg etc fill find fire found "
+        "hasnt ie inc interest ltd mill sincere system thick thin un"
+    )
+    added = "ca did does doing just make quite really regarding say unless used using various"
+    contractions = ["'d 'll 'm 're 's 've n't".replace("'", mark) for mark in "'‘’"]
+    return ENGLISH_STOP_WORDS - set(removed.split()) | set(" ".join([added, *contractions]).split())
+
+
+def _listed(source: Pretrained, file: Path) -> np.ndarray:
+    if not file.is_file():
+        raise UserError(f"ranking.vocabulary: {file} is not a file. Give one with a word a line.")
+    words = token_ids(source.tokenizer, (" " + line.strip() for _, line in numbered(file)))
+    tokens = [ids[0] for word, ids in words.items() if len(ids) == 1 and word.strip()]
+    if not tokens:
+        raise UserError(
+            f"ranking.vocabulary: no line of {file} is one token of {source.name}. "
+            "Give a file with a word a line."
+        )
+    return np.isin(np.arange(source.sizes.vocabulary), tokens)

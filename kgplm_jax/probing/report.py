@@ -1,0 +1,108 @@
+"""What a probe found: its tables, and its files in a workdir. No JAX here."""
+
+import csv
+import io
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from rich.console import Group
+from rich.table import Table
+
+from data_prep.common.errors import UserError
+from data_prep.common.lines import numbered
+from kgplm_jax.probing.facts import Skipped
+from kgplm_jax.reporting import published
+from kgplm_jax.reporting.display import Shown, literal
+from kgplm_jax.reporting.results import describe_skips, numbers_table
+from kgplm_jax.workdir.folder import Results
+
+RELATIONS_FILE = "relations.csv"
+
+
+class RelationScores(msgspec.Struct):
+    """A row of the table by relation."""
+
+    model: str
+    set: str
+    relation: str
+    template: str
+    facts: int
+    p_at_1: float
+    p_at_10: float | None = None
+    mrr: float | None = None
+
+
+Relations = Annotated[list[RelationScores], msgspec.Meta(min_length=1)]
+
+
+@dataclass(frozen=True, repr=False)
+class Report(Shown):
+    model: str
+    results: Results
+    relations: list[RelationScores]
+    predictions: list[dict[str, Any]]  # one for each distinct fact
+    skipped: Skipped
+
+    def __rich__(self) -> Group:
+        return Group(self._scores(), *map(literal, describe_skips(self.skipped)))
+
+    def _scores(self) -> Table:
+        beside = any(name in published.LAMA_FACTS for name in self.results)
+        theirs = ["Paper:\nfacts", "RoBERTa\nbase", "KgPLM_T", "KgPLM_P"] if beside else []
+        table = numbers_table(["Set"], ["Facts", "P@1", "P@10", "MRR", *theirs])
+        table.title = literal(self.model, "bold")
+        if any(name.endswith("*") for name in self.results):
+            table.caption = "* answers of several pieces"
+        for name, scores in self.results.items():
+            ours = [_percent(scores.get(key)) for key in ("p_at_1", "p_at_10", "mrr")]
+            paper = [literal(figure, "dim") for figure in _in_the_paper(name)]
+            table.add_row(literal(name), str(scores["facts"]), *ours, *paper)
+        return table
+
+    def by_relation(self) -> Table:
+        """The sets without their UHN subsets, which `relations` has too."""
+        table = numbers_table(["Set", "Relation", "Template"], ["Facts", "P@1", "P@10", "MRR"])
+        for row in without_subsets(self.relations):
+            names = map(literal, (row.set, row.relation, row.template))
+            table.add_row(
+                *names, str(row.facts), *map(_percent, (row.p_at_1, row.p_at_10, row.mrr))
+            )
+        return table
+
+    def files(self) -> dict[str, Any]:
+        text = io.StringIO()
+        rows = [RelationScores.__struct_fields__, *map(msgspec.structs.astuple, self.relations)]
+        csv.writer(text, lineterminator="\n").writerows(rows)
+        return {RELATIONS_FILE: text.getvalue(), "predictions.jsonl": self.predictions}
+
+
+def read_relations(folder: Path) -> list[RelationScores]:
+    """The table by relation that a probe left in its workdir."""
+    file = folder.expanduser() / RELATIONS_FILE
+    if not file.is_file():
+        raise UserError(f"baseline: {folder} has no {RELATIONS_FILE}. Give a probe's workdir.")
+    try:
+        rows = csv.DictReader(line for _, line in numbered(file))
+        filled = [{key: value for key, value in row.items() if value} for row in rows]
+        return msgspec.convert(filled, Relations, strict=False)
+    except (csv.Error, msgspec.ValidationError) as error:
+        raise UserError(f"{file} is damaged ({error}). Run that probe again.") from error
+
+
+def without_subsets(relations: list[RelationScores]) -> list[RelationScores]:
+    names = {row.set for row in relations}
+    subsets = {f"UHN-{name}" for name in names}
+    return [row for row in relations if row.set not in subsets]
+
+
+def _in_the_paper(name: str) -> list[str]:
+    if name not in published.LAMA_FACTS:
+        return []
+    scores = (published.LAMA[model][name] for model in ("RoBERTa-base", "KgPLM_T", "KgPLM_P"))
+    return [str(published.LAMA_FACTS[name]), *scores]
+
+
+def _percent(value: float | None) -> str:
+    return "" if value is None else f"{value:.2f}"

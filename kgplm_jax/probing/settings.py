@@ -1,0 +1,28 @@
+"""The settings of the LAMA probe."""
+
+from typing import Annotated, Literal
+
+from kgplm_jax.config import (
+    ModelName,
+    Section,
+    means,
+)
+
+
+class LamaData(Section, frozen=True):
+    path: Annotated[str, means("facts in LAMA's layout: the folder, a set or a file")] = ""
+    uhn: Annotated[bool, means("add the UHN subsets of T-REx and Google-RE if missing")] = True
+
+
+class RankingConfig(Section, frozen=True):
+    stop_words: Annotated[
+        Literal["drop", "keep"], means("whether they compete with an answer of one piece")
+    ] = "drop"
+    vocabulary: Annotated[str, means("a file of the only words that compete, one a line")] = ""
+
+
+class LamaSettings(Section, frozen=True, tag_field="job", tag="lama"):
+    model: ModelName = ModelName()
+    data: LamaData = LamaData()
+    ranking: RankingConfig = RankingConfig()
+    baseline: Annotated[str, means("an earlier probe's workdir, to chart beside this one")] = ""

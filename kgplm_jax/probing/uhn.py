@@ -1,0 +1,92 @@
+"""LAMA-UHN (Poerner et al. 2019): the facts whose subject's name does not give the answer away."""
+
+import hashlib
+import json
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from data_prep.common import cache
+from data_prep.common.files import write_text
+from kgplm_jax.huggingface import weights
+from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.inference import fill_mask, masked_texts
+from kgplm_jax.probing.facts import Fact, Facts
+
+BERT = "bert-base-cased"
+SETS = ("Google-RE", "T-REx")
+_TOP = 3
+# The relations whose subjects are people, and what kind of thing their objects are.
+_NOUNS = {
+    "place_of_birth": "city",
+    "place_of_death": "city",
+    "P19": "city",
+    "P20": "city",
+    "P27": "country",
+    "P103": "language",
+    "P1412": "language",
+}
+
+
+def complete(facts: Facts, bert: str = BERT) -> None:
+    """Gives LAMA's own sets their UHN subsets: from the folder beside theirs, or else derived."""
+    for name in SETS:
+        if name in facts.sets and f"UHN-{name}" not in facts.sets:
+            folders = {file: file.absolute().parent for file in facts.files[name]}
+            twins = [Path(f"{folder}_UHN", file.name) for file, folder in folders.items()]
+            if all(twin.is_file() for twin in twins):
+                for twin in twins:
+                    facts.add(f"UHN-{name}", twin)
+            else:
+                facts.sets[f"UHN-{name}"] = derive(facts.sets[name], bert)
+
+
+def derive(facts: Iterable[Fact], bert: str = BERT) -> list[Fact]:
+    """Applies the string-match filter, then the person-name filter."""
+    facts = [fact for fact in facts if fact.object.lower() not in fact.subject.lower()]
+    guesses = _guesses({prompt for fact in facts for prompt in _prompts(fact)}, bert)
+    return [
+        fact
+        for fact in facts
+        if not any(fact.object.lower() in guesses[prompt] for prompt in _prompts(fact))
+    ]
+
+
+def _prompts(fact: Fact) -> list[str]:
+    noun = _NOUNS.get(fact.relation)
+    words = fact.subject.split() if noun else []
+    return [f"{word} is a common name in the following {noun} :" for word in words]
+
+
+def _guesses(prompts: set[str], bert: str) -> dict[str, list[str]]:
+    """BERT's best words for each prompt. Cached by prompt, so any part of LAMA can use them."""
+    folder = cache.folder()
+    file = folder / f"uhn-{hashlib.sha256(bert.encode()).hexdigest()[:16]}.json"
+    try:
+        known = msgspec.json.decode(file.read_bytes(), type=dict[str, list[str]])
+    except (FileNotFoundError, msgspec.DecodeError):
+        known = {}
+    if missing := sorted(prompts - known.keys()):
+        folder.mkdir(parents=True, exist_ok=True)
+        print(f"Deriving UHN: {len(missing):,} names for {bert}, cached in {file}", file=sys.stderr)
+        known |= _ask(missing, Pretrained.find(bert))
+        write_text(file, json.dumps(known))
+    return known
+
+
+def _ask(prompts: list[str], source: Pretrained) -> dict[str, list[str]]:
+    tokenizer = source.tokenizer
+    asked = masked_texts.with_masks(
+        tokenizer, ((text, (tokenizer.mask_token_id,), " .") for text in prompts)
+    )
+    fitting = [each for each in asked if len(each.tokens) <= source.sizes.max_length]
+    everything = np.arange(source.sizes.vocabulary) < len(tokenizer)
+    filled = fill_mask.fill(weights.load(source), fitting, everything, _TOP, "Names")
+    best = {each: filled[each].best[0].tolist() for each in fitting}
+    return {
+        prompt: [word.lower() for word in tokenizer.convert_ids_to_tokens(best.get(each, []))]
+        for prompt, each in zip(prompts, asked, strict=True)
+    }

@@ -1,0 +1,1 @@
+"""Extractive question answering on MRQA and SQuAD files."""

@@ -1,0 +1,155 @@
+"""A file of questions, tokenised once on all cores, and kept on disk as two Arrow tables.
+
+The tables are memory-mapped, and hold each context once, whatever the windows' length.
+"""
+
+import hashlib
+import itertools
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from data_prep.common import cache, paths, tokenizer
+from data_prep.common.errors import UserError
+from data_prep.common.files import atomic_folder
+from kgplm_jax.qa.files import ENDINGS, Passage, QuestionFile
+
+_VERSION = 1  # of the cache; raise it when reading or tokenising changes
+_PASSAGES_AT_ONCE = 256
+_HALVING_SEED = b"42"  # not the run's, so that all runs report on the same half
+
+_PIECES = pa.list_(pa.int32())
+_PASSAGES = pa.schema(
+    {"context": pa.large_string(), "tokens": _PIECES, "starts": _PIECES, "ends": _PIECES}
+)
+_QUESTIONS = pa.schema(
+    {
+        "id": pa.string(),
+        "answers": pa.list_(pa.string()),
+        "tokens": _PIECES,
+        "size": pa.int32(),
+        "passage": pa.int32(),
+        "passage_size": pa.int32(),
+        "first": pa.int32(),  # the answer's pieces, inclusive; -1 if it has no place
+        "last": pa.int32(),
+        "has_answer": pa.bool_(),
+        "selects": pa.bool_(),  # in the half of a dev set by which weights are chosen
+    }
+)
+
+
+class Notes(msgspec.Struct):
+    has_answers: bool = False
+    has_unanswerable: bool = False
+    faults: dict[str, int] = {}
+
+
+@dataclass(frozen=True)
+class QuestionSet:
+    name: str
+    passages: pa.Table
+    questions: pa.Table
+    notes: Notes = field(default_factory=Notes)
+    fingerprint: str = ""
+
+    @classmethod
+    def in_memory(cls, passages: Iterable[Passage], pretrained_tokenizer: Any) -> "QuestionSet":
+        batches = _tokenized(passages, tokenizer.for_plain_text(pretrained_tokenizer))
+        return cls("", *map(pa.Table.from_batches, zip(*batches, strict=True)))
+
+    def __len__(self) -> int:
+        return len(self.questions)
+
+    def column(self, name: str) -> np.ndarray:
+        """A value for each question."""
+        return self.questions[name].to_numpy()
+
+    @property
+    def faults(self) -> dict[str, int]:
+        """The questions that something is wrong with, by reason."""
+        empty, has_answer = self.column("passage_size") == 0, self.column("has_answer")
+        expects_answer = self.notes.has_answers and not self.notes.has_unanswerable
+        counts = {
+            "empty context": empty,
+            "answer not located": has_answer & ~empty & (self.column("first") < 0),
+            "no answer given": ~has_answer & expects_answer,
+        }
+        found = {reason: int(faulty.sum()) for reason, faulty in counts.items() if faulty.any()}
+        return self.notes.faults | found
+
+
+def read_sets(pattern: str, pretrained_tokenizer: Any, training: bool = False) -> list[QuestionSet]:
+    """A set for each file, named after it."""
+    backend = tokenizer.for_plain_text(pretrained_tokenizer)
+    files = paths.of_split(pattern, ENDINGS, paths.TRAIN if training else paths.DEV)
+    return [_cached(file, name, backend) for name, file in paths.named(files).items()]
+
+
+def fingerprint(sets: list[QuestionSet]) -> str:
+    return hashlib.sha256("".join(each.fingerprint for each in sets).encode()).hexdigest()
+
+
+def _cached(file: Path, name: str, backend: Any) -> QuestionSet:
+    with file.open("rb") as content:
+        digest = hashlib.file_digest(content, "sha256").hexdigest()
+    key = hashlib.sha256(f"{_VERSION} {digest} {backend.to_str()}".encode()).hexdigest()
+    folder = cache.folder() / "questions" / key[:32]
+    if not folder.exists():
+        _build(QuestionFile(file), backend, folder)
+    try:
+        notes = msgspec.json.decode((folder / "notes.json").read_bytes(), type=Notes)
+        passages, questions = (
+            pa.ipc.open_file(pa.memory_map(str(folder / table))).read_all()
+            for table in ("passages.arrow", "questions.arrow")
+        )
+    except (OSError, pa.ArrowInvalid, msgspec.DecodeError) as error:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise UserError(f"The cache of {file} was damaged. Run the command again.") from error
+    return QuestionSet(name, passages, questions, notes, digest)
+
+
+def _build(file: QuestionFile, backend: Any, folder: Path) -> None:
+    with atomic_folder(folder, f"{uuid.uuid4().hex}.partial") as stage:
+        with (
+            pa.ipc.new_file(str(stage / "passages.arrow"), _PASSAGES) as passages,
+            pa.ipc.new_file(str(stage / "questions.arrow"), _QUESTIONS) as questions,
+        ):
+            for passage_batch, question_batch in _tokenized(file, backend):
+                passages.write(passage_batch)
+                questions.write(question_batch)
+        notes = Notes(file.has_answers, file.has_unanswerable, file.faults)
+        (stage / "notes.json").write_bytes(msgspec.json.encode(notes))
+
+
+def _tokenized(passages: Iterable[Passage], backend: Any) -> Iterator[tuple[Any, Any]]:
+    numbered = enumerate(passages)
+    while batch := list(itertools.islice(numbered, _PASSAGES_AT_ONCE)):
+        texts = [passage.context for _, passage in batch]
+        texts += [question.text for _, passage in batch for question in passage.questions]
+        encoded = backend.encode_batch(texts, add_special_tokens=False)
+        asked = (each.ids for each in encoded[len(batch) :])
+        passage_rows, question_rows = [], []
+        for (number, passage), context in zip(batch, encoded, strict=False):
+            starts, ends = np.array(context.offsets, np.int32).reshape(-1, 2).T
+            passage_rows.append((passage.context, context.ids, starts, ends))
+            size = len(starts) if passage.context.strip() else 0
+            selects = hashlib.sha256(_HALVING_SEED + passage.context.encode()).digest()[0] < 128
+            for question, tokens in zip(passage.questions, asked, strict=False):
+                start, end = question.place or (0, 0)
+                first, last = ends.searchsorted(start, "right"), starts.searchsorted(end) - 1
+                place = (first, last) if first <= last else (-1, -1)
+                own = question.id, question.answers, tokens, len(tokens)
+                question_rows.append((*own, number, size, *place, bool(question.answers), selects))
+        yield _batch(passage_rows, _PASSAGES), _batch(question_rows, _QUESTIONS)
+
+
+def _batch(rows: list[Any], schema: pa.Schema) -> pa.RecordBatch:
+    records = [dict(zip(schema.names, row, strict=True)) for row in rows]
+    return pa.RecordBatch.from_pylist(records, schema)

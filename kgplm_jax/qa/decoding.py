@@ -1,0 +1,115 @@
+"""From the logits of a question's windows to its answer."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jax.sharding import Mesh
+from jaxtyping import Array, Float
+
+from data_prep.common import progress
+from kgplm_jax.inference import batching
+from kgplm_jax.models.heads import QAModel
+from kgplm_jax.qa.datasets import QuestionSet
+from kgplm_jax.qa.scoring import PredictedAnswer
+from kgplm_jax.qa.settings import ReadingConfig
+from kgplm_jax.qa.windows import PairTemplate, Window, Windows
+
+_TOP = 20  # starts and ends of a window
+_QUESTIONS_AT_ONCE = 4096
+
+Logits = Float[np.ndarray, "tokens 2"]
+Read = Callable[[Sequence[Window]], Iterator[tuple[int, Logits]]]  # in any order, with its number
+
+
+class _AnswerSpan(NamedTuple):
+    score: float
+    first: int
+    last: int
+
+
+def reading_with(model: QAModel, length: int, mesh: Mesh | None = None) -> Read:
+    """Short windows share a row, so next to nothing is padding."""
+
+    def read(windows: Sequence[Window]) -> Iterator[tuple[int, Logits]]:
+        longest = max((len(each.tokens) for each in windows), default=0)
+        row = batching.row_length(longest, length)
+        return batching.over_examples(lambda rows: bounds(model, rows), windows, row, mesh=mesh)
+
+    return read
+
+
+@jax.jit
+def bounds(model: QAModel, rows: Window) -> Float[Array, "batch length 2"]:
+    return model.bounds(model.encoder(rows.tokens, rows.segments, types=rows.types))
+
+
+def find(
+    read: Read,
+    questions: QuestionSet,
+    template: PairTemplate,
+    reading: ReadingConfig,
+    caption: str | None = None,
+) -> list[PredictedAnswer]:
+    """Each question's best answer, cut from its original text."""
+    windows, found = Windows(questions, template, reading), []
+    passages = questions.column("passage")
+    with progress.showing(caption, len(windows)) as show:
+        for start in range(0, len(questions), _QUESTIONS_AT_ONCE):
+            block = range(start, min(start + _QUESTIONS_AT_ONCE, len(questions)))
+            numbers = range(windows.borders[block.start], windows.borders[block.stop])
+            logits = {}
+            for number, own in read([windows[number] for number in numbers]):
+                logits[numbers[number]] = own
+                show(numbers.start + len(logits))
+            for question in block:
+                span, no_answer = _best(windows, question, logits, reading.answer_length)
+                text = _cut(questions, passages[question], span) if span else ""
+                found.append(PredictedAnswer(text, no_answer - span.score if span else math.inf))
+    return found
+
+
+def _best(
+    windows: Windows, question: int, logits: dict[int, Logits], most: int
+) -> tuple[_AnswerSpan | None, float]:
+    """The best span of the context, and the lowest score of "no answer" in any window."""
+    numbers = range(windows.borders[question], windows.borders[question + 1])
+    if not numbers:
+        return None, 0.0
+    offset, spans = windows.context_start(question), []
+    owners = _with_most_context(windows.start[numbers], windows.size[numbers])
+    for nth, number in enumerate(numbers):
+        start, size = windows.start[number], windows.size[number]
+        as_first, as_last = logits[number][offset : offset + size].T
+        as_first = np.where(owners[start : start + size] == nth, as_first, -np.inf)
+        firsts, lasts = (np.argsort(-each, kind="stable")[:_TOP] for each in (as_first, as_last))
+        # The best start is an end too, so that some span is always valid.
+        lasts = np.append(lasts, firsts[0])
+        pieces = lasts - firsts[:, None] + 1
+        scores = as_first[firsts, None] + as_last[lasts]
+        scores = np.where((pieces >= 1) & (pieces <= most), scores, -np.inf)
+        i, j = np.unravel_index(scores.argmax(), scores.shape)
+        spans.append(_AnswerSpan(float(scores[i, j]), start + firsts[i], start + lasts[j]))
+    no_answer = min(float(logits[number][0].sum()) for number in numbers)
+    return max(spans, key=lambda span: span.score), no_answer
+
+
+def _with_most_context(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """For each piece of the context, the window in which it lies farthest from an edge."""
+    best = np.full(starts[-1] + sizes[-1], -1.0)
+    owners = np.zeros(len(best), int)
+    for nth, (start, size) in enumerate(zip(starts, sizes, strict=True)):
+        own = slice(start, start + size)
+        context = np.minimum(np.arange(size), np.arange(size)[::-1]) + 0.01 * size
+        owners[own] = np.where(context > best[own], nth, owners[own])
+        best[own] = np.maximum(context, best[own])
+    return owners
+
+
+def _cut(questions: QuestionSet, passage: int, span: _AnswerSpan) -> str:
+    """A piece may be white space alone, and then the answer is the nearest word."""
+    context, starts, ends = (questions.passages[c][passage] for c in ("context", "starts", "ends"))
+    text, start, end = context.as_py(), starts[span.first].as_py(), ends[span.last].as_py()
+    return text[start:end].strip() or (text[start:].split(None, 1) or text.split()[-1:])[0]

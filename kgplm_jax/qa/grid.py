@@ -1,0 +1,71 @@
+"""The paper's search over rates, batch sizes and lengths. Each setting is a run in a subfolder."""
+
+import itertools
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from data_prep.common import progress
+from kgplm_jax.distributed import hosts
+from kgplm_jax.qa.settings import QASettings
+from kgplm_jax.reporting import markdown
+from kgplm_jax.workdir.folder import Results, Workdir
+
+TABLE = "grid.md"
+
+
+def settings(config: QASettings) -> dict[str, QASettings]:
+    """Each run's config, by the name of its folder."""
+    grid = config.grid
+    if not grid.run:
+        return {"": config}
+    return {
+        f"rate-{rate:g}_batch-{size}_length-{length}": replace(
+            config,
+            train=replace(config.train, learning_rate=rate, batch_size=size),
+            reading=replace(config.reading, length=length),
+            grid=replace(grid, run=False),
+        )
+        for rate, size, length in itertools.product(
+            grid.learning_rates, grid.batch_sizes, grid.lengths
+        )
+    }
+
+
+def search(
+    config: QASettings, workdir: Workdir, finetune: Callable[[QASettings, Workdir], None]
+) -> Results:
+    """Finishes every run, and copies the best one's export and answers to `workdir`."""
+    runs, found = settings(config), {}
+    workdir.save({workdir.inner.name: list(runs)})
+    for number, (name, own_config) in enumerate(runs.items(), 1):
+        progress.note(f"Run {number} of {len(runs)}: {name}")
+        with Workdir.at(workdir.home / name) as own:
+            finetune(own_config, own)
+            found[name] = own.read(own.best)
+            # The checkpoints are three times the size of the export.
+            hosts.on_main_process(lambda: own.has_checkpoints() and own.checkpoints.rmtree())
+    winner = max(found, key=lambda name: found[name]["f1"])
+
+    def copy_best(export: Path) -> None:
+        export.mkdir(exist_ok=True)
+        for file in (workdir.home / winner / export.name).iterdir():
+            file.copy(export / file.name, overwrite=True)
+        for file in (workdir.home / winner).glob("predictions*.json"):
+            file.copy(workdir.path / file.name, overwrite=True)
+
+    workdir.save({workdir.export.name: copy_best, TABLE: _table(runs, found, winner)})
+    return found[winner]["results"]
+
+
+def _table(runs: dict[str, QASettings], found: dict[str, dict], winner: str) -> str:
+    rows = [["Rate", "Batch", "Length", "Step", "Selection F1", "EM", "F1", ""]]
+    for name, config in runs.items():
+        best = found[name]
+        reported = best["results"].get("mean") or next(iter(best["results"].values()))
+        tried = config.train.learning_rate, config.train.batch_size, config.reading.length
+        cells = [f"{cell:g}" for cell in tried] + [str(best["step"])]
+        cells += [f"{score:.2f}" for score in (best["f1"], reported["exact_match"], reported["f1"])]
+        rows.append([*cells, "chosen" * (name == winner)])
+    return markdown.table(rows) + "\n"

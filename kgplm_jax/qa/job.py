@@ -1,0 +1,151 @@
+"""The jobs of fine-tuning on MRQA or SQuAD files, and of answering questions with the result."""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from data_prep.common.errors import UserError
+from kgplm_jax import inputs
+from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.inputs import TrainingSet
+from kgplm_jax.job import Job, TrainingJob
+from kgplm_jax.qa import datasets, grid, predictions
+from kgplm_jax.qa.datasets import QuestionSet
+from kgplm_jax.qa.predictions import AnsweredSet
+from kgplm_jax.qa.settings import AnswerSettings, QASettings
+from kgplm_jax.qa.windows import PairTemplate, Windows, require_answer_head, trained_reading
+from kgplm_jax.reporting.display import literal
+from kgplm_jax.reporting.results import Outcome, describe_skips, scores_table
+from kgplm_jax.workdir.folder import Results, Workdir
+
+
+class QAJob(TrainingJob):
+    card_title = "Fine-tuning for extractive answers"
+    training_module = "kgplm_jax.qa.training"
+
+    def __init__(self, config: QASettings) -> None:
+        inputs.required(config, "data.path", "TRAINING_FILES")
+        if config.select != "last" or config.grid.run:
+            inputs.required(config, "data.eval_path", "DEV_FILES")
+        self.config, self.source = config, inputs.model(config)
+        runs, path = list(grid.settings(config).values()), config.data.eval_path
+        for each in runs:
+            key = "grid.lengths" if config.grid.run else "reading.length"
+            template = PairTemplate.checked(self.source, each.reading, key)
+        self.source.check_weights()
+        self.dev = datasets.read_sets(path, self.source.tokenizer) if path else []
+        for questions in self.dev:
+            _check_dev(questions, halves=config.select == "half")
+        self.training = _read_training(runs[0], self.source, template)
+        self.faults = {f"{each.name} (training)": each.faults for each in self.training}
+        self.faults |= {each.name: each.faults for each in self.dev}
+        self.fingerprint = datasets.fingerprint(self.training)
+        self.eval_fingerprint = datasets.fingerprint(self.dev)
+        trained_on = {each.fingerprint for each in self.training}
+        self.notes = [
+            *(
+                f"warning: {e.name} is also trained on"
+                for e in self.dev
+                if e.fingerprint in trained_on
+            ),
+            *describe_skips(self.faults, "Faults"),
+        ]
+
+    def earlier_outcome(self, workdir: Workdir) -> Outcome | None:
+        results = workdir.read(workdir.results)
+        return None if results is None else self._outcome(results, workdir)
+
+    def run(self, workdir: Workdir) -> Outcome:
+        if self.config.grid.run:
+            return self._outcome(grid.search(self.config, workdir, self._run_one), workdir)
+        from kgplm_jax.qa.training import finetune
+
+        results = finetune(self.config, workdir, self.source, self.training, self.dev)
+        return self._outcome(results, workdir)
+
+    def summary_files(self, outcome: Outcome, workdir: Workdir) -> dict[str, Any]:
+        """A grid keeps the model card of its best run."""
+        return {} if self.config.grid.run else super().summary_files(outcome, workdir)
+
+    def _run_one(self, config: QASettings, workdir: Workdir) -> None:
+        job = copy.copy(self)
+        job.config = config
+        job.run_and_save(workdir)
+
+    def _outcome(self, results: Results, workdir: Workdir) -> Outcome:
+        table = (workdir.home / grid.TABLE).read_text() if self.config.grid.run else ""
+        shown = scores_table(results) + [f"\n{table}"] * bool(table)
+        return Outcome(results, skipped=self.faults, shown=shown)
+
+    @staticmethod
+    def training_set(config: QASettings, tokens: float | None) -> TrainingSet:
+        if config.grid.run:
+            raise UserError(
+                "grid.run trains many times. Plan one of its runs: leave grid.run out, and set "
+                "train.batch_size and reading.length to the largest of the grid."
+            )
+        source = inputs.model(config)
+        template = PairTemplate.checked(source, config.reading)
+        if tokens:
+            return TrainingSet.assumed(source, tokens, config.reading.length)
+        sets = _read_training(config, source, template)
+        windows = [Windows(each, template, config.reading, training=True) for each in sets]
+        lengths = np.concatenate([each.lengths for each in windows])
+        return TrainingSet(source, len(lengths), lengths)
+
+
+class AnswerJob(Job):
+    last_line = "The answers are in {folder}"
+
+    def __init__(self, config: AnswerSettings) -> None:
+        path = inputs.required(config, "data.path", "QUESTIONS")
+        self.config, self.source = config, inputs.model(config)
+        require_answer_head(self.source)
+        self.reading = trained_reading(self.source, config.reading)
+        self.template = PairTemplate.checked(self.source, self.reading)
+        self.sets = datasets.read_sets(path, self.source.tokenizer)
+        self.fingerprint = datasets.fingerprint(self.sets)
+
+    def run(self, workdir: Workdir) -> Outcome:
+        from kgplm_jax.huggingface import weights
+        from kgplm_jax.inference import batching
+        from kgplm_jax.models.heads import QAModel
+        from kgplm_jax.qa import decoding
+
+        model, mesh = batching.on_all_devices(weights.load(self.source, kind=QAModel))
+        read = decoding.reading_with(model, self.reading.length, mesh)
+        answered = [
+            AnsweredSet(each, decoding.find(read, each, self.template, self.reading, "Reading"))
+            for each in self.sets
+        ]
+        results, faults = predictions.results(answered), {e.name: e.faults for e in self.sets}
+        shown = [*scores_table(results), *map(literal, describe_skips(faults, "Faults"))]
+        return Outcome(results, predictions.files(answered), faults, shown)
+
+
+def _read_training(
+    config: QASettings, source: Pretrained, template: PairTemplate
+) -> list[QuestionSet]:
+    training = datasets.read_sets(config.data.path, source.tokenizer, training=True)
+    for questions in training:
+        if not Windows(questions, template, config.reading, training=True):
+            raise UserError(
+                f"data.path: no answer of {questions.name} is found in its context. Give files "
+                "with answers, or use the preset answer, which needs none."
+            )
+    return training
+
+
+def _check_dev(questions: QuestionSet, halves: bool) -> None:
+    selects = questions.column("selects")[predictions.scored(questions)]
+    if not len(selects):
+        raise UserError(
+            f"data.eval_path: {questions.name} has no answers to score by. Give a file with "
+            "answers, and use the preset answer on this one afterwards."
+        )
+    if halves and len(set(selects)) < 2:
+        raise UserError(
+            f"data.eval_path: {questions.name} has too few contexts to be halved. Give more, or "
+            "add --config.select=whole."
+        )

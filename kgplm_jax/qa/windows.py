@@ -1,0 +1,128 @@
+"""Windows over contexts: the question, then a stretch of the context. Each is cut when read."""
+
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from data_prep.common import tokenizer
+from data_prep.common.errors import UserError
+from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.qa.datasets import QuestionSet
+from kgplm_jax.qa.settings import ReadingConfig, ReadingOverrides
+
+
+class Window(NamedTuple):
+    """Or a row, or a batch, of packed windows."""
+
+    tokens: Any
+    segments: Any
+    types: Any
+    targets: Any  # [tokens, 2]: is the answer's first piece, is its last
+
+
+class PairTemplate(NamedTuple):
+    """The special tokens of a pair of texts."""
+
+    before: list[int]
+    between: list[int]
+    after: list[int]
+    context_type: int
+
+    @classmethod
+    def of(cls, pretrained_tokenizer: Any) -> "PairTemplate":
+        pair = tokenizer.for_plain_text(pretrained_tokenizer).encode("a", "b")
+        first, second = pair.sequence_ids.index(0), pair.sequence_ids.index(1)
+        ids = pair.ids
+        return cls(ids[:first], ids[first + 1 : second], ids[second + 1 :], pair.type_ids[second])
+
+    @property
+    def size(self) -> int:
+        return len(self.before) + len(self.between) + len(self.after)
+
+    @classmethod
+    def checked(
+        cls, source: Pretrained, reading: ReadingConfig, key: str = "reading.length"
+    ) -> "PairTemplate":
+        """Refuses windows that are too long for the model, or too short to hold any context."""
+        source.check_length(reading.length, key)
+        template = cls.of(source.tokenizer)
+        if reading.length <= template.size + reading.question_length:
+            raise UserError(
+                f"reading.length is {reading.length}, which leaves no room for the context beside "
+                f"reading.question_length={reading.question_length}. Raise one or lower the other."
+            )
+        return template
+
+
+def require_answer_head(source: Pretrained) -> None:
+    if not source.has_head("qa_outputs"):
+        raise UserError(
+            f"model.name: {source.name} has no answer head. Fine-tune it with the preset "
+            "mrqa_single or squad2, and name that run's export/."
+        )
+
+
+def trained_reading(
+    source: Pretrained, changes: ReadingOverrides = ReadingOverrides()
+) -> ReadingConfig:
+    length = min(ReadingConfig().length, source.sizes.max_length)
+    usual = {"length": length, "question_length": min(ReadingConfig().question_length, length // 2)}
+    given = {key: value for key, value in msgspec.to_builtins(changes).items() if value}
+    try:
+        return msgspec.convert((source.task_settings("qa") or usual) | given, ReadingConfig)
+    except (TypeError, msgspec.ValidationError) as error:
+        raise UserError(f"model.name: delete kgplm_reading from {source.name} ({error}).") from None
+
+
+class Windows:
+    """Those of all questions, in order. For `training`, only of those that can be learnt from."""
+
+    def __init__(
+        self,
+        questions: QuestionSet,
+        template: PairTemplate,
+        reading: ReadingConfig,
+        training: bool = False,
+    ) -> None:
+        self._frame = template
+        self._contexts, self._asked = questions.passages["tokens"], questions.questions["tokens"]
+        self._passage, self._first, self._last = map(questions.column, ("passage", "first", "last"))
+        self._question_size = np.minimum(questions.column("size"), reading.question_length)
+        total, room = questions.column("passage_size"), reading.length - template.size
+        room = room - self._question_size
+        stride = np.minimum(reading.stride, room)
+        counts = (total > 0) * (1 - (np.minimum(room - total, 0) // stride))
+        if training:
+            unanswerable = ~questions.column("has_answer") & questions.notes.has_unanswerable
+            counts *= (self._first >= 0) | unanswerable
+
+        self.borders = np.concatenate([[0], counts.cumsum()])  # of each question's windows
+        self.question = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+        own = self.question
+        self.start = (np.arange(len(own)) - self.borders[own]) * stride[own]  # in the context
+        self.size = np.minimum(room[own], total[own] - self.start)  # of its part of the context
+        self.lengths = template.size + self._question_size[own] + self.size
+
+    def __len__(self) -> int:
+        return len(self.question)
+
+    def context_start(self, question: int) -> int:
+        """Where the context begins within each of a question's windows."""
+        template = self._frame
+        return len(template.before) + int(self._question_size[question]) + len(template.between)
+
+    def __getitem__(self, index: int) -> Window:
+        question, start, size = self.question[index], self.start[index], self.size[index]
+        asked = self._asked[question].values.to_numpy()[: self._question_size[question]]
+        context = self._contexts[self._passage[question]].values.to_numpy()[start : start + size]
+        before, between, after, context_type = self._frame
+        tokens = np.concatenate([before, asked, between, context, after]).astype(np.int32)
+        offset = self.context_start(question)
+        types = (np.arange(len(tokens)) >= offset).astype(np.int32) * context_type
+
+        # A window without the whole answer points at its first token.
+        first, last = self._first[question] - start, self._last[question] - start
+        bounds = [offset + first, offset + last] if 0 <= first <= last < size else [0, 0]
+        targets = np.arange(len(tokens))[:, None] == bounds
+        return Window(tokens, np.ones_like(tokens), types, targets)

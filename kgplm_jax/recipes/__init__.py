@@ -1,1 +1,0 @@
-"""What each kind of run trains: its model, data, loss and scores, put together."""

@@ -1,0 +1,53 @@
+"""An export's README.md: what the model is, its scores, its data and its settings."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from data_prep.common.files import write_text
+from kgplm_jax.config import flatten
+from kgplm_jax.huggingface import head_types
+from kgplm_jax.reporting.markdown import code, table
+from kgplm_jax.workdir.folder import Results, Workdir
+
+_MARK = "<!-- Written by kgplm-jax. Delete this line, and your changes are kept. -->"
+
+
+def write(workdir: Workdir, results: Results, title: str, section: str, path: Path) -> None:
+    """Leaves a card alone if the user has made it their own."""
+    export = workdir.home / workdir.export.name
+    if not export.exists() or (
+        (export / path.name).exists() and _MARK.encode() not in (export / path.name).read_bytes()
+    ):
+        return
+    head = head_types.of_export(json.loads((export / "config.json").read_bytes()))
+    settings = flatten(json.loads(workdir.config.read_bytes()))
+    start = code(settings["model.name"]) if settings["model.name"] else "random weights"
+    data = {key: value for key, value in settings.items() if key.startswith("data.") and value}
+    rest = {k: v for k, v in settings.items() if not k.startswith(("data.", "mesh.", "format"))}
+    scores = [
+        [code(name), metric, f"{round(value, 2):,}"]
+        for name, values in results.items()
+        for metric, value in values.items()
+    ]
+    parts = [
+        f"---\nlibrary_name: transformers\npipeline_tag: {head.pipeline_tag}\n"
+        "tags: [kgplm-jax]\n---",
+        _MARK,
+        f"# {title}",
+        f"Trained with kgplm-jax from {start}. The licences of that model and of the data apply. "
+        f"`transformers.{head.auto_class}` loads this folder.",
+        section,
+        "## Scores",
+        table([["Set", "Metric", "Value"], *scores]) if scores else "None.",
+        "## Data",
+        _keys_table(data),
+        "## Settings",
+        _keys_table(rest),
+    ]
+    path.parent.mkdir(exist_ok=True)
+    write_text(path, "\n\n".join(filter(None, parts)) + "\n")
+
+
+def _keys_table(values: dict[str, Any]) -> str:
+    return table([["Key", "Value"], *([key, code(v)] for key, v in values.items() if v != "")])

@@ -1,0 +1,65 @@
+"""Saves and prints the results of any job. It imports no JAX."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from rich.console import Console, RenderableType
+from rich.table import Column, Table
+
+from kgplm_jax.reporting.display import literal
+from kgplm_jax.workdir.folder import Results, Workdir
+
+SkipCounts = Mapping[str, Mapping[str, int]]  # by set, then by reason
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a job found."""
+
+    results: Results
+    files: Mapping[str, Any] = field(default_factory=dict)  # as `Workdir.save` takes them
+    skipped: SkipCounts | None = None  # for skipped.json
+    shown: Sequence[RenderableType] | None = None  # None: a table of results, and what was skipped
+
+
+def save(outcome: Outcome, workdir: Workdir, more_files: Mapping[str, Any]) -> None:
+    """results.json is written last, so a folder that has it holds a finished run."""
+    files = {**outcome.files, **more_files}
+    if outcome.skipped is not None:
+        files["skipped.json"] = {name: why for name, why in outcome.skipped.items() if why}
+    workdir.save(files)
+    workdir.save({workdir.results.name: outcome.results})
+
+
+def show(outcome: Outcome) -> None:
+    usual = [*scores_table(outcome.results), *map(literal, describe_skips(outcome.skipped or {}))]
+    for part in usual if outcome.shown is None else outcome.shown:
+        Console().print(part, soft_wrap=True)
+
+
+def scores_table(results: Results) -> list[RenderableType]:
+    """One table, or none if there are no results."""
+    keys = list(dict.fromkeys(key for scores in results.values() for key in scores))
+    table = numbers_table(["Set"], [key.replace("_", "\n") for key in keys])
+    for name, scores in results.items():
+        table.add_row(literal(name), *(_number(scores.get(key)) for key in keys))
+    return [table] if results else []
+
+
+def _number(value: float | None) -> str:
+    return "" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.2f}"
+
+
+def numbers_table(names: list[str], numbers: list[str]) -> Table:
+    columns = [Column(name, overflow="fold") for name in names]
+    columns += [Column(name, justify="right", no_wrap=True) for name in numbers]
+    return Table(*columns, box=None, pad_edge=False, padding=(0, 1, 0, 0))
+
+
+def describe_skips(skipped: SkipCounts, word: str = "Skipped") -> list[str]:
+    return [
+        f"{word} in {name}: " + ", ".join(f"{count:,} {why}" for why, count in reasons.items())
+        for name, reasons in skipped.items()
+        if reasons
+    ]

@@ -1,0 +1,81 @@
+"""Rows to batches, with Grain. A batch depends on the seed and the step alone.
+
+A process reads only its `share`: the places in the global batch that its devices hold. A place past
+the batch's last row gets a row of zeros.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Protocol
+
+import grain
+import jax
+import numpy as np
+
+from data_prep.corpus import SPLITS, Corpus, Row
+
+# From a disk, one thread keeps up and the others sleep. A bucket's latency needs them all.
+_READING = grain.ReadOptions(num_threads=16, prefetch_buffer_size=16)
+
+Share = Callable[[int], Sequence[int]]  # from the rows in a batch
+Pack = Callable[[list[Any]], list[Any]]
+
+
+class Dataset(Protocol):
+    """A source of trees of arrays: rows of one shape, or examples that a `Pack` makes rows of."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, index: int, /) -> Any: ...
+
+
+def concatenate(sources: Iterable[Dataset]) -> Dataset:
+    return grain.MapDataset.concatenate([grain.MapDataset.source(s) for s in sources if len(s)])
+
+
+def validation_rows(corpus: Corpus, other: Corpus | None) -> Dataset:
+    """The rows to validate on: all of `other`, or else the corpus's validation split."""
+    return concatenate(map(other.rows, SPLITS)) if other else corpus.rows("validation")
+
+
+def empty_corpus_row(length: int) -> Row:
+    return Row(*np.zeros((len(Row._fields), length), np.int32))
+
+
+def shuffled(
+    rows: Dataset,
+    batch_size: int,
+    seed: int,
+    steps: range,
+    share: Share = range,
+    pack: Pack | None = None,
+) -> Iterator[Any]:
+    """The batches of `steps`, counted from 0. Each epoch has its own order."""
+    # Grain adds the epoch to its seed, so that seed 1 would start with seed 0's second order.
+    scattered = int(np.random.SeedSequence(seed).generate_state(1)[0])
+    order = grain.MapDataset.source(rows).shuffle(scattered).repeat()
+    wanted = order[steps.start * batch_size : steps.stop * batch_size]
+    return _batches(wanted, batch_size, share, pack)
+
+
+def validation_batches(
+    rows: Dataset, batch_size: int, most: int, share: Share = range
+) -> Iterator[Any]:
+    """The same sample of rows every time, in at most `most` batches."""
+    sample = grain.MapDataset.source(rows).shuffle(0)[: most * batch_size]
+    return _batches(sample, batch_size, share, None)
+
+
+def _batches(order: Any, batch_size: int, share: Share, pack: Pack | None) -> Iterator[Any]:
+    def read(first: int) -> Any:
+        rows, size = order[first : first + batch_size], batch_size
+        if pack:
+            rows = pack([rows[n] for n in range(len(rows))])
+            size = len(rows)
+        places = share(size)
+        own = [rows[n] for n in places if n < len(rows)]
+        filler = jax.tree.map(np.zeros_like, own[0] if own else rows[0])
+        own += [filler] * (len(places) - len(own))
+        return jax.tree.map(lambda *arrays: np.stack(arrays), *own)
+
+    firsts = grain.MapDataset.source(range(0, len(order), batch_size))
+    return iter(firsts.map(read).to_iter_dataset(_READING))

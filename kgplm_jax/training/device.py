@@ -1,0 +1,161 @@
+"""What the settings that default to "auto" come to on a kind of device."""
+
+import importlib.util
+import math
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+
+from data_prep.common import cache
+from data_prep.common.errors import UserError
+from kgplm_jax.config import ModelConfig
+from kgplm_jax.models.architecture import Architecture
+from kgplm_jax.models.attention import Kernel
+from kgplm_jax.models.transformer import Compute
+
+_CPU_ACTIVATION_BYTES = 3e9
+_CACHE_BYTES = 2**31
+_CPU_INFO = Path("/proc/cpuinfo")
+_NO_TRITON = f"JAX {jax.__version__} has no Triton backend, which fused attention needs"
+
+# Dense bfloat16 TFLOP/s of one device, from the makers' data sheets, by a part of its kind's name.
+_PEAKS = {
+    "H100 80GB HBM3": 989,
+    "H200": 989,
+    "A100": 312,
+    "L4": 121,
+    "T4": 8.1,  # in float32, since it has no bfloat16
+    "TPU v4": 275,
+    "TPU v5 lite": 197,
+    "TPU v5": 459,
+    "TPU v6 lite": 918,
+}
+
+
+class DeviceInfo(NamedTuple):
+    platform: str  # cpu, gpu or tpu
+    kind: str
+    memory: int | None  # bytes that a program may use; a CPU states none
+    capability: float = 0.0  # an NVIDIA GPU's compute capability
+    bfloat16_cpu: bool = False  # a CPU with instructions for bfloat16 products
+
+    @classmethod
+    def current(cls) -> "DeviceInfo":
+        device: Any = jax.local_devices()[0]
+        is_nvidia = any(name in device.device_kind for name in ("NVIDIA", "Tesla", "Quadro"))
+        capability = float(device.compute_capability) if is_nvidia else 0.0
+        memory = (device.memory_stats() or {}).get("bytes_limit")
+        bfloat16_cpu = device.platform == "cpu" and _has_bfloat16_instructions()
+        return cls(device.platform, device.device_kind, memory, capability, bfloat16_cpu)
+
+    @property
+    def ampere(self) -> bool:
+        """An NVIDIA GPU of that generation or a later one."""
+        return self.capability >= 8
+
+    @property
+    def peak_tflops(self) -> float | None:
+        return next(
+            (peak for name, peak in _PEAKS.items() if re.search(rf"{name}(?!\d)", self.kind)), None
+        )
+
+
+class BatchShape(NamedTuple):
+    """What a step computes."""
+
+    rows: int
+    length: int
+    passes: int  # over each row
+    predicted: float  # tokens for each position at which the vocabulary is projected
+    num_choices: int = 1  # sequences side by side in each row
+    spare_rows: int = 0  # added to `rows` for the odd batch whose examples do not pack as well
+    chained: bool = False  # a pass reads the samples of the one before
+
+
+def cache_compilations() -> None:
+    """A run that goes on after a stop then starts in seconds. The user's own choice stands.
+
+    Of several processes only the first writes the cache, so the others would keep it waiting.
+    """
+    if jax.process_count() == 1 and not jax.config.values["jax_compilation_cache_dir"]:
+        folder = cache.folder() / "compiled"
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
+
+
+def compute(config: ModelConfig, sizes: Architecture, chip: DeviceInfo) -> Compute:
+    dtype: str = config.dtype
+    if dtype == "auto":
+        dtype = "bfloat16" if chip.ampere or chip.platform == "tpu" else "float32"
+    return Compute(dtype, _kernel(config, sizes, chip), config.remat)
+
+
+def _kernel(config: ModelConfig, sizes: Architecture, chip: DeviceInfo) -> Kernel:
+    """The fastest that computes the model as it is. Splash would leave its dropout out."""
+    match config.attention:
+        case "auto" if chip.platform == "tpu" and not sizes.attention_dropout:
+            return "splash"
+        case "auto":
+            return "fused" if chip.ampere and _has_triton() else "plain"
+        case "fused" if not chip.ampere:
+            raise UserError(
+                "model.attention=fused needs an NVIDIA GPU from Ampere on. Set it to auto."
+            )
+        case "fused" if not _has_triton():
+            raise UserError(f"{_NO_TRITON}. Set model.attention to auto, or install jax<0.12.2.")
+        case "splash" if chip.platform != "tpu":
+            raise UserError("model.attention=splash needs a TPU. Set it to auto.")
+        case "splash" if sizes.attention_dropout:
+            raise UserError(
+                "model.attention=splash has no attention dropout, and the model's is "
+                f"{sizes.attention_dropout}. To train without, set model.attention_dropout to 0."
+            )
+    return config.attention
+
+
+def advice(config: ModelConfig, compute: Compute, chip: DeviceInfo) -> list[str]:
+    """Sentences for the start-up line, where a run is not on the fastest path."""
+    found = []
+    if chip.bfloat16_cpu and config.dtype == "auto":
+        found.append("On this CPU, a new run would be faster with --config.model.dtype=bfloat16")
+    if chip.platform == "cpu" and compute.dtype == "bfloat16" and not chip.bfloat16_cpu:
+        found.append("No bfloat16 instructions were found on this CPU, so float32 should be faster")
+    if chip.ampere and config.attention == "auto" and compute.attention == "plain":
+        found.append(f"{_NO_TRITON}, so the run uses the slower plain attention")
+    return found
+
+
+def _has_triton() -> bool:
+    return importlib.util.find_spec("jax.experimental.pallas.triton") is not None
+
+
+def _has_bfloat16_instructions() -> bool:
+    """As Linux reports them for an x86 processor."""
+    flags = _CPU_INFO.read_text().split() if _CPU_INFO.exists() else []
+    return "avx512_bf16" in flags or "amx_bf16" in flags
+
+
+def accumulation(
+    sizes: Architecture, compute: Compute, chip: DeviceInfo, shape: BatchShape, fsdp: int
+) -> int:
+    """The fewest parts in which one device's `load` should fit its memory."""
+    rows, length, passes, predicted, num_choices, spare_rows, chained = shape
+    # For GPUs before Hopper, XLA ends a chained pass, with its gradient, before it starts the next.
+    held = num_choices * (min(passes, 1.25) if chained and 0 < chip.capability < 9 else passes)
+    # For each token: what the blocks keep for the backward pass, and what is needed only briefly.
+    scores = sizes.heads * length if compute.attention == "plain" else 0
+    block = 9 * sizes.width + 2 * sizes.inner_width + scores
+    kept = sizes.depth * sizes.width + block if compute.remat else sizes.depth * block
+    itemsize = jax.numpy.dtype(compute.dtype).itemsize
+    passing = 12 * num_choices * scores + 3 * itemsize * (
+        sizes.inner_width + predicted * sizes.vocabulary
+    )
+    token_bytes = held * kept * itemsize + passing
+    room = _CPU_ACTIVATION_BYTES
+    if chip.memory:
+        weights = sizes.vocabulary * sizes.width + sizes.depth * sizes.block_weights
+        # Weights and both moments are split; two sets of gradients and a bfloat16 copy may not be.
+        room = 0.95 * chip.memory - weights * (12 / fsdp + 8 + 2 * (itemsize == 2))
+    return math.ceil((rows + spare_rows) / max(1, room // (token_bytes * length)))

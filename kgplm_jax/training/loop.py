@@ -1,0 +1,118 @@
+"""The one training loop. It knows no task.
+
+A step's batch and random keys depend on the seed and the step alone, so the state of a run is its
+weights, its optimizer and its step.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+
+from data_prep.common import progress
+from data_prep.common.errors import UserError
+from kgplm_jax.config import CorpusTrainConfig, TrainConfig
+from kgplm_jax.distributed import preemption
+from kgplm_jax.training import batches, metrics
+from kgplm_jax.training.checkpoint import Checkpoints
+from kgplm_jax.training.logging import TrainingLog, traced
+from kgplm_jax.training.step import StepOutput, Trainer, TrainState
+from kgplm_jax.workdir.folder import Results, Workdir
+
+
+class Evaluation(NamedTuple):
+    """Scores of the model, taken `every` so many steps and at the end."""
+
+    score: Callable[[Any, int], Results]  # of the model after a step
+    every: int
+
+
+def train(
+    trainer: Trainer,
+    state: TrainState,
+    rows: batches.Dataset,
+    evaluations: Sequence[Evaluation],
+    config: TrainConfig,
+    workdir: Workdir,
+    pack: batches.Pack | None = None,
+) -> tuple[TrainState, Results]:
+    """Trains from the newest checkpoint, or from `state`, to the end. Returns the last scores."""
+    steps = config.total_steps(len(rows))
+
+    def evaluate(step: int) -> Results:
+        due = [each for each in evaluations if step % each.every == 0 or step == steps]
+        found = (each.score(state.model, step) for each in due)
+        return {name: scores for sets in found for name, scores in sets.items()}
+
+    def finish(step: int, output: StepOutput) -> dict[str, float]:
+        output = jax.device_get(output)
+        values = metrics.summarize(output.metrics, trainer.task.loss_weights)
+        if not math.isfinite(values["loss"] + output.gradient_norm):
+            raise UserError(
+                f"The loss or its gradient is not finite at step {step}; earlier checkpoints are "
+                "kept. Start a new run with a lower train.learning_rate."
+            )
+        log.advance(int(output.tokens))
+        return values | {
+            "gradient_norm": float(output.gradient_norm),
+            "learning_rate": float(output.learning_rate),
+        }
+
+    with (
+        preemption.watch() as is_preempted,  # outermost, to outlast a save in the background
+        Checkpoints(workdir.checkpoints, config.keep_checkpoints) as checkpoints,
+    ):
+        state = checkpoints.resume(state)
+        done = int(state.step)
+        results = evaluate(steps) if done == steps else {}
+        stream = batches.shuffled(
+            rows, config.batch_size, int(state.seed), range(done, steps), trainer.share, pack
+        )
+        with TrainingLog(workdir, done, steps) as log:
+            pending: tuple[int, StepOutput] | None = None
+            for step, batch in traced(enumerate(stream, done + 1), config.profile_step, workdir):
+                state, output = trainer.train(state, trainer.place(batch))
+                # A report is fetched one step late, so that the device always has work queued.
+                if pending:
+                    values = finish(*pending)
+                    if pending[0] % config.log_every == 0:
+                        log.write(pending[0], values)
+                pending = step, output
+                stopping = is_preempted(step) and step < steps
+                saving = stopping or step % config.checkpoint_every == 0 or step == steps
+                if saving or any(step % each.every == 0 for each in evaluations):
+                    values, pending = finish(step, output), None
+                    results = evaluate(step)
+                    if results or step % config.log_every == 0 or step == steps:
+                        log.write(step, values | _by_set(results))
+                    if saving:
+                        workdir.save({})  # a bucket gets the log before the checkpoint
+                        checkpoints.save(step, state)
+                    if stopping:
+                        progress.note(f"SIGTERM: saving step {step}. Repeat the command to resume.")
+                        raise SystemExit(preemption.EXIT_STATUS)
+                    log.restart_clock()
+    return state, results
+
+
+def validation(trainer: Trainer, rows: batches.Dataset, config: CorpusTrainConfig) -> Evaluation:
+    """The task's own losses and scores on held-out rows."""
+
+    def score(model: Any, step: int) -> Results:
+        total: metrics.Metrics = {}
+        stream = batches.validation_batches(
+            rows, config.batch_size, config.eval_batches, trainer.share
+        )
+        for number, batch in enumerate(stream):
+            measured = trainer.validate(model, trainer.place(batch), number)
+            total = metrics.add(total, measured) if total else measured
+        return {"validation": metrics.summarize(total, trainer.task.loss_weights)}
+
+    return Evaluation(score, config.eval_every)
+
+
+def _by_set(results: Results) -> dict[str, float]:
+    return {
+        f"{name}/{key}": value for name, scores in results.items() for key, value in scores.items()
+    }

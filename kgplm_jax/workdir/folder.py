@@ -1,0 +1,208 @@
+"""A run's folder: whose it is, and where its files lie."""
+
+import contextlib
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from etils import epath
+
+from data_prep.common.errors import UserError
+from data_prep.common.files import lock, write_json, write_jsonl, write_text
+from data_prep.common.lines import records
+from kgplm_jax.config import Section, flatten
+from kgplm_jax.distributed import hosts
+from kgplm_jax.workdir import resuming
+from kgplm_jax.workdir.bucket import Mirror, in_use
+
+FORMAT = 1  # of config.json and of the checkpoints
+
+Results = dict[str, dict[str, float]]  # by set, then by metric
+
+_WRITERS: dict[str, Any] = {".json": write_json, ".jsonl": write_jsonl}
+
+
+@dataclass(frozen=True)
+class Workdir:
+    path: Path  # where the files are written
+    mirror: Mirror | None = None  # where they are copied to, if the folder is in a bucket
+
+    @classmethod
+    @contextlib.contextmanager
+    def at(cls, location: str | os.PathLike[str]) -> Iterator["Workdir"]:
+        scheme, is_url, _ = os.fspath(location).partition("://")
+        if not is_url:
+            yield cls(Path(location).expanduser())
+        elif scheme != "gs":
+            raise UserError(
+                f"--workdir cannot be {location}. Give a folder, or gs://BUCKET/FOLDER."
+            )
+        else:
+            with tempfile.TemporaryDirectory() as local:
+                yield cls(Path(local), Mirror(Path(local), epath.Path(location)))
+
+    @property
+    def home(self) -> epath.Path:
+        """The folder as the user named it."""
+        return self.mirror.remote if self.mirror else epath.Path(self.path)
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.json"
+
+    @property
+    def metrics(self) -> Path:
+        return self.path / "metrics.jsonl"
+
+    @property
+    def results(self) -> Path:
+        return self.path / "results.json"
+
+    @property
+    def best(self) -> Path:
+        """The step and the scores of the export, in a run that chooses its weights."""
+        return self.path / "best.json"
+
+    @property
+    def inner(self) -> Path:
+        return self.path / "runs.json"
+
+    @property
+    def checkpoints(self) -> epath.Path:
+        """Every process writes its part of these, straight to their home."""
+        return self.home / "checkpoints" if self.mirror else self.home.resolve() / "checkpoints"
+
+    @property
+    def tensorboard(self) -> Path:
+        return self.path / "tensorboard"
+
+    @property
+    def export(self) -> Path:
+        return self.path / "export"
+
+    def read(self, file: Path) -> Any:
+        """One of the JSON files, as every process sees it; None if it is not there yet."""
+        there = self.home / file.name
+        try:
+            return msgspec.json.decode(there.read_bytes()) if there.exists() else None
+        except msgspec.DecodeError as error:
+            raise UserError(f"{there} is damaged. Delete it, and run the command again.") from error
+
+    def logged(self) -> list[dict[str, float]]:
+        lines = records(self.metrics, dict, '{"step": 1}') if self.metrics.is_file() else ()
+        return [line for _, line in lines]
+
+    def has_export(self) -> bool:
+        return (self.home / self.export.name).exists()
+
+    def has_checkpoints(self) -> bool:
+        return self.checkpoints.exists() and any(self.checkpoints.iterdir())
+
+    def inner_runs(self) -> list[str]:
+        """The subfolders that its own job has started runs in."""
+        return self.read(self.inner) or []
+
+    def save(self, files: Mapping[str, Any]) -> None:
+        """Writes files by their names, and updates the bucket if there is one.
+
+        A content is a string, data for a .json or .jsonl file, or a function that writes to a path.
+        Every process must call this, and the main one writes.
+        """
+
+        def write() -> None:
+            for name, content in files.items():
+                if callable(content):
+                    content(self.path / name)
+                else:
+                    _WRITERS.get(Path(name).suffix, write_text)(self.path / name, content)
+            if self.mirror:
+                self.mirror.push()
+
+        hosts.on_main_process(write)
+
+    @contextlib.contextmanager
+    def claim(
+        self, config: Section, fingerprint: str, eval_fingerprint: str = ""
+    ) -> Iterator[None]:
+        """Holds the folder for this run. Refuses one that is in use or holds another run.
+
+        `eval_fingerprint` is that of the dev data, for a job whose results stand for it.
+        """
+        settings = {"format_version": FORMAT, **json.loads(msgspec.json.encode(config))}
+        settings["data"]["fingerprint"] = fingerprint
+        if eval_fingerprint:
+            settings["data"]["eval_fingerprint"] = eval_fingerprint
+        _refuse_unlike_processes(flatten(settings))
+        with contextlib.ExitStack() as stack:
+            hosts.on_main_process(lambda: stack.enter_context(self._locked()))
+            hosts.on_main_process(lambda: self._refuse_another_run(config, flatten(settings)))
+            self.save({self.config.name: settings})
+            with hosts.together():
+                if not (self.home / self.config.name).exists():
+                    raise UserError(
+                        f"The processes do not share {self.home}. Give a --workdir on a shared "
+                        "file system or in a bucket."
+                    )
+            yield
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[None]:
+        if self.mirror:
+            with self.mirror.held():
+                self.mirror.pull(file.name for file in (self.config, self.metrics, self.results))
+                yield
+            return
+        if self.path.is_file():
+            raise UserError(f"{self.path} is a file. Give a folder as --workdir.")
+        with lock(self.path / ".lock", in_use(self.path)):
+            yield
+
+    def _refuse_another_run(self, config: Section, new: dict[str, Any]) -> None:
+        has_output = (
+            self.results.exists()
+            or self.has_export()
+            or self.has_checkpoints()
+            or (self.metrics.exists() and self.metrics.stat().st_size > 0)
+            or any((self.home / name / self.metrics.name).exists() for name in self.inner_runs())
+        )
+        if not has_output and not self.config.exists():
+            return
+        try:
+            old = flatten(msgspec.json.decode(self.config.read_bytes(), type=dict))
+            version = old.pop("format_version")
+        except (FileNotFoundError, msgspec.DecodeError, KeyError):
+            raise UserError(
+                f"{self.home} holds files that a run would overwrite. Give another --workdir."
+            ) from None
+        if version > FORMAT:
+            raise UserError(f"{self.home} has the newer format {version}. Upgrade kgplm-jax.")
+        changes = resuming.changes(type(config), old, new, self.results.exists())
+        if has_output and changes:
+            raise UserError(
+                f"{self.home} holds another run: {', '.join(changes)}. "
+                "Repeat its settings to go on with it, or give another --workdir."
+            )
+
+
+def predictions_files(by_set: Mapping[str, Any], ending: str) -> dict[str, Any]:
+    """Gives each set's predictions a file name. A single set's file is not named after the set."""
+    return {
+        f"predictions{f'-{name}' * (len(by_set) > 1)}{ending}": content
+        for name, content in by_set.items()
+    }
+
+
+def _refuse_unlike_processes(settings: dict[str, Any]) -> None:
+    """They would train on nonsense, or wait for each other for ever."""
+    shared = json.dumps(settings | {"mesh.process": None})
+    if len(set(hosts.exchange(hashlib.sha256(shared.encode()).hexdigest()))) > 1:
+        raise UserError(
+            "The processes differ in their settings or their corpus. Give all the same command, "
+            "but for mesh.process."
+        )

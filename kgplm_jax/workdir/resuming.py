@@ -1,0 +1,54 @@
+"""Which settings may change when a run goes on."""
+
+import json
+from typing import Any
+
+import msgspec
+
+from kgplm_jax.config import Section, flatten
+
+# These alter no weight beyond rounding, so they may change when a run is resumed.
+# In place of data.path, the corpus's fingerprint is compared.
+FREE_KEYS = frozenset(
+    {
+        "baseline",
+        "data.eval_path",
+        "data.path",
+        "mesh.coordinator",
+        "mesh.fsdp",
+        "mesh.process",
+        "mesh.processes",
+        "model.attention",
+        "model.remat",
+        "probe.every",
+        "probe.path",
+        "train.accumulation",
+        "train.checkpoint_every",
+        "train.eval_batches",
+        "train.eval_every",
+        "train.keep_checkpoints",
+        "train.log_every",
+        "train.profile_step",
+    }
+)
+
+
+def changes(
+    job: type[Section], old: dict[str, Any], new: dict[str, Any], finished: bool
+) -> list[str]:
+    """What makes `new` another run. A key that is younger than `old` had its default there."""
+    if old.get("job") != new["job"]:
+        return [f"job was {old.get('job')}"]
+    old = flatten(json.loads(msgspec.json.encode(job()))) | old
+    free = set(FREE_KEYS)
+    if new.get("select", "last") != "last" or new.get("grid.run"):
+        free.remove("train.eval_every")  # the dev set chooses the weights
+    elif not finished:
+        free.add("data.eval_fingerprint")
+    return [
+        f"{key.removesuffix('fingerprint')}path had other content"
+        if key.endswith("fingerprint")
+        else f"{key} was {value}"
+        for key, value in old.items()
+        if key not in free and new.get(key, value) != value
+    ]

@@ -1,0 +1,140 @@
+"""Plain attention against PyTorch, and both kernels against plain.
+
+Off its own device, a kernel is interpreted.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import torch
+
+from data_prep.common.errors import UserError
+from kgplm_jax.distributed import sharding
+from kgplm_jax.models import dropout, kernel_check
+from kgplm_jax.models.architecture import Architecture
+from kgplm_jax.models.attention import attend
+from kgplm_jax.models.kernels import flash
+
+
+def inputs(batch, length, heads, size):
+    rng = np.random.default_rng(length)
+    qkv = rng.normal(size=(batch, length, 3, heads, size)).astype(np.float32)
+    segments = 1 + np.cumsum(rng.random((batch, length)) < 3 / length, axis=1, dtype=np.int32)
+    segments[0] = 1
+    segments[1, -length // 3 :] = 0
+    direction = rng.normal(size=(batch, length, heads, size)).astype(np.float32)
+    return qkv, segments, rng.integers(2**32, size=batch, dtype=np.uint32), direction
+
+
+def output_and_gradient(qkv, segments, seeds, direction, kernel, causal=False):
+    @jax.jit
+    def both(qkv):
+        out, backward = jax.vjp(lambda qkv: attend(qkv, segments, seeds, 0.1, kernel, causal), qkv)
+        return out, *backward(direction.astype(out.dtype))
+
+    return [np.asarray(array, np.float32) for array in both(qkv)]
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_plain_with_dropout_and_its_gradient_agree_with_pytorch(causal):
+    qkv, segments, seeds, direction = inputs(3, 40, 2, 8)
+    with jax.default_matmul_precision("highest"):
+        out, gradient = output_and_gradient(qkv, segments, seeds, direction, "plain", causal)
+
+    noise = dropout.words(seeds, 2 * 2 * 40).reshape(3, 2, 2, 40)
+    kept = np.array(dropout.keeps(noise[:, :, 0, :, None], noise[:, :, 1, None, :], 0.1))
+    visible = segments[:, None, :, None] == segments[:, None, None, :]
+    visible = torch.tensor(np.tril(visible) if causal else visible)
+    theirs = torch.tensor(qkv, requires_grad=True)
+    query, key, value = theirs.permute(2, 0, 3, 1, 4)
+    weights = (query @ key.mT / 8**0.5).masked_fill(~visible, -torch.inf).softmax(-1)
+    expected = (weights * torch.tensor(kept) / 0.9 @ value).transpose(1, 2)
+    expected.backward(torch.tensor(direction))
+    np.testing.assert_allclose(out, expected.detach(), atol=1e-5)
+    np.testing.assert_allclose(gradient, theirs.grad, atol=1e-5)
+
+
+@pytest.mark.parametrize(("dtype", "causal"), [("bfloat16", False), ("float32", True)])
+def test_a_right_kernel_passes_the_check_before_a_run(dtype, causal, monkeypatch):
+    launched, launch = [], flash._launch
+    monkeypatch.setattr(flash, "_launch", lambda *a, **k: launched.append(a[1]) or launch(*a, **k))
+    kernel_check.require_fused_to_match_plain(Architecture(causal=causal), dtype)
+    assert set(launched) == {"attention_forward", "attention_backward"}
+
+
+@pytest.mark.parametrize(
+    ("name", "fault", "message"),
+    [
+        ("_drop", lambda x, *_: x, "its output differs"),
+        ("HIDDEN", float("nan"), "its output differs"),
+        ("_backward_kernel", lambda *_, **__: None, "its gradient differs"),
+        ("_launch", None, "fails on this device"),
+    ],
+)
+def test_a_faulty_kernel_stops_the_run_with_the_cure(name, fault, message, monkeypatch):
+    monkeypatch.setattr(flash, name, fault)
+    with pytest.raises(UserError, match=rf"{message}.+model\.attention=plain"):
+        kernel_check.require_fused_to_match_plain(Architecture(), "bfloat16")
+
+
+@pytest.mark.parametrize(
+    ("length", "size", "causal"),
+    [(512, 64, False), (200, 24, False), (7, 8, False), (300, 16, True)],
+)
+@pytest.mark.parametrize(
+    ("kernel", "drops"), [("fused", True), ("fused", False), ("splash", False)]
+)
+def test_a_kernel_equals_plain(length, size, causal, kernel, drops):
+    qkv, segments, seeds, direction = inputs(3, length, 2, size)
+    arguments = qkv, segments, seeds if drops else None, direction
+    with jax.default_matmul_precision("highest"):
+        fused, plain = (output_and_gradient(*arguments, each, causal) for each in (kernel, "plain"))
+    for ours, expected in zip(fused, plain, strict=True):
+        np.testing.assert_allclose(ours, expected, atol=3e-5)
+
+
+def test_fused_in_bfloat16_is_close_to_plain_in_float32():
+    qkv, *rest = inputs(3, 512, 2, 64)
+    qkv = jnp.asarray(qkv, jnp.bfloat16)
+    fused = output_and_gradient(qkv, *rest, kernel="fused")
+    with jax.default_matmul_precision("highest"):
+        plain = output_and_gradient(qkv.astype(jnp.float32), *rest, kernel="plain")
+    for ours, expected in zip(fused, plain, strict=True):
+        assert np.linalg.norm(ours - expected) / np.linalg.norm(expected) < 6e-3
+
+
+@pytest.mark.parametrize("kernel", ["fused", "splash"])
+def test_a_kernel_runs_on_each_devices_own_rows(kernel):
+    qkv, segments, seeds, direction = inputs(4, 64, 2, 16)
+    arguments = qkv, segments, seeds if kernel == "fused" else None, direction
+    with jax.default_matmul_precision("highest"):
+        plain = output_and_gradient(*arguments, kernel="plain")
+        with jax.set_mesh(sharding.make_mesh(min(2, jax.device_count()))):
+            fused = output_and_gradient(*arguments, kernel)
+    for ours, expected in zip(fused, plain, strict=True):
+        np.testing.assert_allclose(ours, expected, atol=3e-5)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "kind", "platform", "calls"),
+    [
+        ("fused", "NVIDIA H100 80GB HBM3", "cuda", ["attention_forward", "attention_backward"]),
+        ("splash", "TPU v5 lite", "tpu", ["tpu_custom_call", "splash_mha_fwd", "splash_mha_dkv"]),
+    ],
+)
+@pytest.mark.parametrize("causal", [False, True])
+def test_a_kernel_lowers_for_its_device(kernel, kind, platform, calls, causal):
+    """The interpreter accepts more than the device's compiler does."""
+    qkv, segments, seeds, _ = inputs(2, 512, 12, 64)
+
+    def total(qkv):
+        return attend(
+            qkv, segments, seeds if kernel == "fused" else None, 0.1, kernel, causal
+        ).sum()
+
+    device = jax.sharding.AbstractDevice(kind, 1, platform)
+    with jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh((), (), abstract_device=device)):
+        traced = jax.jit(jax.grad(total)).trace(jax.ShapeDtypeStruct(qkv.shape, jnp.bfloat16))
+        program = traced.lower(lowering_platforms=(platform,)).as_text()
+    assert all(call in program for call in calls)

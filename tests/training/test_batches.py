@@ -1,0 +1,42 @@
+import numpy as np
+
+from kgplm_jax.training import batches
+
+ROWS = [np.array([number]) for number in range(1, 11)]
+
+
+def order(seed, steps):
+    return np.concatenate(list(batches.shuffled(ROWS, 4, seed, steps))).ravel().tolist()
+
+
+def test_each_epoch_has_every_row_once_in_an_order_of_its_own():
+    first, second = np.split(np.array(order(0, range(5))), 2)
+    assert sorted(first) == sorted(second) == list(range(1, 11))
+    assert list(first) != list(second)
+    assert order(1, range(5))[:10] not in (list(first), list(second))
+
+
+def test_the_order_goes_on_from_any_step_across_epochs():
+    whole = order(2**32 - 1, range(9))
+    for step in range(9):
+        assert order(2**32 - 1, range(step, 9)) == whole[4 * step :]
+
+
+def test_held_out_rows_come_once_each_and_zeros_fill_the_last_batch():
+    seen = np.concatenate(list(batches.validation_batches(ROWS, 4, most=5))).ravel()
+    assert sorted(seen) == [0, 0, *range(1, 11)]
+    assert len(list(batches.validation_batches(ROWS, 4, most=2))) == 2
+
+
+def test_shares_make_up_the_batch_and_only_their_own_rows_are_read():
+    read = []
+
+    class Watched(list):
+        def __getitem__(self, index):
+            read.append(index + 1)
+            return ROWS[index]
+
+    (own,) = batches.shuffled(Watched(ROWS), 4, 0, range(1, 2), share=lambda _: [1, 3])
+    assert own.ravel().tolist() == read == order(0, range(1, 2))[1::2]
+    (last,) = batches.shuffled(ROWS, 4, 0, range(1, 2), share=lambda _: [3, 4, 5])
+    assert last.ravel().tolist() == [read[-1], 0, 0]
