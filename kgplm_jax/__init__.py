@@ -1,6 +1,6 @@
 """KgPLM in JAX: knowledge-guided continued pre-training of RoBERTa (He et al. 2020).
 
-docs/python.md describes these names. Each is imported on first use, so importing this is quick.
+docs/python.md describes these names. Each is imported on first use, so the package loads quickly.
 """
 
 import importlib

@@ -1,4 +1,4 @@
-"""The settings that several jobs share. Each job's own are in its folder's settings.py."""
+"""The settings that several jobs share. A job's own settings are in settings.py in its folder."""
 
 import math
 from typing import Annotated, Any, Literal, Protocol, runtime_checkable
@@ -19,56 +19,62 @@ Rate = Annotated[float, Meta(ge=0, lt=1)]
 
 
 def means(description: str) -> Any:
+    """Attaches the description that --help shows beside a setting."""
     return Meta(description=description)
 
 
 class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def idle_keys(self) -> set[str]:
-        """Those that the other settings leave without effect."""
+        """Returns the keys that have no effect, given the other settings."""
         return set()
 
 
-class ModelConfig(Section, frozen=True):
-    name: Annotated[str, means("a hub name or a folder")] = "roberta-base"
-    dropout: Annotated[Rate | None, means("of hidden states; none: the model's own")] = None
-    attention_dropout: Annotated[Rate | None, means("none: the model's own")] = None
+class ModelName(Section, frozen=True):
+    name: Annotated[str, means("model name on the Hugging Face Hub, or a folder")] = "roberta-base"
+
+
+class ModelConfig(ModelName, frozen=True):
+    dropout: Annotated[Rate | None, means("hidden dropout; none: the model's own")] = None
+    attention_dropout: Annotated[Rate | None, means("attention dropout; none: the model's own")] = (
+        None
+    )
     dtype: Annotated[
         Literal["auto", "float32", "bfloat16"],
-        means("of activations; auto: bfloat16 on an accelerator that has it"),
+        means("type of the activations; auto: bfloat16 if the accelerator supports it"),
     ] = "auto"
     attention: Annotated[
         Literal["auto", "plain", "fused", "splash"],
-        means("auto: fused on recent NVIDIA GPUs, splash on TPUs if attention_dropout is 0"),
+        means("kernel; auto: fused on recent NVIDIA GPUs, splash on TPUs if attention_dropout=0"),
     ] = "auto"
-    remat: Annotated[bool, means("recompute each block in the backward pass")] = False
+    remat: Annotated[bool, means("gradient checkpointing: recompute each block's outputs")] = False
 
 
 class CorpusData(Section, frozen=True):
-    path: Annotated[str, means("the corpus, from python -m data_prep")] = ""
-    eval_path: Annotated[str, means("another corpus, all of which is the validation set")] = ""
+    path: Annotated[str, means("the training corpus, built by python -m data_prep")] = ""
+    eval_path: Annotated[str, means("a second corpus, used entirely as the validation set")] = ""
 
 
 class TrainConfig(Section, frozen=True):
-    epochs: Annotated[Positive, means("passes over the data")] = 5.0
-    steps: Annotated[Count | None, means("updates; overrides train.epochs")] = None
-    batch_size: Annotated[Count, means("rows or examples in an update, over all devices")] = 84
+    epochs: Annotated[Positive, means("passes over the training data")] = 5.0
+    steps: Annotated[Count | None, means("optimizer updates; overrides train.epochs")] = None
+    batch_size: Annotated[Count, means("rows or examples per update, over all devices")] = 84
     accumulation: Annotated[
-        Count | None, means("parts in which a batch is computed; none: as memory needs")
+        Count | None, means("gradient accumulation steps; none: as many as memory needs")
     ] = None
-    learning_rate: Annotated[Positive, means("at its peak")] = 2e-5
-    warmup_share: Annotated[Share, means("of the steps, in which the rate rises")] = 0.06
-    max_warmup_steps: Annotated[Count | None, means("caps that share")] = None
-    decay: Annotated[Literal["linear", "cosine"], means("of the rate, to 0")] = "linear"
+    learning_rate: Annotated[Positive, means("peak learning rate, reached after warm-up")] = 2e-5
+    warmup_share: Annotated[Share, means("fraction of the steps used for warm-up")] = 0.06
+    max_warmup_steps: Annotated[Count | None, means("upper limit on the warm-up steps")] = None
+    decay: Annotated[Literal["linear", "cosine"], means("learning rate decay to 0")] = "linear"
     beta1: Annotated[Rate, means("AdamW's β₁")] = 0.9
     beta2: Annotated[Rate, means("AdamW's β₂")] = 0.98
     epsilon: Annotated[Positive, means("AdamW's ε")] = 1e-6
-    weight_decay: Annotated[Weight, means("on all but biases and norms")] = 0.01
-    max_gradient_norm: Annotated[Positive, means("larger gradients are scaled down")] = 1.0
+    weight_decay: Annotated[Weight, means("AdamW's weight decay; not on biases and norms")] = 0.01
+    max_gradient_norm: Annotated[Positive, means("gradients are clipped to this norm")] = 1.0
     log_every: Annotated[Count, means("steps between lines of metrics.jsonl")] = 10
     eval_every: Annotated[Count, means("steps between validations")] = 1000
     checkpoint_every: Annotated[Count, means("steps between checkpoints")] = 1000
-    keep_checkpoints: Annotated[Count, means("the newest ones")] = 2
-    profile_step: Annotated[Count | None, means("the first of five steps to trace")] = None
+    keep_checkpoints: Annotated[Count, means("how many of the newest checkpoints to keep")] = 2
+    profile_step: Annotated[Count | None, means("profile five steps, starting at this one")] = None
 
     def total_steps(self, rows: int) -> int:
         steps = self.steps or math.ceil(self.epochs * rows / self.batch_size)
@@ -81,14 +87,14 @@ class TrainConfig(Section, frozen=True):
 
 
 class CorpusTrainConfig(TrainConfig, frozen=True):
-    eval_batches: Annotated[Count, means("at most, in one validation")] = 50
+    eval_batches: Annotated[Count, means("maximum number of batches in one validation")] = 50
 
 
 class MeshConfig(Section, frozen=True):
-    fsdp: Annotated[Count, means("devices that share one copy of the weights")] = 1
-    processes: Annotated[Count, means("that train together: one a TPU host, or one a GPU")] = 1
-    process: Annotated[Index | None, means("this one's number; none: ask the launcher")] = None
-    coordinator: Annotated[str, means("process 0's HOST:PORT, where no launcher gives it")] = ""
+    fsdp: Annotated[Count, means("devices over which one copy of the weights is sharded")] = 1
+    processes: Annotated[Count, means("training processes: one per TPU host or per GPU")] = 1
+    process: Annotated[Index | None, means("this process's index; none: ask the launcher")] = None
+    coordinator: Annotated[str, means("HOST:PORT of process 0, if no launcher gives it")] = ""
 
     def __post_init__(self) -> None:
         if self.process is not None and self.process >= self.processes:
@@ -104,13 +110,9 @@ class MeshConfig(Section, frozen=True):
             )
 
 
-class ModelName(Section, frozen=True):
-    name: Annotated[str, means("a hub name or a folder")] = "roberta-base"
-
-
 @runtime_checkable
 class TrainingSettings(Protocol):
-    """The settings that every job that trains has."""
+    """The settings that all training jobs have."""
 
     @property
     def seed(self) -> int: ...
@@ -125,7 +127,7 @@ class TrainingSettings(Protocol):
 
 
 def flatten(settings: dict[str, Any]) -> dict[str, Any]:
-    """`{"train": {"steps": 1}}` as `{"train.steps": 1}`."""
+    """Turns `{"train": {"steps": 1}}` into `{"train.steps": 1}`."""
     flat: dict[str, Any] = {}
     for name, value in settings.items():
         if isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""Downloading a public data set into a folder, which appears whole or not at all."""
+"""Downloads a public data set into a folder. The files appear only when all are complete."""
 
 import contextlib
 import errno
@@ -20,17 +20,18 @@ from data_prep.common.errors import UserError
 from data_prep.common.files import lock, move_files
 from kgplm_jax.reporting.display import printable
 
-MAX_BYTES = 8 * 2**30  # of a download, and of what an archive unpacks to
+MAX_BYTES = 8 * 2**30  # the limit for a download, and for an unpacked archive
 TIMEOUT_SECONDS = 30
+_USE_MIRROR = "give a mirror's address with --url."
 
 _WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype|!--|\?xml|html|head|body|meta|script)", re.I)
 
 
 def into(folder: Path, base: str, files: Sequence[str]) -> None:
-    """Adds the `files` under the address `base` to `folder`, once all of them are whole.
+    """Downloads `files` from the URL `base`, and moves them to `folder` when all are complete.
 
-    Until then they wait beside it, where a second try finds them: a job that is given the folder
-    would not notice that a set is missing. A .zip is unpacked, without its one top folder.
+    Until then they stay in FOLDER.partial, where a retry finds them: a job that reads `folder`
+    would not notice a missing set. A .zip is unpacked, without its single top-level folder.
     """
     folder = folder.resolve()
     work = folder.with_name(f"{folder.name}.partial")
@@ -58,7 +59,7 @@ def into(folder: Path, base: str, files: Sequence[str]) -> None:
 
 
 def _fetch(url: str, scratch: Path, target: Path) -> None:
-    shutil.rmtree(scratch, ignore_errors=True)  # a killed process leaves one
+    shutil.rmtree(scratch, ignore_errors=True)  # left behind if a process was killed
     scratch.mkdir()
     file = scratch / target.name
     _download(url, file)
@@ -83,9 +84,7 @@ def _download(url: str, file: Path) -> None:
                         if max(size, output.tell()) > MAX_BYTES:
                             raise UserError(f"{url} is over {MAX_BYTES:,} bytes. Check it.")
         except urllib.error.HTTPError as error:
-            raise UserError(
-                f"{url} answers {error}. Give a mirror's address with --url."
-            ) from error
+            raise UserError(f"{url} answers {error}. {_USE_MIRROR.capitalize()}") from error
         except (OSError, ValueError, http.client.HTTPException) as error:
             if getattr(error, "errno", None) == errno.ENOSPC:
                 raise UserError(f"The disk of {file} is full. Make room, and try again.") from error
@@ -93,22 +92,20 @@ def _download(url: str, file: Path) -> None:
                 f"Cannot download {url} ({getattr(error, 'reason', error)}). If you are offline, "
                 "download it on another machine and copy it here."
             ) from error
-        if output.tell() < size:
-            raise UserError(
-                f"{url} broke off after {output.tell():,} of {size:,} bytes. Try again."
-            )
+        if (received := output.tell()) < size:
+            raise UserError(f"{url} broke off after {received:,} of {size:,} bytes. Try again.")
 
 
 def _check(file: Path, url: str) -> None:
-    """A server may answer with a page, or state no length, and what passes here is kept."""
+    """Refuses a web page or a truncated file, because a file that passes is never fetched again."""
     with file.open("rb") as content:
         start = content.read(1024)
     if not start:
-        raise UserError(f"{url} is empty. Try again, or give a mirror's address with --url.")
+        raise UserError(f"{url} is empty. Try again, or {_USE_MIRROR}")
     if _WEB_PAGE.match(start):
         raise UserError(
             f"{url} gives an HTML page, not the file. Log in to your network if it asks for "
-            "that, or give a mirror's address with --url."
+            f"that, or {_USE_MIRROR}"
         )
     try:
         if file.suffix == ".gz":
@@ -118,22 +115,17 @@ def _check(file: Path, url: str) -> None:
         elif file.suffix == ".json":
             msgspec.json.decode(file.read_bytes(), type=msgspec.Raw)
     except (gzip.BadGzipFile, zlib.error, EOFError, msgspec.DecodeError) as error:
-        raise UserError(
-            f"{url} is not a whole {file.suffix} file ({error}). Try again, or give a mirror's "
-            "address with --url."
-        ) from error
+        problem = f"{url} is not a whole {file.suffix} file ({error})"
+        raise UserError(f"{problem}. Try again, or {_USE_MIRROR}") from error
 
 
 def _unpack(file: Path, folder: Path, url: str) -> None:
-    """zipfile makes no links, and reads no more of a member than its stated size."""
+    """Unpacks safely: zipfile creates no links, and reads no more than a member's stated size."""
     try:
         with zipfile.ZipFile(file) as archive:
             members = {PurePosixPath(each.filename): each for each in archive.infolist()}
-            files = [
-                path
-                for path, each in members.items()
-                if not each.is_dir() and "__MACOSX" not in path.parts
-            ]
+            files = [path for path, member in members.items() if not member.is_dir()]
+            files = [path for path in files if "__MACOSX" not in path.parts]
             if sum(members[path].file_size for path in files) > MAX_BYTES:
                 raise UserError(f"{url} unpacks to over {MAX_BYTES:,} bytes. Check the address.")
             wrapped = len({path.parts[:1] for path in files}) == 1 and len(files[0].parts) > 1

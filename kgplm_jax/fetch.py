@@ -11,9 +11,9 @@ from kgplm_jax import download
 
 class DataSet(NamedTuple):
     url: str
-    files: tuple[str, ...]  # under that address
+    files: tuple[str, ...]  # relative to `url`
     credit: str
-    landmark: str = ""  # of an archive: a file by which a folder is known to hold it
+    landmark: str = ""  # for an archive: a file whose presence shows that it has been unpacked
 
 
 _MRQA = ("SQuAD", "NewsQA", "TriviaQA-web", "SearchQA", "HotpotQA", "NaturalQuestionsShort")
@@ -39,7 +39,7 @@ DATA_SETS = {
 
 
 def fetch_data(name: str, folder: PathLike | None = None, url: str | None = None) -> Path:
-    """Downloads a data set into `folder`, unless it is there. `url` is a mirror's address."""
+    """Downloads a data set into `folder`, unless it is already there. `url` names a mirror."""
     if name not in DATA_SETS:
         raise UserError(f"There is no data set {name}. {suggestion(name, DATA_SETS)}")
     data, folder = DATA_SETS[name], Path(folder or Path("data", name)).expanduser()
@@ -63,10 +63,8 @@ def _holds_files(path: Path) -> bool:
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m kgplm_jax.fetch", description=__doc__)
     parser.add_argument("names", nargs="+", type=str.lower, choices=DATA_SETS)
-    parser.add_argument(
-        "--out", metavar="FOLDER", help="default: data/NAME; with several names, FOLDER/NAME"
-    )
-    parser.add_argument("--url", help="a mirror: the address under which the files lie")
+    parser.add_argument("--out", metavar="DIR", help="default: data/NAME; several names: DIR/NAME")
+    parser.add_argument("--url", help="base URL of a mirror that has the same files")
     flags = parser.parse_intermixed_args(argv)
     names = list(dict.fromkeys(flags.names))
     with exit_on_mistake():

@@ -19,8 +19,8 @@ class TrainingSet:
     """The model and the size of the data: all that compiling a training step needs."""
 
     source: Pretrained
-    examples: int  # or the rows of a corpus
-    lengths: np.ndarray  # of each example in tokens, or one length for all
+    examples: int  # the number of examples, or of rows in a corpus
+    lengths: np.ndarray  # each example's length in tokens, or one length for all
     corpus: Corpus | None = None
 
     @classmethod
@@ -38,7 +38,7 @@ class TrainingSet:
 
 
 def required(config: Any, key: str, example: str) -> str:
-    """The value of a key such as `data.path`, which must not be empty."""
+    """Returns the value of a key such as `data.path`, and refuses an empty one."""
     if not (value := operator.attrgetter(key)(config)):
         raise UserError(f"{key} is not set. Add --config.{key}={example}.")
     return value
@@ -49,13 +49,13 @@ def model(config: Any, kind: str = ENCODER) -> Pretrained:
 
 
 def corpora(config: Any) -> tuple[Corpus, Corpus | None]:
-    """The corpus to train on, and the one in `data.eval_path` if that is set."""
+    """Returns the training corpus, and the corpus in `data.eval_path` if that is set."""
     corpus = Corpus(required(config, "data.path", "CORPUS"))
     return corpus, Corpus(config.data.eval_path) if config.data.eval_path else None
 
 
 def check_corpus(source: Pretrained, corpus: Corpus | None) -> None:
-    """Refuses a corpus with another tokenizer than the model's, or with rows that are too long."""
+    """Refuses a corpus whose tokenizer differs from the model's, or whose rows are too long."""
     if corpus and corpus.tokenizer_fingerprint != tokenizer.fingerprint(source.tokenizer):
         raise UserError(
             f"The tokenizer of the corpus {corpus.path} does not fit model.name={source.name}. "

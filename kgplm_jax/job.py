@@ -1,4 +1,4 @@
-"""What every job provides, and the steps that all jobs share."""
+"""The base classes of all jobs, with the steps that they share."""
 
 import abc
 import functools
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Job(abc.ABC):
     """The constructor takes the job's settings, and checks the inputs without importing JAX.
 
-    A mistake is then reported within seconds, before the run's folder is touched.
+    So a mistake is reported within seconds, before the run's folder is changed.
     """
 
     config: Any
@@ -32,7 +32,7 @@ class Job(abc.ABC):
 
     @abc.abstractmethod
     def run(self, workdir: Workdir) -> Outcome:
-        """Trains or scores. It imports JAX, and returns what is to be saved and printed."""
+        """Trains or evaluates, and returns what to save and print. Only this imports JAX."""
 
     def start(self, workdir: Workdir) -> Results:
         """Runs the job, and saves and prints its results."""
@@ -52,7 +52,7 @@ class Job(abc.ABC):
         return outcome
 
     def earlier_outcome(self, workdir: Workdir) -> Outcome | None:
-        """The outcome of a finished run in this folder, if the work need not be repeated."""
+        """Returns the outcome of a finished run in this folder, or None if the job must run."""
         return None
 
     def summary_files(self, outcome: Outcome, workdir: Workdir) -> dict[str, Any]:
@@ -63,7 +63,7 @@ class Job(abc.ABC):
 
 
 class TrainingJob(Job):
-    """A job that leaves an export with a model card, and that `kgplm_jax.plan` can compile."""
+    """A job that exports a model with a model card. `kgplm_jax.plan` can compile its step."""
 
     training_module: str  # defines `workload(config, data, devices)`, and imports JAX
     card_title: str
@@ -72,11 +72,11 @@ class TrainingJob(Job):
     @staticmethod
     @abc.abstractmethod
     def training_set(config: Any, tokens: float | None) -> TrainingSet:
-        """For planning: the size of `data.path`, or of `tokens` in examples of full length."""
+        """Describes the data for planning: `data.path`, or `tokens` in full-length examples."""
 
     @classmethod
     def workload(cls, config: Any, data: TrainingSet, devices: "Devices") -> "Workload":
-        """The job's training step, which `run` executes and `kgplm_jax.plan` only compiles."""
+        """Returns the training step, which `run` executes and `kgplm_jax.plan` only compiles."""
         return importlib.import_module(cls.training_module).workload(config, data, devices)
 
     def start(self, workdir: Workdir) -> Results:
@@ -98,7 +98,7 @@ class TrainingJob(Job):
 
 
 class CorpusJob(TrainingJob):
-    """Pre-training. A finished run is exported and scored again from its last checkpoint."""
+    """A pre-training job. Rerunning a finished run exports and scores its last checkpoint again."""
 
     def earlier_outcome(self, workdir: Workdir) -> None:
         if workdir.has_export() and not workdir.has_checkpoints():

@@ -23,10 +23,10 @@ _CLASSES: dict[type[Section], str] = {
     LabelSettings: "classification.job:LabelJob",
 }
 
-# Each job's class of settings, by the name that a preset gives to `presets.defaults`.
+# Maps a job's name, which a preset passes to `presets.defaults`, to its settings class.
 JOBS = {str(settings.__struct_config__.tag): settings for settings in _CLASSES}
 
 
 def job_class(config: object) -> Any:
-    """The subclass of `job.Job` that runs these settings."""
+    """Returns the subclass of `job.Job` that runs these settings."""
     return pkgutil.resolve_name(f"kgplm_jax.{_CLASSES[type(config)]}")  # type: ignore[index]

@@ -1,4 +1,4 @@
-"""Flags, to a config, to one job."""
+"""The command line: builds a config from the flags, and runs its job."""
 
 import argparse
 import ast

@@ -1,4 +1,4 @@
-"""A preset and its overrides, as one frozen and checked config."""
+"""Builds a frozen, validated config from a preset and its overrides."""
 
 import runpy
 import sys
@@ -14,13 +14,13 @@ from data_prep.common.errors import UserError, suggestion
 from kgplm_jax.config import Section, flatten
 from kgplm_jax.jobs import JOBS
 
-# Installed, the presets lie inside the package. In a checkout they lie beside it.
+# The presets are inside the package when it is installed, and beside it in a checkout.
 _PACKAGE = Path(__file__).parent
 _FOLDER = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 
 
 def defaults(job: str) -> ConfigDict:
-    """The settings of a job, for a preset to change. A key that the job lacks is refused."""
+    """Returns a job's default settings, for a preset to change. Unknown keys are refused."""
     return ConfigDict(msgspec.to_builtins(JOBS[job]()), type_safe=False).lock()
 
 
@@ -29,7 +29,7 @@ def shipped() -> dict[str, Path]:
 
 
 def load(preset: str, overrides: Mapping[str, Any] | None = None) -> Section:
-    """Reads a file or a shipped preset, and applies `{"train.steps": "10", ...}` over it."""
+    """Reads a file or a built-in preset, and applies overrides like `{"train.steps": "10"}`."""
     settings = _read(preset)
     job = JOBS[settings.job]
     kinds = dict(_keys(job))
@@ -46,7 +46,7 @@ def load(preset: str, overrides: Mapping[str, Any] | None = None) -> Section:
 
 
 def read_flags(arguments: list[str]) -> dict[str, str]:
-    """The settings in flags such as `--config.train.steps=10`."""
+    """Parses flags such as `--config.train.steps=10` into overrides."""
     settings = {}
     while arguments:
         flag, equals, value = arguments.pop(0).partition("=")
@@ -61,7 +61,7 @@ def read_flags(arguments: list[str]) -> dict[str, str]:
 
 
 def describe(config: Section) -> Iterator[tuple[str, Any, str]]:
-    """Each key, with its value and its meaning."""
+    """Yields each key with its value and its description."""
     values = flatten(msgspec.to_builtins(config))
     for key, kind in _keys(type(config)):
         value = ",".join(map(str, values[key])) if isinstance(values[key], tuple) else values[key]
@@ -77,7 +77,7 @@ def _read(preset: str) -> ConfigDict:
     try:
         settings = runpy.run_path(str(path))["get_config"]()
         JOBS[settings.job]
-    except Exception as error:  # a preset is the user's own program
+    except Exception as error:  # a preset is the user's code, and may raise anything
         raise UserError(
             f"{path} fails with {type(error).__name__}: {error}. A preset has a get_config() that "
             "returns presets.defaults(JOB) with some keys changed."
@@ -94,7 +94,7 @@ def _keys(section: type[Section]) -> Iterator[tuple[str, Any]]:
 
 
 def _checked(key: str, value: Any, kind: Any) -> Any:
-    """`value`, which may be the text of a flag, as the key's type."""
+    """Converts `value`, which may be the text of a flag, to the key's type, and validates it."""
     bare = kind.__origin__
     if bare is str:
         return "" if value is None else str(value)
@@ -103,11 +103,11 @@ def _checked(key: str, value: Any, kind: Any) -> Any:
         items = [str(each).strip() for each in (items if isinstance(items, Iterable) else [items])]
         value = tuple(filter(None, items))
     choices = typing.get_args(bare) if typing.get_origin(bare) is typing.Literal else ()
-    spelt = value.strip().lower() if isinstance(value, str) else value
-    if isinstance(spelt, str) and spelt.startswith("."):
-        spelt = f"0{spelt}"
+    normalized = value.strip().lower() if isinstance(value, str) else value
+    if isinstance(normalized, str) and normalized.startswith("."):
+        normalized = f"0{normalized}"
     try:
-        return msgspec.convert(None if spelt == "none" else spelt, kind, strict=False)
+        return msgspec.convert(None if normalized == "none" else normalized, kind, strict=False)
     except msgspec.ValidationError as error:
         cure = f"Use one of: {', '.join(choices)}" if choices else str(error).replace("`", "")
         raise UserError(f"{key} cannot be {value!r}. {cure}.") from None

@@ -1,4 +1,4 @@
-"""Several processes, on one host or many, as one run. The first, the lead, writes the files.
+"""Coordinates the processes of a run, on one host or many. The main process writes the files.
 
 With one process, nothing here loads JAX.
 """
@@ -14,11 +14,11 @@ from kgplm_jax.config import MeshConfig
 
 Tree = TypeVar("Tree")
 
-_MOST_BYTES = 2048  # of a message to the others
+_MESSAGE_BYTES = 2048  # longer messages to the other processes are cut
 
 
 def join(config: MeshConfig) -> None:
-    """Waits until all processes have started. A launcher's settings fill in what is not given."""
+    """Waits until all processes have started. Missing settings are taken from the launcher."""
     if config.processes == 1 or is_distributed():
         return
     import jax
@@ -49,20 +49,20 @@ def is_main_process() -> bool:
 
 
 def exchange(text: str) -> list[str]:
-    """The `text` of every process, once all have come this far."""
+    """Waits for all processes, and returns the `text` of each."""
     if not is_distributed():
         return [text]
     import numpy as np
     from jax.experimental.multihost_utils import process_allgather
 
-    own = text.encode(errors="replace")[:_MOST_BYTES].ljust(_MOST_BYTES, b"\0")
+    own = text.encode(errors="replace")[:_MESSAGE_BYTES].ljust(_MESSAGE_BYTES, b"\0")
     every = process_allgather(np.frombuffer(own, np.uint8))
     return [each.tobytes().rstrip(b"\0").decode(errors="ignore") for each in every]
 
 
 @contextlib.contextmanager
 def together() -> Iterator[None]:
-    """A mistake that one process meets in here ends all, where the others would wait for it."""
+    """Raises one process's UserError or OSError in all processes, so that none waits forever."""
     try:
         yield
     except (UserError, OSError) as error:
@@ -80,7 +80,7 @@ def on_main_process(action: Callable[[], object]) -> None:
 
 
 def gather(tree: Tree) -> Tree:
-    """Arrays that every process can read whole. All must ask at once."""
+    """Returns the full arrays on every process. All processes must call this together."""
     if not is_distributed():
         return tree
     from jax.experimental.multihost_utils import process_allgather

@@ -1,7 +1,7 @@
-"""The mesh, and what lies where on it.
+"""The device mesh, and how arrays are sharded over it.
 
-Rows of a batch are spread over both axes. Weights and optimizer state are split over `fsdp` and
-copied over `data`.
+A batch's rows are sharded over both axes. Weights and optimizer state are sharded over `fsdp` and
+replicated over `data`.
 """
 
 from collections.abc import Callable
@@ -33,7 +33,7 @@ def make_mesh(fsdp: int, devices: list[Any] | None = None) -> Mesh:
 
 
 def of_weights(tree: Any, mesh: Mesh) -> Any:
-    """Splits each matrix along its longest axis that divides evenly. Vectors are copied."""
+    """Shards each matrix along its longest axis that divides evenly. Vectors are replicated."""
 
     def choose(array: Any) -> NamedSharding:
         even = [axis for axis, size in enumerate(array.shape) if size % mesh.shape["fsdp"] == 0]
@@ -46,7 +46,7 @@ def of_weights(tree: Any, mesh: Mesh) -> Any:
 
 
 def spread(tree: Tree, layout: Any) -> Tree:
-    """Puts arrays that every process has on the devices, each process its own part."""
+    """Puts arrays on the devices. Every process has the full arrays, and places its own shards."""
 
     def put(array: Any, where: NamedSharding) -> jax.Array:
         return jax.make_array_from_callback(array.shape, where, np.asarray(array).__getitem__)
@@ -55,7 +55,7 @@ def spread(tree: Tree, layout: Any) -> Tree:
 
 
 def shapes(tree: Any, layout: Any, *rows: int) -> Any:
-    """Stand-ins for the arrays, as `spread` would place them. `rows` adds a first axis."""
+    """Returns abstract arrays, sharded as `spread` would shard them. `rows` adds a first axis."""
 
     def shape(array: Any, where: NamedSharding) -> jax.ShapeDtypeStruct:
         return jax.ShapeDtypeStruct((*rows, *array.shape), array.dtype, sharding=where)
@@ -64,20 +64,20 @@ def shapes(tree: Any, layout: Any, *rows: int) -> Any:
 
 
 def platform() -> str:
-    """That which is being compiled for. It need not be at hand."""
+    """Returns the platform that is being compiled for, which need not be available."""
     device = jax.sharding.get_abstract_mesh().abstract_device
     return device.platform if device else jax.default_backend()
 
 
 def by_row(tree: Tree) -> Tree:
-    """Keeps activations split by row. Left alone, the compiler splits them as it does weights."""
+    """Keeps activations sharded by row. Otherwise the compiler shards them like the weights."""
     if jax.sharding.get_abstract_mesh().empty:
         return tree
     return jax.lax.with_sharding_constraint(tree, ROWS)
 
 
 def on_own_rows(function: Callable[..., Any], *shared: Any, axis: int = 0) -> Callable[..., Any]:
-    """Runs `function(*shared, *rows)` on each device's own rows, which lie along `axis`."""
+    """Wraps `function(*shared, *rows)` so that each device runs it on its own rows along `axis`."""
 
     def run(*rows: Any) -> Any:
         if jax.sharding.get_abstract_mesh().empty:

@@ -18,11 +18,11 @@ class Family(NamedTuple):
     model_types: tuple[str, ...]  # the values of `model_type` in config.json
     kind: str  # ENCODER or DECODER
     prefix: str  # `base_model_prefix` in transformers
-    architecture: Callable[[Any], Architecture]  # from the transformers config
-    # Our name of a layer or a weight: theirs. `{}` is a block's number. Several of theirs, with
-    # spaces between them, are concatenated in ours. A name that is not listed is the same in both.
+    architecture: Callable[[Any], Architecture]  # converts the transformers config
+    # Maps our name of a layer or weight to theirs. `{}` is a block's index. Several of their names,
+    # separated by spaces, are concatenated into one weight. An unlisted name is the same in both.
     names: Mapping[str, str]
-    requirements: Callable[[Any], dict[str, Any]]  # config values without which we compute wrongly
+    requirements: Callable[[Any], dict[str, Any]]  # the config values that our model assumes
     uses_conv1d: bool = False  # its blocks store a matrix as [inputs, outputs], as Flax does
 
 

@@ -1,10 +1,10 @@
-"""The table of heads: how an export says which task it is for. It imports no JAX."""
+"""The head types, by which an export's config.json names its task. It imports no JAX."""
 
 from typing import Any, NamedTuple
 
 
 class HeadType(NamedTuple):
-    class_suffix: str  # of the class in `architectures` of config.json
+    class_suffix: str  # the end of the class name under `architectures` in config.json
     auto_class: str
     pipeline_tag: str
     settings_key: str = ""  # where config.json keeps the settings that the head was trained with
@@ -29,6 +29,6 @@ HEAD_TYPES = {
 
 
 def of_export(config: dict[str, Any]) -> HeadType:
-    """From the content of an export's config.json."""
+    """Returns an export's head type, given the content of its config.json."""
     (name,) = config["architectures"]
     return next(head for head in HEAD_TYPES.values() if name.endswith(head.class_suffix))

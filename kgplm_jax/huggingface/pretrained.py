@@ -1,4 +1,4 @@
-"""A model on the hub or in a folder: its settings, tokenizer and files. No JAX here."""
+"""Finds a model on the Hub or in a folder: its config, tokenizer and files. It imports no JAX."""
 
 import contextlib
 import copy
@@ -31,7 +31,7 @@ class Pretrained:
 
     @classmethod
     def find(cls, name: str, kind: str | None = ENCODER) -> "Pretrained":
-        """Reads all but the weights, and refuses a model that we would compute wrongly."""
+        """Loads the config and the tokenizer, and refuses a model that is not supported."""
         from transformers import AutoConfig
 
         name = os.path.expanduser(name)
@@ -43,7 +43,7 @@ class Pretrained:
             )
         try:
             config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-        except Exception as error:  # the hub, JSON and a config's checks share no narrower type
+        except Exception as error:  # Hub, JSON and config errors have no common type
             raise UserError(
                 f"model.name: cannot load {name}. Name a model's folder, or a model on the hub "
                 f"while online. ({str(error).splitlines()[0]})"
@@ -53,9 +53,8 @@ class Pretrained:
             raise UserError(f"model.name: {name} has a newer export format. Upgrade kgplm-jax.")
         for key, needed in family.requirements(config).items():
             if getattr(config, key, needed) != needed:
-                raise UserError(
-                    f"model.name: {name} is not supported. Use one with {key}={needed}."
-                )
+                cure = f"Use one with {key}={needed}."
+                raise UserError(f"model.name: {name} is not supported. {cure}")
         tokenizer = tokenizers.load(name)
         lacks_mask = family.kind == ENCODER and tokenizer.mask_token_id is None
         if lacks_mask or len(tokenizer) > config.vocab_size:
@@ -75,19 +74,17 @@ class Pretrained:
 
     @property
     def special_ids(self) -> list[int]:
-        """The special tokens, and any rows of the embedding that no token has."""
-        return [
-            *self.tokenizer.all_special_ids,
-            *range(len(self.tokenizer), self.config.vocab_size),
-        ]
+        """The ids of the special tokens, and of embedding rows that belong to no token."""
+        unused = range(len(self.tokenizer), self.config.vocab_size)
+        return [*self.tokenizer.all_special_ids, *unused]
 
     @property
     def is_ordinary(self) -> np.ndarray:
-        """For each id of the vocabulary, whether it is a token other than a special one."""
+        """A mask over the vocabulary that is False at `special_ids`."""
         return ~np.isin(np.arange(self.sizes.vocabulary), self.special_ids)
 
     def check_length(self, length: int | None, key: str) -> int:
-        """`length`, or without it the most that the model reads."""
+        """Returns `length`, by default the model's maximum, and refuses a longer one."""
         if length and length > self.sizes.max_length:
             raise UserError(
                 f"{key} is {length}, but model.name={self.name} reads at most "
@@ -105,17 +102,17 @@ class Pretrained:
         return self.family
 
     def task_settings(self, head_type: str) -> Any:
-        """The settings that our export was fine-tuned with. None for any other model."""
+        """Returns the fine-tuning settings that an export stores, or None for any other model."""
         return getattr(self.config, HEAD_TYPES[head_type].settings_key, None)
 
     def with_task_settings(self, head_type: str, settings: Any) -> "Pretrained":
-        """A copy whose export will keep these settings."""
+        """Returns a copy whose export will store these settings."""
         config = copy.deepcopy(self.config)
         setattr(config, HEAD_TYPES[head_type].settings_key, settings)
         return Pretrained(self.name, config, self.tokenizer)
 
     def has_head(self, head: str) -> bool:
-        """Whether some weight's name starts with `head`. Only the files' headers are read."""
+        """Returns whether a weight's name starts with `head`. It reads only the files' headers."""
         for file in self.weight_files():
             with opened(file) as weights:
                 if any(name.startswith(f"{head}.") for name in weights.offset_keys()):
@@ -123,11 +120,11 @@ class Pretrained:
         return False
 
     def check_weights(self) -> None:
-        """Downloads them if need be, and reads their headers."""
+        """Downloads the weights if necessary, and checks that their headers can be read."""
         self.has_head("")
 
     def weight_files(self) -> list[Path]:
-        """The model's safetensors files, downloaded if need be."""
+        """Returns the model's safetensors files, and downloads them if necessary."""
         head = [path] if (path := self.file(DISCRIMINATOR_FILE)) else []
         if whole := self.file("model.safetensors"):
             return [whole, *head]

@@ -26,7 +26,7 @@ _LEAVES = {"kernel": "weight", "scale": "weight", "bias": "bias"}
 
 
 def their_names(ours: str, family: Family) -> list[str]:
-    """The names in `transformers` of the tensors that make up one of our weights."""
+    """Returns the `transformers` names of the tensors that make up one of our weights."""
     pattern, numbers = re.sub(r"\d+", "{}", ours), re.findall(r"\d+", ours)
     if pattern in family.names:
         return family.names[pattern].format(*numbers).split()
@@ -36,13 +36,13 @@ def their_names(ours: str, family: Family) -> list[str]:
 
 
 def _transposed(ours: str, array: np.ndarray, family: Family) -> np.ndarray:
-    """PyTorch's linear layers store their matrix transposed."""
+    """Converts a matrix to or from PyTorch's linear layers, which store it transposed."""
     is_conv1d = family.uses_conv1d and ".blocks." in ours
     return array.T if ours.endswith(".kernel") and not is_conv1d else array
 
 
 def to_theirs(model: Any, family: Family) -> dict[str, np.ndarray]:
-    """The weights, or their gradients, under PyTorch's names and in its layout."""
+    """Returns the weights, or their gradients, with PyTorch's names and layout."""
     tensors: dict[str, np.ndarray] = {}
     for ours, array in flatten.to_dict(model).items():
         names = their_names(ours, family)
@@ -58,7 +58,7 @@ def load(
     seed: int = 0,
     kind: Callable[[Architecture, Compute, nnx.Rngs], Any] = KgPLM,
 ) -> Any:
-    """The model, with its weights on the host. A head that may be missing is drawn by `seed`."""
+    """Loads the model into host memory. A missing optional head is initialized from `seed`."""
     sizes = sizes or source.sizes
     model = nnx.eval_shape(lambda: kind(sizes, compute, nnx.Rngs(0)))
     new = [head for head in model.optional_heads if not source.has_head(head)]
@@ -85,9 +85,8 @@ def load(
             )
         return array
 
-    return flatten.from_dict(
-        model, {ours: convert(ours, like) for ours, like in flatten.to_dict(model).items()}
-    )
+    arrays = {ours: convert(ours, like) for ours, like in flatten.to_dict(model).items()}
+    return flatten.from_dict(model, arrays)
 
 
 def _read(source: Pretrained) -> dict[str, np.ndarray]:
@@ -95,11 +94,10 @@ def _read(source: Pretrained) -> dict[str, np.ndarray]:
     for file in source.weight_files():
         with opened(file) as weights:
             for stored in weights.offset_keys():
-                # The first BERT checkpoints have older names, and a model without a head no prefix.
+                # Early BERT checkpoints use older names. A model without a head has no prefix.
                 name = stored.replace(".gamma", ".weight").replace(".beta", ".bias")
-                tensors[name] = tensors[f"{source.family.prefix}.{name}"] = weights.get_tensor(
-                    stored
-                )
+                prefixed = f"{source.family.prefix}.{name}"
+                tensors[name] = tensors[prefixed] = weights.get_tensor(stored)
     return tensors
 
 
@@ -109,7 +107,7 @@ def export(model: Any, source: Pretrained, folder: Path, discriminator: bool = F
     head = {name: tensors[name] for name in tensors if name.startswith("discriminator.")}
     tensors = {n: array for n, array in tensors.items() if n.split(".")[0] not in model.own_heads}
     config = copy.deepcopy(source.config)
-    # The name is put together here, because the table of classes in `transformers` needs PyTorch.
+    # The name is built by hand, because looking it up in `transformers` needs PyTorch.
     class_prefix = type(config).__name__.removesuffix("Config")
     config.architectures = [class_prefix + HEAD_TYPES[model.head_type].class_suffix]
     config.dtype = "float32"

@@ -1,4 +1,4 @@
-"""The model's passes over many texts, packed into rows, at the highest matmul precision."""
+"""Runs a model over many texts, packed into rows, at the highest matmul precision."""
 
 import contextlib
 import functools
@@ -22,7 +22,7 @@ from kgplm_jax.models.transformer import Compute
 from kgplm_jax.training import packing
 
 _PRECISION = "highest"
-_ROW_LENGTH = 64  # short texts share a row, and attention over a longer one would be wasted
+_ROW_LENGTH = 64  # the minimum; short texts share a row, and longer rows would waste attention
 _TOKENS_AT_ONCE = {"cpu": 512, "accelerator": 16384}  # on each device
 
 
@@ -32,13 +32,13 @@ class _TokenizedText(NamedTuple):
 
 
 def in_float32(model: KgPLM) -> KgPLM:
-    """The same weights on one device, with the plainest way of computing."""
+    """Returns the same model on one device, computing in float32 with plain attention."""
     weights = jax.device_put(flatten.to_dict(model), jax.local_devices()[0])
     return flatten.from_dict(_plain(model.encoder.sizes), weights)
 
 
 def on_all_devices(model: Any) -> tuple[Any, Mesh]:
-    """A copy of the weights on each device, and the mesh to spread rows over."""
+    """Replicates the weights on all devices. Returns them with the mesh to shard rows over."""
     mesh = sharding.make_mesh(fsdp=1)
     return sharding.spread(model, NamedSharding(mesh, PartitionSpec())), mesh
 
@@ -54,20 +54,18 @@ def over_texts(
     texts: Iterable[TokenIds],
     caption: str | None = None,
 ) -> Iterator[tuple[TokenIds, np.ndarray]]:
-    """Each distinct text, with what `function(model, tokens, segments)` gives for its tokens."""
+    """Yields each distinct text with its part of `function(model, tokens, segments)`."""
     distinct = list(dict.fromkeys(texts))
-    examples = [
-        _TokenizedText(np.array(text, np.int32), np.ones(len(text), np.int32)) for text in distinct
-    ]
+    arrays = (np.array(text, np.int32) for text in distinct)
+    examples = [_TokenizedText(tokens, np.ones_like(tokens)) for tokens in arrays]
     length = row_length(max(map(len, distinct), default=0))
-    for number, output in over_examples(
-        lambda rows: function(model, *rows), examples, length, caption
-    ):
+    outputs = over_examples(lambda rows: function(model, *rows), examples, length, caption)
+    for number, output in outputs:
         yield distinct[number], output
 
 
 def row_length(longest: int, most: int = 2**31) -> int:
-    """One of a few, since each is a compilation."""
+    """Rounds a length up to a power of two, because each new length needs a compilation."""
     return min(max(_ROW_LENGTH, _power_of_two(longest)), most)
 
 
@@ -78,9 +76,9 @@ def over_examples(
     caption: str | None = None,
     mesh: Mesh | None = None,
 ) -> Iterator[tuple[int, np.ndarray]]:
-    """Each example's number, with its own part of what `function(rows)` gives for each token.
+    """Yields each example's index with its part of the per-token output of `function(rows)`.
 
-    With a `caption`, progress is shown. With a `mesh`, the rows are spread over it.
+    With a `caption`, progress is shown. With a `mesh`, the rows are sharded over it.
     """
     if not examples:
         return
@@ -120,8 +118,8 @@ def in_chunks(
         return jax.tree.map(lambda array: array[: count - start], result)
 
     yield run(0)
-    # A second chunk fills the gaps in which the first leaves cores idle. On several devices, two
-    # threads could start their collectives in different orders.
+    # Two chunks run at once, because one leaves cores idle at times. Not on several devices: there,
+    # two threads could start their collectives in different orders.
     threads = 2 if devices == 1 else 1
     with ThreadPoolExecutor(threads) as pool:
         ahead = []
@@ -135,7 +133,7 @@ def in_chunks(
 def lower(
     function: Callable[[Any, Any], Any], model: Any, row: Any, mesh: Mesh, platform: str
 ) -> jax.stages.Lowered:
-    """`function(model, rows)` as `over_examples` runs it, from shapes alone."""
+    """Lowers `function(model, rows)` from shapes alone, as `over_examples` would run it."""
     count = mesh.size * _rows_at_once(row, platform)
     weights = sharding.shapes(model, sharding.of_weights(model, mesh))
     rows = sharding.shapes(row, NamedSharding(mesh, sharding.ROWS), count)

@@ -1,4 +1,4 @@
-"""Filling masks: one pass for each distinct text, and the vocabulary at the masks only."""
+"""Predicts masked tokens. Each distinct text is encoded once, and only masks reach the LM head."""
 
 import functools
 from collections import defaultdict
@@ -20,11 +20,11 @@ States = Mapping[MaskedText, Float[np.ndarray, "masks width"]]
 
 
 class Filled(NamedTuple):
-    """What a model puts in the masks of one question."""
+    """A model's predictions for the masks of one question."""
 
     best: Int[np.ndarray, "masks top"]
     probabilities: Float[np.ndarray, "masks top"]  # among the candidates
-    ranks: Int[np.ndarray, " masks"]  # of the answer's pieces, from 1; 0 where one is no candidate
+    ranks: Int[np.ndarray, " masks"]  # of the answer's tokens, from 1; 0 if not a candidate
 
 
 def fill(
@@ -39,7 +39,7 @@ def fill(
 
 
 def at_masks(model: KgPLM, questions: Iterable[MaskedText], caption: str | None = None) -> States:
-    """The final states at each question's masks."""
+    """Returns the last hidden states at each question's masks."""
     sharing = defaultdict(list)
     for question in questions:
         sharing[question.tokens].append(question)
@@ -69,7 +69,7 @@ def rank(
 
 
 def _encode(mask_ids: list[int], model: KgPLM, tokens: Array, segments: Array) -> np.ndarray:
-    """States that are right at the masks. The last block is spent on little else."""
+    """Returns hidden states that are valid only at the masks: the last block skips the rest."""
     is_mask = np.isin(tokens, mask_ids)
     most = is_mask.sum(1).max()
     at = np.argsort(~is_mask, axis=1)[:, : most + -most % 8]

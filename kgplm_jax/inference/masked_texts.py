@@ -1,4 +1,4 @@
-"""Texts with a gap, as token ids."""
+"""Tokenizes texts in which the answer is replaced by mask tokens."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -7,7 +7,7 @@ TokenIds = tuple[int, ...]
 
 
 class MaskedText(NamedTuple):
-    tokens: TokenIds  # with the special tokens, and a mask for each piece of the answer
+    tokens: TokenIds  # with the special tokens, and a mask for each token of the answer
     first_mask: int
     answer: TokenIds
 
@@ -17,7 +17,7 @@ class MaskedText(NamedTuple):
 
 
 def tokenize(tokenizer: Any, texts: Sequence[str], special_tokens: bool = False) -> Any:
-    """Tokenises plain text: a literal `<mask>` stays text."""
+    """Tokenizes plain text: a literal `<mask>` is not read as the special token."""
     return tokenizer(
         texts, add_special_tokens=special_tokens, split_special_tokens=True, verbose=False
     )
@@ -30,18 +30,15 @@ def token_ids(tokenizer: Any, texts: Iterable[str]) -> dict[str, TokenIds]:
 
 
 def with_masks(tokenizer: Any, gaps: Iterable[tuple[str, TokenIds, str]]) -> list[MaskedText]:
-    """A question for each (text before, answer, text after).
+    """Returns a masked text for each (text before, answer, text after).
 
-    The answer's first piece carries the space before it, so the text before loses its own.
+    The answer's first token includes the space before it, so that space is removed from the text.
     """
     gaps = [(before.rstrip(), answer, after) for before, answer, after in gaps]
     ids = token_ids(tokenizer, (text for before, _, after in gaps for text in (before, after)))
     first, mask, last = tokenizer.cls_token_id, tokenizer.mask_token_id, tokenizer.sep_token_id
-    return [
-        MaskedText(
-            (first, *ids[before], *[mask] * len(answer), *ids[after], last),
-            1 + len(ids[before]),
-            answer,
-        )
-        for before, answer, after in gaps
-    ]
+    texts = []
+    for before, answer, after in gaps:
+        tokens = (first, *ids[before], *[mask] * len(answer), *ids[after], last)
+        texts.append(MaskedText(tokens, 1 + len(ids[before]), answer))
+    return texts

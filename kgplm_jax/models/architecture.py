@@ -1,4 +1,4 @@
-"""The sizes of a Transformer. No JAX here: a job checks them before JAX loads."""
+"""The sizes of a Transformer. This imports no JAX, so a job can check them before JAX loads."""
 
 from dataclasses import dataclass
 
@@ -18,9 +18,9 @@ class Architecture:
     norm_epsilon: float = 1e-5
     dropout: float = 0.1
     attention_dropout: float = 0.1
-    causal: bool = False  # a token sees none after it
+    causal: bool = False  # a token cannot attend to later tokens
     embedding_norm: bool = True
-    exact_gelu: bool = True  # or else its tanh form
+    exact_gelu: bool = True  # False: the tanh approximation
 
     @property
     def max_length(self) -> int:
@@ -31,9 +31,9 @@ class Architecture:
         return 4 * self.width**2 + 2 * self.width * self.inner_width
 
     def pass_flops(self, length: int, predicted: float = 0.0) -> float:
-        """Of a pass and its gradient, for each position, by the usual formula.
+        """Returns the FLOPs per token of one forward and backward pass, by the usual formula.
 
-        Attention counts in full. The vocabulary is projected at the share `predicted`.
+        Attention counts in full. `predicted` is the fraction of tokens that reach the LM head.
         """
         block = self.block_weights + 2 * length * self.width
         head = predicted * self.width * (self.width + self.vocabulary)

@@ -1,4 +1,4 @@
-"""Self-attention within the pieces of a packed row."""
+"""Self-attention within the segments of a packed row."""
 
 import contextlib
 import functools
@@ -23,7 +23,7 @@ def attend(
     kernel: Kernel,
     causal: bool = False,
 ) -> Float[Array, "batch length heads size"]:
-    """Each token attends to its own segment. Plain and fused drop the very same weights."""
+    """Each token attends to its own segment. Plain and fused use the same dropout mask."""
     batch, length, _, heads, _ = qkv.shape
     noise = None
     if seeds is not None and rate > 0:

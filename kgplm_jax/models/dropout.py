@@ -1,8 +1,8 @@
-"""Dropout whose mask is a cheap function of a seed for each row of the batch.
+"""Dropout whose mask is computed cheaply from one seed per row of the batch.
 
-A mask over (i, j) needs one random word for each i and one for each j. An element then costs three
-integer operations, where Threefry costs about a hundred, and a fused kernel can rebuild any tile of
-it. A row's masks do not depend on the rows beside it, so neither mesh nor accumulation alters them.
+A mask over (i, j) needs 32 random bits for each i and for each j. An element then costs three
+integer operations (Threefry: about a hundred), and a fused kernel can rebuild any tile of the mask.
+A row's masks do not depend on other rows, so sharding and gradient accumulation do not change them.
 """
 
 import jax
@@ -16,7 +16,7 @@ _GOLDEN = np.uint32(0x9E3779B1)  # odd, and close to 2³² over the golden ratio
 
 
 def words(seeds: UInt32[Array, "*shape"], count: int) -> UInt32[Array, "*shape count"]:
-    """`count` random words from each seed: a counter through MurmurHash3's finaliser."""
+    """Returns `count` random uint32s per seed, by hashing a counter (MurmurHash3's finalizer)."""
     x = seeds[..., None] + _GOLDEN * jnp.arange(1, count + 1, dtype=jnp.uint32)
     x = (x ^ (x >> 16)) * np.uint32(0x85EBCA6B)
     x = (x ^ (x >> 13)) * np.uint32(0xC2B2AE35)
@@ -24,14 +24,14 @@ def words(seeds: UInt32[Array, "*shape"], count: int) -> UInt32[Array, "*shape c
 
 
 def split(seeds: Seeds | None, count: int) -> list[Seeds | None]:
-    """Independent seeds for `count` uses. None, which turns dropout off, stays None."""
+    """Returns `count` independent seeds per row. None, which turns dropout off, stays None."""
     return [None] * count if seeds is None else list(words(seeds, count).T)
 
 
 def keeps(
     row: UInt32[Array, "..."], column: UInt32[Array, "..."], rate: float
 ) -> Bool[Array, "..."]:
-    """Whether to keep the element whose row and column have these words."""
+    """Returns whether to keep an element, given the random bits of its row and its column."""
     return (row ^ column) * _GOLDEN >= np.uint32(rate * 2**32)
 
 
@@ -45,7 +45,7 @@ def _drop(x: Array, seeds: Seeds, rate: float) -> Array:
     _, length, width = x.shape
     rows, columns = jnp.split(words(seeds, length + width), [length], axis=1)
     kept = keeps(rows[:, :, None], columns[:, None, :], rate)
-    # In bfloat16, 1 / 0.9 is off by 0.2%.
+    # The scale is applied in float32: in bfloat16, 1 / 0.9 is wrong by 0.2%.
     return jnp.where(kept, x.astype(jnp.float32) * (1 / (1 - rate)), 0).astype(x.dtype)
 
 
@@ -54,7 +54,7 @@ def _forward(x: Array, seeds: Seeds, rate: float) -> tuple[Array, Seeds]:
 
 
 def _backward(rate: float, seeds: Seeds, d_y: Array) -> tuple[Array, None]:
-    # The barrier makes XLA compute the mask again, and not keep that of the forward pass.
+    # The barrier makes XLA recompute the mask, instead of keeping it from the forward pass.
     d_y, seeds = jax.lax.optimization_barrier((d_y, seeds))
     return _drop(d_y, seeds, rate), None
 

@@ -1,4 +1,4 @@
-"""A tree of arrays by dotted names, such as `encoder.blocks.0.qkv.kernel`.
+"""Converts a tree of arrays to and from a dict with keys like `encoder.blocks.0.qkv.kernel`.
 
 Checkpoints and exports are keyed by these names, not by any library's tree classes.
 """
@@ -18,5 +18,5 @@ def to_dict(tree: Any) -> dict[str, Any]:
 
 
 def from_dict(like: Tree, arrays: dict[str, Any]) -> Tree:
-    """A tree of the same structure as `like` that holds `arrays`."""
+    """Returns a tree with the structure of `like` and the values of `arrays`."""
     return jax.tree.unflatten(jax.tree.structure(like), [arrays[name] for name in to_dict(like)])

@@ -1,4 +1,4 @@
-"""The models: each is the one Transformer, with its own heads."""
+"""The models. Each is the same Transformer with different heads."""
 
 from collections.abc import Callable
 from typing import ClassVar
@@ -18,10 +18,10 @@ NewHead = Callable[[Architecture, nnx.Rngs], nnx.Module]
 
 
 class ModelWithHeads(nnx.Module):
-    """What loading and exporting need to know of a model."""
+    """The base class of the models. Its attributes control loading and exporting."""
 
     head_type = ""  # a key of `huggingface.head_types.HEAD_TYPES`
-    optional_heads: ClassVar[dict[str, NewHead]] = {}  # made anew if the loaded weights lack them
+    optional_heads: ClassVar[dict[str, NewHead]] = {}  # initialized if the checkpoint lacks them
     own_heads: tuple[str, ...] = ()  # unknown to `transformers`, so not in model.safetensors
 
 
@@ -48,12 +48,12 @@ class Discriminator(nnx.Module):
         self.out = Dense(sizes.width, 1, rngs)
 
     def __call__(self, hidden: Hidden) -> Float[Array, "batch length"]:
-        # As a sum, this float32 product needs no float32 copy of the states.
+        # Written as a sum, this float32 product needs no float32 copy of the hidden states.
         return (gelu(self.dense(hidden)) * self.out.kernel[:, 0]).sum(-1) + self.out.bias[0]
 
 
 class KgPLM(ModelWithHeads):
-    """A masked language model that can also tell replaced tokens."""
+    """A masked language model that also detects replaced tokens."""
 
     head_type = "masked_lm"
     optional_heads: ClassVar[dict[str, NewHead]] = {"discriminator": Discriminator}
@@ -71,7 +71,7 @@ class KgPLM(ModelWithHeads):
 
 
 class QAModel(ModelWithHeads):
-    """Scores each token as the first and as the last of an answer."""
+    """Scores each token as the start and as the end of an answer."""
 
     head_type = "qa"
     optional_heads: ClassVar[dict[str, NewHead]] = {
@@ -87,7 +87,7 @@ class QAModel(ModelWithHeads):
 
 
 class GPT(ModelWithHeads):
-    """A decoder whose output layer is its word embedding. Fine-tuned, it has the layer Wy too."""
+    """A decoder with tied embeddings. With `outputs`, it also has the paper's task head Wy."""
 
     def __init__(
         self, sizes: Architecture, compute: Compute, rngs: nnx.Rngs, outputs: int = 0
@@ -105,8 +105,8 @@ class GPT(ModelWithHeads):
 def cross_entropy(
     logits: Float[Array, "*shape classes"], targets: Int[Array, "*shape"]
 ) -> tuple[Float[Array, "*shape"], Bool[Array, "*shape"]]:
-    """Each target's loss, and whether it is the likeliest."""
-    # A select fuses into the passes over the logits, where a gather's gradient would be a scatter.
+    """Returns each target's loss, and whether the target has the highest logit."""
+    # `where` fuses with the other work on the logits. A gather would need a scatter as gradient.
     is_target = jnp.arange(logits.shape[-1]) == targets[..., None]
     target_logits = jnp.where(is_target, logits, 0).sum(-1)
     return jax.nn.logsumexp(logits, axis=-1) - target_logits, target_logits >= logits.max(-1)

@@ -1,4 +1,4 @@
-"""Before a run relies on the fused attention kernel, it is tried on the run's own device."""
+"""Tests the fused attention kernel on a run's own device, before the run relies on it."""
 
 import jax
 import jax.numpy as jnp
@@ -8,7 +8,7 @@ from data_prep.common.errors import UserError
 from kgplm_jax.models.architecture import Architecture
 from kgplm_jax.models.attention import Kernel, attend
 
-# Of the relative error. bfloat16's rounding gives about 0.005, and one wrong tile 0.1 or more.
+# The largest relative error. bfloat16 rounding gives about 0.005, and one wrong tile 0.1 or more.
 _TOLERANCE = 0.02
 _CURE = "Add --config.model.attention=plain, which computes the same more slowly."
 
@@ -16,9 +16,8 @@ _CURE = "Add --config.model.attention=plain, which computes the same more slowly
 def require_fused_to_match_plain(sizes: Architecture, dtype: str) -> None:
     """Compares the output and the gradient for two packed rows, with the run's dropout."""
     rng, length, heads = np.random.default_rng(0), 160, 2
-    qkv = rng.normal(size=(2, length, 3, heads, sizes.width // sizes.heads)).astype(
-        jnp.dtype(dtype)
-    )
+    shape = 2, length, 3, heads, sizes.width // sizes.heads
+    qkv = rng.normal(size=shape).astype(jnp.dtype(dtype))
     d_out = rng.normal(size=qkv[:, :, 0].shape).astype(qkv.dtype)
     segments = np.stack([np.ones(length), np.repeat([1, 2, 3, 0], [20, 90, 30, 20])])
     seeds = np.array([1, 2], np.uint32)
@@ -39,7 +38,7 @@ def require_fused_to_match_plain(sizes: Architecture, dtype: str) -> None:
         expected = output_and_gradient("plain", "float32")
     try:
         found = output_and_gradient("fused", dtype)
-    except Exception as error:  # Pallas, Triton and the driver share no narrower type
+    except Exception as error:  # Pallas, Triton and the driver have no common error type
         cause = f"{type(error).__name__}: {error}".splitlines()[0]
         raise UserError(f"Fused attention fails on this device ({cause}). {_CURE}") from error
     for name, ours, right in zip(("output", "gradient"), found, expected, strict=True):

@@ -45,7 +45,7 @@ def gather(
     return jnp.take_along_axis(x, positions[..., None], axis=1, mode="clip")
 
 
-# These work in float32. Recomputing them keeps float32 intermediates out of memory.
+# These compute in float32. The backward pass recomputes them, so no float32 array is kept.
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(3,))
@@ -61,7 +61,7 @@ def _norm_forward(x: Array, scale: Array, bias: Array, epsilon: float) -> tuple[
 
 
 def _norm_backward(epsilon: float, saved: tuple, d_y: Array) -> tuple[Array, Array, Array]:
-    # The barrier makes XLA normalise x again, and not keep the forward pass's float32 copy.
+    # The barrier makes XLA normalize x again, instead of keeping the forward pass's float32 copy.
     x, mean, inverse_deviation, scale = jax.lax.optimization_barrier(saved)
     normal, d_y = (x - mean) * inverse_deviation, d_y.astype(jnp.float32)
     d_normal = d_y * scale
@@ -76,12 +76,12 @@ _layer_norm.defvjp(_norm_forward, _norm_backward)
 
 @jax.checkpoint
 def gelu(x: Float[Array, "..."]) -> Float[Array, "..."]:
-    """The exact form, which RoBERTa uses."""
+    """Applies the exact GELU, which RoBERTa uses."""
     wide = x.astype(jnp.float32)
     return (0.5 * wide * (1 + jax.lax.erf(wide * 0.5**0.5))).astype(x.dtype)
 
 
 @jax.checkpoint
 def tanh_gelu(x: Float[Array, "..."]) -> Float[Array, "..."]:
-    """The form that GPT uses."""
+    """Applies the tanh approximation of GELU, which GPT uses."""
     return jax.nn.gelu(x.astype(jnp.float32), approximate=True).astype(x.dtype)

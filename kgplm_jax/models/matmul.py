@@ -1,8 +1,8 @@
-"""Matrix products that stay in bfloat16 in both passes, on every device.
+"""Matrix products that stay in bfloat16 in the forward and backward pass, on every device.
 
-Autodiff alone multiplies a float32 gradient by a bfloat16 matrix, which runs at float32's speed.
-And on a CPU, XLA uses the bfloat16 instructions only for `a @ b` and `a @ b.T` with a float32
-result. It widens every other form to float32, the weight's gradient `a.T @ b` included.
+Autodiff would multiply a float32 gradient by a bfloat16 matrix, which runs at float32 speed. Also,
+on a CPU, XLA uses bfloat16 instructions only for `a @ b` and `a @ b.T` with a float32 result. It
+converts every other form to float32, including the weight's gradient `a.T @ b`.
 """
 
 import jax
@@ -22,28 +22,25 @@ def linear(
     bias: Float[Array, " outputs"] | None = None,
     transposed: bool = False,
 ) -> Float[Array, "... outputs"]:
-    """`x @ weight + bias`, or the same with `weight.T`, computed in the dtype of `x`."""
-    # With x as a matrix, a CPU computes the weight's gradient faster, and a GPU adds the bias
-    # within the product.
+    """Returns `x @ weight + bias` in the dtype of `x`. With `transposed`, it uses `weight.T`."""
+    # With a 2-D x, a CPU computes the weight's gradient faster, and a GPU fuses the bias.
     function = _linear if x.dtype == weight.dtype else _mixed_linear
     return function(x.reshape(-1, x.shape[-1]), weight, bias, transposed).reshape(*x.shape[:-1], -1)
 
 
 def a_b(a: Matrices, b: Matrices, result: DTypeLike) -> Matrices:
-    """`a @ b`. Like the next two, it sums in float32.
+    """Returns `a @ b`. Like `a_bt` and `at_b`, it accumulates in float32.
 
-    In all three, the batch's rows are the first axis of `a`, and of `b` unless that is a weight.
+    In all three, the batch axis is the first axis of `a`, and also of `b` unless `b` is a weight.
     """
     return _product(*_operands(a, b), -1, -2, result)
 
 
 def a_bt(a: Matrices, b: Matrices, result: DTypeLike) -> Matrices:
-    """`a @ b.T`."""
     return _product(*_operands(a, b), -1, -1, result)
 
 
 def at_b(a: Matrices, b: Matrices, result: DTypeLike) -> Matrices:
-    """`a.T @ b`."""
     if not _is_bfloat16_on_cpu(a):
         return _product(a, b, -2, -2, result)
     # The transpose is a real copy, so take the form that copies less.
@@ -71,14 +68,12 @@ def _is_bfloat16_on_cpu(array: Array) -> bool:
 
 
 def _row_major(array: Array, batch_axis: int | None = 0) -> Array:
-    """Keeps XLA from folding a transpose into the product, which would undo its form."""
+    """Fixes the layout, so that XLA cannot fold a transpose into the product and make it slow."""
     layout = Layout(tuple(range(array.ndim)))
     if batch_axis is None:
         return with_layout_constraint(array, layout)
     # XLA cannot partition the constraint, and would gather the whole batch for it.
-    constrain = sharding.on_own_rows(
-        lambda own: with_layout_constraint(own, layout), axis=batch_axis
-    )
+    constrain = sharding.on_own_rows(lambda x: with_layout_constraint(x, layout), axis=batch_axis)
     return constrain(array)
 
 

@@ -1,4 +1,4 @@
-"""Where each piece of a packed row starts and ends."""
+"""Finds where each segment of a packed row starts and ends."""
 
 import jax
 import jax.numpy as jnp
@@ -6,11 +6,11 @@ from jaxtyping import Array, Int
 
 
 def starts(segments: Int[Array, "batch length"]) -> Int[Array, "batch length"]:
-    """For each token, the position of the first token of its piece."""
+    """Returns, for each token, the position of the first token of its segment."""
     opens = segments != jnp.roll(segments, 1, axis=1)
     return jax.lax.cummax(jnp.where(opens, jnp.arange(segments.shape[1]), 0), axis=1)
 
 
 def ends(segments: Int[Array, "batch length"]) -> Int[Array, "batch length"]:
-    """For each token, the position just after the last token of its piece."""
+    """Returns, for each token, the position just after the last token of its segment."""
     return segments.shape[1] - starts(segments[:, ::-1])[:, ::-1]

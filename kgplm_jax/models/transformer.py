@@ -20,7 +20,7 @@ Picks = Int[Array, "batch picks"]
 
 @dataclass(frozen=True)
 class Compute:
-    """How the model is computed. None of it alters the result by more than rounding."""
+    """How the model is computed. These options change the result only by rounding."""
 
     dtype: str = "float32"
     attention: Kernel = "plain"
@@ -28,7 +28,7 @@ class Compute:
 
 
 class Block(nnx.Module):
-    """Attention, then a two-layer perceptron, each with a residual and a norm after it."""
+    """Attention and then an MLP, each followed by a residual connection and a layer norm."""
 
     def __init__(self, sizes: Architecture, compute: Compute, rngs: nnx.Rngs) -> None:
         self.sizes, self.compute = sizes, compute
@@ -53,10 +53,8 @@ class Block(nnx.Module):
         mixed = mixed.reshape(x.shape)
         if at is not None:
             x, mixed = gather(x, at), gather(mixed, at)
-        update = self.attention_out(mixed)
-        x = sharding.by_row(
-            self.attention_norm(x + dropout(update, attention_seeds, sizes.dropout))
-        )
+        update = dropout(self.attention_out(mixed), attention_seeds, sizes.dropout)
+        x = sharding.by_row(self.attention_norm(x + update))
         activation = gelu if sizes.exact_gelu else tanh_gelu
         update = self.mlp_out(activation(sharding.by_row(self.mlp_in(x))))
         return sharding.by_row(self.mlp_norm(x + dropout(update, mlp_seeds, sizes.dropout)))
@@ -86,9 +84,9 @@ class Transformer(nnx.Module):
         at: Picks | None = None,
         types: Int[Array, "batch length"] | None = None,
     ) -> Hidden:
-        """Each run of equal `segments` is encoded as if alone. Without `seeds`, no dropout.
+        """Encodes each segment as if it were alone in its row. Without `seeds`, dropout is off.
 
-        With `at`, only those positions' states come back, which saves most of the last block.
+        With `at`, it returns only those positions' states, which skips most of the last block.
         """
         embedding_seeds, *block_seeds = split(seeds, 1 + self.sizes.depth)
         x = self.embed(tokens, segments, types, embedding_seeds)

@@ -1,1 +1,1 @@
-"""What a run would need, from compiling its step for devices that need not be at hand."""
+"""Estimates a run's memory and time by compiling its step. The devices need not be available."""

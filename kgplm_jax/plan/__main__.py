@@ -25,14 +25,14 @@ _CURE = "Raise train.accumulation or mesh.fsdp, or set model.remat to true."
 
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m kgplm_jax.plan", None, __doc__, allow_abbrev=False)
-    parser.add_argument("--config", required=True, help="any preset that trains")
-    parser.add_argument("--slice", help="TPUs, such as v5e-16; default: this machine's devices")
-    parser.add_argument("--gpu", help=f"one of: {', '.join(gpus.GPUS)}")
-    parser.add_argument("--devices", type=int, help="GPUs, on all hosts; default: one a host")
-    parser.add_argument("--hosts", type=int, help="machines that hold the GPUs; default: 1")
-    parser.add_argument("--tokens", type=float, help="the data's size, if data.path is not set")
-    parser.add_argument("--mfu", type=float, default=40, help="assumed, in percent; default: 40")
-    parser.add_argument("--evaluation", action="store_true", help="compile that pass too")
+    parser.add_argument("--config", required=True, help="a training preset")
+    parser.add_argument("--slice", help="a TPU slice, such as v5e-16; default: the local devices")
+    parser.add_argument("--gpu", help=f"a GPU model, one of: {', '.join(gpus.GPUS)}")
+    parser.add_argument("--devices", type=int, help="total number of GPUs; default: one per host")
+    parser.add_argument("--hosts", type=int, help="number of machines with GPUs; default: 1")
+    parser.add_argument("--tokens", type=float, help="tokens in the data, if data.path is not set")
+    parser.add_argument("--mfu", type=float, default=40, help="assumed MFU in %%; default: 40")
+    parser.add_argument("--evaluation", action="store_true", help="also compile the evaluation")
     flags, rest = parser.parse_known_args(argv)
     with exit_on_mistake():
         config = presets.load(flags.config, presets.read_flags(rest))
@@ -49,7 +49,7 @@ def main(argv: list[str] | None = None) -> None:
 
 
 def _target(flags: argparse.Namespace) -> slices.Slice | gpus.Cluster | None:
-    """The devices to compile for, if they are not this machine's."""
+    """Returns the devices to compile for, or None for the local devices."""
     if flags.gpu is not None and flags.slice:
         raise UserError("Give either --gpu or --slice.")
     if flags.gpu is not None:
@@ -68,7 +68,7 @@ def _plan(
     target: slices.Slice | gpus.Cluster | None,
     flags: argparse.Namespace,
 ) -> None:
-    if target:  # no accelerator is looked for, here or in a cloud
+    if target:  # stops JAX from looking for an accelerator, locally or in a cloud
         os.environ |= {"JAX_PLATFORMS": "cpu", "TPU_SKIP_MDS_QUERY": "1"}
     import jax
 
@@ -109,10 +109,8 @@ def describe(plan: "Plan", chip: "DeviceInfo", mfu: float) -> str:
         lines.append(f"Evaluation   {plan.evaluation_bytes / 1e9:.2f} GB to work")
     if plan.moved_bytes:
         lines.append(f"Traffic      {plan.moved_bytes / 1e9:,.1f} GB read and written a step")
-    if plan.filler_rows:
-        lines.append(
-            f"Filler       {plan.filler_rows} rows a step, which cost as much as real ones"
-        )
+    if filler := plan.filler_rows:
+        lines.append(f"Filler       {filler} rows a step, which cost as much as real ones")
     for kind in sorted({each.kind for each in plan.collectives}):
         own = [each for each in plan.collectives if each.kind == kind]
         largest = max(own, key=lambda each: each.bytes)

@@ -1,4 +1,4 @@
-"""The real training step and evaluation pass, compiled from shapes alone."""
+"""Compiles the real training step and evaluation pass from shapes alone."""
 
 from typing import Any, NamedTuple
 
@@ -18,11 +18,11 @@ class Plan(NamedTuple):
     summary: str
     steps: int
     filler_rows: int
-    flops: float  # of a step, for each device, filler included
-    state_bytes: int  # on each device: weights, optimizer, table and batch
+    flops: float  # per step and device, including padding rows
+    state_bytes: int  # per device: weights, optimizer state, lookup tables and batch
     working_bytes: int
     collectives: list[program.Collective]
-    moved_bytes: int | None = None  # to and from a GPU's memory in a step
+    moved_bytes: int | None = None  # read from and written to a GPU's memory in one step
     evaluation_bytes: int | None = None  # working memory
 
 
@@ -55,12 +55,11 @@ def plan(
 
 
 def lower_evaluation(work: Workload, chip: DeviceInfo) -> jax.stages.Lowered:
-    """Validation for a pre-training job, and prediction for a fine-tuning one."""
+    """Lowers validation for a pre-training job, or prediction for a fine-tuning job."""
+    model, setup = work.model_shapes(), work.setup
     if work.predict is None:
-        return work.trainer.lower_validation(work.model_shapes(), work.row, work.setup.shape.rows)
-    return batching.lower(
-        work.predict, work.model_shapes(), work.row, work.setup.mesh, chip.platform
-    )
+        return work.trainer.lower_validation(model, work.row, setup.shape.rows)
+    return batching.lower(work.predict, model, work.row, setup.mesh, chip.platform)
 
 
 def _working_bytes(compiled: jax.stages.Compiled) -> int:

@@ -18,7 +18,7 @@ class Gpu(NamedTuple):
     cores: int  # streaming multiprocessors
     clock_ghz: float
     memory_bytes: int
-    bandwidth_gb: int  # a second
+    bandwidth_gb: int  # per second
     l2_cache_mib: int
     shared_memory_kib: tuple[int, int]  # for one block, and for one core
 
@@ -29,7 +29,7 @@ GPUS = {
     "l4": Gpu("NVIDIA L4", (8, 9), 58, 2.04, 23_659_151_360, 300, 48, (99, 100)),
     "t4": Gpu("Tesla T4", (7, 5), 40, 1.59, 15_655_829_504, 320, 4, (64, 64)),
 }
-# By compute capability: a core's threads, and its float32 units.
+# Maps a compute capability to the threads and float32 units of one core.
 _CORES = {(9, 0): (2048, 128), (8, 0): (2048, 64), (8, 9): (1536, 128), (7, 5): (1024, 64)}
 
 
@@ -64,10 +64,10 @@ def no_compiler(error: Exception | None = None) -> UserError:
 
 
 def devices(cluster: Cluster) -> list[Any]:
-    """Stand-ins that the CUDA compiler accepts. Nothing can run on them."""
+    """Returns placeholder devices for the CUDA compiler. Nothing can run on them."""
     from jax.experimental import topologies
 
-    # Slices x hosts x GPUs. XLA calls the GPUs that share fast links a slice: here, a host's.
+    # Slices x hosts x GPUs. For XLA, a slice is a group of GPUs with fast links: here, one host.
     topology = f"{cluster.hosts}x1x{cluster.devices // cluster.hosts}"
     config = _target_config(cluster.gpu)
     try:
@@ -86,7 +86,7 @@ def chip(gpu: Gpu) -> "DeviceInfo":
 
 
 def _target_config(gpu: Gpu) -> str:
-    """XLA's GpuTargetConfigProto, as text."""
+    """Returns XLA's GpuTargetConfigProto as text."""
     major, minor = gpu.capability
     features = "feature_extension: ACCELERATED_FEATURES" if major >= 9 else ""
     threads, fpus = _CORES[gpu.capability]

@@ -1,4 +1,4 @@
-"""What a compiled program asks of each device."""
+"""Reads the collectives and the memory traffic from a compiled program's HLO text."""
 
 import math
 import re
@@ -16,12 +16,12 @@ _NO_KERNEL = {"bitcast", "constant", "get-tuple-element", "opt-barrier", "parame
 
 class Collective(NamedTuple):
     kind: str
-    shape: tuple[int, ...]  # of its result on one device
+    shape: tuple[int, ...]  # the result's shape on one device
     bytes: int
 
 
 def collectives(program: str) -> list[Collective]:
-    """One for each array that is exchanged in the HLO text. One within a loop counts once."""
+    """Returns one entry per array that devices exchange. A collective in a loop counts once."""
     found = []
     for results, kind, asynchronous in _COLLECTIVE.findall(program):
         arrays = _arrays(results)
@@ -34,26 +34,26 @@ def collectives(program: str) -> list[Collective]:
 
 
 def moved_bytes(program: str) -> int:
-    """What a GPU program's kernels read and write, if each touches its operands and results once.
+    """Estimates a GPU program's memory traffic, if each kernel touches each of its arrays once.
 
     Integer arrays are left out: the large ones are tables, of which a kernel reads a few entries.
     """
     found = _COMPUTATION.findall(program)
     bodies = {"ENTRY" if entry else name: body for entry, name, body in found}
 
-    def of(computation: str) -> int:
+    def traffic(computation: str) -> int:
         sizes, total = {}, 0
         for name, result, kind, operands, rest in _INSTRUCTION.findall(bodies[computation]):
             sizes[name] = sum(size for _, size in _arrays(_INTEGERS.sub("", result)))
             if loop := kind == "while" and re.search(r"body=(%[\w.-]+)", rest):
-                turns = re.search(r'"known_trip_count":\{"n":"(\d+)"', rest)
-                total += of(loop[1]) * (int(turns[1]) if turns else 1)
+                trips = re.search(r'"known_trip_count":\{"n":"(\d+)"', rest)
+                total += traffic(loop[1]) * (int(trips[1]) if trips else 1)
             elif kind not in _NO_KERNEL and not kind.endswith("-done"):
                 read = set(re.findall(r"%[\w.-]+", operands))
                 total += sizes[name] + sum(sizes[operand] for operand in read)
         return total
 
-    return of("ENTRY")
+    return traffic("ENTRY")
 
 
 def _arrays(text: str) -> list[tuple[tuple[int, ...], int]]:

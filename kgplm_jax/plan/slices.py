@@ -1,4 +1,4 @@
-"""TPU slices by the names that Google Cloud sells them under."""
+"""TPU slices, by their Google Cloud names."""
 
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ class Slice(NamedTuple):
 
 
 _FLAT = {4: "2x2", 8: "2x4", 16: "4x4", 32: "4x8", 64: "8x8", 128: "8x16", 256: "16x16"}
-_V4 = {8: "2x2x1", 16: "2x2x2", 32: "2x2x4", 64: "2x4x4"}  # named by cores, two to a chip
+_V4 = {8: "2x2x1", 16: "2x2x2", 32: "2x2x4", 64: "2x4x4"}  # v4 names count cores, two per chip
 
 SLICES = {
     **{f"v4-{n}": Slice(f"v4:{shape}", 32 * 10**9, "megacore") for n, shape in _V4.items()},
@@ -28,7 +28,7 @@ def find(name: str) -> Slice:
 
 
 def devices(of: Slice) -> list[Any]:
-    """Stand-ins that the TPU compiler accepts. Nothing can run on them."""
+    """Returns placeholder devices for the TPU compiler. Nothing can run on them."""
     from jax.experimental import topologies
 
     return topologies.get_topology_desc(of.topology, "tpu", chip_config_name=of.chip_config).devices

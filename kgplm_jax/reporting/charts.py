@@ -44,7 +44,7 @@ class Chart(Figure):
 
 @matplotlib.rc_context(STYLE)
 def curves(lines: list[dict[str, float]]) -> Chart:
-    """The losses and the main scores in the lines of metrics.jsonl: a panel for each."""
+    """Plots the losses and main scores from the lines of metrics.jsonl, each in its own panel."""
     keys = dict.fromkeys(key for line in lines for key in line if key.endswith(HEADLINES))
     panels: dict[str, list[str]] = {}
     for key in keys:

@@ -1,4 +1,4 @@
-"""Showing results alike in a terminal and in a notebook, with users' text kept as text."""
+"""Shows results in a terminal or a notebook. Users' text is never read as markup."""
 
 import unicodedata
 
@@ -6,12 +6,12 @@ from rich.console import Console
 from rich.jupyter import JupyterMixin
 from rich.text import Text
 
-# Of the keys in metrics.jsonl, the endings of those that are printed and drawn.
+# The keys of metrics.jsonl that have these endings are printed and plotted.
 HEADLINES = ("loss", "p_at_1", "perplexity", "/f1", "/accuracy", "/matthews", "/spearman")
 
 
 class Shown(JupyterMixin):
-    """Has `__rich__`: `rich.print` shows it in a terminal, and a notebook as escaped HTML."""
+    """Shows a subclass's `__rich__` as text in a terminal, and as escaped HTML in a notebook."""
 
     def __repr__(self) -> str:
         console = Console(color_system=None, force_jupyter=False)
@@ -21,12 +21,12 @@ class Shown(JupyterMixin):
 
 
 def printable(text: str) -> str:
-    """Control characters, which could steer a terminal, become spaces."""
+    """Replaces control characters with spaces, since a terminal could execute them."""
     return "".join(" " if unicodedata.category(each) == "Cc" else each for each in text)
 
 
 def literal(text: str, style: str = "") -> Text:
-    """Text in which rich reads no markup."""
+    """Returns text in which rich reads no markup."""
     return Text(printable(text), style)
 
 

@@ -1,4 +1,4 @@
-"""Markdown tables, in which users' text stays text."""
+"""Builds Markdown tables. Users' text is escaped, so it is never read as markup."""
 
 import re
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from rich.cells import cell_len
 
 from kgplm_jax.reporting.display import printable
 
-# An underscore within a word is no markup. The last three would become links.
+# An underscore inside a word is not markup. The last three patterns would become links.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$#^]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|@(?!\d)")
 
 
@@ -19,7 +19,7 @@ class MarkdownTable:
     header: list[str]
     rows: list[list[str]]
     notes: list[str]
-    labels: int = 1  # the first columns; those after them hold numbers
+    labels: int = 1  # the number of leading text columns; the other columns hold numbers
 
     def __str__(self) -> str:
         grid = [[escape(cell) or "-" for cell in row] for row in (self.header, *self.rows)]
@@ -29,7 +29,7 @@ class MarkdownTable:
 
 
 def table(grid: list[list[str]], labels: int | None = None) -> str:
-    """`grid` is the header and the rows, with cells that are Markdown already.
+    """Formats `grid`, the header and the rows, whose cells are already Markdown.
 
     With `labels`, cells are padded: that many columns align left, and the rest align right.
     """
@@ -37,19 +37,17 @@ def table(grid: list[list[str]], labels: int | None = None) -> str:
     if labels is not None:
         widths = [max(3, *map(cell_len, column)) for column in zip(*grid, strict=True)]
         rule = ["-" * (width - 1) + "-:"[at >= labels] for at, width in enumerate(widths)]
-        grid = [
-            [
-                cell + gap if at < labels else gap + cell
-                for at, cell in enumerate(row)
-                for gap in [" " * (widths[at] - cell_len(cell))]
-            ]
-            for row in grid
-        ]
+
+        def pad(at: int, cell: str) -> str:
+            gap = " " * (widths[at] - cell_len(cell))
+            return cell + gap if at < labels else gap + cell
+
+        grid = [[pad(at, cell) for at, cell in enumerate(row)] for row in grid]
     return "\n".join(f"| {' | '.join(row)} |" for row in (grid[0], rule, *grid[1:]))
 
 
 def code(value: object) -> str:
-    """A code span, in which Markdown reads no markup."""
+    """Returns a code span, in which Markdown reads no markup."""
     text = " ".join(str(value).split()).replace("|", "\\|")
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"

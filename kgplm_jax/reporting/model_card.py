@@ -14,11 +14,10 @@ _MARK = "<!-- Written by kgplm-jax. Delete this line, and your changes are kept.
 
 
 def write(workdir: Workdir, results: Results, title: str, section: str, path: Path) -> None:
-    """Leaves a card alone if the user has made it their own."""
+    """Writes the model card, unless the user has removed the marker line from an existing one."""
     export = workdir.home / workdir.export.name
-    if not export.exists() or (
-        (export / path.name).exists() and _MARK.encode() not in (export / path.name).read_bytes()
-    ):
+    card = export / path.name
+    if not export.exists() or (card.exists() and _MARK.encode() not in card.read_bytes()):
         return
     head = head_types.of_export(json.loads((export / "config.json").read_bytes()))
     settings = flatten(json.loads(workdir.config.read_bytes()))

@@ -1,11 +1,11 @@
-"""The figures of He et al. 2020 (KgPLM) and Radford et al. 2018 (GPT), with their printed digits.
+"""The results of He et al. 2020 (KgPLM) and Radford et al. 2018 (GPT), with the printed digits.
 
-The marks are the KgPLM paper's: † is copied there from another paper, ‡ is its re-implementation.
+The marks come from the KgPLM paper: † is quoted from another paper, ‡ is their re-implementation.
 """
 
 from collections.abc import Sequence
 
-Figures = dict[str, dict[str, str]]  # by model, then by set or metric; a gap is left out
+Figures = dict[str, dict[str, str]]  # by model, then by set or metric; missing values are left out
 
 
 def _figures(keys: Sequence[str], rows: dict[str, str]) -> Figures:
@@ -41,7 +41,7 @@ LAMA = _figures(
     },
 )
 
-# Table 4: the questions of each dev set.
+# Table 4: the number of questions in each dev set.
 MRQA_QUESTIONS = {
     "SQuAD": 10507,
     "NewsQA": 4212,
@@ -55,7 +55,7 @@ SQUAD2_QUESTIONS = 11873  # counted in dev-v2.0.json; the paper does not give it
 SINGLE_SETS = ("NewsQA", "TriviaQA", "SearchQA", "HotpotQA", "NaturalQA")
 AVERAGE = "Avg."
 
-# Table 5. The rows with F1 alone that follow it are from Tables 7 and 8.
+# Table 5. The last five rows of SINGLE_F1 are from Tables 7 and 8, which give only F1.
 SINGLE_EM = _figures(
     (*SINGLE_SETS, AVERAGE),
     {

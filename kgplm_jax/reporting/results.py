@@ -15,7 +15,7 @@ SkipCounts = Mapping[str, Mapping[str, int]]  # by set, then by reason
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a job found."""
+    """A job's results, with the files to save and the text to print."""
 
     results: Results
     files: Mapping[str, Any] = field(default_factory=dict)  # as `Workdir.save` takes them
@@ -24,7 +24,7 @@ class Outcome:
 
 
 def save(outcome: Outcome, workdir: Workdir, more_files: Mapping[str, Any]) -> None:
-    """results.json is written last, so a folder that has it holds a finished run."""
+    """Saves the files. results.json is written last, so it marks a finished run."""
     files = {**outcome.files, **more_files}
     if outcome.skipped is not None:
         files["skipped.json"] = {name: why for name, why in outcome.skipped.items() if why}
@@ -39,7 +39,7 @@ def show(outcome: Outcome) -> None:
 
 
 def scores_table(results: Results) -> list[RenderableType]:
-    """One table, or none if there are no results."""
+    """Returns a list with one table, or an empty list if there are no results."""
     keys = list(dict.fromkeys(key for scores in results.values() for key in scores))
     table = numbers_table(["Set"], [key.replace("_", "\n") for key in keys])
     for name, scores in results.items():

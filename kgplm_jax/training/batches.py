@@ -1,7 +1,7 @@
-"""Rows to batches, with Grain. A batch depends on the seed and the step alone.
+"""Batches rows with Grain. A batch depends only on the seed and the step.
 
-A process reads only its `share`: the places in the global batch that its devices hold. A place past
-the batch's last row gets a row of zeros.
+A process reads only its `share`: the row indices of the global batch that its devices hold. An
+index past the batch's last row gets a row of zeros.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,15 +13,15 @@ import numpy as np
 
 from data_prep.corpus import SPLITS, Corpus, Row
 
-# From a disk, one thread keeps up and the others sleep. A bucket's latency needs them all.
+# One thread is enough for a disk, and the others sleep. A bucket's latency needs all of them.
 _READING = grain.ReadOptions(num_threads=16, prefetch_buffer_size=16)
 
-Share = Callable[[int], Sequence[int]]  # from the rows in a batch
+Share = Callable[[int], Sequence[int]]  # maps the batch size to this process's row indices
 Pack = Callable[[list[Any]], list[Any]]
 
 
 class Dataset(Protocol):
-    """A source of trees of arrays: rows of one shape, or examples that a `Pack` makes rows of."""
+    """A sequence of trees of arrays: rows of one shape, or examples that a `Pack` packs."""
 
     def __len__(self) -> int: ...
 
@@ -33,7 +33,7 @@ def concatenate(sources: Iterable[Dataset]) -> Dataset:
 
 
 def validation_rows(corpus: Corpus, other: Corpus | None) -> Dataset:
-    """The rows to validate on: all of `other`, or else the corpus's validation split."""
+    """Returns all rows of `other` if it is given, or else the corpus's validation split."""
     return concatenate(map(other.rows, SPLITS)) if other else corpus.rows("validation")
 
 
@@ -49,10 +49,10 @@ def shuffled(
     share: Share = range,
     pack: Pack | None = None,
 ) -> Iterator[Any]:
-    """The batches of `steps`, counted from 0. Each epoch has its own order."""
-    # Grain adds the epoch to its seed, so that seed 1 would start with seed 0's second order.
-    scattered = int(np.random.SeedSequence(seed).generate_state(1)[0])
-    order = grain.MapDataset.source(rows).shuffle(scattered).repeat()
+    """Yields the batches of `steps`, counted from 0. Each epoch is shuffled differently."""
+    # Grain adds the epoch to the seed. Without hashing, seed 1 would repeat seed 0's second epoch.
+    hashed_seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
+    order = grain.MapDataset.source(rows).shuffle(hashed_seed).repeat()
     wanted = order[steps.start * batch_size : steps.stop * batch_size]
     return _batches(wanted, batch_size, share, pack)
 
@@ -60,7 +60,7 @@ def shuffled(
 def validation_batches(
     rows: Dataset, batch_size: int, most: int, share: Share = range
 ) -> Iterator[Any]:
-    """The same sample of rows every time, in at most `most` batches."""
+    """Yields the same sample of rows every time, in up to `most` batches."""
     sample = grain.MapDataset.source(rows).shuffle(0)[: most * batch_size]
     return _batches(sample, batch_size, share, None)
 

@@ -1,4 +1,4 @@
-"""Saving and restoring the training state with Orbax: atomic, and in the background."""
+"""Saves and restores the training state with Orbax. Saves are atomic and run in the background."""
 
 import contextlib
 import re
@@ -32,32 +32,32 @@ class Checkpoints:
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
-        """A save that failed in the background is reported by the next call."""
+        """Turns a failed save into a UserError. A background failure appears in the next call."""
         try:
             yield
-        except ValueError as error:  # TensorStore's, for any fault of the storage
+        except ValueError as error:  # TensorStore raises this for any storage failure
             raise UserError(
                 f"A checkpoint could not be written to {self._manager.directory} "
                 f"({str(error).partition(' [')[0]}). Make room there, and run the command again."
             ) from error
 
     def resume(self, first: TrainState) -> TrainState:
-        """The newest state, laid out like `first` whatever mesh wrote it; or else `first`."""
+        """Returns the newest checkpoint, from any mesh, sharded like `first`; if none, `first`."""
         step = self._manager.latest_step()
         if step is None:
             return first
         layout = jax.tree.map(ocp.utils.to_shape_dtype_struct, _stored(first))
         for array in jax.tree.leaves(first):
-            array.delete()  # two states may not fit
+            array.delete()  # two states may not fit in memory
         try:
             restored = self._manager.restore(step, args=ocp.args.StandardRestore(layout))
-        except Exception as error:  # Orbax and TensorStore share no narrower type
+        except Exception as error:  # Orbax and TensorStore have no common error type
             raise UserError(
                 f"The checkpoint {self._manager.directory}/{step} cannot be read "
                 f"({str(error)[:120]}). If it is damaged, delete it to resume from the one before."
             ) from error
         arrays = {name: restored[_stored_name(name)] for name in flatten.to_dict(first)}
-        # The step donates each array, so no two may be the same.
+        # The step donates its arrays, so the counters must not share a buffer.
         counts = {name: array.copy() for name, array in arrays.items() if name.endswith(".count")}
         return flatten.from_dict(first, arrays | counts)
 
@@ -67,6 +67,6 @@ def _stored(state: TrainState) -> dict[str, jax.Array]:
 
 
 def _stored_name(name: str) -> str:
-    """`model.*`, Adam's `mu.*` and `nu.*`, `step` and `seed`, however Optax nests its state."""
+    """Returns `model.*`, Adam's `mu.*` or `nu.*`, `step` or `seed`, without Optax's nesting."""
     name = re.sub(r"^optimizer(\.\d+)*\.", "", name)
     return "step" if name == "count" else name

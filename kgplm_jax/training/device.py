@@ -1,4 +1,4 @@
-"""What the settings that default to "auto" come to on a kind of device."""
+"""Resolves the automatic settings for a device: dtype, attention kernel, gradient accumulation."""
 
 import importlib.util
 import math
@@ -20,7 +20,7 @@ _CACHE_BYTES = 2**31
 _CPU_INFO = Path("/proc/cpuinfo")
 _NO_TRITON = f"JAX {jax.__version__} has no Triton backend, which fused attention needs"
 
-# Dense bfloat16 TFLOP/s of one device, from the makers' data sheets, by a part of its kind's name.
+# Dense bfloat16 TFLOP/s of one device, from the data sheets. A key is a substring of `device_kind`.
 _PEAKS = {
     "H100 80GB HBM3": 989,
     "H200": 989,
@@ -37,7 +37,7 @@ _PEAKS = {
 class DeviceInfo(NamedTuple):
     platform: str  # cpu, gpu or tpu
     kind: str
-    memory: int | None  # bytes that a program may use; a CPU states none
+    memory: int | None  # bytes that a program may use; None for a CPU
     capability: float = 0.0  # an NVIDIA GPU's compute capability
     bfloat16_cpu: bool = False  # a CPU with instructions for bfloat16 products
 
@@ -52,32 +52,31 @@ class DeviceInfo(NamedTuple):
 
     @property
     def ampere(self) -> bool:
-        """An NVIDIA GPU of that generation or a later one."""
+        """Whether this is an NVIDIA GPU of the Ampere generation or later."""
         return self.capability >= 8
 
     @property
     def peak_tflops(self) -> float | None:
-        return next(
-            (peak for name, peak in _PEAKS.items() if re.search(rf"{name}(?!\d)", self.kind)), None
-        )
+        peaks = (peak for name, peak in _PEAKS.items() if re.search(rf"{name}(?!\d)", self.kind))
+        return next(peaks, None)
 
 
 class BatchShape(NamedTuple):
-    """What a step computes."""
+    """The size of the computation in one training step."""
 
     rows: int
     length: int
-    passes: int  # over each row
-    predicted: float  # tokens for each position at which the vocabulary is projected
+    passes: int  # forward passes over each row
+    predicted: float  # tokens projected onto the vocabulary, per position of a row
     num_choices: int = 1  # sequences side by side in each row
-    spare_rows: int = 0  # added to `rows` for the odd batch whose examples do not pack as well
-    chained: bool = False  # a pass reads the samples of the one before
+    spare_rows: int = 0  # added to `rows` for a rare batch whose examples pack badly
+    chained: bool = False  # a pass reads tokens that the previous pass sampled
 
 
 def cache_compilations() -> None:
-    """A run that goes on after a stop then starts in seconds. The user's own choice stands.
+    """Caches compiled steps, so a resumed run starts in seconds. A cache set by the user is kept.
 
-    Of several processes only the first writes the cache, so the others would keep it waiting.
+    A distributed run gets no cache: only the main process writes it, and would wait for the others.
     """
     if jax.process_count() == 1 and not jax.config.values["jax_compilation_cache_dir"]:
         folder = cache.folder() / "compiled"
@@ -93,7 +92,7 @@ def compute(config: ModelConfig, sizes: Architecture, chip: DeviceInfo) -> Compu
 
 
 def _kernel(config: ModelConfig, sizes: Architecture, chip: DeviceInfo) -> Kernel:
-    """The fastest that computes the model as it is. Splash would leave its dropout out."""
+    """Returns the fastest kernel that keeps the model unchanged. Splash lacks attention dropout."""
     match config.attention:
         case "auto" if chip.platform == "tpu" and not sizes.attention_dropout:
             return "splash"
@@ -116,7 +115,7 @@ def _kernel(config: ModelConfig, sizes: Architecture, chip: DeviceInfo) -> Kerne
 
 
 def advice(config: ModelConfig, compute: Compute, chip: DeviceInfo) -> list[str]:
-    """Sentences for the start-up line, where a run is not on the fastest path."""
+    """Returns hints for the start-up message, if the run could be faster."""
     found = []
     if chip.bfloat16_cpu and config.dtype == "auto":
         found.append("On this CPU, a new run would be faster with --config.model.dtype=bfloat16")
@@ -132,7 +131,7 @@ def _has_triton() -> bool:
 
 
 def _has_bfloat16_instructions() -> bool:
-    """As Linux reports them for an x86 processor."""
+    """Reads the flags that Linux reports for an x86 processor."""
     flags = _CPU_INFO.read_text().split() if _CPU_INFO.exists() else []
     return "avx512_bf16" in flags or "amx_bf16" in flags
 
@@ -140,22 +139,21 @@ def _has_bfloat16_instructions() -> bool:
 def accumulation(
     sizes: Architecture, compute: Compute, chip: DeviceInfo, shape: BatchShape, fsdp: int
 ) -> int:
-    """The fewest parts in which one device's `load` should fit its memory."""
+    """Estimates the fewest micro-batches with which one device's rows fit in its memory."""
     rows, length, passes, predicted, num_choices, spare_rows, chained = shape
-    # For GPUs before Hopper, XLA ends a chained pass, with its gradient, before it starts the next.
+    # On GPUs before Hopper, XLA finishes a chained pass and its gradient before it starts the next.
     held = num_choices * (min(passes, 1.25) if chained and 0 < chip.capability < 9 else passes)
-    # For each token: what the blocks keep for the backward pass, and what is needed only briefly.
+    # Per token: the activations kept for the backward pass, and the temporary ones.
     scores = sizes.heads * length if compute.attention == "plain" else 0
     block = 9 * sizes.width + 2 * sizes.inner_width + scores
     kept = sizes.depth * sizes.width + block if compute.remat else sizes.depth * block
     itemsize = jax.numpy.dtype(compute.dtype).itemsize
-    passing = 12 * num_choices * scores + 3 * itemsize * (
-        sizes.inner_width + predicted * sizes.vocabulary
-    )
-    token_bytes = held * kept * itemsize + passing
+    widest = sizes.inner_width + predicted * sizes.vocabulary
+    temporary = 12 * num_choices * scores + 3 * itemsize * widest
+    token_bytes = held * kept * itemsize + temporary
     room = _CPU_ACTIVATION_BYTES
     if chip.memory:
         weights = sizes.vocabulary * sizes.width + sizes.depth * sizes.block_weights
-        # Weights and both moments are split; two sets of gradients and a bfloat16 copy may not be.
+        # Weights and Adam's moments are sharded. Two gradient sets and a bfloat16 copy may not be.
         room = 0.95 * chip.memory - weights * (12 / fsdp + 8 + 2 * (itemsize == 2))
     return math.ceil((rows + spare_rows) / max(1, room // (token_bytes * length)))

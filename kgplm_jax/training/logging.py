@@ -1,4 +1,4 @@
-"""What a run shows as it trains: a progress bar, `metrics.jsonl`, TensorBoard and a profile."""
+"""Logs a training run: a progress bar, `metrics.jsonl`, TensorBoard and a profile."""
 
 import contextlib
 import json
@@ -23,7 +23,7 @@ class TrainingLog:
     """Use it in a `with` block. In a distributed run, only the main process writes anything."""
 
     def __init__(self, workdir: Workdir, done: int, steps: int) -> None:
-        """Opens the logs after step `done`. What an earlier attempt logged later is dropped."""
+        """Opens the logs at step `done`, and drops what an earlier attempt logged after it."""
         self._open, lines = contextlib.ExitStack(), []
         self._file: IO[str] | None = None
         if hosts.is_main_process():
@@ -32,9 +32,8 @@ class TrainingLog:
             lines = workdir.logged()
             write_jsonl(workdir.metrics, [each for each in lines if each.get("step", 0) <= done])
             self._file = self._open.enter_context(workdir.metrics.open("a"))
-            self._board = self._open.enter_context(
-                SummaryWriter(str(workdir.tensorboard), purge_step=done + 1, flush_secs=30)
-            )
+            board = SummaryWriter(str(workdir.tensorboard), purge_step=done + 1, flush_secs=30)
+            self._board = self._open.enter_context(board)
         if done:
             progress.note(f"Resuming after step {done} of {steps}.")
         elif lines:
@@ -61,15 +60,13 @@ class TrainingLog:
         self._show(self._done, f"Step {self._done}/{self._steps}")
 
     def restart_clock(self) -> None:
-        """Keeps the time since the last step, spent on evaluation, out of the speed."""
+        """Excludes the time since the last step, such as evaluation, from the measured speed."""
         self._last = time.perf_counter()
 
     def write(self, step: int, values: dict[str, float]) -> None:
         if not self._file:
             return
-        shown = [
-            f"{name} {value:.4g}" for name, value in values.items() if name.endswith(HEADLINES)
-        ]
+        shown = [f"{key} {value:.4g}" for key, value in values.items() if key.endswith(HEADLINES)]
         if self._timed_steps:
             values = values | {"tokens_per_second": self._tokens / self._seconds}
             left = (self._steps - step) * self._seconds / self._timed_steps
@@ -84,7 +81,7 @@ class TrainingLog:
 def traced(
     steps: Iterable[tuple[int, Any]], first: int | None, workdir: Workdir
 ) -> Iterator[tuple[int, Any]]:
-    """Passes numbered steps on, and has XProf record a few from `first`."""
+    """Yields the numbered steps unchanged, and profiles five with XProf, starting at `first`."""
     with contextlib.ExitStack() as trace:
         for step, batch in steps:
             if step == first and hosts.is_main_process():

@@ -1,7 +1,7 @@
-"""The one training loop. It knows no task.
+"""The training loop, which is the same for all tasks.
 
-A step's batch and random keys depend on the seed and the step alone, so the state of a run is its
-weights, its optimizer and its step.
+A step's batch and random keys depend only on the seed and the step number. So a run can be resumed
+from its weights, its optimizer state and its step.
 """
 
 import math
@@ -22,9 +22,9 @@ from kgplm_jax.workdir.folder import Results, Workdir
 
 
 class Evaluation(NamedTuple):
-    """Scores of the model, taken `every` so many steps and at the end."""
+    """An evaluation that runs once in `every` steps, and after the last step."""
 
-    score: Callable[[Any, int], Results]  # of the model after a step
+    score: Callable[[Any, int], Results]  # takes the model and the step number
     every: int
 
 
@@ -60,20 +60,19 @@ def train(
         }
 
     with (
-        preemption.watch() as is_preempted,  # outermost, to outlast a save in the background
+        preemption.watch() as is_preempted,  # outermost, so it also covers a background save
         Checkpoints(workdir.checkpoints, config.keep_checkpoints) as checkpoints,
     ):
         state = checkpoints.resume(state)
         done = int(state.step)
         results = evaluate(steps) if done == steps else {}
-        stream = batches.shuffled(
-            rows, config.batch_size, int(state.seed), range(done, steps), trainer.share, pack
-        )
+        remaining, seed = range(done, steps), int(state.seed)
+        stream = batches.shuffled(rows, config.batch_size, seed, remaining, trainer.share, pack)
         with TrainingLog(workdir, done, steps) as log:
             pending: tuple[int, StepOutput] | None = None
             for step, batch in traced(enumerate(stream, done + 1), config.profile_step, workdir):
                 state, output = trainer.train(state, trainer.place(batch))
-                # A report is fetched one step late, so that the device always has work queued.
+                # Metrics are fetched one step late, so that the device always has work queued.
                 if pending:
                     values = finish(*pending)
                     if pending[0] % config.log_every == 0:
@@ -87,7 +86,7 @@ def train(
                     if results or step % config.log_every == 0 or step == steps:
                         log.write(step, values | _by_set(results))
                     if saving:
-                        workdir.save({})  # a bucket gets the log before the checkpoint
+                        workdir.save({})  # uploads the log to a bucket before the checkpoint
                         checkpoints.save(step, state)
                     if stopping:
                         progress.note(f"SIGTERM: saving step {step}. Repeat the command to resume.")
@@ -97,13 +96,12 @@ def train(
 
 
 def validation(trainer: Trainer, rows: batches.Dataset, config: CorpusTrainConfig) -> Evaluation:
-    """The task's own losses and scores on held-out rows."""
+    """Returns an evaluation of the task's own losses and scores on held-out rows."""
 
     def score(model: Any, step: int) -> Results:
         total: metrics.Metrics = {}
-        stream = batches.validation_batches(
-            rows, config.batch_size, config.eval_batches, trainer.share
-        )
+        size, max_batches = config.batch_size, config.eval_batches
+        stream = batches.validation_batches(rows, size, max_batches, trainer.share)
         for number, batch in enumerate(stream):
             measured = trainer.validate(model, trainer.place(batch), number)
             total = metrics.add(total, measured) if total else measured

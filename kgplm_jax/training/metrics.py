@@ -1,4 +1,4 @@
-"""Metrics as sums, so that those of any split of the rows add up to those of the whole."""
+"""Metrics are kept as sums, so that micro-batches and devices add up to the whole batch."""
 
 import operator
 from typing import NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 _AUC_BINS = 4096
-_AUC_RANGE = 16.0  # of logits, to either side of 0
+_AUC_RANGE = 16.0  # the bins cover logits from minus this to plus this
 
 
 class Mean(NamedTuple):
@@ -25,14 +25,14 @@ class Mean(NamedTuple):
 
 
 class Perplexity(Mean):
-    """Of the losses whose mean it holds."""
+    """Accumulates a mean loss, and reports its exponential."""
 
     def value(self) -> float | None:
         return float(np.exp(min(float(self.total / self.weight), 80))) if self.weight else None
 
 
 class Auc(NamedTuple):
-    """The chance that a positive outscores a negative, from histograms of logits."""
+    """The area under the ROC curve, computed from histograms of the logits."""
 
     positives: Float[Array, " bins"]
     negatives: Float[Array, " bins"]
@@ -41,9 +41,7 @@ class Auc(NamedTuple):
     def of(cls, logits: Array, positive: Bool[Array, "..."], negative: Bool[Array, "..."]) -> "Auc":
         bins = ((logits + _AUC_RANGE) * (_AUC_BINS / 2 / _AUC_RANGE)).astype(jnp.int32)
         counts = jnp.zeros(_AUC_BINS).at[bins.clip(0, _AUC_BINS - 1)]
-        return cls(
-            counts.add(positive.astype(jnp.float32)), counts.add(negative.astype(jnp.float32))
-        )
+        return cls(*(counts.add(label.astype(jnp.float32)) for label in (positive, negative)))
 
     def value(self) -> float | None:
         positives, negatives = np.asarray(self, np.float64)
@@ -59,7 +57,7 @@ def add(a: Metrics, b: Metrics) -> Metrics:
 
 
 def summarize(metrics: Metrics, loss_weights: dict[str, float]) -> dict[str, float]:
-    """Plain numbers: losses in nats, scores in percent. A mean over nothing is left out."""
+    """Returns plain numbers: losses in nats, scores in percent. Empty scores are left out."""
     values = {name: metric.value() for name, metric in jax.device_get(metrics).items()}
     losses = {name: values.pop(name) or 0.0 for name in loss_weights}
     scores = {

@@ -7,16 +7,14 @@ from kgplm_jax.config import TrainConfig
 
 
 def schedule(config: TrainConfig, steps: int) -> optax.Schedule:
-    """The rate of each update, counted from 0. Neither the first nor the last is wasted at 0."""
+    """Returns the learning rate by update, from 0. It is above 0 in the first and last update."""
     warmup = max(1, min(round(config.warmup_share * steps), config.max_warmup_steps or steps))
     peak, decay_steps = config.learning_rate, steps - warmup + 1
-    decays = {
+    decay = {
         "linear": optax.linear_schedule(peak, 0, decay_steps),
         "cosine": optax.cosine_decay_schedule(peak, decay_steps),
-    }
-    rate = optax.join_schedules(
-        [optax.linear_schedule(0, peak, warmup), decays[config.decay]], [warmup]
-    )
+    }[config.decay]
+    rate = optax.join_schedules([optax.linear_schedule(0, peak, warmup), decay], [warmup])
     return lambda done: rate(done + 1)
 
 
@@ -29,7 +27,7 @@ def adamw(config: TrainConfig, steps: int) -> optax.GradientTransformation:
             b2=config.beta2,
             eps=config.epsilon,
             weight_decay=config.weight_decay,
-            # Biases and norms, which do not decay, are the vectors.
+            # Only matrices decay. The vectors are biases and norms.
             mask=lambda weights: jax.tree.map(lambda array: array.ndim > 1, weights),
         ),
     )

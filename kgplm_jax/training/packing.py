@@ -1,7 +1,7 @@
-"""Examples of unequal length, packed into rows of one length. Next to nothing is padding.
+"""Packs examples of different lengths into rows of one length, with very little padding.
 
-An example is a NamedTuple of arrays whose first axis is its tokens. Its `segments` are 1, or 0
-where it is padded itself. In a row they number the examples, so that each attends to itself alone.
+An example is a NamedTuple of arrays whose first axis is the token. Its `segments` are 1, or 0 for
+padding. In a packed row, `segments` number the examples, so that each attends only to itself.
 """
 
 import math
@@ -15,7 +15,7 @@ _SAMPLED_BATCHES = 200
 
 
 def arrange(lengths: Sequence[int], length: int) -> list[list[int]]:
-    """The numbers of each row's examples: longest first, each into the fullest row with room."""
+    """Returns each row's example indices. Longest first, each joins the fullest row it fits."""
     rows: list[list[int]] = []
     with_room: list[list[list[int]]] = [[] for _ in range(length + 1)]
     for number in sorted(range(len(lengths)), key=lambda number: -lengths[number]):
@@ -29,7 +29,7 @@ def arrange(lengths: Sequence[int], length: int) -> list[list[int]]:
 
 
 def join(examples: Sequence[Any], length: int) -> Any:
-    """One row. Zeros pad it."""
+    """Concatenates examples into one row, padded with zeros."""
 
     def padded(*arrays: np.ndarray) -> np.ndarray:
         rest = length - sum(map(len, arrays)), *arrays[0].shape[1:]
@@ -41,21 +41,21 @@ def join(examples: Sequence[Any], length: int) -> Any:
 
 @dataclass(frozen=True)
 class Packer:
-    """Makes a training batch's rows. Each number of rows is a compilation, so there are few."""
+    """Packs a training batch. Each new row count needs a compilation, so few counts are used."""
 
     length: int
     usual_rows: int
 
     @classmethod
     def fitted(cls, lengths: np.ndarray, batch_size: int, length: int) -> "Packer":
-        """With as many rows as nineteen batches in twenty need."""
+        """Returns a packer with enough rows for 95% of the batches."""
         batches = np.random.default_rng(0).choice(lengths, (_SAMPLED_BATCHES, batch_size))
         needed = [len(arrange(batch, length)) for batch in batches.tolist()]
         return cls(length, math.ceil(np.quantile(needed, 0.95)))
 
     @property
     def spare_rows(self) -> int:
-        """Added, as often as need be, for a batch that does not fit."""
+        """A batch that does not fit in `usual_rows` grows by a multiple of this."""
         return math.ceil(self.usual_rows / 3)
 
     def __call__(self, examples: list[Any]) -> list[Any]:

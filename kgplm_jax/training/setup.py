@@ -1,4 +1,4 @@
-"""Turns a job's settings into a training step for some devices, and runs it."""
+"""Builds the training step for a job's settings and devices, and runs it."""
 
 import dataclasses
 import functools
@@ -40,7 +40,7 @@ class Devices(NamedTuple):
 
 
 class Setup(NamedTuple):
-    """The precision, the attention kernel and the number of micro-batches that a run gets."""
+    """The precision, attention kernel and number of micro-batches chosen for a run."""
 
     config: TrainingSettings
     sizes: Architecture
@@ -66,9 +66,9 @@ class Setup(NamedTuple):
         if shape.rows >= config.train.batch_size:  # every example can have a row of its own
             shape = shape._replace(spare_rows=0)
         rows, spare_rows = (math.ceil(each / mesh.size) for each in (shape.rows, shape.spare_rows))
-        own = shape._replace(rows=rows, spare_rows=spare_rows)
-        fitting = device.accumulation(sizes, compute, chip, own, config.mesh.fsdp)
-        microbatches = min(config.train.accumulation or fitting, own.rows)
+        per_device = shape._replace(rows=rows, spare_rows=spare_rows)
+        needed = device.accumulation(sizes, compute, chip, per_device, config.mesh.fsdp)
+        microbatches = min(config.train.accumulation or needed, rows)
         summary = (
             f"{source.name} on {mesh.size} × {chip.kind}: {compute.dtype}, {compute.attention} "
             f"attention with dropout {sizes.attention_dropout}, {shape.rows} rows of "
@@ -93,11 +93,11 @@ class Workload:
     task: Task
     examples: int  # in one epoch
     model_class: Callable[[Architecture, Compute, nnx.Rngs], Any]
-    row: Any  # any one row of a batch, for its shapes
+    row: Any  # a sample row; only its shapes are used
     lookups: Any = ()
     pack: batches.Pack | None = None
-    predict: Callable[[Any, Any], Any] | None = None  # evaluates, if the task's loss does not
-    flops: float | None = None  # of a step, for each position; None: those of one pass
+    predict: Callable[[Any, Any], Any] | None = None  # for evaluation; None: the task's loss
+    flops: float | None = None  # per token of a step; None: one forward and backward pass
 
     @functools.cached_property
     def trainer(self) -> Trainer:
@@ -111,7 +111,7 @@ class Workload:
         return nnx.eval_shape(lambda: self.model_class(sizes, compute, nnx.Rngs(0)))
 
     def start(self, load_model: Callable[[], Any]) -> TrainState:
-        """The model comes as a function, so that its copy on the host is freed on return."""
+        """Returns the initial state. It loads the model itself, so the host's copy is freed."""
         with hosts.together():
             model = load_model()
         self.setup.announce()
@@ -125,10 +125,8 @@ class Workload:
         workdir: Workdir,
     ) -> tuple[Any, Results]:
         """Trains to the last step. Returns the model and its last scores."""
-        state, config = self.start(load_model), self.setup.config.train
-        state, results = loop.train(
-            self.trainer, state, rows, evaluations, config, workdir, self.pack
-        )
+        state, trainer, config = self.start(load_model), self.trainer, self.setup.config.train
+        state, results = loop.train(trainer, state, rows, evaluations, config, workdir, self.pack)
         return state.model, results
 
 

@@ -15,30 +15,31 @@ from kgplm_jax.distributed import sharding
 from kgplm_jax.training.metrics import Metrics, add
 
 _GPU_OPTIONS = {
-    # cuBLAS adds the bias within the product. XLA's own products leave it to a second pass.
+    # cuBLAS fuses the bias into the matmul. XLA's own matmul kernels add it in a second pass.
     "xla_gpu_enable_triton_gemm": False,
-    # Merging the products of two passes that share a weight copies both passes' activations.
+    # Merging the matmuls of two forward passes that share a weight would copy their activations.
     "xla_gpu_dot_merger_threshold_mb": 0,
-    # By default, FSDP's gradients are combined into one exchange, which can only start at the end.
+    # By default, FSDP's gradients are combined into one collective, which starts only at the end.
     "xla_gpu_reduce_scatter_combine_threshold_bytes": 2**22,
 }
 
 
 class Task(Protocol):
-    """An objective. Batches and examples are trees of arrays whose first axis is the row.
+    """A training objective. Batches and examples are trees of arrays whose first axis is the row.
 
-    Rows of zeros fill a batch that does not divide over the devices, and must weigh nothing.
+    A batch that does not divide over the devices is padded with rows of zeros. These must not
+    count in any loss or metric.
     """
 
     @property
     def loss_weights(self) -> dict[str, float]:
-        """The metrics whose weighted sum is minimised."""
+        """The weight of each metric in the loss that is minimized."""
 
     def prepare(self, rows: Any, keys: PRNGKeyArray, lookups: Any) -> tuple[Any, dict[str, Array]]:
-        """Examples from the whole batch, with each loss's denominator and the real `tokens`."""
+        """Returns a whole batch's examples, and counts: each loss's denominator, and `tokens`."""
 
     def measure(self, model: Any, examples: Any, lookups: Any, seeds: Array | None) -> Metrics:
-        """Losses and scores of some of the examples. `seeds` drive dropout; None turns it off."""
+        """Returns a micro-batch's losses and scores. `seeds` drive dropout; None turns it off."""
 
 
 class TrainState(NamedTuple):
@@ -56,7 +57,7 @@ class StepOutput(NamedTuple):
 
 
 class Trainer:
-    """Each step is one `jax.jit` over the mesh, which works through the batch in `parts`."""
+    """Runs each step as one `jax.jit` over the mesh, accumulating gradients over micro-batches."""
 
     def __init__(
         self,
@@ -67,14 +68,9 @@ class Trainer:
         microbatches: int,
         schedule: optax.Schedule = optax.constant_schedule(0.0),  # noqa: B008
     ) -> None:
-        """`schedule` only serves the log: the optimizer has its own copy."""
-        self.schedule = schedule
-        self.task, self.optimizer, self.mesh, self.microbatches = (
-            task,
-            optimizer,
-            mesh,
-            microbatches,
-        )
+        self.task, self.optimizer = task, optimizer
+        self.mesh, self.microbatches = mesh, microbatches
+        self.schedule = schedule  # only for the log: the optimizer has its own copy
         self._copied, self._by_row = NamedSharding(mesh, P()), NamedSharding(mesh, sharding.ROWS)
         self._lookups = lookups
         options = _GPU_OPTIONS if mesh.devices.flat[0].platform in sharding.GPU_PLATFORMS else None
@@ -86,23 +82,23 @@ class Trainer:
         return sharding.spread(self._lookups, self._copied)
 
     def start(self, model: Any, seed: int) -> TrainState:
-        """The state before the first step. No device ever holds more than its share."""
+        """Returns the initial state. No device ever holds more than its own shard."""
         first_state = functools.partial(self._first_state, seed=seed)
         layout = sharding.of_weights(jax.eval_shape(first_state, model), self.mesh)
         return jax.jit(first_state, out_shardings=layout)(sharding.spread(model, layout.model))
 
     def filled(self, batch_size: int) -> int:
-        """The rows of a batch once filler makes every part of it divide over the devices."""
+        """Returns the batch size, padded so that each micro-batch divides over the devices."""
         return batch_size + -batch_size % (self.mesh.size * self.microbatches)
 
     def share(self, batch_size: int) -> list[int]:
-        """The places in the filled batch that this process's devices hold."""
+        """Returns the row indices of the padded batch that this process's devices hold."""
         places = range(self.filled(batch_size))
         held = self._by_row.addressable_devices_indices_map((len(places),)).values()
         return sorted(place for index in held if index for place in places[index[0]])
 
     def place(self, share: Any) -> Any:
-        """Puts this process's share of a batch on its devices, with any filler that it lacks."""
+        """Puts this process's rows of a batch on its devices, and pads them if necessary."""
 
         def put(array: np.ndarray) -> Array:
             filler = -len(array) % (len(self.mesh.local_devices) * self.microbatches)
@@ -112,7 +108,7 @@ class Trainer:
         return jax.tree.map(put, share)
 
     def lower(self, model: Any, row: Any, batch_size: int) -> jax.stages.Lowered:
-        """The training step from shapes alone, so the devices need not be at hand."""
+        """Lowers the training step from shapes alone, so the devices need not be available."""
         state = jax.eval_shape(self._first_state, model, 0)
         return self._lower(self.compiled_train, state, row, batch_size)
 
@@ -128,13 +124,13 @@ class Trainer:
             )
 
     def train(self, state: TrainState, batch: Any) -> tuple[TrainState, StepOutput]:
-        """One update from a placed batch. The old state's memory is reused."""
+        """Makes one update from a batch that `place` returned. Reuses the old state's memory."""
         lookups = self.lookups
         with jax.set_mesh(self.mesh), jax.transfer_guard("disallow"):
             return self.compiled_train(state, batch, lookups)
 
     def validate(self, model: Any, batch: Any, number: int) -> Metrics:
-        """Metrics without dropout. Batch `number` is corrupted alike at every step and seed."""
+        """Returns metrics without dropout. The corruption depends only on the batch's `number`."""
         with jax.set_mesh(self.mesh):
             return self._compiled_validate(model, batch, self.lookups, np.int32(number))
 
@@ -147,7 +143,7 @@ class Trainer:
         examples, counts = self.task.prepare(batch, task_keys, lookups)
 
         def loss(model: Any, examples: Any, seeds: Array) -> tuple[Array, Metrics]:
-            """These rows' share of the whole batch's loss: for KgPLM, of Eq. 4."""
+            """Returns a micro-batch's contribution to the batch's loss (Eq. 4 for KgPLM)."""
             metrics = self.task.measure(model, examples, lookups, seeds)
             shares = [
                 weight * metrics[name][0] / jnp.maximum(counts[name], 1)
@@ -161,9 +157,8 @@ class Trainer:
             jax.vmap(jax.random.bits)(dropout_keys),
         )
         updates, optimizer = self.optimizer.update(gradients, state.optimizer, state.model)
-        new = TrainState(
-            optax.apply_updates(state.model, updates), optimizer, state.step + 1, state.seed
-        )
+        model = optax.apply_updates(state.model, updates)
+        new = TrainState(model, optimizer, state.step + 1, state.seed)
         rate = jnp.asarray(self.schedule(state.step))
         output = StepOutput(metrics, counts["tokens"], optax.tree.norm(gradients), rate)
         return (
@@ -181,19 +176,19 @@ class Trainer:
         if self.microbatches == 1:
             return function(*sharding.by_row(rows))
 
-        def deal(array: Array) -> Array:
-            # Row i goes to part i % parts, which leaves every row on its device.
+        def split(array: Array) -> Array:
+            # Row i goes to micro-batch i % microbatches, so every row stays on its device.
             return array.reshape(-1, self.microbatches, *array.shape[1:]).swapaxes(0, 1)
 
         def accumulate(total: Any, microbatch: Any) -> tuple[Any, None]:
             return add(total, function(*sharding.by_row(microbatch))), None
 
-        microbatches = jax.tree.map(deal, rows)
+        microbatches = jax.tree.map(split, rows)
         shapes = jax.eval_shape(function, *jax.tree.map(lambda array: array[0], microbatches))
         return jax.lax.scan(accumulate, optax.tree.zeros_like(shapes), microbatches)[0]
 
 
 def _row_keys(key: PRNGKeyArray, batch: Any) -> PRNGKeyArray:
-    """A key for each row's place in the global batch, whatever filler follows it."""
+    """Returns a random key for each row. It depends on the row's index, not on the padding."""
     rows = jnp.arange(len(jax.tree.leaves(batch)[0]))
     return sharding.by_row(jax.vmap(jax.random.fold_in, (None, 0))(key, rows))

@@ -1,6 +1,6 @@
 """A run's folder in a bucket, where nothing can be locked, appended to or renamed.
 
-The run writes to a local folder, whose changes are copied over. A lease stands in for the lock.
+The run writes to a local folder, whose changes are uploaded. A lease file replaces the lock.
 """
 
 import contextlib
@@ -23,7 +23,7 @@ COPY_SECONDS = 30.0
 
 class Mirror:
     def __init__(self, local: Path, remote: epath.Path) -> None:
-        # Other hosts and TensorStore write there too, so no listing may be remembered.
+        # Other hosts and TensorStore also write to the bucket, so listings must not be cached.
         fsspec.config.conf.setdefault("gcs", {}).setdefault("use_listings_cache", False)
         self.local, self.remote = local, remote
         self._copied: dict[str, tuple[int, int]] = {}
@@ -32,8 +32,8 @@ class Mirror:
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
-        """Takes the lease, and keeps the copy current. A killed run's lease lapses in seconds."""
-        with self._reaching():
+        """Takes the lease, and uploads changes regularly. A killed run's lease soon expires."""
+        with self._reporting_errors():
             if not self._take_lease():
                 raise UserError(in_use(self.remote))
         try:
@@ -44,7 +44,7 @@ class Mirror:
                 finally:
                     self.push()
         finally:
-            with self._reaching():
+            with self._reporting_errors():
                 if self._is_ours():
                     self._lease.unlink()
 
@@ -56,8 +56,8 @@ class Mirror:
                     self._copied[name] = self._version(name)
 
     def push(self) -> None:
-        """Copies what has changed. A folder's config.json goes last, so it marks a whole export."""
-        with self._copying, self._reaching():
+        """Uploads changed files. A subfolder's config.json goes last, to mark a complete export."""
+        with self._copying, self._reporting_errors():
             if not self._is_ours():
                 raise UserError(in_use(self.remote))
             names = glob.glob("**", root_dir=self.local, recursive=True)
@@ -68,12 +68,12 @@ class Mirror:
                     self._copied[name] = version
 
     @contextlib.contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def _reporting_errors(self) -> Iterator[None]:
         try:
             yield
         except UserError:
             raise
-        except Exception as error:  # gcsfs, aiohttp and google-auth share no narrower type
+        except Exception as error:  # gcsfs, aiohttp and google-auth have no common error type
             raise UserError(
                 f"--workdir: cannot write to {self.remote} ({type(error).__name__}: {error}). "
                 "Check the bucket's name and your Google credentials, and run the command again."
@@ -124,7 +124,7 @@ def _repeating(action: Callable[[], None], seconds: float) -> Iterator[None]:
         while not done.wait(seconds):
             try:
                 action()
-            except Exception as error:  # a passing outage; a lasting one fails the next checkpoint
+            except Exception as error:  # a long outage is reported at the next checkpoint
                 logging.getLogger(__name__).warning("The bucket was not updated: %s", error)
 
     thread = threading.Thread(target=repeat, daemon=True)

@@ -1,4 +1,4 @@
-"""A run's folder: whose it is, and where its files lie."""
+"""A run's folder: the paths of its files, and the checks that it belongs to this run."""
 
 import contextlib
 import hashlib
@@ -40,9 +40,7 @@ class Workdir:
         if not is_url:
             yield cls(Path(location).expanduser())
         elif scheme != "gs":
-            raise UserError(
-                f"--workdir cannot be {location}. Give a folder, or gs://BUCKET/FOLDER."
-            )
+            raise UserError(f"--workdir cannot be {location}. Give a folder or gs://BUCKET/FOLDER.")
         else:
             with tempfile.TemporaryDirectory() as local:
                 yield cls(Path(local), Mirror(Path(local), epath.Path(location)))
@@ -66,7 +64,7 @@ class Workdir:
 
     @property
     def best(self) -> Path:
-        """The step and the scores of the export, in a run that chooses its weights."""
+        """The file with the exported step and its scores, in a run that keeps its best weights."""
         return self.path / "best.json"
 
     @property
@@ -75,7 +73,7 @@ class Workdir:
 
     @property
     def checkpoints(self) -> epath.Path:
-        """Every process writes its part of these, straight to their home."""
+        """Every process writes its shards here directly, even if the folder is in a bucket."""
         return self.home / "checkpoints" if self.mirror else self.home.resolve() / "checkpoints"
 
     @property
@@ -87,7 +85,7 @@ class Workdir:
         return self.path / "export"
 
     def read(self, file: Path) -> Any:
-        """One of the JSON files, as every process sees it; None if it is not there yet."""
+        """Reads a JSON file from the shared folder, or returns None if it does not exist."""
         there = self.home / file.name
         try:
             return msgspec.json.decode(there.read_bytes()) if there.exists() else None
@@ -105,14 +103,14 @@ class Workdir:
         return self.checkpoints.exists() and any(self.checkpoints.iterdir())
 
     def inner_runs(self) -> list[str]:
-        """The subfolders that its own job has started runs in."""
+        """Returns the subfolders in which this job has started runs."""
         return self.read(self.inner) or []
 
     def save(self, files: Mapping[str, Any]) -> None:
-        """Writes files by their names, and updates the bucket if there is one.
+        """Writes `files`, a map from name to content, and updates the bucket if there is one.
 
-        A content is a string, data for a .json or .jsonl file, or a function that writes to a path.
-        Every process must call this, and the main one writes.
+        The content is a string, data for a .json or .jsonl file, or a function that writes a path.
+        Every process must call this, and the main process writes.
         """
 
         def write() -> None:
@@ -130,15 +128,15 @@ class Workdir:
     def claim(
         self, config: Section, fingerprint: str, eval_fingerprint: str = ""
     ) -> Iterator[None]:
-        """Holds the folder for this run. Refuses one that is in use or holds another run.
+        """Locks the folder for this run. Refuses one that is in use or holds another run.
 
-        `eval_fingerprint` is that of the dev data, for a job whose results stand for it.
+        `eval_fingerprint` is a hash of the dev data, for a job whose results depend on it.
         """
         settings = {"format_version": FORMAT, **json.loads(msgspec.json.encode(config))}
         settings["data"]["fingerprint"] = fingerprint
         if eval_fingerprint:
             settings["data"]["eval_fingerprint"] = eval_fingerprint
-        _refuse_unlike_processes(flatten(settings))
+        _require_same_settings(flatten(settings))
         with contextlib.ExitStack() as stack:
             hosts.on_main_process(lambda: stack.enter_context(self._locked()))
             hosts.on_main_process(lambda: self._refuse_another_run(config, flatten(settings)))
@@ -186,7 +184,7 @@ class Workdir:
         if has_output and changes:
             raise UserError(
                 f"{self.home} holds another run: {', '.join(changes)}. "
-                "Repeat its settings to go on with it, or give another --workdir."
+                "Repeat its settings to resume it, or give another --workdir."
             )
 
 
@@ -198,11 +196,11 @@ def predictions_files(by_set: Mapping[str, Any], ending: str) -> dict[str, Any]:
     }
 
 
-def _refuse_unlike_processes(settings: dict[str, Any]) -> None:
-    """They would train on nonsense, or wait for each other for ever."""
+def _require_same_settings(settings: dict[str, Any]) -> None:
+    """Refuses processes with different settings, which would train wrongly or wait forever."""
     shared = json.dumps(settings | {"mesh.process": None})
     if len(set(hosts.exchange(hashlib.sha256(shared.encode()).hexdigest()))) > 1:
         raise UserError(
             "The processes differ in their settings or their corpus. Give all the same command, "
-            "but for mesh.process."
+            "except for mesh.process."
         )

@@ -1,4 +1,4 @@
-"""Which settings may change when a run goes on."""
+"""Decides which settings may change when a run is resumed."""
 
 import json
 from typing import Any
@@ -7,36 +7,21 @@ import msgspec
 
 from kgplm_jax.config import Section, flatten
 
-# These alter no weight beyond rounding, so they may change when a run is resumed.
-# In place of data.path, the corpus's fingerprint is compared.
+# These change the weights only by rounding, so they may differ in a resumed run.
+# The data's fingerprint is compared instead of data.path.
 FREE_KEYS = frozenset(
-    {
-        "baseline",
-        "data.eval_path",
-        "data.path",
-        "mesh.coordinator",
-        "mesh.fsdp",
-        "mesh.process",
-        "mesh.processes",
-        "model.attention",
-        "model.remat",
-        "probe.every",
-        "probe.path",
-        "train.accumulation",
-        "train.checkpoint_every",
-        "train.eval_batches",
-        "train.eval_every",
-        "train.keep_checkpoints",
-        "train.log_every",
-        "train.profile_step",
-    }
+    {"baseline", "data.eval_path", "data.path", "probe.every", "probe.path"}
+    | {"mesh.coordinator", "mesh.fsdp", "mesh.process", "mesh.processes"}
+    | {"model.attention", "model.remat", "train.accumulation"}
+    | {"train.checkpoint_every", "train.keep_checkpoints"}
+    | {"train.eval_batches", "train.eval_every", "train.log_every", "train.profile_step"}
 )
 
 
 def changes(
     job: type[Section], old: dict[str, Any], new: dict[str, Any], finished: bool
 ) -> list[str]:
-    """What makes `new` another run. A key that is younger than `old` had its default there."""
+    """Lists the changes that prevent resuming. A key missing from `old` counts as its default."""
     if old.get("job") != new["job"]:
         return [f"job was {old.get('job')}"]
     old = flatten(json.loads(msgspec.json.encode(job()))) | old

@@ -1,8 +1,8 @@
 """FlashAttention (Dao 2023) for NVIDIA GPUs, with packed rows and reproducible dropout.
 
-The fused kernels that JAX ships lack one or the other. These read the fused QKV projection and
-write its gradient in place, skip tiles that lie between two pieces, and use no atomics, so their
-results repeat bit for bit. Off a GPU they run in Pallas's interpreter, for tests.
+The fused kernels in JAX lack one or the other. These kernels read the fused QKV projection and
+write its gradient in place, and skip tiles between different segments. They use no atomics, so
+results repeat bit for bit. Without a GPU they run in Pallas's interpreter, for tests.
 """
 
 import functools
@@ -22,12 +22,12 @@ from kgplm_jax.models.segments import ends, starts
 
 Ref = Any  # a kernel's view of one head of one row
 QUERY, KEY, VALUE = range(3)
-HIDDEN = -1e30  # finite, since a whole tile may be hidden from a query
+HIDDEN = -1e30  # the score of a masked pair; finite, since a whole tile may be masked for a query
 
 
 class Tiling(NamedTuple):
     own: int  # positions whose result one program writes
-    other: int  # positions that it reads in each turn of its loop
+    other: int  # positions that it reads in each iteration of its loop
     warps: int
     stages: int
 
@@ -43,7 +43,7 @@ def attend(
     rate: float,
     causal: bool,
 ) -> Float[Array, "batch length heads size"]:
-    """Attention within runs of equal `segments`. `noise` holds the queries' and keys' words."""
+    """Attends within each segment. `noise` holds the queries' and keys' random bits for dropout."""
     batch, length, _, heads, size = qkv.shape
     if noise is None:
         noise, rate = jnp.zeros((batch, heads, 2, length), jnp.uint32), 0.0
@@ -54,43 +54,43 @@ def attend(
     noise = jnp.pad(noise, [(0, 0), (0, 0), (0, 0), (0, more)])
     first, end = starts(segments), ends(segments)
     own = jnp.broadcast_to(jnp.arange(length + more), segments.shape)
-    # The range of the keys that a position sees as a query, then of the queries that see it.
-    pieces = jnp.stack([first, own + 1, own, end] if causal else [first, end] * 2, axis=1)
-    return _attend(qkv, pieces, noise, size**-0.5, rate)[:, :length, :, :size]
+    # For each position: the range of keys that it attends to, then of queries that attend to it.
+    bounds = jnp.stack([first, own + 1, own, end] if causal else [first, end] * 2, axis=1)
+    return _attend(qkv, bounds, noise, size**-0.5, rate)[:, :length, :, :size]
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(3, 4))
-def _attend(qkv: Array, pieces: Array, noise: Array, scale: float, rate: float) -> Array:
-    return _forward(qkv, pieces, noise, scale, rate)[0]
+def _attend(qkv: Array, bounds: Array, noise: Array, scale: float, rate: float) -> Array:
+    return _forward(qkv, bounds, noise, scale, rate)[0]
 
 
 def _forward(
-    qkv: Array, pieces: Array, noise: Array, scale: float, rate: float
+    qkv: Array, bounds: Array, noise: Array, scale: float, rate: float
 ) -> tuple[Array, tuple[Array, ...]]:
     batch, length, _, heads, size = qkv.shape
     out, log_totals = _launch(
         functools.partial(_forward_kernel, scale=scale, rate=rate),
         "attention_forward",
         FORWARD,
-        inputs=[(qkv, 3), (pieces, None), (noise, 1)],
+        inputs=[(qkv, 3), (bounds, None), (noise, 1)],
         outputs=[
             (jax.ShapeDtypeStruct((batch, length, heads, size), qkv.dtype), 2),
             (jax.ShapeDtypeStruct((batch, heads, length), jnp.float32), 1),
         ],
     )
-    return out, (qkv, pieces, noise, out, log_totals)
+    return out, (qkv, bounds, noise, out, log_totals)
 
 
 def _backward(
     scale: float, rate: float, saved: tuple[Array, ...], d_out: Array
 ) -> tuple[Array, None, None]:
-    qkv, pieces, noise, out, log_totals = saved
+    qkv, bounds, noise, out, log_totals = saved
     deltas = (out.astype(jnp.float32) * d_out).sum(-1).swapaxes(1, 2) * (1 - rate)
     (d_qkv,) = _launch(
         functools.partial(_backward_kernel, scale=scale, rate=rate),
         "attention_backward",
         BACKWARD,
-        inputs=[(qkv, 3), (pieces, None), (noise, 1), (d_out, 2), (log_totals, 1), (deltas, 1)],
+        inputs=[(qkv, 3), (bounds, None), (noise, 1), (d_out, 2), (log_totals, 1), (deltas, 1)],
         outputs=[(jax.ShapeDtypeStruct(qkv.shape, qkv.dtype), 3)],
     )
     return d_qkv, None, None
@@ -106,7 +106,7 @@ def _launch(
     inputs: list[tuple[Array, int | None]],
     outputs: list[tuple[jax.ShapeDtypeStruct, int]],
 ) -> list[Array]:
-    """Runs one program for each tile, head and row. Arrays come with the axis of their heads."""
+    """Runs one program per tile, head and row. Each array is paired with its head axis."""
 
     def one_head(array: Any, head_axis: int | None) -> pl.BlockSpec:
         axes = range(1, array.ndim)
@@ -133,33 +133,33 @@ def _dot(a: Array, b: Array) -> Array:
 
 
 def _over_visible_tiles(
-    pieces: Ref, role: int, tiling: Tiling, turn: Callable[..., Any], carry: Any
+    bounds: Ref, role: int, tiling: Tiling, visit: Callable[..., Any], carry: Any
 ) -> Any:
-    """Folds `turn(other positions, which pairs are visible, carry)` over this program's pieces."""
+    """Loops `visit(other positions, visibility mask, carry)` over the tiles this program sees."""
     first, lower, upper = pl.program_id(0) * tiling.own, 2 * role, 2 * role + 1
-    start, end = (pieces[side, pl.ds(first, tiling.own)][:, None] for side in (lower, upper))
+    start, end = (bounds[side, pl.ds(first, tiling.own)][:, None] for side in (lower, upper))
 
     def body(tile: Array, carry: Any) -> Any:
         others = tile * tiling.other + jnp.arange(tiling.other)[None, :]
         # Unsigned, so that one comparison tests both bounds.
         visible = (others - start).astype(jnp.uint32) < (end - start).astype(jnp.uint32)
-        return turn(pl.ds(tile * tiling.other, tiling.other), visible, carry)
+        return visit(pl.ds(tile * tiling.other, tiling.other), visible, carry)
 
-    low = jax.lax.div(pieces[lower, first], tiling.other)
-    high = jax.lax.div(pieces[upper, first + tiling.own - 1] + tiling.other - 1, tiling.other)
+    low = jax.lax.div(bounds[lower, first], tiling.other)
+    high = jax.lax.div(bounds[upper, first + tiling.own - 1] + tiling.other - 1, tiling.other)
     return jax.lax.fori_loop(low, high, body, carry)
 
 
-def _drop(x: Array, own_words: Array, other_words: Array, rate: float) -> Array:
-    """Dropout, short of its scale: that is applied once, to the sum."""
+def _drop(x: Array, own_bits: Array, other_bits: Array, rate: float) -> Array:
+    """Applies the dropout mask. The caller applies the scale 1 / (1 - rate) once, to the sum."""
     if rate == 0:
         return x
-    return jnp.where(dropout.keeps(own_words[:, None], other_words[None, :], rate), x, 0.0)
+    return jnp.where(dropout.keeps(own_bits[:, None], other_bits[None, :], rate), x, 0.0)
 
 
 def _forward_kernel(
     qkv: Ref,
-    pieces: Ref,
+    bounds: Ref,
     noise: Ref,
     out: Ref,
     log_totals: Ref,
@@ -169,28 +169,28 @@ def _forward_kernel(
     tiling: Tiling,
 ) -> None:
     own = pl.ds(pl.program_id(0) * tiling.own, tiling.own)
-    query, query_words = qkv[own, QUERY, :], noise[QUERY, own]
+    query, query_bits = qkv[own, QUERY, :], noise[QUERY, own]
 
-    def turn(keys: pl.Slice, visible: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
+    def visit(keys: pl.Slice, visible: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
         mixed, old_peak, total = carry
         scores = _dot(query, qkv[keys, KEY, :].T) * (scale * math.log2(math.e))
         scores = jnp.where(visible, scores, HIDDEN)
         peak = jnp.maximum(old_peak, scores.max(1))
         weights, shrink = jnp.exp2(scores - peak[:, None]), jnp.exp2(old_peak - peak)
-        kept = _drop(weights, query_words, noise[KEY, keys], rate)
+        kept = _drop(weights, query_bits, noise[KEY, keys], rate)
         mixed = mixed * shrink[:, None] + _dot(kept, qkv[keys, VALUE, :])
         return mixed, peak, total * shrink + weights.sum(1)
 
     zeros = jnp.zeros(tiling.own, jnp.float32)
     empty = jnp.zeros(query.shape, jnp.float32), zeros + HIDDEN, zeros
-    mixed, peak, total = _over_visible_tiles(pieces, QUERY, tiling, turn, empty)
+    mixed, peak, total = _over_visible_tiles(bounds, QUERY, tiling, visit, empty)
     out[own, :] = (mixed * (1 / (total * (1 - rate)))[:, None]).astype(out.dtype)
     log_totals[own] = peak + jnp.log2(total)
 
 
 def _backward_kernel(
     qkv: Ref,
-    pieces: Ref,
+    bounds: Ref,
     noise: Ref,
     d_out: Ref,
     log_totals: Ref,
@@ -201,34 +201,34 @@ def _backward_kernel(
     rate: float,
     tiling: Tiling,
 ) -> None:
-    """Takes its own positions as keys and values first, and then as queries."""
+    """Computes the gradients of one tile of positions: first as keys and values, then queries."""
     own = pl.ds(pl.program_id(0) * tiling.own, tiling.own)
 
     def softmax(a: Array, b: Array, log_total: Array, visible: Array) -> Array:
         scores = _dot(a, b.T) * (scale * math.log2(math.e))
         return jnp.where(visible, jnp.exp2(scores - log_total), 0.0)
 
-    key, value, key_words = qkv[own, KEY, :], qkv[own, VALUE, :], noise[KEY, own]
+    key, value, key_bits = qkv[own, KEY, :], qkv[own, VALUE, :], noise[KEY, own]
 
     def as_keys(queries: pl.Slice, visible: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
-        query, d_mixed, words = qkv[queries, QUERY, :], d_out[queries, :], noise[QUERY, queries]
+        query, d_mixed, bits = qkv[queries, QUERY, :], d_out[queries, :], noise[QUERY, queries]
         weights = softmax(key, query, log_totals[queries][None, :], visible)
-        kept = _drop(weights, key_words, words, rate)
+        kept = _drop(weights, key_bits, bits, rate)
         d_scores = kept * _dot(value, d_mixed.T) - weights * deltas[queries][None, :]
         return carry[0] + _dot(d_scores, query), carry[1] + _dot(kept, d_mixed)
 
     zeros = jnp.zeros(key.shape, jnp.float32)
-    d_key, d_value = _over_visible_tiles(pieces, KEY, tiling, as_keys, (zeros, zeros))
+    d_key, d_value = _over_visible_tiles(bounds, KEY, tiling, as_keys, (zeros, zeros))
     d_qkv[own, KEY, :] = (d_key * (scale / (1 - rate))).astype(d_qkv.dtype)
     d_qkv[own, VALUE, :] = (d_value * (1 / (1 - rate))).astype(d_qkv.dtype)
 
-    query, d_mixed, query_words = qkv[own, QUERY, :], d_out[own, :], noise[QUERY, own]
+    query, d_mixed, query_bits = qkv[own, QUERY, :], d_out[own, :], noise[QUERY, own]
     log_total, delta = log_totals[own][:, None], deltas[own][:, None]
 
     def as_queries(keys: pl.Slice, visible: Array, d_query: Array) -> Array:
         key = qkv[keys, KEY, :]
-        d_weights = _drop(_dot(d_mixed, qkv[keys, VALUE, :].T), query_words, noise[KEY, keys], rate)
+        d_weights = _drop(_dot(d_mixed, qkv[keys, VALUE, :].T), query_bits, noise[KEY, keys], rate)
         return d_query + _dot(softmax(query, key, log_total, visible) * (d_weights - delta), key)
 
-    d_query = _over_visible_tiles(pieces, QUERY, tiling, as_queries, zeros)
+    d_query = _over_visible_tiles(bounds, QUERY, tiling, as_queries, zeros)
     d_qkv[own, QUERY, :] = (d_query * (scale / (1 - rate))).astype(d_qkv.dtype)

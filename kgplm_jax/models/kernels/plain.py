@@ -1,7 +1,7 @@
 """Attention in plain array operations, for any device.
 
-The gradient is written out, as in FlashAttention. It needs one [length, length] array for each
-head from the forward pass, where autodiff keeps three and the dropout mask.
+The backward pass is written by hand, as in FlashAttention. It keeps one [length, length] array per
+head from the forward pass, while autodiff would keep three and the dropout mask.
 """
 
 import functools
@@ -23,7 +23,7 @@ def attend(
     rate: float,
     causal: bool,
 ) -> Float[Array, "batch length heads size"]:
-    """Attention within runs of equal `segments`. `noise` holds the queries' and keys' words."""
+    """Attends within each segment. `noise` holds the queries' and keys' random bits for dropout."""
     return _attend(qkv, segments, noise, 0.0 if noise is None else rate, causal)
 
 
@@ -48,7 +48,7 @@ def _backward(rate: float, causal: bool, saved: tuple, d_out: Array) -> tuple[Ar
     dtype = value.dtype
     d_out = (d_out.swapaxes(1, 2) * scale).astype(dtype)
     deltas = (d_out.astype(jnp.float32) * out).sum(-1, keepdims=True) * (1 - rate)
-    # The barrier makes XLA compute the mask again, and not keep that of the forward pass.
+    # The barrier makes XLA recompute the mask, instead of keeping it from the forward pass.
     noise, deltas = jax.lax.optimization_barrier((noise, deltas))
     d_weights = _drop(a_bt(d_out, value, jnp.float32), noise, rate)
     d_scores = (weights * (d_weights - deltas) * query.shape[-1] ** -0.5).astype(dtype)

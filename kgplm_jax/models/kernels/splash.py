@@ -1,6 +1,6 @@
 """Splash attention, JAX's fused kernel for TPUs, on packed rows. It has no dropout.
 
-Off a TPU it runs in Pallas's interpreter, for tests.
+Without a TPU it runs in Pallas's interpreter, for tests.
 """
 
 import math
