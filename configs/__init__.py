@@ -1,1 +1,1 @@
-"""A preset for each row of the paper. Each holds only what differs from the defaults."""
+"""One preset per experiment in the paper. Each sets only what differs from the defaults."""

@@ -1,4 +1,4 @@
-"""A fine-tuned model answers MRQA or SQuAD files, without training."""
+"""Answers MRQA or SQuAD questions with a fine-tuned model."""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,4 @@
-"""KgPLM without L_Gen: K-Replace alone."""
+"""KgPLM ablation: trains only the discriminator, on K-Replace."""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,4 @@
-"""Marks the words that a trained discriminator takes for replaced, and proposes repairs."""
+"""Marks words that a KgPLM model finds false, and proposes repairs."""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,4 @@
-"""KgPLM without L_Disc: K-MASK alone."""
+"""KgPLM ablation: trains only the generator, on K-MASK."""
 
 from ml_collections import ConfigDict
 

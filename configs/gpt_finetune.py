@@ -1,4 +1,4 @@
-"""GPT's fine-tuning: classification, entailment, similarity or multiple choice."""
+"""Fine-tunes GPT for classification, entailment, similarity or multiple choice."""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,4 @@
-"""A fine-tuned GPT labels a file, without training."""
+"""Predicts the labels of a file with a fine-tuned GPT."""
 
 from ml_collections import ConfigDict
 

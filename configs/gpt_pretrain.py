@@ -1,4 +1,4 @@
-"""GPT's generative pre-training: the next token, on a corpus of plain text."""
+"""Pre-trains GPT to predict the next token of a plain-text corpus."""
 
 from ml_collections import ConfigDict
 

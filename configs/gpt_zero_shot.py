@@ -1,4 +1,4 @@
-"""GPT without fine-tuning: sentiment, acceptability or multiple choice."""
+"""Scores GPT without fine-tuning on sentiment, acceptability or multiple choice."""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,4 @@
-"""KgPLM_P: the discriminator sees the generator's samples and K-Replace."""
+"""KgPLM_P: the discriminator detects generator samples and K-Replace."""
 
 from ml_collections import ConfigDict
 

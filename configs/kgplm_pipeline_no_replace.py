@@ -1,4 +1,4 @@
-"""KgPLM_P without K-Replace: the generator's samples alone."""
+"""KgPLM_P ablation: the discriminator detects only generator samples."""
 
 from ml_collections import ConfigDict
 

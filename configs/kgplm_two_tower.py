@@ -1,4 +1,4 @@
-"""KgPLM_T: the generator sees K-MASK and the discriminator K-Replace."""
+"""KgPLM_T: trains the generator on K-MASK, the discriminator on K-Replace."""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,4 @@
-"""KgPLM_T without K-Replace: single tokens replaced at random."""
+"""KgPLM_T ablation: replaces random single tokens, but no spans."""
 
 from ml_collections import ConfigDict
 

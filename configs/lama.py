@@ -1,4 +1,4 @@
-"""What a masked LM knows: the LAMA probe of the paper's Table 3, or your own facts."""
+"""Probes a masked LM with LAMA (the paper's Table 3) or your own facts."""
 
 from ml_collections import ConfigDict
 

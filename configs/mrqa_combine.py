@@ -1,4 +1,4 @@
-"""MRQA-combine: all sets mixed, and the best weights by the whole dev sets."""
+"""Fine-tunes on all MRQA sets together; selects weights on the whole dev sets."""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,4 @@
-"""MRQA-single: one set, selected on half of its dev set and reported on the other."""
+"""Fine-tunes on one MRQA set; selects on half of its dev set, reports on the rest."""
 
 from ml_collections import ConfigDict
 

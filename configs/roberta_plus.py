@@ -1,4 +1,4 @@
-"""RoBERTa+: continued pre-training with plain masked-LM."""
+"""RoBERTa+ baseline: continues pre-training with the plain masked-LM loss."""
 
 from ml_collections import ConfigDict
 

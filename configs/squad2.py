@@ -1,4 +1,4 @@
-"""SQuAD 2.0: answers, and the decision that there is none."""
+"""Fine-tunes on SQuAD 2.0, where some questions have no answer."""
 
 from ml_collections import ConfigDict
 

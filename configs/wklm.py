@@ -1,4 +1,4 @@
-"""WKLM, the baseline: one true-or-replaced decision for each mention."""
+"""WKLM baseline: predicts for each entity mention whether it was replaced."""
 
 from ml_collections import ConfigDict
 

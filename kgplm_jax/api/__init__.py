@@ -1,1 +1,1 @@
-"""The interface for notebooks. Its public names are those of `kgplm_jax` itself."""
+"""The Python interface for notebooks and scripts. `kgplm_jax` exports its public names."""

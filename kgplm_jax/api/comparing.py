@@ -1,4 +1,4 @@
-"""Probes of several models, set side by side."""
+"""Compares the probe results of several models."""
 
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from kgplm_jax.reporting.display import literal, verdict
 
 
 def chart(first: Report | PathLike, *others: Report | PathLike) -> charts.Chart:
-    """P@1 by relation. Each run is what `Model.probe` returned, or a `lama` run's workdir."""
+    """Charts P@1 by relation. Each run is a result of `Model.probe` or a `lama` run's workdir."""
     tables = [
         run.relations if isinstance(run, Report) else read_relations(Path(run))
         for run in (first, *others)
@@ -23,7 +23,7 @@ def chart(first: Report | PathLike, *others: Report | PathLike) -> charts.Chart:
 
 
 def side_by_side(first: Report, *others: Report, most: int = 50) -> Table:
-    """Each model's answers to the facts that all were asked: at most `most`, evenly spread."""
+    """Returns a table of each model's answers to up to `most` shared facts, evenly spaced."""
     reports = [first, *others]
     answers = [
         {(line["question"], line["answer"]): line for line in report.predictions}

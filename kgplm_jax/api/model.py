@@ -33,7 +33,7 @@ from kgplm_jax.qa.windows import PairTemplate, require_answer_head, trained_read
 
 
 def load(name: PathLike = "roberta-base") -> "Model":
-    """A RoBERTa-, BERT- or GPT-style model, by its hub name or its folder."""
+    """Loads a RoBERTa-, BERT- or GPT-style model by its hub name or from a folder."""
     return Model(Pretrained.find(str(name), kind=None))
 
 
@@ -42,26 +42,26 @@ class Model:
         self._source = source
         source.check_weights()
 
-    # Each call needs its own head, so the weights are read at the first.
+    # Different methods need different heads, so the weights are loaded on first use.
 
     @functools.cached_property
     def _weights(self) -> KgPLM:
         return batching.in_float32(weights.load(self._source))
 
     @functools.cached_property
-    def _reader(self) -> QAModel:
+    def _qa_model(self) -> QAModel:
         require_answer_head(self._source)
         return jax.device_put(weights.load(self._source, kind=QAModel))
 
     @functools.cached_property
-    def _labeller(self) -> GPT:
+    def _classifier(self) -> GPT:
         return jax.device_put(classifier.load(self._source, trained_task(self._source)))
 
     def __repr__(self) -> str:
         return f"kgplm_jax.load({self._source.name!r})"
 
     def fill(self, text: str, top: int = 5) -> list[tuple[str, float]]:
-        """The likeliest tokens for the one `<mask>` or `[MASK]`, with their probabilities."""
+        """Returns the `top` (token, probability) pairs for the text's `<mask>` or `[MASK]`."""
         self._source.require_kind(ENCODER)
         source, ordinary = self._source, self._source.is_ordinary
         parts = re.split(r"<mask>|\[mask\]", text, flags=re.IGNORECASE)
@@ -85,16 +85,16 @@ class Model:
         stop_words: Literal["drop", "keep"] = "drop",
         vocabulary: PathLike = "",
     ) -> Report:
-        """Probes a path in LAMA's layout, or `{template: {subject: object}}`."""
+        """Runs the LAMA probe on a path in LAMA's layout or on `{template: {subject: object}}`."""
         self._source.require_kind(ENCODER)
         read = read_facts(facts) if isinstance(facts, str | os.PathLike) else typed_facts(facts)
         if stop_words not in ("drop", "keep"):
             raise UserError(f'stop_words is {stop_words!r}. Give "drop" or "keep".')
         ranking = RankingConfig(stop_words=stop_words, vocabulary=str(vocabulary))
-        competing = candidates.CandidateTokens.of(self._source, ranking)
+        allowed = candidates.CandidateTokens.of(self._source, ranking)
         if uhn:
             complete(read)
-        probe = lama.LamaProbe(read, self._source, competing)
+        probe = lama.LamaProbe(read, self._source, allowed)
         return probe.report(probe.answers(self._weights, "Probing"))
 
     def check(
@@ -108,19 +108,19 @@ class Model:
         return checking.check(self._weights, self._source, parsed, threshold)[0]
 
     def answer(self, question: str, context: str, *, may_abstain: bool = False) -> str:
-        """The part of `context` that answers. A model that may abstain can give "" instead."""
-        source, reader = self._source, self._reader
+        """Returns the part of `context` that is the answer. With `may_abstain` it can be ""."""
+        source, model = self._source, self._qa_model
         if not (question.strip() and context.strip()):
             raise UserError("The question or the context is empty. Give both.")
         reading = trained_reading(source)
         passage = Passage(context, [Question("", question.strip())])
         asked = QuestionSet.in_memory([passage], source.tokenizer)
-        read = decoding.reading_with(reader, reading.length)
+        read = decoding.reading_with(model, reading.length)
         (found,) = decoding.find(read, asked, PairTemplate.of(source.tokenizer), reading)
         return found.answer(may_abstain)
 
     def label(self, *texts: str, choices: Sequence[str] = ()) -> str | float:
-        """A fine-tuned GPT's class or score for a text or a pair, or its pick of the `choices`."""
+        """Returns a fine-tuned GPT's class or score for one or two texts, or one of `choices`."""
         source, spec = self._source, trained_task(self._source)
         picks = spec.kind == "multiple_choice"
         wanted = 1 if spec.kind == "classification" else 2
@@ -130,6 +130,6 @@ class Model:
             raise UserError(f"{source.name} is fine-tuned for {spec.name}. Call label({form}).")
         example = Example("1", tuple(map(clean, texts)), tuple(map(clean, choices)), None)
         inputs = EncodedSet([example], spec, source, source.check_length(spec.length, "kgplm_task"))
-        (output,) = classifier.outputs(self._labeller, inputs, spec)
+        (output,) = classifier.outputs(self._classifier, inputs, spec)
         decision = predictions.decide(output, spec)
         return decision if spec.graded else (choices or spec.classes)[decision]

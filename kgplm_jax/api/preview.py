@@ -1,4 +1,4 @@
-"""A corpus's rows in colour, as K-MASK and K-Replace leave them."""
+"""Shows in colour what K-MASK and K-Replace do to the rows of a corpus."""
 
 import itertools
 
@@ -19,13 +19,12 @@ _SPAN, _TOKEN = "bold white on dark_magenta", "bold black on yellow"
 
 
 def show_corruption(corpus: PathLike, rows: int = 5, seed: int = 0) -> Table:
-    """Some rows, drawn by `seed` and corrupted by the training step's own code."""
+    """Returns a table of random rows, corrupted by the same code as in training."""
     opened = Corpus(corpus)
     tokenizer = opened.tokenizer()
     source = opened.rows("train")
-    chosen = [
-        source[i] for i in np.random.default_rng(seed).permutation(len(source))[: max(rows, 1)]
-    ]
+    indices = np.random.default_rng(seed).permutation(len(source))[: max(rows, 1)]
+    chosen = [source[index] for index in indices]
     vocabulary = Vocabulary.of(len(tokenizer), tokenizer.all_special_ids, tokenizer.mask_token_id)
     examples, _ = jax.jit(KgPLMTask(ObjectiveConfig()).prepare)(
         Row(*map(np.stack, zip(*chosen, strict=True))),
@@ -50,7 +49,7 @@ def show_corruption(corpus: PathLike, rows: int = 5, seed: int = 0) -> Table:
 
 
 def _coloured(decoder: tokenizers.Tokenizer, tokens: np.ndarray, styles: np.ndarray) -> Text:
-    """Each run is cut from the decoded prefix, since a decoder may put spaces between tokens."""
+    """Decodes styled tokens. It decodes whole prefixes, as a decoder may add spaces in between."""
     line, end, done = Text(), 0, 0
     whole = decoder.decode(tokens.tolist(), skip_special_tokens=False)
     for style, run in itertools.groupby(styles.tolist()):

@@ -1,4 +1,4 @@
-"""How a small text is taught. The objective is the paper's; the rest is scaled to a laptop."""
+"""Settings for learning a small text: the paper's objective, with training scaled to a laptop."""
 
 from pathlib import Path
 
@@ -6,8 +6,8 @@ SAMPLE = Path(__file__).parents[1] / "demo" / "sample.xml"
 FACTS = SAMPLE.with_name("facts")
 MODEL = "distilroberta-base"
 
-# A row for each sentence. Its budget is two tokens, too few for a person's name, so the spans that
-# get masked are the answers. From packed rows the same facts are learnt far more slowly.
+# One row per sentence. Its masking budget is two tokens, too few for a person's name, so the masked
+# spans are the answers. With packed rows, the same facts are learnt far more slowly.
 LENGTH = 16
 
 SETTINGS = {

@@ -1,4 +1,4 @@
-"""Running a preset, and teaching a model a small text by the demo's recipe."""
+"""Runs presets, builds corpora, and trains a model on a small text with the demo's settings."""
 
 import os
 import tempfile
@@ -26,7 +26,7 @@ SAMPLE_TEXT, SAMPLE_FACTS = recipe.SAMPLE, recipe.FACTS
 
 
 def run(preset: PathLike, workdir: PathLike, settings: Mapping[str, Any] | None = None) -> Results:
-    """What `python -m kgplm_jax.main` does, with `settings` such as `{"train.steps": 10}`."""
+    """Runs a preset like `python -m kgplm_jax.main`, with `settings` like `{"train.steps": 10}`."""
     return main.run(presets.load(str(preset), settings), workdir)
 
 
@@ -40,9 +40,9 @@ def build_corpus(
     validation_share: float = Options.validation_share,
     overwrite: bool = False,
 ) -> Path:
-    """What `python -m data_prep` does with text, or with a Wikipedia dump (.xml).
+    """Builds a corpus from text or a Wikipedia dump (.xml), like `python -m data_prep`.
 
-    A corpus that is already in `out` must come out the same, unless `overwrite` is set.
+    If `out` already holds a different corpus, this raises an error unless `overwrite` is set.
     """
     is_dump = kind(Path(text)).startswith(".xml")
     if names and is_dump:
@@ -76,7 +76,7 @@ def teach(
     preset: str = "kgplm_pipeline",
     settings: Mapping[str, Any] | None = None,
 ) -> Path:
-    """Trains at a rate that suits a small text, probing `facts` on the way. Returns the export."""
+    """Trains with settings for a small text, probing `facts` meanwhile. Returns the export path."""
     settings = dict(settings or {})
     if "train.epochs" in settings:
         settings.setdefault("train.steps", None)
@@ -89,7 +89,7 @@ def teach(
 
 
 def curves(workdir: PathLike) -> charts.Chart:
-    """A run's losses against its steps, and the scores that it logged."""
+    """Charts a run's losses and logged scores against the training step."""
     lines = Workdir(Path(workdir).expanduser()).logged()
     if not lines:
         raise UserError(f"{workdir} has no logged step. Give the workdir of a training run.")

@@ -1,4 +1,4 @@
-"""A fine-tuned GPT's outputs for a task's examples."""
+"""Runs a fine-tuned GPT on the examples of a task."""
 
 import functools
 
@@ -18,7 +18,7 @@ from kgplm_jax.models.dropout import Seeds, dropout, split, words
 from kgplm_jax.models.heads import GPT
 from kgplm_jax.models.transformer import Hidden
 
-_NEVER = -1e9  # the score of an answer that an example does not have
+_PADDING_SCORE = -1e9  # the score of a padding choice, in an example with fewer choices than others
 
 
 def load(source: Pretrained, spec: TaskSpec) -> GPT:
@@ -32,7 +32,7 @@ def outputs(
     mesh: Mesh | None = None,
     caption: str | None = None,
 ) -> list[np.ndarray]:
-    """For each example: the logits of its classes or of its answers, or its one score."""
+    """Returns, for each example, the logits of its classes or choices, or its regression score."""
     are_answers = spec.kind == "multiple_choice"
     examples = [inputs[number] for number in range(len(inputs))]
     length = batching.row_length(int(inputs.lengths.max()), model.decoder.sizes.max_length)
@@ -62,7 +62,7 @@ def run(
     segments: Int[Array, "batch length choices"],
     seeds: Seeds | None = None,
 ) -> tuple[Hidden, Float[Array, "batch length choices outputs"]]:
-    """The final states h, with each lane as a row, and h · Wy at each token."""
+    """Returns the final hidden states h, with one row per choice, and h · Wy at each token."""
     batch, length, num_choices = tokens.shape
     body_seeds, head_seeds = split(None if seeds is None else words(seeds, num_choices).ravel(), 2)
     hidden = model.decoder(as_rows(tokens), as_rows(segments), body_seeds)
@@ -75,8 +75,8 @@ def combine(
     extract: Bool[Array, "batch length choices"],
     are_answers: bool,
 ) -> Float[Array, "batch length outputs"]:
-    """At an example's end: a score for each answer, or else for each class.
+    """Returns a score per choice, or else per class. It is valid at an example's last token.
 
-    Wy is linear, so to add the scores of a pair's two orders is to add their states.
+    Wy is linear, so adding the scores of a pair's two orders equals adding their hidden states.
     """
-    return jnp.where(extract, scores[..., 0], _NEVER) if are_answers else scores.sum(2)
+    return jnp.where(extract, scores[..., 0], _PADDING_SCORE) if are_answers else scores.sum(2)

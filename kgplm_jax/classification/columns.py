@@ -1,4 +1,4 @@
-"""Which of a file's columns hold a task's texts, answers and labels."""
+"""Finds the columns of a file that hold a task's texts, choices and labels."""
 
 import difflib
 import re
@@ -10,7 +10,7 @@ from data_prep.common import tables
 from data_prep.common.errors import UserError, listed
 from kgplm_jax.classification.tasks import TaskSpec, plain
 
-# Headings that need no key, in the form that `plain` gives.
+# Column names that are recognized without a setting, normalized as by `plain`.
 IDS = ("index", "idx", "id", "inputstoryid", "pairid")
 _TEXTS = ("text", "sentence", "review", "document", "message")
 _PAIRS = (
@@ -40,30 +40,28 @@ def find_header(path: Path, text: list[str], spec: TaskSpec) -> tables.Header:
     for each in candidates:
         if len(each.headings) == len(spec.headings) and each.headings[1] in spec.classes:
             return tables.Header(0, each.delimiter, list(spec.headings))
-    # No column is known. The likeliest header serves to tell the user what the file holds.
-    likeliest = max(
-        candidates, key=lambda each: min(2, sum(map(bool, each.headings))), default=None
-    )
+    # No known column was found. Return the likeliest header, so that the error can list it.
+    likeliest = max(candidates, key=lambda h: min(2, sum(map(bool, h.headings))), default=None)
     return likeliest or tables.Header(1, ",", [])
 
 
 def find_columns(place: str, headings: list[str], spec: TaskSpec, needs_labels: bool) -> TaskSpec:
-    """The task with each column that it leaves open. Only that of the label may be absent."""
+    """Returns `spec` with its unset columns found in `headings`. Only the label may be missing."""
     found = {plain(heading): heading for heading in headings if heading}
     named = set(map(plain, (*spec.columns, *spec.choices, spec.label)))
-    free = {key: heading for key, heading in found.items() if key not in named}
+    unused = {key: heading for key, heading in found.items() if key not in named}
 
     def refuse(cause: str, key: str) -> UserError:
-        there = listed(list(found.values()))
-        cure = f"name the right one with {key}, or add a header if there is none"
-        return UserError(f"{place}: {cause} among the columns {there}; {cure}")
+        available = listed(list(found.values()))
+        advice = f"name the right one with {key}, or add a header if there is none"
+        return UserError(f"{place}: {cause} among the columns {available}; {advice}")
 
-    columns = spec.columns or _obvious_columns(spec, free)
+    columns = spec.columns or _obvious_columns(spec, unused)
     choices = spec.choices
     if spec.kind == "multiple_choice" and not choices:
-        choices = tuple(heading for key, heading in free.items() if _CHOICE.fullmatch(key))
-    labels = [free[key] for key in _LABELS if key in free]
-    others = [free[key] for key in _OTHER_LABELS[spec.kind] if key in free]
+        choices = tuple(heading for key, heading in unused.items() if _CHOICE.fullmatch(key))
+    labels = [unused[key] for key in _LABELS if key in unused]
+    others = [unused[key] for key in _OTHER_LABELS[spec.kind] if key in unused]
     label = spec.label or (labels or others or [""])[0]
     if not columns:
         raise refuse("it is not clear where the texts are", "data.columns")
@@ -76,7 +74,7 @@ def find_columns(place: str, headings: list[str], spec: TaskSpec, needs_labels: 
             if plain(name) not in found:
                 raise refuse(f"there is no `{name}`", key)
     if label and plain(label) not in found:
-        seems_labelled = labels or difflib.get_close_matches(plain(label), free, cutoff=0.8)
+        seems_labelled = labels or difflib.get_close_matches(plain(label), unused, cutoff=0.8)
         if needs_labels or seems_labelled:
             raise refuse(f"there is no `{label}`", "data.label")
     for name in filter(None, (*columns, *choices, label)):
@@ -85,16 +83,16 @@ def find_columns(place: str, headings: list[str], spec: TaskSpec, needs_labels: 
     return replace(spec, columns=columns, choices=choices, label=label)
 
 
-def _obvious_columns(spec: TaskSpec, free: dict[str, str]) -> tuple[str, ...]:
+def _obvious_columns(spec: TaskSpec, unused: dict[str, str]) -> tuple[str, ...]:
     forms: list[tuple[str, ...]] = list(_PAIRS)
     if spec.kind == "classification":
         forms = [(key,) for key in _TEXTS]
     elif spec.kind == "multiple_choice":
-        question = ("question",) if "question" in free else ()
-        forms = [(key, *question) for key in _CONTEXTS if key in free]
+        question = ("question",) if "question" in unused else ()
+        forms = [(key, *question) for key in _CONTEXTS if key in unused]
         known = ("question", *IDS, *_LABELS, *_OTHER_LABELS[spec.kind])
         # Any other column might be the context.
-        if all(key in known or _CHOICE.fullmatch(key) for key in free):
+        if all(key in known or _CHOICE.fullmatch(key) for key in unused):
             forms = [("question",)]
-    present = [form for form in forms if all(key in free for key in form)]
-    return tuple(free[key] for key in present[0]) if len(present) == 1 else ()
+    present = [form for form in forms if all(key in unused for key in form)]
+    return tuple(unused[key] for key in present[0]) if len(present) == 1 else ()

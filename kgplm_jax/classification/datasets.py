@@ -1,4 +1,4 @@
-"""A task's files, as released or as a user saved them, as sets of examples."""
+"""Reads a task's files, official or the user's own, into sets of examples."""
 
 import collections
 import hashlib
@@ -17,7 +17,7 @@ from kgplm_jax.classification.tasks import TaskSpec
 
 class Example(NamedTuple):
     id: str
-    texts: tuple[str, ...]  # Of a multiple choice: the context, and the question or "".
+    texts: tuple[str, ...]  # For multiple choice: the context, and the question or "".
     choices: tuple[str, ...]
     label: int | float | None  # The index of a class or a choice, or a score.
 
@@ -25,11 +25,11 @@ class Example(NamedTuple):
 class ExampleSet(NamedTuple):
     name: str
     items: list[Example]
-    skipped: dict[str, int]  # By reason.
+    skipped: dict[str, int]  # The number of skipped rows, by reason.
 
 
 def read_training(path: str, spec: TaskSpec) -> tuple[TaskSpec, ExampleSet]:
-    """All files as one set, and the task completed by what they show."""
+    """Reads all files as one set. Also returns `spec` with the columns and classes found there."""
     files = [read_file(file, spec, needs_labels=True) for file in _paths(path, spec, paths.TRAIN)]
     spec = files[0].spec
     if spec.lacks_classes:
@@ -38,7 +38,7 @@ def read_training(path: str, spec: TaskSpec) -> tuple[TaskSpec, ExampleSet]:
 
 
 def read_sets(path: str, spec: TaskSpec, needs_labels: bool = False) -> list[ExampleSet]:
-    """A set for each file, or for each folder of RACE's passages."""
+    """Returns one set for each file, or for each folder of RACE passages."""
     if spec.lacks_classes:
         raise UserError(
             f"data.task is {spec.name}, whose classes only fine-tuning can teach: name a "
@@ -64,18 +64,16 @@ def fingerprint(*sets: ExampleSet) -> str:
 
 def _paths(path: str, spec: TaskSpec, split: re.Pattern[str]) -> list[Path]:
     kinds = (*tables.ENDINGS, *lines.JSON_LINES, *((".txt",) if spec.name == "race" else ()))
-    endings = [kind + packing for kind in kinds for packing in ("", *lines.COMPRESSIONS)]
+    endings = [kind + compression for kind in kinds for compression in ("", *lines.COMPRESSIONS)]
     return paths.of_split(path, endings, split)
 
 
 def _merge(name: str, files: list[TaskFile], spec: TaskSpec) -> ExampleSet:
-    items = []
-    for file in files:
-        labels = labels_of(file, spec)
-        items += [
-            Example(row.id, row.texts, row.choices, label)
-            for row, label in zip(file.rows, labels, strict=True)
-        ]
+    items = [
+        Example(row.id, row.texts, row.choices, label)
+        for file in files
+        for row, label in zip(file.rows, labels_of(file, spec), strict=True)
+    ]
     skipped = sum((file.skipped for file in files), collections.Counter[str]())
     if not items:
         reasons = ", ".join(f"{reason}: {count}" for reason, count in skipped.items())

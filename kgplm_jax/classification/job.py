@@ -15,7 +15,7 @@ from kgplm_jax.reporting.display import printable
 from kgplm_jax.reporting.results import Outcome
 from kgplm_jax.workdir.folder import Workdir
 
-# The sequences that an example has, for planning without a file. RACE has four choices.
+# The number of sequences per example, assumed when planning without a file. RACE has four choices.
 _USUAL_CHOICES = {"similarity": 2, "multiple_choice": 4}
 
 
@@ -29,12 +29,9 @@ class FinetuneJob(TrainingJob):
     training_module = "kgplm_jax.classification.training"
 
     def __init__(self, config: FinetuneSettings) -> None:
-        path, eval_path = (
-            inputs.required(config, "data.path", "TRAINING_FILE"),
-            config.data.eval_path,
-        )
+        path = inputs.required(config, "data.path", "TRAINING_FILE")
         spec, training = datasets.read_training(path, spec_of(config.data))
-        sets = datasets.read_sets(eval_path, spec) if eval_path else []
+        sets = datasets.read_sets(config.data.eval_path, spec) if config.data.eval_path else []
         self.config, self.source = config, inputs.model(config, DECODER)
         length = self.source.check_length(config.data.length, "data.length")
         self.source.check_weights()

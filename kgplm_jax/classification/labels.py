@@ -1,4 +1,4 @@
-"""From labels as people write them to the number of a class or an answer, or a score."""
+"""Converts labels as people write them to a class index, a choice index or a score."""
 
 import collections
 import functools
@@ -43,7 +43,7 @@ def labels_of(file: TaskFile, spec: TaskSpec) -> list[Any]:
     if not (file.rows and file.rows[0].label):
         return [None] * len(file.rows)
     if spec.kind == "multiple_choice":
-        return _right_choices(file)
+        return _correct_choices(file)
     indices = {
         _label_key(name): index
         for names in (spec.class_words, spec.classes)
@@ -54,13 +54,13 @@ def labels_of(file: TaskFile, spec: TaskSpec) -> list[Any]:
         for row in file.rows
     ]
     if None in labels:
-        cure = "write a number" if spec.graded else f"use one of {listed(spec.classes)}"
-        raise _unknown(file.rows[labels.index(None)], cure)
+        advice = "write a number" if spec.graded else f"use one of {listed(spec.classes)}"
+        raise _unknown(file.rows[labels.index(None)], advice)
     return labels
 
 
-def _right_choices(file: TaskFile) -> list[Any]:
-    """A file writes all its labels in one way. Those ways that fit every row must agree."""
+def _correct_choices(file: TaskFile) -> list[Any]:
+    """Returns each row's correct choice. All label notations that fit every row must agree."""
 
     def among(
         names: Iterable[object], key: Callable[[str], str] = _label_key
@@ -78,17 +78,17 @@ def _right_choices(file: TaskFile) -> list[Any]:
         return row.choices.index(label) if label in row.choices else among(row.choices)(row)
 
     spec, rows = file.spec, file.rows
-    most = max(len(row.choices) for row in rows)
+    max_choices = max(len(row.choices) for row in rows)
     firsts = (0, 1) if spec.first_choice is None else (spec.first_choice,)
-    ways = {"columns": among(spec.choices, plain), "letters": among(string.ascii_lowercase)}
-    ways |= {f"numbers from {first}": among(range(first, first + most)) for first in firsts}
-    ways["the answers' texts"] = by_text
-    readings = {name: list(map(way, rows)) for name, way in ways.items()}
+    notations = {"columns": among(spec.choices, plain), "letters": among(string.ascii_lowercase)}
+    notations |= {f"numbers from {n}": among(range(n, n + max_choices)) for n in firsts}
+    notations["the answers' texts"] = by_text
+    readings = {name: list(map(parse, rows)) for name, parse in notations.items()}
     best = min(readings, key=lambda name: readings[name].count(None))
     labels = readings[best]
     if None in labels:
-        cure = "write the right answer's letter (A for the first), in the same way in every row"
-        raise _unknown(rows[labels.index(None)], cure)
+        advice = "write the right answer's letter (A for the first), in the same way in every row"
+        raise _unknown(rows[labels.index(None)], advice)
     for name, other in readings.items():
         if best != "columns" and None not in other and other != labels:
             raise UserError(
@@ -98,13 +98,13 @@ def _right_choices(file: TaskFile) -> list[Any]:
     return labels
 
 
-def _unknown(row: TaskRow, cure: str) -> UserError:
-    return UserError(f"{row.place}: unknown label {listed([row.label])}; {cure}")
+def _unknown(row: TaskRow, advice: str) -> UserError:
+    return UserError(f"{row.place}: unknown label {listed([row.label])}; {advice}")
 
 
 @functools.lru_cache(maxsize=4096)
 def _label_key(label: str) -> str:
-    """What the spellings of one label share: `1.0` is `1`, and `Not Spam.` is `not_spam`."""
+    """Normalizes the spelling of a label: `1.0` becomes `1`, and `Not Spam.` becomes `not_spam`."""
     number = _number(label)
     if number is not None:
         return str(int(number) if number.is_integer() else number)

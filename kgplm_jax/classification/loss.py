@@ -40,14 +40,12 @@ class FinetuneTask:
         if self.spec.graded:
             metrics: Metrics = {"task_loss": Mean.of((outputs[..., 0] - rows.label) ** 2, is_end)}
         else:
-            losses, right = cross_entropy(outputs, rows.label.astype(jnp.int32))
-            metrics = {
-                "task_loss": Mean.of(losses, is_end),
-                "task_accuracy": Mean.of(right, is_end),
-            }
+            losses, correct = cross_entropy(outputs, rows.label.astype(jnp.int32))
+            metrics = {"task_loss": Mean.of(losses, is_end)}
+            metrics["task_accuracy"] = Mean.of(correct, is_end)
         if self.lm_weight:
-            following = jnp.roll(classifier.as_rows(rows.tokens), -1, axis=1)
-            losses, _ = cross_entropy(model.predict(hidden), following)
+            next_tokens = jnp.roll(classifier.as_rows(rows.tokens), -1, axis=1)
+            losses, _ = cross_entropy(model.predict(hidden), next_tokens)
             total = (losses * classifier.as_rows(rows.lm_weights)).sum()
             metrics["lm_loss"] = Mean(total, rows.extract.sum(dtype=jnp.float32))
         return metrics

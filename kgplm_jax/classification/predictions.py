@@ -1,4 +1,4 @@
-"""The predictions for several sets of a task: their scores, and their files. No JAX here."""
+"""Scores the predictions for a task, and formats them as files. Does not import JAX."""
 
 import string
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ class LabelledSet(NamedTuple):
 
 
 def decide(output: np.ndarray, spec: TaskSpec) -> Any:
-    """A score, or the number of a class or an answer."""
+    """Returns the prediction for a model output: a score, or the index of a class or a choice."""
     return float(output[0]) if spec.graded else int(output.argmax())
 
 
@@ -70,12 +70,12 @@ def scores(spec: TaskSpec, labels: Sequence, predictions: Sequence) -> dict[str,
 
 
 def _score(metric: str, truth: np.ndarray, guesses: np.ndarray) -> float:
-    # Each takes a second to import.
+    # Imported here because each takes a second to import.
     from scipy import stats
     from sklearn import metrics
 
     if metric in (*CORRELATIONS, "matthews"):
-        # A correlation with a constant is undefined. It counts as none.
+        # The correlation with a constant is undefined. It is reported as 0.
         if not all(np.isfinite(side).all() and np.ptp(side) for side in (truth, guesses)):
             return 0.0
         if metric == "matthews":

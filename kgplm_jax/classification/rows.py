@@ -1,4 +1,4 @@
-"""One of a task's files as rows of text, with their labels as written."""
+"""Reads one file of a task into rows of text. The labels stay as they are written."""
 
 import collections
 import functools
@@ -19,7 +19,7 @@ _EXAMPLE = '{"text": "A fine film.", "label": "good"}'
 
 
 class _Records(NamedTuple):
-    """A table or JSON Lines. Each record comes after its place, and has `plain` keys."""
+    """The (location, record) pairs of a table or JSON Lines file. `plain` normalizes the keys."""
 
     place: str
     headings: list[str]
@@ -62,13 +62,13 @@ def read_file(path: Path, spec: TaskSpec, needs_labels: bool) -> TaskFile:
         texts, choices = _texts(place, record, spec), _choices(place, record, spec)
         rows.append(TaskRow(place, row_id, texts, choices, written))
     if not rows and not skipped:
-        raise UserError(f"{path} holds no example; write one a line below the header")
+        raise UserError(f"{path} holds no example; write one per line below the header")
     has_labels = any(row.label for row in rows)
     if needs_labels and rows and not has_labels:
         raise UserError(f"{path}: the column `{label}` is empty; training needs labels")
-    flaws = [_flaw(row, spec, has_labels) for row in rows]
-    skipped.update(filter(None, flaws))
-    kept = [row for row, flaw in zip(rows, flaws, strict=True) if not flaw]
+    reasons = [_skip_reason(row, spec, has_labels) for row in rows]
+    skipped.update(filter(None, reasons))
+    kept = [row for row, reason in zip(rows, reasons, strict=True) if not reason]
     return TaskFile(path, spec, kept, skipped)
 
 
@@ -128,10 +128,10 @@ def _race_questions(path: Path, place: str, fields: dict[str, Any]) -> Iterator[
 
 
 def _cell(place: str, record: dict[str, Any], name: str) -> str:
-    return _written(place, name, record.get(plain(name)))
+    return _as_text(place, name, record.get(plain(name)))
 
 
-def _written(place: str, name: str, value: Any) -> str:
+def _as_text(place: str, name: str, value: Any) -> str:
     if isinstance(value, list | dict):
         raise UserError(f"{place}: `{name}` holds several values; write one text or number")
     if isinstance(value, bool):
@@ -158,22 +158,22 @@ def _choices(place: str, record: dict[str, Any], spec: TaskSpec) -> tuple[str, .
                 "name a column for each answer with data.choices"
             )
         values = value if isinstance(value, list) else [value]
-        choices += [clean(_written(place, name, each)) for each in values]
+        choices += [clean(_as_text(place, name, each)) for each in values]
     while choices and not choices[-1]:
         choices.pop()
     return tuple(choices)
 
 
-@functools.lru_cache(maxsize=64)  # A passage comes again with each of its questions.
+@functools.lru_cache(maxsize=64)  # A passage is repeated for each of its questions.
 def clean(text: str) -> str:
-    # ftfy would take minutes over MNLI, and leaves such a text as it is.
+    # Plain ASCII skips ftfy, which would not change it but would take minutes on MNLI.
     if text.isascii() and text.isprintable() and "&" not in text:
         return text
     return ftfy.fix_text(text).replace("\xa0", " ").strip()
 
 
-def _flaw(row: TaskRow, spec: TaskSpec, has_labels: bool) -> str:
-    """Why a row is no example, or "" if it is one."""
+def _skip_reason(row: TaskRow, spec: TaskSpec, has_labels: bool) -> str:
+    """Returns the reason why a row must be skipped, or "" if it is usable."""
     has_choices = spec.kind == "multiple_choice"
     if not all(row.texts[:1] if has_choices else row.texts):
         return "empty text"

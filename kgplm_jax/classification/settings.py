@@ -2,41 +2,32 @@
 
 from typing import Annotated
 
-from kgplm_jax.config import (
-    Length,
-    MeshConfig,
-    ModelConfig,
-    ModelName,
-    Section,
-    Seed,
-    TrainConfig,
-    Weight,
-    means,
-)
+from kgplm_jax import config
+from kgplm_jax.config import Length, ModelName, Section, Seed, TrainConfig, Weight, means
 
 RELEASED_GPT = "openai-community/openai-gpt"
 
 
 class TaskData(Section, frozen=True):
-    path: Annotated[str, means("the task's files as released, or CSV, TSV or JSON Lines")] = ""
-    task: Annotated[str, means("sst2, race, ..., or the kind of your own task")] = ""
-    columns: Annotated[tuple[str, ...], means("that hold the texts; empty: the task's own")] = ()
-    choices: Annotated[tuple[str, ...], means("columns of a multiple choice's answers")] = ()
-    label: Annotated[str, means("the column of the label; empty: the task's own")] = ""
-    length: Annotated[Length | None, means("longer inputs are cut; none: the model's")] = None
+    path: Annotated[str, means("a task's official files, or your CSV, TSV or JSON Lines")] = ""
+    task: Annotated[str, means("a task name (sst2, race, ...) or kind (entailment, ...)")] = ""
+    columns: Annotated[tuple[str, ...], means("text columns; empty: the task's default")] = ()
+    choices: Annotated[tuple[str, ...], means("for multiple choice: the answer columns")] = ()
+    label: Annotated[str, means("the label column; empty: the task's default")] = ""
+    length: Annotated[Length | None, means("max tokens per input; none: the model's limit")] = None
 
 
 class FinetuneData(TaskData, frozen=True):
-    eval_path: Annotated[str, means("files to score; each is a set")] = ""
+    eval_path: Annotated[str, means("dev files; each one is scored separately")] = ""
 
 
 class FinetuneObjective(Section, frozen=True):
-    lm_weight: Annotated[Weight, means("λ, of the language-model loss; 0: the ablation")] = 0.5
+    lm_weight: Annotated[Weight, means("weight λ of the language-model loss; 0: turn it off")] = 0.5
 
 
 class FinetuneSettings(Section, frozen=True, tag_field="job", tag="gpt_finetune"):
-    seed: Annotated[Seed, means("of the order of examples, dropout and the new weights")] = 0
-    model: ModelConfig = ModelConfig(name=RELEASED_GPT)
+    seed: Annotated[Seed, means("random seed for example order, dropout and the new weights")] = 0
+    model: config.ModelConfig = config.ModelConfig(name=RELEASED_GPT)
     data: FinetuneData = FinetuneData()
     objective: FinetuneObjective = FinetuneObjective()
     train: TrainConfig = TrainConfig(
@@ -47,7 +38,7 @@ class FinetuneSettings(Section, frozen=True, tag_field="job", tag="gpt_finetune"
         beta2=0.999,
         epsilon=1e-8,
     )
-    mesh: MeshConfig = MeshConfig()
+    mesh: config.MeshConfig = config.MeshConfig()
 
 
 class LabelSettings(Section, frozen=True, tag_field="job", tag="gpt_label"):

@@ -1,4 +1,4 @@
-"""GPT's tasks as one table: where each keeps its texts and labels, and how it is scored."""
+"""The table of GPT's tasks: the columns, classes and metrics of each one."""
 
 import functools
 import re
@@ -18,7 +18,7 @@ _STORED = ("name", "kind", "columns", "choices", "label", "classes", "graded", "
 
 
 class TaskSpec(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """In a user's own task, what is empty is found in the files."""
+    """Describes a task. For a user's own task, the empty fields are filled in from the files."""
 
     name: str
     kind: Kind
@@ -26,14 +26,14 @@ class TaskSpec(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     choices: tuple[str, ...] = ()
     label: str = "label"
     classes: tuple[str, ...] = ()
-    graded: bool = False
+    graded: bool = False  # The label is a score (regression), not a class.
     metrics: tuple[str, ...] = ("accuracy",)  # The first is the one that papers report.
-    length: int | None = None  # Longer inputs are cut.
+    length: int | None = None  # Longer inputs are truncated.
     class_words: tuple[str, ...] = ()  # Other names of the classes.
-    headings: tuple[str, ...] = ()  # Of a file without a header.
+    headings: tuple[str, ...] = ()  # The column names, if the files have no header.
     joined: bool = False  # All columns are the context, and there is no question.
     first_choice: int | None = None  # The number that means the first choice, if it is known.
-    broken_rows: bool = False  # The release has rows that are cut short.
+    broken_rows: bool = False  # The official files have incomplete rows, which are skipped.
 
     @property
     def outputs(self) -> int:
@@ -120,15 +120,15 @@ TASKS = {spec.name: spec for spec in _TASKS}
 
 @functools.lru_cache(maxsize=1024)
 def plain(name: str) -> str:
-    """A task's or a column's name without what people vary: case, spaces and punctuation."""
+    """Normalizes a task or column name by removing case, spaces and punctuation."""
     name = unicodedata.normalize("NFKC", name).casefold().strip()
     return re.sub(r"[\W_]+", "", name) or name
 
 
 def spec_of(data: TaskData, trained: TaskSpec | None = None) -> TaskSpec:
-    """The task that the settings mean. `trained` is that of a fine-tuned model."""
-    spec = trained or _named(data.task)
-    if trained and data.task and _named(data.task).name not in (trained.name, trained.kind):
+    """Returns the task that the settings describe. `trained` is a fine-tuned model's task."""
+    spec = trained or _by_name(data.task)
+    if trained and data.task and _by_name(data.task).name not in (trained.name, trained.kind):
         raise UserError(
             f"data.task is {data.task}, but the model was fine-tuned for {trained.name}: "
             "leave data.task out, or name another model."
@@ -145,30 +145,30 @@ def spec_of(data: TaskData, trained: TaskSpec | None = None) -> TaskSpec:
 
 
 def stored(spec: TaskSpec) -> dict[str, Any]:
-    """What an export keeps of its task. The rest is in the table."""
+    """Returns the fields that are saved with an export. The others come from `TASKS`."""
     return {field: msgspec.to_builtins(getattr(spec, field)) for field in _STORED}
 
 
 def restored(fields: Any) -> TaskSpec:
     kept = msgspec.convert(fields, TaskSpec)
-    spec = replace(_named(kept.name), **{field: getattr(kept, field) for field in _STORED})
+    spec = replace(_by_name(kept.name), **{field: getattr(kept, field) for field in _STORED})
     return replace(spec, metrics=CORRELATIONS) if spec.graded else spec
 
 
-def _named(task: str) -> TaskSpec:
+def _by_name(task: str) -> TaskSpec:
     if not task.strip():
         raise UserError(
             f"data.task is not set. Add --config.data.task= with one of {', '.join(TASKS)}, "
             f"or the kind of your own task: {', '.join(KINDS)}."
         )
-    specs = TASKS | {kind: _own(kind) for kind in KINDS}
+    specs = TASKS | {kind: _custom_task(kind) for kind in KINDS}
     for name, spec in specs.items():
         if plain(name) == plain(task):
             return spec
     raise UserError(f"data.task: there is no task {task}. {suggestion(task.lower(), specs)}")
 
 
-def _own(kind: Kind) -> TaskSpec:
+def _custom_task(kind: Kind) -> TaskSpec:
     metrics = ("accuracy",) if kind == "multiple_choice" else ("accuracy", "macro_f1")
     return TaskSpec(name=kind, kind=kind, columns=(), label="", metrics=metrics)
 

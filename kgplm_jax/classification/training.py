@@ -68,9 +68,8 @@ def finetune(
         model = weights.load(source, kind=GPT)
         return with_new_weights(model, setup.sizes, setup.compute, spec.outputs, config.seed)
 
-    model, _ = work.train(
-        load_model, examples, [Evaluation(score, config.train.eval_every)], workdir
-    )
+    evaluations = [Evaluation(score, config.train.eval_every)]
+    model, _ = work.train(load_model, examples, evaluations, workdir)
     export(model, data.source, workdir)
     return labelled
 
@@ -78,7 +77,7 @@ def finetune(
 def with_new_weights(
     model: GPT, sizes: Architecture, compute: Compute, outputs: int, seed: int
 ) -> GPT:
-    """The added tokens' embeddings, and Wy."""
+    """Returns the model with new random weights: the added tokens' embeddings, and the head Wy."""
     rngs = nnx.Rngs(seed)
     arrays: dict[str, Any] = flatten.to_dict(model)
     known = arrays["decoder.words"]

@@ -2,7 +2,7 @@
 
 classification    start  text  extract
 entailment        start  premise  delimiter  hypothesis  extract
-similarity        that, in both orders
+similarity        the same as entailment, in both orders
 multiple choice   start  context  question  delimiter  answer  extract, for each answer
 """
 
@@ -28,12 +28,12 @@ Tokens = list[int]
 
 
 class EncodedExample(NamedTuple):
-    """An example, or a row or a batch of them. Its sequences lie in lanes, and end together."""
+    """One example, or a packed row or batch. Each choice is a column, padded at the start."""
 
     tokens: Any  # [length, choices]
-    segments: Any  # [length, choices]; 0 before a shorter sequence, and in an unused lane
-    extract: Any  # [length, choices]: is the extract token
-    lm_weights: Any  # [length, choices]: of predicting the next token; a sequence's sum to 1
+    segments: Any  # [length, choices]; 0 for padding and for an unused choice
+    extract: Any  # [length, choices]: marks the extract token
+    lm_weights: Any  # [length, choices]: next-token loss weights, which sum to 1 per sequence
     label: Any  # [length]
 
 
@@ -44,22 +44,22 @@ class Tokenized(NamedTuple):
 
 
 def for_task(source: Pretrained, spec: TaskSpec) -> Pretrained:
-    """The settings and the tokenizer of the model once it is fine-tuned."""
+    """Returns `source` with the config and the tokenizer that the fine-tuned model will have."""
     config = source.with_task_settings("classification", stored(spec)).config
-    words = copy.deepcopy(source.tokenizer)
-    words.add_tokens(list(ADDED_TOKENS), special_tokens=True)
-    ids = [(token, words.convert_tokens_to_ids(token)) for token in ADDED_TOKENS]
-    # With this, `transformers` frames a text or a pair as we do.
-    words.backend_tokenizer.post_processor = TemplateProcessing(
+    extended = copy.deepcopy(source.tokenizer)
+    extended.add_tokens(list(ADDED_TOKENS), special_tokens=True)
+    ids = [(token, extended.convert_tokens_to_ids(token)) for token in ADDED_TOKENS]
+    # This makes `transformers` add the same special tokens to a text or a pair as we do.
+    extended.backend_tokenizer.post_processor = TemplateProcessing(
         f"{START} $A {EXTRACT}", f"{START} $A {DELIMITER} $B {EXTRACT}", ids
     )
-    config.vocab_size = max(config.vocab_size, len(words))
+    config.vocab_size = max(config.vocab_size, len(extended))
     config.id2label = dict(enumerate(spec.classes or ["score"]))
     config.label2id = {name: number for number, name in config.id2label.items()}
-    if words.pad_token is None:  # `transformers` needs one to label several texts at once
-        words.pad_token = words.unk_token
-    config.pad_token_id = words.pad_token_id
-    return dataclasses.replace(source, config=config, tokenizer=words)
+    if extended.pad_token is None:  # `transformers` needs one to label several texts at once
+        extended.pad_token = extended.unk_token
+    config.pad_token_id = extended.pad_token_id
+    return dataclasses.replace(source, config=config, tokenizer=extended)
 
 
 def trained_task(source: Pretrained) -> TaskSpec:
@@ -73,7 +73,7 @@ def trained_task(source: Pretrained) -> TaskSpec:
 
 
 def tokenize(examples: Sequence[Example], source: Pretrained) -> list[Tokenized]:
-    """What goes on from another text gets the space that byte-level tokenizers need."""
+    """Tokenizes examples. Questions and choices get the leading space that byte-level BPE needs."""
     texts: list[str] = []
     for each in examples:
         own = [each.texts[0], *(f" {text}" if text else "" for text in each.texts[1:])]
@@ -91,7 +91,7 @@ def tokenize(examples: Sequence[Example], source: Pretrained) -> list[Tokenized]
 
 
 def prompt(example: Tokenized, room: int) -> Tokens:
-    """What precedes the answers. The context loses its end first, then the question its start."""
+    """Returns context + question. To fit, it cuts the context's end, then the question's start."""
     room -= max(map(len, example.choices))
     if room < 1:
         raise UserError(
@@ -103,7 +103,7 @@ def prompt(example: Tokenized, room: int) -> Tokens:
 
 
 class EncodedSet:
-    """Examples as the model reads them, none longer than `length`."""
+    """Tokenized examples in the model's input format, truncated to `length` tokens."""
 
     def __init__(
         self, examples: Sequence[Example], spec: TaskSpec, source: Pretrained, length: int
@@ -112,9 +112,8 @@ class EncodedSet:
         self._kind, self._length = spec.kind, length
         self._examples = tokenize(examples, source)
         self._labels = [each.label or 0 for each in examples]
-        shapes = np.array(
-            [(max(map(len, s)), len(s)) for s in map(self.sequences, range(len(self)))]
-        )
+        sequences = map(self.sequences, range(len(self)))
+        shapes = np.array([(max(map(len, each)), len(each)) for each in sequences])
         self.lengths, self.num_choices = shapes[:, 0], int(shapes[:, 1].max())
 
     def __len__(self) -> int:
@@ -128,9 +127,9 @@ class EncodedSet:
         if self._kind == "multiple_choice":
             pairs = [(prompt(example, room), answer) for answer in example.choices]
         else:
-            # Both texts are cut at one size, so that their order makes no difference.
-            most = max(room // 2, room - min(map(len, example.texts)))
-            first, second = (text[:most] for text in example.texts)
+            # Both texts get the same limit, so that their order makes no difference.
+            limit = max(room // 2, room - min(map(len, example.texts)))
+            first, second = (text[:limit] for text in example.texts)
             pairs = [(first, second), (second, first)][: 2 if self._kind == "similarity" else 1]
         return [[start, *first, delimiter, *second, extract] for first, second in pairs]
 
@@ -148,13 +147,12 @@ class EncodedSet:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class LabelledTrainingSet(TrainingSet):
-    """Its `source` has the config and the tokenizer of the model once it is fine-tuned."""
+    """A training set whose `source` has the config and the tokenizer of the fine-tuned model."""
 
     spec: TaskSpec
     num_choices: int
 
     @classmethod
     def of(cls, tuned: Pretrained, spec: TaskSpec, examples: EncodedSet) -> "LabelledTrainingSet":
-        return cls(
-            tuned, len(examples), examples.lengths, spec=spec, num_choices=examples.num_choices
-        )
+        lengths, num_choices = examples.lengths, examples.num_choices
+        return cls(tuned, len(examples), lengths, spec=spec, num_choices=num_choices)

@@ -1,1 +1,1 @@
-"""Markdown tables from runs' folders, beside the published figures. No JAX here."""
+"""Markdown tables of the scores of runs, beside the published figures. Does not import JAX."""

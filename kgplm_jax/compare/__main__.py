@@ -12,7 +12,7 @@ def main(argv: list[str] | None = None) -> None:
         "runs",
         nargs="+",
         metavar="[NAME=]RUN",
-        help="a run's workdir, or a glob of them; NAME is its row, by default its model.name",
+        help="a workdir or a glob of workdirs; NAME labels its row (default: its model.name)",
     )
     flags = parser.parse_args(argv)
     with exit_on_mistake():

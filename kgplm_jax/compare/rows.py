@@ -1,4 +1,4 @@
-"""Which scores share a row, and their mean and spread."""
+"""Groups scores into table rows, and computes their mean and standard deviation."""
 
 import math
 from collections import defaultdict
@@ -10,13 +10,13 @@ from kgplm_jax.workdir.resuming import FREE_KEYS
 
 Row = dict[str, list[Score]]  # by set; the scores in a list are averaged
 
-# These alter no score. data.uhn only adds sets.
+# These settings do not change any score. data.uhn only adds sets.
 _NEUTRAL = FREE_KEYS | {"seed", "data.uhn"}
 _SEARCHED = {"train.learning_rate", "train.batch_size", "reading.length"}
 
 
 def group(scores: Iterable[Score]) -> dict[str, Row]:
-    """By label. Runs whose settings differ share a cell only if the user gave them one name."""
+    """Returns rows by label. Runs with different settings share a row only if given one name."""
     cells: dict[tuple[str, str], list[Score]] = defaultdict(list)
     for score in scores:
         cell = cells[score.run.name or score.run.model, score.set]
@@ -32,7 +32,7 @@ def group(scores: Iterable[Score]) -> dict[str, Row]:
 
 
 def warnings(rows: dict[str, Row]) -> list[str]:
-    """Of means that are over something other than seeds."""
+    """Returns a warning for each mean that is not over different seeds of the same settings."""
     found = []
     for label, row in rows.items():
         for cell in row.values():
@@ -48,7 +48,7 @@ def summary(row: Row, name: str, metric: str) -> str:
 
 
 def average(row: Row, sets: Sequence[str], metric: str) -> str:
-    """Over all of `sets`, or empty. It has a spread where each set has the same seeds."""
+    """Averages over `sets`; empty if one is missing. Adds ± if all sets have the same seeds."""
     cells = [
         sorted(
             ((each.run.seed, each.run.model), each.metrics[metric])
@@ -67,6 +67,7 @@ def average(row: Row, sets: Sequence[str], metric: str) -> str:
 
 
 def _spread(values: Sequence[float]) -> str:
+    """Formats the values as `mean ± standard deviation (n=count)`."""
     if not values:
         return ""
     if all(isinstance(each, int) and each == values[0] for each in values):
@@ -83,13 +84,13 @@ def _mean(values: Sequence[float]) -> float:
 
 
 def _is_copy(one: Score, other: Score) -> bool:
-    """Counting a copied folder again would shrink the spread."""
+    """Detects a copied run folder. Counting it twice would shrink the standard deviation."""
     alike = one.run.seed == other.run.seed and one.metrics == other.metrics
     return alike and not _differences([one, other])
 
 
 def _differences(cell: list[Score]) -> list[str]:
-    """A key that an older run lacks is no difference, as when a run is resumed."""
+    """Returns the settings that differ. As in resuming, a key that an old run lacks is ignored."""
     values: dict[str, list[Any]] = defaultdict(list)
     for score in cell:
         for key, value in _settings(score).items():

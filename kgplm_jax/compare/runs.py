@@ -1,4 +1,4 @@
-"""From the command's arguments to finished runs."""
+"""Finds and reads the finished runs that the command line names."""
 
 import glob
 import json
@@ -21,7 +21,7 @@ _RESULTS = dict[str, dict[str, int | float]]
 @dataclass(frozen=True)
 class Run:
     folder: Path
-    name: str  # the user's, if any
+    name: str  # the NAME given on the command line, or ""
     settings: dict[str, Any]  # by dotted key
     results: Results
 
@@ -31,7 +31,7 @@ class Run:
 
     @property
     def model(self) -> str:
-        """One that is trained from random weights has no name."""
+        """The run's `model.name`, or its folder if it was trained from random weights."""
         return str(self.settings.get("model.name") or self.folder).rstrip("/")
 
     @property
@@ -40,7 +40,7 @@ class Run:
 
 
 def find(arguments: Iterable[str]) -> list[Run]:
-    """Each run once, or once for each name that it is given."""
+    """Reads the runs. Each is returned once, or once for each name that it is given."""
     given = {(name, each.resolve()): each for arg in arguments for name, each in _folders(arg)}
     named = {place for name, place in given if name}
     return [

@@ -1,4 +1,4 @@
-"""Which table each of a run's sets belongs in."""
+"""Decides in which table each score of a run belongs."""
 
 import re
 from dataclasses import dataclass
@@ -15,13 +15,13 @@ _HALVES = ("/selection", "/whole")
 
 @dataclass(frozen=True)
 class Score:
-    """What one run reached on one set."""
+    """The metrics of one run on one set."""
 
     run: Run
     table: str
-    set: str  # in the paper's tables, by its name there
+    set: str  # the paper's name for the set, if it is in one of the paper's tables
     metrics: dict[str, float]
-    size: float | None  # of the whole set
+    size: float | None  # the number of examples in the whole set
 
 
 def of(run: Run) -> list[Score]:
@@ -61,5 +61,5 @@ def _places(run: Run, sets: list[str]) -> dict[str, tuple[str, str]]:
 
 
 def _mrqa_set(name: str) -> str | None:
-    letters = plain(re.sub(r"(?i)natural.?questions|^nq(?![a-z])", "naturalqa", name))
-    return next((each for each in published.MRQA_QUESTIONS if plain(each) in letters), None)
+    normalized = plain(re.sub(r"(?i)natural.?questions|^nq(?![a-z])", "naturalqa", name))
+    return next((each for each in published.MRQA_QUESTIONS if plain(each) in normalized), None)

@@ -37,7 +37,7 @@ def of(runs: Iterable[Run]) -> list[MarkdownTable]:
         scores.COMBINE: _combine,
         scores.SQUAD2: _squad2,
     }
-    tables = [lay(rows.group(papers[kind])) for kind, lay in layouts.items() if kind in papers]
+    tables = [make(rows.group(papers[kind])) for kind, make in layouts.items() if kind in papers]
     return tables + [_other(job, task, rows.group(found)) for (job, task), found in others.items()]
 
 
@@ -50,18 +50,15 @@ def _lama(ours: Rows) -> MarkdownTable:
         ]
         for name in published.LAMA_FACTS
     ]
-    usual = RankingConfig()
+    defaults = RankingConfig()
     reranked = dict.fromkeys(
         f"A run of {label} ranks with ranking.{key}={value}, unlike the paper."
-        for label, score in _each(ours)
-        for key in usual.__struct_fields__
-        if (value := score.run.settings.get(f"ranking.{key}")) and value != getattr(usual, key)
+        for label, score in _scores(ours)
+        for key in defaults.__struct_fields__
+        if (value := score.run.settings.get(f"ranking.{key}")) and value != getattr(defaults, key)
     )
-    notes = [
-        "A star marks answers of several pieces.",
-        *reranked,
-        *_notes(ours, published.LAMA_FACTS, "facts"),
-    ]
+    notes = ["A star marks answers of several tokens.", *reranked]
+    notes += _notes(ours, published.LAMA_FACTS, "facts")
     header = ["Set", *ours, *(f"Paper: {model}" for model in published.LAMA)]
     return MarkdownTable("LAMA: P@1 (Table 3)", header, body, notes)
 
@@ -84,7 +81,7 @@ def _single(ours: Rows) -> MarkdownTable:
     ]
     notes = [
         "Avg. is over the five sets before it, and needs them all.",
-        "Scores are on half of each dev set. The paper's halves are other ones.",
+        "Scores are on half of each dev set. The paper split the sets differently.",
         *_notes(ours, published.MRQA_QUESTIONS, "dev questions"),
     ]
     header = ["Model", *(f"{name} {_EM_F1[metric]}" for name, metric in columns)]
@@ -125,7 +122,7 @@ def _one_set(
 
 def _other(job: str, task: str, ours: Rows) -> MarkdownTable:
     theirs = published.GPT.get(scores.plain(task), {}) if job.startswith("gpt_") else {}
-    metrics = list(dict.fromkeys([*(key for _, s in _each(ours) for key in s.metrics), *theirs]))
+    metrics = list(dict.fromkeys([*(key for _, s in _scores(ours) for key in s.metrics), *theirs]))
     body = [
         [label, name, *(rows.summary(row, name, metric) for metric in metrics)]
         for label, row in ours.items()
@@ -143,13 +140,13 @@ def _notes(ours: Rows, sizes: dict[str, int], unit: str) -> list[str]:
     unlike = dict.fromkeys(
         f"A run of {label} has {score.size:,} {unit} in {score.set}, where the paper has "
         f"{sizes[score.set]:,}: the figures do not compare."
-        for label, score in _each(ours)
+        for label, score in _scores(ours)
         if score.size is not None and abs(score.size / sizes[score.set] - 1) > _SIZE_TOLERANCE
     )
     return [*unlike, *rows.warnings(ours), _PAPER]
 
 
-def _each(ours: Rows) -> Iterator[tuple[str, Score]]:
+def _scores(ours: Rows) -> Iterator[tuple[str, Score]]:
     for label, row in ours.items():
         for cell in row.values():
             for score in cell:

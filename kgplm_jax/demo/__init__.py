@@ -1,1 +1,1 @@
-"""The whole job on a small sample of invented facts: `python -m kgplm_jax.demo`."""
+"""An end-to-end demo on a small sample of invented facts: `python -m kgplm_jax.demo`."""

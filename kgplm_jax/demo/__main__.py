@@ -1,4 +1,4 @@
-"""Asks a model the sample's facts, teaches it the sample, and asks its export again."""
+"""Probes a model on sample facts, trains it on a text that states them, and probes it again."""
 
 import argparse
 from pathlib import Path
@@ -33,12 +33,9 @@ def main(argv: list[str] | None = None) -> None:
     workdir, console = flags.workdir.expanduser(), Console()
     with exit_on_mistake():
         console.rule("1. Build a corpus from the sample dump")
+        out = workdir / "corpus"
         corpus = build_corpus(
-            recipe.SAMPLE,
-            workdir / "corpus",
-            tokenizer=flags.model,
-            length=recipe.LENGTH,
-            validation_share=0,
+            recipe.SAMPLE, out, tokenizer=flags.model, length=recipe.LENGTH, validation_share=0
         )
         console.rule("2. Ask the model")
         before = load(flags.model).probe(recipe.FACTS)

@@ -1,1 +1,1 @@
-"""Finding the words in a sentence that a model takes to be false."""
+"""Finding the words in a sentence that a model considers false."""

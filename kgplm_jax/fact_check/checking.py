@@ -1,4 +1,4 @@
-"""The discriminator marks the words that it takes for replaced, and the generator repairs them."""
+"""The discriminator marks the words that look replaced, and the generator proposes repairs."""
 
 import itertools
 from collections.abc import Sequence
@@ -28,21 +28,21 @@ class Scored:
 
 @dataclass(frozen=True)
 class Suspect(Scored):
-    """Neighbouring words above the threshold."""
+    """Adjacent words whose suspicion is above the threshold."""
 
-    repair: str | None  # None if the generator would write the same
+    repair: str | None  # None if the generator predicts the same text
 
 
 @dataclass(frozen=True, repr=False)
 class Checked(Shown):
     text: str
-    suspicion: float  # of its most suspect word
+    suspicion: float  # the highest suspicion of any word
     suspects: list[Suspect]
     repaired: str
     words: list[Scored]
 
     def __rich__(self) -> Text:
-        """A suspect is `[word 0.98 → repair]`, so that it shows without colour too."""
+        """Shows each suspect as `[word 0.98 → repair]`, which is readable without colour too."""
         line, position = Text(), 0
         for suspect in self.suspects:
             line += literal(self.text[position : suspect.start])
@@ -62,7 +62,7 @@ class _SuspectWords(NamedTuple):
 
 
 def word_logits(model: KgPLM, sentences: Sequence[Sentence]) -> list[Float[np.ndarray, " words"]]:
-    """Each word's highest logit of Eq. 5: a fake name may share pieces with the real one."""
+    """Returns each word's highest token logit (Eq. 5): a fake name may keep some true tokens."""
     texts = (sentence.tokens for sentence in sentences)
     logits = dict(batching.over_texts(_discriminate, batching.in_float32(model), texts, "Checking"))
     return [
@@ -85,11 +85,10 @@ def check(
         best = max(options, key=lambda option: np.log(option.probabilities).mean())
         repair = source.tokenizer.decode(best.best[:, 0].tolist()).strip()
         where = run.span.characters
-        # An uncased model spells in lower case.
-        same = repair in ("", text[where], text[where].lower())
-        return Suspect(
-            text[where], where.start, where.stop, run.suspicion, None if same else repair
-        )
+        original = text[where]
+        # An uncased model predicts lower case, which is not a repair.
+        same = repair in ("", original, original.lower())
+        return Suspect(original, where.start, where.stop, run.suspicion, None if same else repair)
 
     checked = []
     for (text, _, words), own_chances, own_runs in zip(sentences, chances, runs, strict=True):
@@ -106,19 +105,17 @@ def check(
 def _suspect_words(
     sentence: Sentence, chances: list[float], threshold: float, mask: int
 ) -> list[_SuspectWords]:
-    """Each run of suspect words, masked alone: with one piece, and with as many as it has."""
+    """Finds runs of suspect words. Masks each run alone, with one mask and with one per token."""
     runs, tokens = [], sentence.tokens
     pairs = zip(sentence.words, chances, strict=True)
     for is_suspect, group in itertools.groupby(pairs, lambda pair: pair[1] > threshold):
         if is_suspect:
             words, own = zip(*group, strict=True)
             first, end = words[0].tokens.start, words[-1].tokens.stop
-            span = Word(
-                slice(words[0].characters.start, words[-1].characters.stop), slice(first, end)
-            )
+            characters = slice(words[0].characters.start, words[-1].characters.stop)
             gaps = dict.fromkeys([(mask,), (mask,) * (end - first)])
             asked = [MaskedText(tokens[:first] + gap + tokens[end:], first, gap) for gap in gaps]
-            runs.append(_SuspectWords(span, max(own), asked))
+            runs.append(_SuspectWords(Word(characters, slice(first, end)), max(own), asked))
     return runs
 
 

@@ -1,4 +1,4 @@
-"""The job of fact checking: it marks and repairs sentences, or measures how well it can."""
+"""The fact-checking job: marks and repairs sentences or, given facts, measures the accuracy."""
 
 import dataclasses
 import hashlib
@@ -17,7 +17,7 @@ from kgplm_jax.reporting.display import literal
 from kgplm_jax.reporting.results import Outcome, describe_skips, numbers_table
 from kgplm_jax.workdir.folder import Results, Workdir
 
-MOST_SHOWN = 200  # sentences of one file; checked.jsonl has them all
+MOST_SHOWN = 200  # sentences printed per file; checked.jsonl has all of them
 
 
 class FactCheckJob(Job):

@@ -1,4 +1,4 @@
-"""Sentences to check: reading them, and finding their words among their tokens. No JAX here."""
+"""Reads the sentences to check, and maps their words to tokens. Does not import JAX."""
 
 import itertools
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from kgplm_jax.inference.masked_texts import TokenIds, tokenize
 from kgplm_jax.probing.facts import tidy
 
 _EXAMPLE = '{"text": "Dante was born in Florence."}'
-_MOST_CHARACTERS_A_TOKEN = 100  # so that a huge line is refused without being tokenised
+_MAX_CHARACTERS_PER_TOKEN = 100  # so that a huge line is refused without being tokenized
 
 
 class Word(NamedTuple):
@@ -41,7 +41,7 @@ def require_discriminator(source: Pretrained) -> None:
 
 
 def read_sentences(path: str) -> dict[str, dict[str, str]]:
-    """For each file, its sentences by their place: a line of text each, or a JSON object."""
+    """Returns `{file: {location: sentence}}`. Each line is a sentence, as text or as JSON."""
     files = {}
     for file in expand(path, [".txt", ".jsonl"]):
         if kind(file) in JSON_LINES:
@@ -51,25 +51,25 @@ def read_sentences(path: str) -> dict[str, dict[str, str]]:
         if texts := {place: tidy(text) for place, text in lines.items() if text.strip()}:
             files[str(file)] = texts
     if not files:
-        raise UserError(f"{path} holds no sentences. Write one a line.")
+        raise UserError(f"{path} holds no sentences. Write one per line.")
     return files
 
 
 def parse(source: Pretrained, texts: Sequence[str]) -> list[Sentence | None]:
-    """None stands for a text that is too long for the model."""
-    most = source.sizes.max_length
-    short = [text for text in texts if len(text) <= most * _MOST_CHARACTERS_A_TOKEN]
+    """Tokenizes the texts and finds their words. Gives None for a text too long for the model."""
+    max_length = source.sizes.max_length
+    short = [text for text in texts if len(text) <= max_length * _MAX_CHARACTERS_PER_TOKEN]
     encodings = tokenize(source.tokenizer, short, special_tokens=True).encodings if short else []
     sentences = {}
     for text, encoding in zip(short, encodings, strict=True):
-        if len(encoding.ids) <= most:
+        if len(encoding.ids) <= max_length:
             words = _words(text, encoding.word_ids, encoding.offsets)
             sentences[text] = Sentence(text, tuple(encoding.ids), words)
     return [sentences.get(text) for text in texts]
 
 
 def parse_all(source: Pretrained, texts: dict[str, str]) -> list[Sentence]:
-    """Refuses a text that is too long, by the place that is its key."""
+    """Parses `{location: text}`. Raises an error with the location if a text is too long."""
     parsed = dict(zip(texts, parse(source, list(texts.values())), strict=True))
     for place, sentence in parsed.items():
         if sentence is None:
@@ -80,11 +80,11 @@ def parse_all(source: Pretrained, texts: dict[str, str]) -> list[Sentence]:
     return list(filter(None, parsed.values()))
 
 
-def _words(text: str, numbers: list[int | None], offsets: list[tuple[int, int]]) -> list[Word]:
+def _words(text: str, word_ids: list[int | None], offsets: list[tuple[int, int]]) -> list[Word]:
     words = []
-    for number, run in itertools.groupby(range(len(numbers)), numbers.__getitem__):
+    for word_id, run in itertools.groupby(range(len(word_ids)), word_ids.__getitem__):
         tokens = list(run)
         start, end = offsets[tokens[0]][0], offsets[tokens[-1]][1]
-        if number is not None and (word := text[start:end].lstrip()):
+        if word_id is not None and (word := text[start:end].lstrip()):
             words.append(Word(slice(end - len(word), end), slice(tokens[0], tokens[-1] + 1)))
     return words

@@ -2,13 +2,7 @@
 
 from typing import Annotated
 
-from kgplm_jax.config import (
-    ModelName,
-    Section,
-    Seed,
-    Share,
-    means,
-)
+from kgplm_jax.config import ModelName, Section, Seed, Share, means
 
 
 class FactCheckData(Section, frozen=True):
@@ -16,7 +10,7 @@ class FactCheckData(Section, frozen=True):
 
 
 class FactCheckSettings(Section, frozen=True, tag_field="job", tag="fact_check"):
-    seed: Annotated[Seed, means("of the false statements")] = 0
+    seed: Annotated[Seed, means("random seed for making false statements from facts")] = 0
     model: ModelName = ModelName(name="")
     data: FactCheckData = FactCheckData()
-    threshold: Annotated[Share, means("a word is marked above this suspicion")] = 0.5
+    threshold: Annotated[Share, means("words with a higher suspicion (0 to 1) are marked")] = 0.5

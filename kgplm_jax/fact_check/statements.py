@@ -1,4 +1,4 @@
-"""How well a discriminator tells a true statement from a false one of the same relation."""
+"""Measures how well a discriminator separates true statements from false ones."""
 
 import copy
 import random
@@ -25,7 +25,7 @@ class Judged(NamedTuple):
 
 
 def judge(model: KgPLM, source: Pretrained, facts: Facts, seed: int) -> Judged:
-    """`auc` is by the logit of the object, and `sentence_auc` by that of any word."""
+    """Scores each set. `auc` uses the object's logit, `sentence_auc` the highest of any word."""
     judged = Judged({}, [], copy.deepcopy(facts.skipped))
     drawn = {name: list(falsify(members, seed)) for name, members in facts.sets.items()}
     stated = [fact for pairs in drawn.values() for pair in pairs if pair[1] for fact in pair]
@@ -54,25 +54,25 @@ def judge(model: KgPLM, source: Pretrained, facts: Facts, seed: int) -> Judged:
 
 
 def falsify(facts: list[Fact], seed: int) -> Iterator[tuple[Fact, Fact | None]]:
-    """Each fact, and the same with another fact's object that its subject does not have.
+    """Yields each fact with a false copy, whose object comes from another fact of the relation.
 
-    Objects are drawn as often as they occur, or rarity alone would give a false one away.
+    Objects are drawn by their frequency. Otherwise a rare object would reveal the false copy.
     """
     for relation, members in by_relation(facts).items():
-        draws, true = random.Random(f"{seed} {relation}"), defaultdict(set)
+        rng, true = random.Random(f"{seed} {relation}"), defaultdict(set)
         for fact in members:
             true[fact.subject].add(fact.object)
         objects = sorted(fact.object for fact in members)
-        kinds = len(set(objects))
+        num_objects = len(set(objects))
         for fact in members:
             other = fact.object
-            while other in true[fact.subject] and len(true[fact.subject]) < kinds:
-                other = draws.choice(objects)
+            while other in true[fact.subject] and len(true[fact.subject]) < num_objects:
+                other = rng.choice(objects)
             yield fact, None if other == fact.object else fact._replace(object=other)
 
 
 def auc(true: list[float], false: list[float]) -> float:
-    """The chance in percent that a false statement scores above a true one. A tie is half."""
+    """Returns the chance in percent that a false statement outscores a true one (ties: half)."""
     return 100 * float(roc_auc_score([0] * len(true) + [1] * len(false), true + false))
 
 
@@ -81,9 +81,8 @@ def _score(model: KgPLM, source: Pretrained, facts: list[Fact]) -> dict[Any, dic
     texts = [re.sub(r" \.$", ".", fact.object.join(fact.around_answer())) for fact in facts]
     fitting = {fact: each for fact, each in zip(facts, parse(source, texts), strict=True) if each}
     scores = {}
-    for (fact, sentence), logits in zip(
-        fitting.items(), word_logits(model, list(fitting.values())), strict=True
-    ):
+    all_logits = word_logits(model, list(fitting.values()))
+    for (fact, sentence), logits in zip(fitting.items(), all_logits, strict=True):
         start = len(fact.around_answer()[0])
         in_object = [
             word.characters.stop > start and word.characters.start < start + len(fact.object)

@@ -29,7 +29,7 @@ class GPTPretrainJob(CorpusJob):
         if config.model.name:
             inputs.check_corpus(self.data.source, self.held_out)
         else:
-            _check_alike(corpus, self.held_out)
+            _check_held_out(corpus, self.held_out)
 
     def run(self, workdir: Workdir) -> Outcome:
         from kgplm_jax.gpt.training import pretrain
@@ -69,7 +69,7 @@ class ZeroShotJob(Job):
 
 
 def _language_model(config: GPTPretrainSettings, corpus: Corpus | None) -> Pretrained:
-    """The model in `model.name`, or a new one. Without a corpus, it has GPT's tokenizer."""
+    """Returns the model in `model.name`, or a new one (with GPT's tokenizer if no `corpus`)."""
     if config.model.name:
         source = inputs.model(config, DECODER)
         if source.task_settings("classification"):
@@ -81,7 +81,7 @@ def _language_model(config: GPTPretrainSettings, corpus: Corpus | None) -> Pretr
     return _new_model(config.model, released.tokenizer, released.sizes.max_length)
 
 
-def _check_alike(corpus: Corpus, held_out: Corpus | None) -> None:
+def _check_held_out(corpus: Corpus, held_out: Corpus | None) -> None:
     if held_out and (
         held_out.tokenizer_fingerprint != corpus.tokenizer_fingerprint
         or held_out.length > corpus.length
@@ -92,18 +92,14 @@ def _check_alike(corpus: Corpus, held_out: Corpus | None) -> None:
 
 
 def _new_model(model: GPTModelConfig, tokenizer: Any, length: int) -> Pretrained:
-    """A GPT with no weights yet, for rows of `length` tokens."""
+    """Returns the config and tokenizer of a new GPT, without weights, for `length` tokens."""
     from transformers import OpenAIGPTConfig
 
-    width = model.width or 768
+    width, depth = model.width or 768, model.depth or 12
     heads = model.heads or max(width // 64, 1)
     if width % heads:
         raise UserError(f"model.width is {width}: set model.heads to a divisor of that.")
     config = OpenAIGPTConfig(
-        vocab_size=len(tokenizer),
-        n_positions=length,
-        n_embd=width,
-        n_layer=model.depth or 12,
-        n_head=heads,
+        vocab_size=len(tokenizer), n_positions=length, n_embd=width, n_layer=depth, n_head=heads
     )
     return Pretrained("A new GPT", config, tokenizer)

@@ -1,4 +1,4 @@
-"""GPT's pre-training objective, L₁: each token from those before it."""
+"""GPT's pre-training objective, L₁: predict each token from the tokens before it."""
 
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
@@ -17,7 +17,7 @@ class CausalLMTask:
     def prepare(
         self, rows: Row, keys: PRNGKeyArray, lookups: object
     ) -> tuple[Row, dict[str, Array]]:
-        """A row is one contiguous text, whatever articles it holds."""
+        """Treats each row as one continuous text, even if it holds several articles."""
         real = rows.segments > 0
         counts = {"lm_loss": real[:, 1:].sum(), "tokens": real.sum()}
         return rows._replace(segments=real.astype(jnp.int32)), counts

@@ -3,25 +3,16 @@
 from typing import Annotated
 
 from data_prep.common.errors import UserError
+from kgplm_jax import config
 from kgplm_jax.classification.settings import RELEASED_GPT, TaskData
-from kgplm_jax.config import (
-    CorpusData,
-    CorpusTrainConfig,
-    Count,
-    MeshConfig,
-    ModelConfig,
-    ModelName,
-    Section,
-    Seed,
-    means,
-)
+from kgplm_jax.config import CorpusTrainConfig, Count, ModelConfig, ModelName, Section, Seed, means
 
 
 class GPTModelConfig(ModelConfig, frozen=True):
-    name: Annotated[str, means("a GPT to train on from; empty: random weights")] = ""
-    width: Annotated[Count | None, means("of a new model; none: 768")] = None
-    depth: Annotated[Count | None, means("blocks of a new model; none: 12")] = None
-    heads: Annotated[Count | None, means("of a new model; none: one for each 64 of width")] = None
+    name: Annotated[str, means("a GPT to train further; empty: start from random weights")] = ""
+    width: Annotated[Count | None, means("hidden size of a new model; none: 768")] = None
+    depth: Annotated[Count | None, means("number of layers of a new model; none: 12")] = None
+    heads: Annotated[Count | None, means("attention heads of a new model; none: width / 64")] = None
 
     def __post_init__(self) -> None:
         if self.name and (self.width or self.depth or self.heads):
@@ -32,9 +23,9 @@ class GPTModelConfig(ModelConfig, frozen=True):
 
 
 class GPTPretrainSettings(Section, frozen=True, tag_field="job", tag="gpt_pretrain"):
-    seed: Annotated[Seed, means("of the first weights, row order and dropout")] = 0
+    seed: Annotated[Seed, means("random seed for the initial weights, row order and dropout")] = 0
     model: GPTModelConfig = GPTModelConfig()
-    data: CorpusData = CorpusData()
+    data: config.CorpusData = config.CorpusData()
     train: CorpusTrainConfig = CorpusTrainConfig(
         epochs=100.0,
         batch_size=64,
@@ -45,7 +36,7 @@ class GPTPretrainSettings(Section, frozen=True, tag_field="job", tag="gpt_pretra
         beta2=0.999,
         epsilon=1e-8,
     )
-    mesh: MeshConfig = MeshConfig()
+    mesh: config.MeshConfig = config.MeshConfig()
 
 
 class ZeroShotSettings(Section, frozen=True, tag_field="job", tag="gpt_zero_shot"):

@@ -18,10 +18,8 @@ from kgplm_jax.workdir.folder import Results, Workdir
 
 def workload(config: GPTPretrainSettings, data: TrainingSet, devices: Devices) -> Workload:
     shape = BatchShape(config.train.batch_size, int(data.lengths[0]), passes=1, predicted=1)
-    setup, row = (
-        Setup.of(config, data.source, shape, devices),
-        batches.empty_corpus_row(shape.length),
-    )
+    setup = Setup.of(config, data.source, shape, devices)
+    row = batches.empty_corpus_row(shape.length)
     return Workload(setup, CausalLMTask(), data.examples, GPT, row)
 
 

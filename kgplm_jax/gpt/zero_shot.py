@@ -1,4 +1,4 @@
-"""Tasks solved by the language model alone, with GPT's heuristics."""
+"""Solves tasks without fine-tuning, using the language model and the GPT paper's heuristics."""
 
 import functools
 from typing import Any, NamedTuple
@@ -21,7 +21,7 @@ from kgplm_jax.models.heads import GPT
 class _ScoredText(NamedTuple):
     tokens: Any
     segments: Any
-    asked: Any  # [length, words]: the tokens whose chance of coming next is wanted
+    asked: Any  # [length, words]: the next tokens whose log-probability is wanted
 
 
 class ZeroShot(NamedTuple):
@@ -31,12 +31,12 @@ class ZeroShot(NamedTuple):
     mesh: Mesh | None = None
 
     def outputs(self, examples: list[Example], spec: TaskSpec) -> list[np.ndarray]:
-        """For each example, a score for each class or answer."""
+        """Returns, for each example, one score per class or choice."""
         heuristic = {"sst2": self._sentiment, "cola": self._acceptability}
         return heuristic.get(spec.name, self._choice)(examples)
 
     def _sentiment(self, examples: list[Example]) -> list[np.ndarray]:
-        """Which word is likelier after the text and "very"."""
+        """Scores "negative" and "positive" as the next word after the text followed by "very"."""
         backend = tokenizer.for_plain_text(self.source.tokenizer)
         very, negative, positive = (
             backend.encode(f" {word}", add_special_tokens=False).ids
@@ -48,34 +48,31 @@ class ZeroShot(NamedTuple):
         return [each[-1] for each in self._log_probabilities(texts, asked)]
 
     def _acceptability(self, examples: list[Example]) -> list[np.ndarray]:
-        """The mean log-probability of a text's tokens, against the file's median."""
+        """Compares each text's mean token log-probability with the median over the file."""
         texts = [each.texts[0][: self.length] for each in tokenize(examples, self.source)]
         means = self._means([(text[:1], text[1:]) for text in texts])
         median = np.median(means)
         return [np.array([median, mean]) for mean in means]
 
     def _choice(self, examples: list[Example]) -> list[np.ndarray]:
-        """The mean log-probability of each answer's tokens."""
+        """Scores each choice by the mean log-probability of its tokens."""
         tokenized = tokenize(examples, self.source)
         pairs = [(prompt(e, self.length), answer) for e in tokenized for answer in e.choices]
         return np.split(self._means(pairs), np.cumsum([len(e.choices) for e in tokenized])[:-1])
 
     def _means(self, pairs: list[tuple[Tokens, Tokens]]) -> np.ndarray:
-        """Of each second part after its first. One without tokens gets that of a blind guess."""
+        """Returns the mean log-probability of each pair's second part, or `uniform` if empty."""
         texts = [(first + second) or [0] for first, second in pairs]
         found = self._log_probabilities(texts, [[[n] for n in [*text[1:], 0]] for text in texts])
-        parts = (
-            own[max(len(first), 1) - 1 : -1] for own, (first, _) in zip(found, pairs, strict=True)
-        )
-        blind = -np.log(self.source.sizes.vocabulary)
-        return np.array([part.mean() if part.size else blind for part in parts])
+        starts = [max(len(first), 1) - 1 for first, _ in pairs]
+        parts = (each[start:-1] for each, start in zip(found, starts, strict=True))
+        uniform = -np.log(self.source.sizes.vocabulary)
+        return np.array([part.mean() if part.size else uniform for part in parts])
 
     def _log_probabilities(self, texts: list[Tokens], asked: list[Any]) -> list[np.ndarray]:
         examples = [
-            _ScoredText(
-                np.array(text, np.int32), np.ones(len(text), np.int32), np.array(own, np.int32)
-            )
-            for text, own in zip(texts, asked, strict=True)
+            _ScoredText(*(np.array(each, np.int32) for each in (text, [1] * len(text), wanted)))
+            for text, wanted in zip(texts, asked, strict=True)
         ]
         length = batching.row_length(max(map(len, texts)), self.length)
         function = functools.partial(_next_token_log_probabilities, self.model)

@@ -1,4 +1,4 @@
-"""K-MASK and K-Replace: pure functions of a key and a row, with static shapes. Map them by vmap."""
+"""K-MASK and K-Replace. Each corrupts one row, with static shapes; use `vmap` for a batch."""
 
 from collections.abc import Collection
 from fractions import Fraction
@@ -25,12 +25,12 @@ class Vocabulary(NamedTuple):
         return cls(*map(jnp.asarray, (mask_id, np.flatnonzero(is_ordinary), is_ordinary)))
 
     def ordinary(self, row: Row) -> Bool[Array, "*batch length"]:
-        """Tokens that are neither special nor padding."""
+        """Marks the tokens that are neither special nor padding."""
         return self.is_ordinary[row.tokens] & (row.segments > 0)
 
 
 class Lookups(NamedTuple):
-    """Arrays that every step reads. They are its arguments, not constants compiled into it."""
+    """Arrays that every step reads. They are passed as arguments, so they are not compiled in."""
 
     vocabulary: Vocabulary
     table: Table
@@ -44,7 +44,7 @@ class Corrupted(NamedTuple):
 def k_mask(
     key: PRNGKeyArray, row: Row, vocabulary: Vocabulary, ratio: float, span_probability: float
 ) -> Corrupted:
-    """Masks spans and single tokens by RoBERTa's 80/10/10 rule, drawn once for a whole span."""
+    """Masks spans and single tokens by RoBERTa's 80/10/10 rule, with one draw for a whole span."""
     selection_key, rule_key, token_key = jax.random.split(key, 3)
     span_ids, length = jnp.asarray(row.span_ids), len(row.tokens)
     selection = select(selection_key, vocabulary.ordinary(row), span_ids, ratio, span_probability)
@@ -64,7 +64,7 @@ def k_replace(
     span_probability: float,
     max_span_share: float = 1.0,
 ) -> Corrupted:
-    """Gives spans the name of another entity of their class, and single tokens a random token."""
+    """Replaces spans by the name of another entity of their class, and single tokens at random."""
     selection_key, name_key, token_key = jax.random.split(key, 3)
     length = len(row.tokens)
     max_spans = None
@@ -79,12 +79,12 @@ def k_replace(
 
 
 def replaceable_spans(row: Row) -> Int[Array, " length"]:
-    """`row.span_ids`, without the spans for which the table has no other entity."""
+    """Returns `row.span_ids`, with -1 for spans for which the table has no other entity."""
     return jnp.where(jnp.asarray(row.span_classes)[row.span_ids] >= 0, row.span_ids, -1)
 
 
 def fake_names(key: PRNGKeyArray, row: Row, table: Table) -> Int[Array, " length"]:
-    """The row with every replaceable span replaced."""
+    """Returns the row's tokens with every replaceable span replaced by another entity's name."""
     row, table = jax.tree.map(jnp.asarray, (row, table))
     if not len(table.entities):
         return row.tokens
@@ -95,7 +95,7 @@ def fake_names(key: PRNGKeyArray, row: Row, table: Table) -> Int[Array, " length
 
 
 def _other_names(key: PRNGKeyArray, table: Table, row: Row) -> Int[Array, " spans"]:
-    """For each span, the name in a random mention of its class that is not of its own entity."""
+    """Draws a name for each span from the mentions of the other entities in its class."""
     classes, entities = row.span_classes, row.span_entities
     first, end = table.class_starts[classes], table.class_starts[classes + 1]
     own_first, own_end = _bisect(table.entities, jnp.stack([entities, entities + 1]), first, end)
@@ -107,7 +107,7 @@ def _other_names(key: PRNGKeyArray, table: Table, row: Row) -> Int[Array, " span
 
 
 def _bisect(ascending: ArrayLike, values: ArrayLike, low: ArrayLike, high: ArrayLike) -> Array:
-    """`bisect.bisect_left` for many values at once, each between bounds of its own."""
+    """Does `bisect.bisect_left` for many values at once, each with its own `low` and `high`."""
     ascending, values = jnp.asarray(ascending), jnp.asarray(values)
 
     def halve(_: int, bounds: tuple[Array, Array]) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""The job of continued pre-training: a corpus and a model in, an export out."""
+"""The pre-training job: trains an existing model further on a corpus, and exports it."""
 
 from data_prep.corpus import Corpus
 from kgplm_jax import inputs

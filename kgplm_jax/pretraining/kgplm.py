@@ -2,7 +2,7 @@
 
 Eq. 2   L_Gen                  generator_loss
 Eq. 3   L_Disc                 discriminator_loss
-Eq. 4   L_Gen + λ · L_Disc     KgPLMTask.loss_weights, by which the step sums the two
+Eq. 4   L_Gen + λ · L_Disc     KgPLMTask.loss_weights (the training step computes the sum)
 Eq. 5   p(replaced)            models.heads.Discriminator
 """
 
@@ -37,26 +37,26 @@ class CorruptedBatch(NamedTuple):
 
 @dataclass(frozen=True)
 class PretrainingTask:
-    """The base of the objectives in `objectives.py`. A subclass adds the members of `step.Task`."""
+    """Base class of the objectives in `objectives.py`. Subclasses implement `step.Task`."""
 
     objective: ObjectiveConfig
 
     @property
     def passes(self) -> int:
-        """How often the encoder reads a row in one step."""
+        """The number of times that the encoder reads each row in one step."""
         return 1
 
     @property
     def trains_discriminator(self) -> bool:
-        """If it does not, that head no longer fits the encoder and is not exported."""
+        """If False, the discriminator head is not exported, as it no longer fits the encoder."""
         return False
 
     def with_heads(self, model: KgPLM, seed: int) -> KgPLM:
-        """The model with any heads that only this objective has."""
+        """Returns the model with any extra heads that this objective needs."""
         return model
 
     def flops(self, sizes: Architecture, length: int) -> float:
-        """The FLOPs of a step, for each position."""
+        """Returns the FLOPs of a training step per token position."""
         return sizes.pass_flops(length, self.objective.mask_ratio)
 
 
@@ -72,7 +72,7 @@ class KgPLMTask(PretrainingTask):
 
     @property
     def loss_weights(self) -> dict[str, float]:
-        """Eq. 4. A pass with nothing to predict, or with no weight, is not run."""
+        """The weights of Eq. 4. A loss with no weight or nothing to predict is not computed."""
         weights = {
             "generator_loss": float(self.objective.mask_ratio > 0),
             "discriminator_loss": self.objective.discriminator_weight,
@@ -91,6 +91,8 @@ class KgPLMTask(PretrainingTask):
         self, rows: Row, keys: PRNGKeyArray, lookups: Lookups
     ) -> tuple[CorruptedBatch, dict[str, Array]]:
         objective = self.objective
+        ratio, span_probability = objective.replace_ratio, objective.replace_span_probability
+        replace_settings = ratio, span_probability, objective.max_replaced_span_share
 
         def corrupt(lookups: Lookups, row: Row, key: PRNGKeyArray) -> CorruptedBatch:
             vocabulary, table = lookups
@@ -98,18 +100,10 @@ class KgPLMTask(PretrainingTask):
             masked = k_mask(
                 mask_key, row, vocabulary, objective.mask_ratio, objective.mask_span_probability
             )
-            replaced = k_replace(
-                replace_key,
-                row,
-                vocabulary,
-                table,
-                objective.replace_ratio,
-                objective.replace_span_probability,
-                objective.max_replaced_span_share,
-            )
+            replaced = k_replace(replace_key, row, vocabulary, table, *replace_settings)
             return CorruptedBatch(row, vocabulary.ordinary(row), masked, replaced, sample_key)
 
-        # Selection has a loop, and the devices need not agree on when it ends.
+        # Selection runs a while loop. On its own rows, each device can end that loop by itself.
         examples = sharding.on_own_rows(jax.vmap(corrupt, (None, 0, 0)), lookups)(rows, keys)
         return examples, {
             "generator_loss": examples.masked.selection.tokens.sum(),
@@ -125,7 +119,7 @@ class KgPLMTask(PretrainingTask):
         tokens = examples.rows.tokens
         if "generator_loss" in self.loss_weights:
             rows, masked = examples.rows, examples.masked
-            # The vocabulary is projected at the masked 15% only: a quarter of a pass is saved.
+            # Computing logits only at the masked 15% of positions saves a quarter of the pass.
             positions = picks(masked, self.objective.mask_ratio)
             hidden = model.encoder(masked.tokens, rows.segments, generator_seeds, positions)
             logits = model.predict(hidden)
@@ -139,7 +133,7 @@ class KgPLMTask(PretrainingTask):
 
 
 def picks(masked: Corrupted, ratio: float) -> Picks:
-    """The selected positions, as many as a full row's budget. Unused picks point past the row."""
+    """Returns `budget(ratio, length)` selected positions per row, padded with `length`."""
     length = masked.tokens.shape[1]
     positions = jnp.sort(jnp.where(masked.selection.tokens, jnp.arange(length), length))
     return positions[:, : budget(ratio, length)]
@@ -148,15 +142,15 @@ def picks(masked: Corrupted, ratio: float) -> Picks:
 def generator_loss(
     logits: Float[Array, "batch picks vocabulary"], rows: Row, positions: Picks
 ) -> Metrics:
-    """L_Gen (Eq. 2), and the accuracy inside and outside spans."""
+    """Returns L_Gen (Eq. 2), and the accuracy inside and outside spans."""
     targets = jnp.take_along_axis(rows.tokens, positions, axis=1, mode="clip")
-    losses, right = cross_entropy(logits, targets)
+    losses, correct = cross_entropy(logits, targets)
     used = positions < rows.tokens.shape[1]
     in_span = jnp.take_along_axis(rows.span_ids, positions, axis=1, mode="clip") >= 0
     return {
         "generator_loss": Mean.of(losses, used),
-        "generator_span_accuracy": Mean.of(right, used & in_span),
-        "generator_other_accuracy": Mean.of(right, used & ~in_span),
+        "generator_span_accuracy": Mean.of(correct, used & in_span),
+        "generator_other_accuracy": Mean.of(correct, used & ~in_span),
     }
 
 
@@ -166,20 +160,20 @@ def with_samples(
     positions: Picks,
     vocabulary: Vocabulary,
 ) -> Int[Array, "batch length"]:
-    """The original rows with the generator's samples at the masked positions (section 3.4)."""
+    """Returns the original rows with the generator's samples at the masks (section 3.4)."""
 
-    def recover(key: PRNGKeyArray, tokens: Array, logits: Array, positions: Array) -> Array:
+    def fill(key: PRNGKeyArray, tokens: Array, logits: Array, positions: Array) -> Array:
         samples = sample(key, logits, vocabulary.is_ordinary)
         return tokens.at[positions].set(samples, mode="drop")
 
     logits = jax.lax.stop_gradient(logits)
-    return jax.vmap(recover)(examples.sample_keys, examples.rows.tokens, logits, positions)
+    return jax.vmap(fill)(examples.sample_keys, examples.rows.tokens, logits, positions)
 
 
 def discriminator_loss(
     model: KgPLM, examples: CorruptedBatch, tokens: Int[Array, "batch length"], seeds: Seeds | None
 ) -> Metrics:
-    """L_Disc (Eq. 3), and how well replaced spans are told from untouched ones."""
+    """Returns L_Disc (Eq. 3), the token accuracy, and the AUC of replaced against intact spans."""
     rows, ordinary = examples.rows, examples.ordinary
     logits = model.discriminator(model.encoder(tokens, rows.segments, seeds))
     changed = tokens != rows.tokens

@@ -1,4 +1,4 @@
-"""The table of pre-training objectives, by `objective.scheme`. It imports no JAX."""
+"""The pre-training objectives that `objective.scheme` can name. Does not import JAX."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -7,7 +7,7 @@ from data_prep.common.errors import UserError
 
 
 class Objective(NamedTuple):
-    """Both functions take the `objective` settings."""
+    """One objective. `check` and `idle_keys` are called with the `objective` settings."""
 
     task: str  # "module:Class" of a `kgplm.PretrainingTask`
     check: Callable[[Any], None] = lambda config: None  # raises UserError for unusable settings

@@ -10,10 +10,10 @@ _GROUP = 512
 def sample(
     key: PRNGKeyArray, logits: Float[Array, "picks vocabulary"], allowed: Bool[Array, " vocabulary"]
 ) -> Int[Array, " picks"]:
-    """A token for each pick, at temperature 1, from the `allowed` ones.
+    """Samples one of the `allowed` tokens at each position, at temperature 1.
 
-    A group of tokens is drawn by its total probability, and then a token within it. That is the
-    same distribution as one draw over all, for a hundredth of the random numbers.
+    It first draws a group of tokens by their total probability, then a token in that group. This
+    gives the same distribution as a single draw, with a hundredth of the random numbers.
     """
     picks, size = logits.shape
     group_key, token_key = jax.random.split(key)

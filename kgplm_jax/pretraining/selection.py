@@ -1,13 +1,13 @@
-"""Which tokens of a row K-MASK and K-Replace select (the paper's sections 3.2 and 3.3).
+"""Selects the tokens that K-MASK and K-Replace corrupt (the paper's sections 3.2 and 3.3).
 
-The paper's loop: until the budget is spent, a coin picks an unused span or an unused single token.
-A span that does not fit, or that holds a token already selected, is skipped.
+The paper loops until the budget is spent: a coin flip picks an unused span or an unused single
+token. A span is skipped if it exceeds the budget or contains a token that is already selected.
 
-We get the same distribution without a turn for each pick. All chance is drawn first: the order of
-the spans, the order of the tokens, and how many single tokens the coin picks before each span.
-Whether a span is taken then depends only on which earlier spans were. So we guess that for all
-spans at once, and correct the guess until it stands. Each round settles at least one more span, and
-a few rounds usually settle them all.
+We get the same distribution without one iteration per pick. All random numbers are drawn first: the
+order of the spans, the order of the tokens, and the number of single tokens before each span.
+Whether a span is taken then depends only on which earlier spans were taken. So we guess this for
+all spans at once, and correct the guess until it stops changing. Each round settles at least one
+more span, and a few rounds usually settle them all.
 """
 
 import math
@@ -25,7 +25,7 @@ class Selection(NamedTuple):
 
 
 def budget(ratio: float, tokens: int) -> int:
-    """`ratio` of `tokens`, rounded half up, and at least 1 unless either is 0."""
+    """Returns `ratio * tokens`, rounded half up, and at least 1 unless the product is 0."""
     exact = Fraction(str(ratio)) * tokens
     return max(1, math.floor(exact + Fraction(1, 2))) if exact else 0
 
@@ -38,13 +38,13 @@ def select(
     span_probability: float,
     max_spans: Int[Array, ""] | None = None,
 ) -> Selection:
-    """Selects exactly the budget of one row's ordinary tokens. `span_ids` is -1 outside spans."""
+    """Selects exactly `budget` of a row's ordinary tokens. `span_ids` is -1 outside spans."""
     (length,) = ordinary.shape
     allowed = jnp.array([budget(ratio, n) for n in range(length + 1)])[ordinary.sum()]
     span_draws, token_draws, coin_draws = jax.random.uniform(key, (3, length))
     spanned = ordinary & (span_ids >= 0)
 
-    # From here on, spans are numbered by their turn.
+    # From here on, spans are numbered in the random order in which they are tried.
     exists = jax.ops.segment_sum(spanned.astype(jnp.int32), span_ids, length) > 0
     turns = _ranks(jnp.where(exists, span_draws, 2.0))[span_ids]
     ranks = _ranks(jnp.where(ordinary, token_draws, 2.0))
@@ -55,7 +55,7 @@ def select(
 
     def correct(guess: Array) -> Array:
         spent = singles_before + jnp.cumsum(guess * sizes) - guess * sizes
-        # The order of the tokens passes over those that an earlier span has taken.
+        # Single-token picks skip the tokens that an earlier span has already taken.
         passed_over = (
             (spanned & guess[turns]) & (turns < spans[:, None]) & (ranks < first_ranks[:, None])
         ).sum(1)
@@ -80,7 +80,7 @@ def _ranks(draws: Array) -> Array:
 
 
 def _tails_before_each_head(draws: Array, heads: float) -> Array:
-    """Runs of tails are geometric. One as long as the row has spent any budget."""
+    """Counts the tails before each head. Runs are geometric; a row's length spends any budget."""
     if heads in (0, 1):
         return jnp.full(len(draws), len(draws) * (heads == 0))
     runs = jnp.minimum(jnp.log1p(-draws) / math.log1p(-heads), len(draws))

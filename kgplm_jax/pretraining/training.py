@@ -1,4 +1,4 @@
-"""Puts a corpus, a model and an objective together, and trains."""
+"""Builds the pre-training step from a corpus, a model and an objective, and runs it."""
 
 import dataclasses
 import pkgutil
@@ -56,7 +56,7 @@ def pretrain(
     with hosts.together():
         rows, validation_rows = corpus.rows("train"), batches.validation_rows(corpus, held_out)
         work = validator = workload(config, data, Devices.current(config))
-        if held_out:  # a corpus's spans point into its own table of names
+        if held_out:  # each corpus has its own table of replacement names
             lookups = work.lookups._replace(table=held_out.table())
             validator = dataclasses.replace(work, lookups=lookups)
     task: Any = work.task
@@ -65,10 +65,8 @@ def pretrain(
     if len(validation_rows):
         evaluations.append(validation(validator.trainer, validation_rows, config.train))
     if facts:
-        probe = LamaProbe(facts, source)
-        evaluations.append(
-            Evaluation(lambda model, _: probe.scores(hosts.gather(model)), config.probe.every)
-        )
+        probe, every = LamaProbe(facts, source), config.probe.every
+        evaluations.append(Evaluation(lambda model, _: probe.scores(hosts.gather(model)), every))
 
     def load_model() -> KgPLM:
         model = weights.load(source, work.setup.compute, work.setup.sizes, config.seed)
@@ -76,12 +74,12 @@ def pretrain(
 
     model, results = work.train(load_model, rows, evaluations, workdir)
     export(model, source, workdir, task.trains_discriminator)
-    # If this run was finished before, it may have scored other sets then.
+    # Keep earlier results: if this run had finished before, it may have scored other sets.
     return (workdir.read(workdir.results) or {}) | results
 
 
 def _largest_table() -> replacements.Table:
-    """Shapes alone, for planning without a corpus."""
+    """Returns the shapes of the largest possible table, for planning without a corpus."""
     fields = len(replacements.Table._fields)
     array: Any = jax.ShapeDtypeStruct((replacements.MAX_BYTES // 4 // fields,), np.int32)
     return replacements.Table(*[array] * fields)

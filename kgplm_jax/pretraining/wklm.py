@@ -1,6 +1,6 @@
-"""WKLM (Xiong et al. 2020), the paper's baseline: is this mention true or replaced?
+"""WKLM (Xiong et al. 2020), the paper's baseline: it predicts whether each mention was replaced.
 
-One pass serves that decision and a masked-LM loss outside the mentions.
+The same forward pass also gives a masked-LM loss on the tokens outside the mentions.
 """
 
 from dataclasses import dataclass
@@ -17,19 +17,14 @@ from kgplm_jax.distributed import sharding
 from kgplm_jax.models.dropout import Seeds
 from kgplm_jax.models.heads import KgPLM
 from kgplm_jax.models.layers import Dense, gather
-from kgplm_jax.pretraining.corruption import (
-    Corrupted,
-    Lookups,
-    fake_names,
-    k_mask,
-    replaceable_spans,
-)
+from kgplm_jax.pretraining import corruption
+from kgplm_jax.pretraining.corruption import Corrupted, Lookups, k_mask
 from kgplm_jax.pretraining.kgplm import PretrainingTask, generator_loss, picks
 from kgplm_jax.training.metrics import Auc, Mean, Metrics
 
 
 class WKLM(KgPLM):
-    """Adds a linear decision on the states just before and just after a mention."""
+    """Adds a linear classifier on the hidden states just before and just after a mention."""
 
     own_heads = ("discriminator", "mention")
 
@@ -40,7 +35,7 @@ class WKLM(KgPLM):
 
 
 class Mentions(NamedTuple):
-    """By span number."""
+    """The mentions of a row. Each array is indexed by span id."""
 
     exists: Bool[Array, "*batch spans"]
     first: Int[Array, "*batch spans"]
@@ -50,7 +45,7 @@ class Mentions(NamedTuple):
 
 class MentionBatch(NamedTuple):
     rows: Row
-    seen: Corrupted  # its selection is that of the masks
+    seen: Corrupted  # the model's input; its `selection` marks the masked tokens only
     mentions: Mentions
 
 
@@ -68,12 +63,11 @@ class WKLMTask(PretrainingTask):
     ) -> tuple[MentionBatch, dict[str, Array]]:
         def corrupt(lookups: Lookups, row: Row, key: PRNGKeyArray) -> MentionBatch:
             mask_key, replace_key = jax.random.split(key)
-            # Passed off as padding, mentions are never masked.
+            # Mentions are marked as padding here, so that they are never masked.
             outside = row._replace(segments=row.segments * (row.span_ids < 0))
             masked = k_mask(mask_key, outside, lookups.vocabulary, self.objective.mask_ratio, 0.0)
-            tokens, mentions = replace_mentions(
-                replace_key, row, lookups, self.objective.replace_span_probability
-            )
+            probability = self.objective.replace_span_probability
+            tokens, mentions = replace_mentions(replace_key, row, lookups, probability)
             seen = jnp.where(masked.selection.tokens, masked.tokens, tokens)
             return MentionBatch(row, masked._replace(tokens=seen), mentions)
 
@@ -103,7 +97,7 @@ class WKLMTask(PretrainingTask):
 def replace_mentions(
     key: PRNGKeyArray, row: Row, lookups: Lookups, probability: float
 ) -> tuple[Int[Array, " length"], Mentions]:
-    """Tosses a coin for each mention in turn, but passes over one that follows a replaced one."""
+    """Replaces each mention with `probability`, unless the mention before it was replaced."""
     coin_key, name_key = jax.random.split(key)
     (length,) = row.tokens.shape
     numbers = positions = jnp.arange(length)
@@ -112,13 +106,13 @@ def replace_mentions(
     first = jax.ops.segment_min(positions, span_ids, length).clip(max=length)
     exists, articles = last >= 0, jnp.asarray(row.segments)[last]
 
-    heads = exists & (replaceable_spans(row)[last] >= 0)
-    heads &= jax.random.bernoulli(coin_key, probability, (length,))
-    # Of a run of heads within one article, the first, third, ... are replaced.
-    continues = jnp.roll(heads, 1) & (articles == jnp.roll(articles, 1))
-    chosen = heads & ((numbers - jax.lax.cummax(jnp.where(continues, 0, numbers))) % 2 == 0)
+    drawn = exists & (corruption.replaceable_spans(row)[last] >= 0)
+    drawn &= jax.random.bernoulli(coin_key, probability, (length,))
+    # Of consecutive mentions drawn in one article, the first, third, ... are replaced.
+    continues = jnp.roll(drawn, 1) & (articles == jnp.roll(articles, 1))
+    chosen = drawn & ((numbers - jax.lax.cummax(jnp.where(continues, 0, numbers))) % 2 == 0)
 
-    names = fake_names(name_key, row, lookups.table)
+    names = corruption.fake_names(name_key, row, lookups.table)
     tokens = jnp.where((span_ids >= 0) & chosen[span_ids], names, row.tokens)
     # Another entity may have the very same name.
     fake = jax.ops.segment_sum((tokens != row.tokens).astype(jnp.int32), span_ids, length) > 0

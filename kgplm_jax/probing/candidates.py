@@ -1,4 +1,4 @@
-"""Which tokens compete for a mask. Papers differ here, by five points of P@1 on T-REx."""
+"""The tokens that may fill a mask. Papers differ here, which moves T-REx P@1 by five points."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -13,11 +13,11 @@ from kgplm_jax.probing.settings import RankingConfig
 
 
 class CandidateTokens(NamedTuple):
-    """Each is a flag for every token of the vocabulary."""
+    """Three boolean masks over the vocabulary."""
 
-    ordinary: np.ndarray  # for the pieces of a longer answer
-    listed: np.ndarray  # in ranking.vocabulary; without one, all ordinary tokens
-    whole_answers: np.ndarray  # for an answer of one piece
+    ordinary: np.ndarray  # candidates for each token of a multi-token answer
+    listed: np.ndarray  # the tokens in ranking.vocabulary, or all ordinary ones if it is unset
+    whole_answers: np.ndarray  # candidates for a single-token answer
 
     @classmethod
     def of(cls, source: Pretrained, ranking: RankingConfig) -> "CandidateTokens":
@@ -31,13 +31,13 @@ class CandidateTokens(NamedTuple):
 
 
 def spellings(source: Pretrained) -> list[str]:
-    """Each token's text, without the space before it."""
+    """Returns the text of every token in the vocabulary, without surrounding spaces."""
     each = [[token] for token in range(source.sizes.vocabulary)]
     return [text.strip() for text in source.tokenizer.backend_tokenizer.decode_batch(each)]
 
 
 def stop_words() -> frozenset[str]:
-    """The 326 English stop words of spaCy 3, which LAMA's protocol uses.
+    """Returns the 326 English stop words of spaCy 3, which LAMA's protocol uses.
 
     They are scikit-learn's list with a few changes, so spaCy need not be installed.
     """
@@ -54,12 +54,12 @@ def stop_words() -> frozenset[str]:
 
 def _listed(source: Pretrained, file: Path) -> np.ndarray:
     if not file.is_file():
-        raise UserError(f"ranking.vocabulary: {file} is not a file. Give one with a word a line.")
+        raise UserError(f"ranking.vocabulary: {file} is not a file. List one word per line in it.")
     words = token_ids(source.tokenizer, (" " + line.strip() for _, line in numbered(file)))
     tokens = [ids[0] for word, ids in words.items() if len(ids) == 1 and word.strip()]
     if not tokens:
         raise UserError(
             f"ranking.vocabulary: no line of {file} is one token of {source.name}. "
-            "Give a file with a word a line."
+            "Give a file with one word per line."
         )
     return np.isin(np.arange(source.sizes.vocabulary), tokens)

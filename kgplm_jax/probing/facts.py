@@ -1,4 +1,4 @@
-"""Facts in LAMA's layout: `relations.jsonl`, and a folder for each set with a file a relation."""
+"""Reads facts in LAMA's layout: `relations.jsonl`, a folder per set, and a file per relation."""
 
 import hashlib
 import os
@@ -23,16 +23,16 @@ _FACT_EXAMPLE = '{"sub_label": "Dante", "obj_label": "Florence"}'
 _TYPED_EXAMPLE = '{"[X] was born in [Y].": {"Dante": "Florence"}}'
 _RELATION_EXAMPLE = '{"relation": "P19", "template": "[X] was born in [Y] ."}'
 
-# The paper's names for LAMA's folders. Any other folder gives a set its own name.
+# The paper's names for LAMA's folders. Any other set is named after its folder.
 SET_NAMES = {
     "google_re": "Google-RE",
     "trex": "T-REx",
     "google_re_uhn": "UHN-Google-RE",
     "trex_uhn": "UHN-T-REx",
 }
-# The release also has these. They hold masked sentences, not facts, and the paper leaves them out.
+# These LAMA files hold masked sentences instead of facts, and the paper leaves them out.
 _SENTENCE_SETS = {("conceptnet", "test.jsonl"), ("squad", "test.jsonl")}
-# LAMA keeps these in its code, not in its files.
+# LAMA defines these templates in its code, not in its data files.
 GOOGLE_RE_TEMPLATES = {
     "place_of_birth": "[X] was born in [Y] .",
     "date_of_birth": "[X] (born [Y]).",
@@ -40,7 +40,7 @@ GOOGLE_RE_TEMPLATES = {
 }
 
 Typed = Mapping[str, Mapping[str, str | int]]  # {template: {subject: object}}
-Skipped = dict[str, Counter[str]]  # for each set, by reason
+Skipped = dict[str, Counter[str]]  # {set: {reason: number of skipped facts}}
 
 
 class Fact(NamedTuple):
@@ -50,12 +50,12 @@ class Fact(NamedTuple):
     object: str
 
     def around_answer(self) -> tuple[str, str]:
-        """The statement's text before and after its object."""
+        """Returns the statement's text before the object and after it."""
         before, after = self.template.split("[Y]")
         return before.replace("[X]", self.subject), after.replace("[X]", self.subject)
 
     def spaced_object(self) -> str:
-        """The object as a tokenizer meets it in the statement: with the space before it, if any."""
+        """Returns the object with the space that precedes it in the statement, if there is one."""
         return " " + self.object if " [Y]" in self.template else self.object
 
 
@@ -106,7 +106,7 @@ def by_relation(facts: Iterable[Fact]) -> dict[str, list[Fact]]:
 
 
 def read_facts(path: PathLike) -> Facts:
-    """Reads a folder, or any of its sets or files."""
+    """Reads the facts in a LAMA folder, in one of its sets, or in single files."""
     facts = Facts(str(path))
     files = [file for file in expand(path, [".jsonl"]) if file.name.lower() != RELATIONS]
     folders = [file.absolute().parent.resolve() for file in files]
@@ -125,7 +125,7 @@ def read_facts(path: PathLike) -> Facts:
 
 
 def _set_names(folders: set[Path]) -> dict[Path, str]:
-    """Sets that would share a name are told apart by the folders above them: `taught/T-REx`."""
+    """Names each folder's set. Equal names get their parent folders as prefix: `taught/T-REx`."""
     names = {folder: SET_NAMES.get(folder.name.lower(), folder.name) for folder in folders}
     for folder, name in (plain := dict(names)).items():
         if len(namesakes := [other for other in folders if plain[other] == name]) > 1:
@@ -135,7 +135,7 @@ def _set_names(folders: set[Path]) -> dict[Path, str]:
 
 
 def typed_facts(typed: Typed) -> Facts:
-    """Facts written in Python, as one set whose relations are numbered."""
+    """Converts `{template: {subject: object}}` to one set, with relations numbered from 1."""
     try:
         typed = msgspec.convert(typed, dict[str, dict[str, str | int]])
     except msgspec.ValidationError as error:
@@ -151,22 +151,20 @@ def typed_facts(typed: Typed) -> Facts:
 
 
 def write_facts(typed: Typed, folder: Path) -> Path:
-    """Saves facts written in Python in LAMA's layout."""
+    """Saves `{template: {subject: object}}` in LAMA's layout, and returns the set's folder."""
     members, encoder = typed_facts(typed).distinct(), msgspec.json.Encoder()
     templates = {fact.relation: fact.template for fact in members}
     (folder / OWN_SET).mkdir(parents=True)
     listing = [_RelationRecord(*pair) for pair in templates.items()]
     (folder / OWN_SET / RELATIONS).write_bytes(encoder.encode_lines(listing))
-    for name in templates:
-        lines = [
-            _FactRecord(fact.subject, fact.object) for fact in members if fact.relation == name
-        ]
+    for name, facts in by_relation(members).items():
+        lines = [_FactRecord(fact.subject, fact.object) for fact in facts]
         (folder / OWN_SET / f"{name}.jsonl").write_bytes(encoder.encode_lines(lines))
     return folder / OWN_SET
 
 
 def holds_facts(path: PathLike) -> bool:
-    """Whether `path` is in LAMA's layout, and not a file of sentences."""
+    """Returns True if `path` holds facts in LAMA's layout, and False if it holds sentences."""
 
     def is_facts(file: Path) -> bool:
         first = next((line for _, line in numbered(file) if line.strip()), "")
@@ -185,7 +183,7 @@ def holds_facts(path: PathLike) -> bool:
 
 
 def tidy(text: str) -> str:
-    """Text pasted from a page has no-break spaces, which a tokenizer takes for other tokens."""
+    """Strips `text` and replaces no-break spaces, which pasted text has and which change tokens."""
     return text.replace("\xa0", " ").strip()
 
 
@@ -200,12 +198,11 @@ def _label(value: str | int, place: str) -> str:
 
 
 def _relation(file: Path) -> tuple[str, str]:
-    """The name and the template that the nearest `relations.jsonl` gives a file."""
+    """Returns the name and template of a file's relation, from the nearest `relations.jsonl`."""
     stem = re.sub(r"_test$", "", file.stem, flags=re.IGNORECASE)
     own = file.absolute().parent.resolve()
-    listings = [
-        f for each in (own, own.parent) for f in each.glob("*") if f.name.lower() == RELATIONS
-    ]
+    nearby = [*own.glob("*"), *own.parent.glob("*")]
+    listings = [path for path in nearby if path.name.lower() == RELATIONS]
     for listing in listings:
         templates = _templates(listing)
         if found := templates.get(file.stem.lower()) or templates.get(stem.lower()):
@@ -218,7 +215,7 @@ def _relation(file: Path) -> tuple[str, str]:
 
 
 def _templates(listing: Path) -> dict[str, tuple[str, str]]:
-    """Each relation's name and template, by its name in lower case."""
+    """Returns `{relation name in lower case: (name, template)}`."""
     templates: dict[str, tuple[str, str]] = {}
     for place, line in records(listing, _RelationRecord, _RELATION_EXAMPLE):
         name = str(line.relation).strip()

@@ -1,4 +1,4 @@
-"""The job of the LAMA probe: facts and a model in; scores, a chart and the answers out."""
+"""The LAMA job: probes a model with facts, and writes scores, a chart and the predictions."""
 
 from pathlib import Path
 

@@ -22,13 +22,13 @@ TOP = 10
 class Prediction(NamedTuple):
     prediction: str
     right: bool
-    pieces: int
-    rank: int | None  # of an answer of one piece, if it is a candidate
-    top: list[tuple[str, float]]  # for an answer of one piece: the best, with their probabilities
+    pieces: int  # the number of tokens in the answer
+    rank: int | None  # the rank of a single-token answer, if it is a candidate
+    top: list[tuple[str, float]]  # for a single-token answer: the best (token, probability) pairs
 
 
 class LamaProbe:
-    """Facts as questions for one tokenizer. Each is asked once, however many sets hold it."""
+    """Turns facts into masked texts and scores a model on them. A repeated fact is asked once."""
 
     def __init__(
         self, facts: Facts, source: Pretrained, candidates: CandidateTokens | None = None
@@ -44,26 +44,26 @@ class LamaProbe:
             for before, after in [fact.around_answer()]
         )
         asked = dict(zip(distinct, masked_texts.with_masks(source.tokenizer, gaps), strict=True))
-        faults = {fact: self._fault(question) for fact, question in asked.items()}
-        self.questions = {fact: each for fact, each in asked.items() if not faults[fact]}
+        skip_reasons = {fact: self._skip_reason(question) for fact, question in asked.items()}
+        self.questions = {fact: each for fact, each in asked.items() if not skip_reasons[fact]}
 
         self.skipped = copy.deepcopy(facts.skipped)
         sets = defaultdict(list)
         for name, members in facts.sets.items():
             for fact in members:
-                if fault := faults[fact]:
-                    self.skipped[name][fault] += 1
+                if reason := skip_reasons[fact]:
+                    self.skipped[name][reason] += 1
                 else:
                     sets[name if len(asked[fact].answer) == 1 else f"{name}*"].append(fact)
         if not sets:
-            reasons = ", ".join(sorted({str(fault) for fault in faults.values()}))
+            reasons = ", ".join(sorted({str(reason) for reason in skip_reasons.values()}))
             raise UserError(
-                f"No fact in {facts.path} can be put to {source.name} ({reasons}). "
+                f"No fact in {facts.path} can be used with {source.name} ({reasons}). "
                 "Give shorter facts, with answers that its vocabulary can spell."
             )
         self.sets = {name: sets[name] for name in sorted(sets, key=lambda n: (n.endswith("*"), n))}
 
-    def _fault(self, question: masked_texts.MaskedText) -> str | None:
+    def _skip_reason(self, question: masked_texts.MaskedText) -> str | None:
         answer = list(question.answer)
         if len(question.tokens) > self.source.sizes.max_length:
             return "too_long"
@@ -84,12 +84,12 @@ class LamaProbe:
         return self.rank(model, fill_mask.at_masks(model, self.questions.values(), caption))
 
     def rank(self, model: KgPLM, states: fill_mask.States) -> dict[Fact, Prediction]:
-        """The cheap half of `answers`, and all that a ranking convention changes."""
+        """Ranks the candidates at the masks. Only this cheap step depends on `ranking`."""
         asked = self.questions.values()
-        whole = {each: states[each] for each in asked if len(each.answer) == 1}
-        split = {each: states[each] for each in asked if len(each.answer) > 1}
-        filled = fill_mask.rank(model, whole, self.candidates.whole_answers, TOP)
-        filled |= fill_mask.rank(model, split, self.candidates.ordinary, TOP)
+        single = {each: states[each] for each in asked if len(each.answer) == 1}
+        multiple = {each: states[each] for each in asked if len(each.answer) > 1}
+        filled = fill_mask.rank(model, single, self.candidates.whole_answers, TOP)
+        filled |= fill_mask.rank(model, multiple, self.candidates.ordinary, TOP)
         return {fact: self._answer(filled[each]) for fact, each in self.questions.items()}
 
     def report(self, answers: Mapping[Fact, Prediction]) -> Report:
@@ -120,12 +120,12 @@ class LamaProbe:
             text = self.source.tokenizer.decode(filled.best[:, 0].tolist()).strip()
             return Prediction(text, right, len(ranks), None, [])
         best = zip(filled.best[0].tolist(), filled.probabilities[0].tolist(), strict=True)
-        top = [(self._spellings[token], round(chance, 6)) for token, chance in best if chance > 0]
+        top = [(self._spellings[token], round(p, 6)) for token, p in best if p > 0]
         return Prediction(top[0][0] if top else "", right, 1, ranks[0] or None, top)
 
 
 def score(facts: Iterable[Fact], answers: Mapping[Fact, Prediction]) -> dict[str, Any]:
-    """Scores in percent, as means over relations. P@10 and MRR need answers of one piece."""
+    """Returns percentages averaged over relations. P@10 and MRR need single-token answers."""
     groups = [[answers[fact] for fact in members] for members in by_relation(facts).values()]
     measures = {"p_at_1": lambda answer: answer.right}
     if all(answer.pieces == 1 for group in groups for answer in group):

@@ -13,7 +13,7 @@ MOST_RELATIONS = 100
 
 @matplotlib.rc_context(STYLE)
 def draw(runs: Mapping[str, list[RelationScores]]) -> Chart:
-    """P@1 of each relation, a bar for each run. Answers of several pieces get their own panel."""
+    """Draws P@1 by relation, with one bar per run. Multi-token answers get their own panel."""
     tables = [without_subsets(rows) for rows in runs.values()]
     everything = [row for rows in tables for row in rows]
     templates: dict[tuple[str, str], str] = {}
@@ -39,9 +39,7 @@ def draw(runs: Mapping[str, list[RelationScores]]) -> Chart:
         axes.set_title(f"Answers of {'several pieces' if starred else 'one piece'}")
         axes.set(xlabel="P@1 (%)", xlim=(0, 110), ylim=(len(lines) - 0.5, -0.5))
         axes.grid(axis="x")
-    labels = [
-        shorten(f"{name} {relation}:  {templates[name, relation]}") for name, relation in lines
-    ]
+    labels = [shorten(f"{name} {rel}:  {templates[name, rel]}") for name, rel in lines]
     grid[0].set_yticks(range(len(lines)), labels)
     keys = [Patch(color=f"C{number}") for number in range(len(runs))]
     cut = f"The first {len(lines)} of {len(templates)}" if len(lines) < len(templates) else None

@@ -1,4 +1,4 @@
-"""What a probe found: its tables, and its files in a workdir. No JAX here."""
+"""The results of a probe, as tables and as files in a workdir. Does not import JAX."""
 
 import csv
 import io
@@ -49,12 +49,12 @@ class Report(Shown):
         return Group(self._scores(), *map(literal, describe_skips(self.skipped)))
 
     def _scores(self) -> Table:
-        beside = any(name in published.LAMA_FACTS for name in self.results)
-        theirs = ["Paper:\nfacts", "RoBERTa\nbase", "KgPLM_T", "KgPLM_P"] if beside else []
-        table = numbers_table(["Set"], ["Facts", "P@1", "P@10", "MRR", *theirs])
+        in_paper = any(name in published.LAMA_FACTS for name in self.results)
+        paper_columns = ["Paper:\nfacts", "RoBERTa\nbase", "KgPLM_T", "KgPLM_P"] if in_paper else []
+        table = numbers_table(["Set"], ["Facts", "P@1", "P@10", "MRR", *paper_columns])
         table.title = literal(self.model, "bold")
         if any(name.endswith("*") for name in self.results):
-            table.caption = "* answers of several pieces"
+            table.caption = "* answers of several tokens"
         for name, scores in self.results.items():
             ours = [_percent(scores.get(key)) for key in ("p_at_1", "p_at_10", "mrr")]
             paper = [literal(figure, "dim") for figure in _in_the_paper(name)]
@@ -62,13 +62,12 @@ class Report(Shown):
         return table
 
     def by_relation(self) -> Table:
-        """The sets without their UHN subsets, which `relations` has too."""
+        """Returns a table with a row per relation. Unlike `relations`, it omits the UHN subsets."""
         table = numbers_table(["Set", "Relation", "Template"], ["Facts", "P@1", "P@10", "MRR"])
         for row in without_subsets(self.relations):
             names = map(literal, (row.set, row.relation, row.template))
-            table.add_row(
-                *names, str(row.facts), *map(_percent, (row.p_at_1, row.p_at_10, row.mrr))
-            )
+            scores = map(_percent, (row.p_at_1, row.p_at_10, row.mrr))
+            table.add_row(*names, str(row.facts), *scores)
         return table
 
     def files(self) -> dict[str, Any]:
@@ -79,7 +78,7 @@ class Report(Shown):
 
 
 def read_relations(folder: Path) -> list[RelationScores]:
-    """The table by relation that a probe left in its workdir."""
+    """Reads the scores by relation from the workdir of an earlier probe."""
     file = folder.expanduser() / RELATIONS_FILE
     if not file.is_file():
         raise UserError(f"baseline: {folder} has no {RELATIONS_FILE}. Give a probe's workdir.")
@@ -92,8 +91,7 @@ def read_relations(folder: Path) -> list[RelationScores]:
 
 
 def without_subsets(relations: list[RelationScores]) -> list[RelationScores]:
-    names = {row.set for row in relations}
-    subsets = {f"UHN-{name}" for name in names}
+    subsets = {f"UHN-{row.set}" for row in relations}
     return [row for row in relations if row.set not in subsets]
 
 

@@ -2,23 +2,19 @@
 
 from typing import Annotated, Literal
 
-from kgplm_jax.config import (
-    ModelName,
-    Section,
-    means,
-)
+from kgplm_jax.config import ModelName, Section, means
 
 
 class LamaData(Section, frozen=True):
-    path: Annotated[str, means("facts in LAMA's layout: the folder, a set or a file")] = ""
+    path: Annotated[str, means("facts in LAMA's layout: a folder, one set or one file")] = ""
     uhn: Annotated[bool, means("add the UHN subsets of T-REx and Google-RE if missing")] = True
 
 
 class RankingConfig(Section, frozen=True):
     stop_words: Annotated[
-        Literal["drop", "keep"], means("whether they compete with an answer of one piece")
+        Literal["drop", "keep"], means("whether stop words are candidates for one-token answers")
     ] = "drop"
-    vocabulary: Annotated[str, means("a file of the only words that compete, one a line")] = ""
+    vocabulary: Annotated[str, means("a file that lists the candidate words, one per line")] = ""
 
 
 class LamaSettings(Section, frozen=True, tag_field="job", tag="lama"):

@@ -32,14 +32,14 @@ _NOUNS = {
 
 
 def complete(facts: Facts, bert: str = BERT) -> None:
-    """Gives LAMA's own sets their UHN subsets: from the folder beside theirs, or else derived."""
+    """Adds the UHN subsets of LAMA's sets. Reads them from `<folder>_UHN`, or else derives them."""
     for name in SETS:
         if name in facts.sets and f"UHN-{name}" not in facts.sets:
             folders = {file: file.absolute().parent for file in facts.files[name]}
-            twins = [Path(f"{folder}_UHN", file.name) for file, folder in folders.items()]
-            if all(twin.is_file() for twin in twins):
-                for twin in twins:
-                    facts.add(f"UHN-{name}", twin)
+            uhn_files = [Path(f"{folder}_UHN", file.name) for file, folder in folders.items()]
+            if all(uhn_file.is_file() for uhn_file in uhn_files):
+                for uhn_file in uhn_files:
+                    facts.add(f"UHN-{name}", uhn_file)
             else:
                 facts.sets[f"UHN-{name}"] = derive(facts.sets[name], bert)
 
@@ -62,7 +62,7 @@ def _prompts(fact: Fact) -> list[str]:
 
 
 def _guesses(prompts: set[str], bert: str) -> dict[str, list[str]]:
-    """BERT's best words for each prompt. Cached by prompt, so any part of LAMA can use them."""
+    """Returns BERT's top words for each prompt. Caching per prompt serves any subset of LAMA."""
     folder = cache.folder()
     file = folder / f"uhn-{hashlib.sha256(bert.encode()).hexdigest()[:16]}.json"
     try:
@@ -79,9 +79,8 @@ def _guesses(prompts: set[str], bert: str) -> dict[str, list[str]]:
 
 def _ask(prompts: list[str], source: Pretrained) -> dict[str, list[str]]:
     tokenizer = source.tokenizer
-    asked = masked_texts.with_masks(
-        tokenizer, ((text, (tokenizer.mask_token_id,), " .") for text in prompts)
-    )
+    gaps = ((text, (tokenizer.mask_token_id,), " .") for text in prompts)
+    asked = masked_texts.with_masks(tokenizer, gaps)
     fitting = [each for each in asked if len(each.tokens) <= source.sizes.max_length]
     everything = np.arange(source.sizes.vocabulary) < len(tokenizer)
     filled = fill_mask.fill(weights.load(source), fitting, everything, _TOP, "Names")

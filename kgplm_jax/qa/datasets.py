@@ -1,6 +1,6 @@
-"""A file of questions, tokenised once on all cores, and kept on disk as two Arrow tables.
+"""Tokenizes a file of questions once, on all cores, and caches it as two Arrow tables.
 
-The tables are memory-mapped, and hold each context once, whatever the windows' length.
+The tables are memory-mapped. They store each context once, whatever the window length is.
 """
 
 import hashlib
@@ -21,26 +21,26 @@ from data_prep.common.errors import UserError
 from data_prep.common.files import atomic_folder
 from kgplm_jax.qa.files import ENDINGS, Passage, QuestionFile
 
-_VERSION = 1  # of the cache; raise it when reading or tokenising changes
-_PASSAGES_AT_ONCE = 256
-_HALVING_SEED = b"42"  # not the run's, so that all runs report on the same half
+_VERSION = 1  # of the cache format; increase it when reading or tokenizing changes
+_BATCH_PASSAGES = 256
+_HALVING_SEED = b"42"  # fixed, so that all runs report on the same half of a dev set
 
-_PIECES = pa.list_(pa.int32())
+_INTS = pa.list_(pa.int32())
 _PASSAGES = pa.schema(
-    {"context": pa.large_string(), "tokens": _PIECES, "starts": _PIECES, "ends": _PIECES}
+    {"context": pa.large_string(), "tokens": _INTS, "starts": _INTS, "ends": _INTS}
 )
 _QUESTIONS = pa.schema(
     {
         "id": pa.string(),
         "answers": pa.list_(pa.string()),
-        "tokens": _PIECES,
+        "tokens": _INTS,
         "size": pa.int32(),
         "passage": pa.int32(),
         "passage_size": pa.int32(),
-        "first": pa.int32(),  # the answer's pieces, inclusive; -1 if it has no place
+        "first": pa.int32(),  # the answer's first and last token; -1 if it is not located
         "last": pa.int32(),
         "has_answer": pa.bool_(),
-        "selects": pa.bool_(),  # in the half of a dev set by which weights are chosen
+        "selects": pa.bool_(),  # True in the half of a dev set that selects the best weights
     }
 )
 
@@ -68,12 +68,12 @@ class QuestionSet:
         return len(self.questions)
 
     def column(self, name: str) -> np.ndarray:
-        """A value for each question."""
+        """Returns a column of the questions table, with one value per question."""
         return self.questions[name].to_numpy()
 
     @property
     def faults(self) -> dict[str, int]:
-        """The questions that something is wrong with, by reason."""
+        """The number of faulty questions, by reason."""
         empty, has_answer = self.column("passage_size") == 0, self.column("has_answer")
         expects_answer = self.notes.has_answers and not self.notes.has_unanswerable
         counts = {
@@ -86,7 +86,7 @@ class QuestionSet:
 
 
 def read_sets(pattern: str, pretrained_tokenizer: Any, training: bool = False) -> list[QuestionSet]:
-    """A set for each file, named after it."""
+    """Returns one set for each file that matches `pattern`, named after the file."""
     backend = tokenizer.for_plain_text(pretrained_tokenizer)
     files = paths.of_split(pattern, ENDINGS, paths.TRAIN if training else paths.DEV)
     return [_cached(file, name, backend) for name, file in paths.named(files).items()]
@@ -130,18 +130,18 @@ def _build(file: QuestionFile, backend: Any, folder: Path) -> None:
 
 def _tokenized(passages: Iterable[Passage], backend: Any) -> Iterator[tuple[Any, Any]]:
     numbered = enumerate(passages)
-    while batch := list(itertools.islice(numbered, _PASSAGES_AT_ONCE)):
+    while batch := list(itertools.islice(numbered, _BATCH_PASSAGES)):
         texts = [passage.context for _, passage in batch]
         texts += [question.text for _, passage in batch for question in passage.questions]
         encoded = backend.encode_batch(texts, add_special_tokens=False)
-        asked = (each.ids for each in encoded[len(batch) :])
+        question_tokens = (each.ids for each in encoded[len(batch) :])
         passage_rows, question_rows = [], []
         for (number, passage), context in zip(batch, encoded, strict=False):
             starts, ends = np.array(context.offsets, np.int32).reshape(-1, 2).T
             passage_rows.append((passage.context, context.ids, starts, ends))
             size = len(starts) if passage.context.strip() else 0
             selects = hashlib.sha256(_HALVING_SEED + passage.context.encode()).digest()[0] < 128
-            for question, tokens in zip(passage.questions, asked, strict=False):
+            for question, tokens in zip(passage.questions, question_tokens, strict=False):
                 start, end = question.place or (0, 0)
                 first, last = ends.searchsorted(start, "right"), starts.searchsorted(end) - 1
                 place = (first, last) if first <= last else (-1, -1)

@@ -1,4 +1,4 @@
-"""From the logits of a question's windows to its answer."""
+"""Finds each question's answer from the start and end logits of its windows."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -17,11 +17,11 @@ from kgplm_jax.qa.scoring import PredictedAnswer
 from kgplm_jax.qa.settings import ReadingConfig
 from kgplm_jax.qa.windows import PairTemplate, Window, Windows
 
-_TOP = 20  # starts and ends of a window
+_TOP = 20  # how many of a window's best start and end positions are tried
 _QUESTIONS_AT_ONCE = 4096
 
 Logits = Float[np.ndarray, "tokens 2"]
-Read = Callable[[Sequence[Window]], Iterator[tuple[int, Logits]]]  # in any order, with its number
+Read = Callable[[Sequence[Window]], Iterator[tuple[int, Logits]]]  # (index, logits), in any order
 
 
 class _AnswerSpan(NamedTuple):
@@ -31,7 +31,7 @@ class _AnswerSpan(NamedTuple):
 
 
 def reading_with(model: QAModel, length: int, mesh: Mesh | None = None) -> Read:
-    """Short windows share a row, so next to nothing is padding."""
+    """Returns a function that computes logits. It packs short windows together to avoid padding."""
 
     def read(windows: Sequence[Window]) -> Iterator[tuple[int, Logits]]:
         longest = max((len(each.tokens) for each in windows), default=0)
@@ -53,7 +53,7 @@ def find(
     reading: ReadingConfig,
     caption: str | None = None,
 ) -> list[PredictedAnswer]:
-    """Each question's best answer, cut from its original text."""
+    """Returns the best answer to each question, as a substring of the original context."""
     windows, found = Windows(questions, template, reading), []
     passages = questions.column("passage")
     with progress.showing(caption, len(windows)) as show:
@@ -65,31 +65,32 @@ def find(
                 logits[numbers[number]] = own
                 show(numbers.start + len(logits))
             for question in block:
-                span, no_answer = _best(windows, question, logits, reading.answer_length)
-                text = _cut(questions, passages[question], span) if span else ""
+                span, no_answer = _best_span(windows, question, logits, reading.answer_length)
+                text = _span_text(questions, passages[question], span) if span else ""
                 found.append(PredictedAnswer(text, no_answer - span.score if span else math.inf))
     return found
 
 
-def _best(
-    windows: Windows, question: int, logits: dict[int, Logits], most: int
+def _best_span(
+    windows: Windows, question: int, logits: dict[int, Logits], max_length: int
 ) -> tuple[_AnswerSpan | None, float]:
-    """The best span of the context, and the lowest score of "no answer" in any window."""
+    """Returns the best span in the context, and the lowest "no answer" score of any window."""
     numbers = range(windows.borders[question], windows.borders[question + 1])
     if not numbers:
         return None, 0.0
     offset, spans = windows.context_start(question), []
     owners = _with_most_context(windows.start[numbers], windows.size[numbers])
-    for nth, number in enumerate(numbers):
+    for index, number in enumerate(numbers):
         start, size = windows.start[number], windows.size[number]
-        as_first, as_last = logits[number][offset : offset + size].T
-        as_first = np.where(owners[start : start + size] == nth, as_first, -np.inf)
-        firsts, lasts = (np.argsort(-each, kind="stable")[:_TOP] for each in (as_first, as_last))
-        # The best start is an end too, so that some span is always valid.
+        start_logits, end_logits = logits[number][offset : offset + size].T
+        start_logits = np.where(owners[start : start + size] == index, start_logits, -np.inf)
+        firsts = np.argsort(-start_logits, kind="stable")[:_TOP]
+        lasts = np.argsort(-end_logits, kind="stable")[:_TOP]
+        # Also try the best start as an end, so that at least one span is valid.
         lasts = np.append(lasts, firsts[0])
-        pieces = lasts - firsts[:, None] + 1
-        scores = as_first[firsts, None] + as_last[lasts]
-        scores = np.where((pieces >= 1) & (pieces <= most), scores, -np.inf)
+        lengths = lasts - firsts[:, None] + 1
+        scores = start_logits[firsts, None] + end_logits[lasts]
+        scores = np.where((lengths >= 1) & (lengths <= max_length), scores, -np.inf)
         i, j = np.unravel_index(scores.argmax(), scores.shape)
         spans.append(_AnswerSpan(float(scores[i, j]), start + firsts[i], start + lasts[j]))
     no_answer = min(float(logits[number][0].sum()) for number in numbers)
@@ -97,19 +98,19 @@ def _best(
 
 
 def _with_most_context(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """For each piece of the context, the window in which it lies farthest from an edge."""
+    """Returns, for each context token, the window in which it is farthest from an edge."""
     best = np.full(starts[-1] + sizes[-1], -1.0)
     owners = np.zeros(len(best), int)
-    for nth, (start, size) in enumerate(zip(starts, sizes, strict=True)):
+    for index, (start, size) in enumerate(zip(starts, sizes, strict=True)):
         own = slice(start, start + size)
         context = np.minimum(np.arange(size), np.arange(size)[::-1]) + 0.01 * size
-        owners[own] = np.where(context > best[own], nth, owners[own])
+        owners[own] = np.where(context > best[own], index, owners[own])
         best[own] = np.maximum(context, best[own])
     return owners
 
 
-def _cut(questions: QuestionSet, passage: int, span: _AnswerSpan) -> str:
-    """A piece may be white space alone, and then the answer is the nearest word."""
+def _span_text(questions: QuestionSet, passage: int, span: _AnswerSpan) -> str:
+    """Returns the text of a span, or the nearest word if the span is only white space."""
     context, starts, ends = (questions.passages[c][passage] for c in ("context", "starts", "ends"))
     text, start, end = context.as_py(), starts[span.first].as_py(), ends[span.last].as_py()
     return text[start:end].strip() or (text[start:].split(None, 1) or text.split()[-1:])[0]

@@ -1,4 +1,4 @@
-"""MRQA's JSON Lines and SQuAD's JSON, told apart by their content."""
+"""Reads MRQA's JSON Lines and SQuAD's JSON. The format is detected from the content."""
 
 import collections
 import re
@@ -21,7 +21,7 @@ class Question(NamedTuple):
     id: str
     text: str
     answers: tuple[str, ...] = ()
-    place: Place | None = None  # of the earliest answer
+    place: Place | None = None  # where the earliest answer is in the context
 
 
 class Passage(NamedTuple):
@@ -56,7 +56,7 @@ class _QuestionRecord(msgspec.Struct):
 
 
 class _Paragraph(_QuestionRecord):
-    """Has several questions, or is one itself."""
+    """A context with several questions in `qas`, or a record of one context and one question."""
 
     context: str | None = None
     qas: list[_QuestionRecord] | None = None
@@ -73,7 +73,7 @@ class _Squad(msgspec.Struct):
 
 
 class QuestionFile:
-    """Iterating reads the file, after which `faults` and `has_unanswerable` are known."""
+    """Yields a file's passages. `faults` and `has_unanswerable` are set once it is fully read."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -90,19 +90,19 @@ class QuestionFile:
                 raise UserError(f'{where}: no "context" or no "question"; write {_EXAMPLE}')
             questions = []
             for each in asked:
-                own_id = lines.strings(each.qid, each.id, len(seen) + 1)[0]
-                if own_id in seen:
+                question_id = lines.strings(each.qid, each.id, len(seen) + 1)[0]
+                if question_id in seen:
                     self.faults["duplicate id"] += 1
                     continue
-                seen.add(own_id)
-                questions.append(_question(own_id, each, paragraph.context))
+                seen.add(question_id)
+                questions.append(_question(question_id, each, paragraph.context))
                 self.has_answers |= bool(questions[-1].answers) or each.is_impossible
                 marks_unanswerable |= each.is_impossible
                 is_mrqa = each.qid is not None or each.detected_answers is not None
                 lacks_answers |= not (is_mrqa or each.answers is None or questions[-1].answers)
             yield Passage(paragraph.context, questions)
         if not seen:
-            raise UserError(f"{self.path} holds no question; write one a line: {_EXAMPLE}")
+            raise UserError(f"{self.path} holds no question; write one per line: {_EXAMPLE}")
         self.has_unanswerable |= marks_unanswerable or (lacks_answers and self.has_answers)
 
     def _paragraphs(self) -> Iterator[tuple[str, _Paragraph]]:
@@ -113,15 +113,14 @@ class QuestionFile:
         try:
             squad = msgspec.json.decode(lines.whole(self.path), type=_Squad, strict=False)
         except (msgspec.DecodeError, RecursionError) as error:
-            raise UserError(
-                f"{self.path} is not a whole SQuAD file ({error}); mend it or download it again"
-            ) from error
+            problem = f"{self.path} is not a whole SQuAD file ({error})"
+            raise UserError(f"{problem}; fix it or download it again") from error
         self.has_unanswerable = str(squad.version).lower().lstrip("v").startswith("2")
         for number, article in enumerate(squad.data, 1):
             yield from ((f"{self.path}, article {number}", each) for each in article.paragraphs)
 
 
-def _question(own_id: str, record: _QuestionRecord, context: str) -> Question:
+def _question(question_id: str, record: _QuestionRecord, context: str) -> Question:
     given = [] if record.is_impossible else record.answers or record.answer or []
     if isinstance(given, _Columns):
         starts = [*given.answer_start, *[None] * len(given.text)]
@@ -132,7 +131,7 @@ def _question(own_id: str, record: _QuestionRecord, context: str) -> Question:
     spans = [(a, b + 1) for each in record.detected_answers or [] for a, b in each.char_spans]
     places = (_trimmed(place, context) for place in spans or [_find(a, context) for a in answers])
     return Question(
-        own_id,
+        question_id,
         (record.question or "").strip(),
         tuple(dict.fromkeys(each.text for each in answers)),
         min(filter(None, places), default=None),
@@ -140,7 +139,7 @@ def _question(own_id: str, record: _QuestionRecord, context: str) -> Question:
 
 
 def _find(answer: _AnswerRecord, context: str) -> Place:
-    """The occurrence nearest to its stated start, which a changed line end may have moved."""
+    """Finds the answer nearest to its stated start, which changed line endings may have moved."""
     start = answer.answer_start
     if start is None or start < 0 or not context.startswith(answer.text, start):
         found = [match.start() for match in re.finditer(re.escape(answer.text), context)]

@@ -1,4 +1,4 @@
-"""The paper's search over rates, batch sizes and lengths. Each setting is a run in a subfolder."""
+"""The paper's grid search over learning rate, batch size and length. Each run has a subfolder."""
 
 import itertools
 from collections.abc import Callable
@@ -16,10 +16,11 @@ TABLE = "grid.md"
 
 
 def settings(config: QASettings) -> dict[str, QASettings]:
-    """Each run's config, by the name of its folder."""
+    """Returns the config of each run, by the name of its folder."""
     grid = config.grid
     if not grid.run:
         return {"": config}
+    combinations = itertools.product(grid.learning_rates, grid.batch_sizes, grid.lengths)
     return {
         f"rate-{rate:g}_batch-{size}_length-{length}": replace(
             config,
@@ -27,25 +28,23 @@ def settings(config: QASettings) -> dict[str, QASettings]:
             reading=replace(config.reading, length=length),
             grid=replace(grid, run=False),
         )
-        for rate, size, length in itertools.product(
-            grid.learning_rates, grid.batch_sizes, grid.lengths
-        )
+        for rate, size, length in combinations
     }
 
 
 def search(
     config: QASettings, workdir: Workdir, finetune: Callable[[QASettings, Workdir], None]
 ) -> Results:
-    """Finishes every run, and copies the best one's export and answers to `workdir`."""
+    """Completes every run, then copies the export and predictions of the best one to `workdir`."""
     runs, found = settings(config), {}
     workdir.save({workdir.inner.name: list(runs)})
-    for number, (name, own_config) in enumerate(runs.items(), 1):
+    for number, (name, run_config) in enumerate(runs.items(), 1):
         progress.note(f"Run {number} of {len(runs)}: {name}")
-        with Workdir.at(workdir.home / name) as own:
-            finetune(own_config, own)
-            found[name] = own.read(own.best)
-            # The checkpoints are three times the size of the export.
-            hosts.on_main_process(lambda: own.has_checkpoints() and own.checkpoints.rmtree())
+        with Workdir.at(workdir.home / name) as subdir:
+            finetune(run_config, subdir)
+            found[name] = subdir.read(subdir.best)
+            # Delete the checkpoints: they are three times the size of the export.
+            hosts.on_main_process(lambda: subdir.has_checkpoints() and subdir.checkpoints.rmtree())
     winner = max(found, key=lambda name: found[name]["f1"])
 
     def copy_best(export: Path) -> None:

@@ -43,14 +43,9 @@ class QAJob(TrainingJob):
         self.fingerprint = datasets.fingerprint(self.training)
         self.eval_fingerprint = datasets.fingerprint(self.dev)
         trained_on = {each.fingerprint for each in self.training}
-        self.notes = [
-            *(
-                f"warning: {e.name} is also trained on"
-                for e in self.dev
-                if e.fingerprint in trained_on
-            ),
-            *describe_skips(self.faults, "Faults"),
-        ]
+        leaked = [each.name for each in self.dev if each.fingerprint in trained_on]
+        warnings = [f"warning: {name} is also trained on" for name in leaked]
+        self.notes = [*warnings, *describe_skips(self.faults, "Faults")]
 
     def earlier_outcome(self, workdir: Workdir) -> Outcome | None:
         results = workdir.read(workdir.results)
@@ -65,7 +60,7 @@ class QAJob(TrainingJob):
         return self._outcome(results, workdir)
 
     def summary_files(self, outcome: Outcome, workdir: Workdir) -> dict[str, Any]:
-        """A grid keeps the model card of its best run."""
+        """A grid search writes none, because it copies the model card of its best run."""
         return {} if self.config.grid.run else super().summary_files(outcome, workdir)
 
     def _run_one(self, config: QASettings, workdir: Workdir) -> None:

@@ -1,4 +1,4 @@
-"""Extractive answers: a softmax over a window for the answer's start, and one for its end."""
+"""The QA loss: cross-entropy over a window's tokens for the answer's start and for its end."""
 
 import jax
 import jax.numpy as jnp
@@ -34,7 +34,7 @@ class QATask:
 def _within_windows(
     logits: Float[Array, "length 2"], segments: Int[Array, " length"]
 ) -> tuple[Array, Array]:
-    """The log-softmax over each window of a row, and where it is highest."""
+    """Returns the log-softmax within each window of a row, and a mask of each window's maximum."""
     count = len(segments) + 1
     highest = jax.ops.segment_max(jax.lax.stop_gradient(logits), segments, count)
     shifted = logits - highest[segments]

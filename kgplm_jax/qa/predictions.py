@@ -1,4 +1,4 @@
-"""The answers to several sets of questions: their scores, and their files. No JAX here."""
+"""Scores the predicted answers, and formats them as files. Does not import JAX."""
 
 import statistics
 from typing import NamedTuple
@@ -25,23 +25,21 @@ class AnsweredSet(NamedTuple):
 
 
 def scored(questions: QuestionSet) -> np.ndarray:
-    """Whether each question's right answer is known, be it "none"."""
+    """Marks the questions that can be scored: those with an answer or known to have none."""
     notes = questions.notes
     return questions.column("has_answer") | (notes.has_unanswerable and notes.has_answers)
 
 
 def results(sets: list[AnsweredSet], halves: bool = False) -> Results:
-    """With `halves`, a set's own name stands for the half that chose nothing."""
+    """Scores each set. With `halves`, its plain name holds the half not used for selection."""
     found, reported = {}, []
-    for each_set in sets:
-        name, selects = each_set.questions.name, each_set.questions.column("selects")
-        found[name] = each_set.scores(~selects if halves else True)
+    for answered in sets:
+        name, selects = answered.questions.name, answered.questions.column("selects")
+        found[name] = answered.scores(~selects if halves else True)
         reported += [found[name]] if "f1" in found[name] else []
         if halves:
-            found |= {
-                f"{name}/selection": each_set.scores(selects),
-                f"{name}/whole": each_set.scores(),
-            }
+            found[f"{name}/selection"] = answered.scores(selects)
+            found[f"{name}/whole"] = answered.scores()
     if len(reported) > 1:
         counts = [each["questions"] for each in reported]
         for name, weights in (("mean", None), ("pooled", counts)):
@@ -51,7 +49,7 @@ def results(sets: list[AnsweredSet], halves: bool = False) -> Results:
 
 
 def files(sets: list[AnsweredSet]) -> dict[str, dict[str, str]]:
-    """A file of `{question id: answer}` for each set, which the official scorers read."""
+    """Returns a file of `{question id: answer}` for each set, in the official scorers' format."""
     by_set = {}
     for questions, found in sets:
         answers = (each.answer(questions.notes.has_unanswerable) for each in found)

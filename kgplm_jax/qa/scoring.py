@@ -1,4 +1,4 @@
-"""Exact match and F1, as the scorers of MRQA, SQuAD 1.1 and SQuAD 2.0 define them. No JAX here."""
+"""Exact match and F1, as in the official MRQA and SQuAD 1.1/2.0 scorers. Does not import JAX."""
 
 import collections
 import re
@@ -24,21 +24,21 @@ class PredictedAnswer(NamedTuple):
 def scores(
     found: Sequence[PredictedAnswer], gold: Sequence[Sequence[str]], unanswerable: bool
 ) -> dict[str, float]:
-    """In percent. With `unanswerable` questions: at threshold 0, and at the best threshold."""
+    """Returns EM and F1 in percent. With `unanswerable`: at threshold 0 and at the best one."""
     pairs = zip(found, gold, strict=True)
     answering = np.array([_compare(each.text, own, unanswerable) for each, own in pairs])
     if not unanswerable:
         return _percent(answering) | {"questions": len(found)}
-    silent = np.array([_compare("", own, unanswerable) for own in gold])
+    abstaining = np.array([_compare("", own, unanswerable) for own in gold])
     margins = np.array([each.no_answer_margin for each in found])
-    results = _percent(np.where(margins[:, None] > 0, silent, answering))
+    results = _percent(np.where(margins[:, None] > 0, abstaining, answering))
 
-    # A threshold answers all questions of no more doubt, so it cannot part equal ones.
+    # A threshold answers every question whose margin is at most that, so ties stay together.
     order = margins.argsort(kind="stable")
-    gains = np.concatenate([np.zeros((1, 2)), (answering - silent)[order].cumsum(0)])
+    gains = np.concatenate([np.zeros((1, 2)), (answering - abstaining)[order].cumsum(0)])
     finite = np.append(margins[np.isfinite(margins)], 0)
     thresholds = np.unique(np.append(finite, finite.min() - 1))
-    totals = silent.sum(0) + gains[margins[order].searchsorted(thresholds, "right")]
+    totals = abstaining.sum(0) + gains[margins[order].searchsorted(thresholds, "right")]
     for metric, total in zip(METRICS, totals.T, strict=True):
         results[f"best_{metric}"] = float(100 * total.max() / len(found))
         results[f"best_{metric}_threshold"] = float(thresholds[total.argmax()])
@@ -50,17 +50,17 @@ def _percent(values: np.ndarray) -> dict[str, float]:
 
 
 def _compare(answer: str, gold: Sequence[str], unanswerable: bool) -> tuple[float, float]:
-    ours, theirs = _words(answer), [_words(each) for each in gold]
+    predicted, references = _words(answer), [_words(each) for each in gold]
     if unanswerable:
-        theirs = [each for each in theirs if each] or [[]]
-        if not ours:  # two empty answers agree here, and have an F1 of 0 in the other scorers
-            return (float(ours in theirs),) * 2
-    return float(ours in theirs), max(_f1(ours, each) for each in theirs)
+        references = [each for each in references if each] or [[]]
+        if not predicted:  # two empty answers match here, but have an F1 of 0 in the other scorers
+            return (float(predicted in references),) * 2
+    return float(predicted in references), max(_f1(predicted, each) for each in references)
 
 
-def _f1(ours: list[str], theirs: list[str]) -> float:
-    shared = (collections.Counter(ours) & collections.Counter(theirs)).total()
-    return 2 * shared / (len(ours) + len(theirs)) if shared else 0.0
+def _f1(predicted: list[str], reference: list[str]) -> float:
+    shared = (collections.Counter(predicted) & collections.Counter(reference)).total()
+    return 2 * shared / (len(predicted) + len(reference)) if shared else 0.0
 
 
 def _words(text: str) -> list[str]:

@@ -29,9 +29,8 @@ def workload(config: QASettings, data: TrainingSet, devices: Devices) -> Workloa
     shape = BatchShape(packer.usual_rows, length, 1, predicted=0, spare_rows=packer.spare_rows)
     setup, ids = Setup.of(config, data.source, shape, devices), np.zeros(length, np.int32)
     row = Window(ids, ids, ids, np.zeros((length, 2), bool))
-    return Workload(
-        setup, QATask(), data.examples, QAModel, row, pack=packer, predict=decoding.bounds
-    )
+    task = QATask()
+    return Workload(setup, task, data.examples, QAModel, row, pack=packer, predict=decoding.bounds)
 
 
 def finetune(
@@ -51,14 +50,14 @@ def finetune(
         read = decoding.reading_with(model, reading.length, setup.mesh)
         answered = [AnsweredSet(each, decoding.find(read, each, template, reading)) for each in dev]
         results = predictions.results(answered, halves=config.select == "half")
-        ending = "/selection" if config.select == "half" else ""
-        choosing = [results[each.name + ending] for each in dev] or [{"f1": 0, "questions": 1}]
-        f1 = statistics.fmean(*zip(*((e["f1"], e["questions"]) for e in choosing), strict=True))
+        suffix = "/selection" if config.select == "half" else ""
+        selection = [results[each.name + suffix] for each in dev] or [{"f1": 0, "questions": 1}]
+        f1 = statistics.fmean(*zip(*((e["f1"], e["questions"]) for e in selection), strict=True))
         best = workdir.read(workdir.best)
         if step == steps if config.select == "last" else best is None or f1 > best["f1"]:
             export(model, source.with_task_settings("qa", msgspec.to_builtins(reading)), workdir)
             workdir.save(predictions.files(answered))
-            # Written last: a run that is stopped before this repeats the export.
+            # Written last, so that a run interrupted before this line exports again when resumed.
             workdir.save({workdir.best.name: {"step": step, "f1": f1, "results": results}})
         return results
 

@@ -1,4 +1,4 @@
-"""Windows over contexts: the question, then a stretch of the context. Each is cut when read."""
+"""Splits long contexts into windows. A window is the question followed by part of the context."""
 
 from typing import Any, NamedTuple
 
@@ -13,16 +13,16 @@ from kgplm_jax.qa.settings import ReadingConfig, ReadingOverrides
 
 
 class Window(NamedTuple):
-    """Or a row, or a batch, of packed windows."""
+    """The model's input for one window. The same type holds packed rows and batches of them."""
 
     tokens: Any
     segments: Any
     types: Any
-    targets: Any  # [tokens, 2]: is the answer's first piece, is its last
+    targets: Any  # [tokens, 2]: marks the answer's first token and its last token
 
 
 class PairTemplate(NamedTuple):
-    """The special tokens of a pair of texts."""
+    """The special tokens that the tokenizer puts before, between and after two texts."""
 
     before: list[int]
     between: list[int]
@@ -44,7 +44,7 @@ class PairTemplate(NamedTuple):
     def checked(
         cls, source: Pretrained, reading: ReadingConfig, key: str = "reading.length"
     ) -> "PairTemplate":
-        """Refuses windows that are too long for the model, or too short to hold any context."""
+        """Like `of`, but refuses windows too long for the model or too short for any context."""
         source.check_length(reading.length, key)
         template = cls.of(source.tokenizer)
         if reading.length <= template.size + reading.question_length:
@@ -76,7 +76,7 @@ def trained_reading(
 
 
 class Windows:
-    """Those of all questions, in order. For `training`, only of those that can be learnt from."""
+    """All questions' windows, built on access. `training` skips questions without a target."""
 
     def __init__(
         self,
@@ -85,8 +85,8 @@ class Windows:
         reading: ReadingConfig,
         training: bool = False,
     ) -> None:
-        self._frame = template
-        self._contexts, self._asked = questions.passages["tokens"], questions.questions["tokens"]
+        self._template = template
+        self._contexts, self._queries = questions.passages["tokens"], questions.questions["tokens"]
         self._passage, self._first, self._last = map(questions.column, ("passage", "first", "last"))
         self._question_size = np.minimum(questions.column("size"), reading.question_length)
         total, room = questions.column("passage_size"), reading.length - template.size
@@ -97,31 +97,31 @@ class Windows:
             unanswerable = ~questions.column("has_answer") & questions.notes.has_unanswerable
             counts *= (self._first >= 0) | unanswerable
 
-        self.borders = np.concatenate([[0], counts.cumsum()])  # of each question's windows
+        self.borders = np.concatenate([[0], counts.cumsum()])  # window index range per question
         self.question = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
         own = self.question
-        self.start = (np.arange(len(own)) - self.borders[own]) * stride[own]  # in the context
-        self.size = np.minimum(room[own], total[own] - self.start)  # of its part of the context
+        self.start = (np.arange(len(own)) - self.borders[own]) * stride[own]  # first context token
+        self.size = np.minimum(room[own], total[own] - self.start)  # number of context tokens
         self.lengths = template.size + self._question_size[own] + self.size
 
     def __len__(self) -> int:
         return len(self.question)
 
     def context_start(self, question: int) -> int:
-        """Where the context begins within each of a question's windows."""
-        template = self._frame
+        """Returns the position at which the context begins in this question's windows."""
+        template = self._template
         return len(template.before) + int(self._question_size[question]) + len(template.between)
 
     def __getitem__(self, index: int) -> Window:
         question, start, size = self.question[index], self.start[index], self.size[index]
-        asked = self._asked[question].values.to_numpy()[: self._question_size[question]]
+        query = self._queries[question].values.to_numpy()[: self._question_size[question]]
         context = self._contexts[self._passage[question]].values.to_numpy()[start : start + size]
-        before, between, after, context_type = self._frame
-        tokens = np.concatenate([before, asked, between, context, after]).astype(np.int32)
+        before, between, after, context_type = self._template
+        tokens = np.concatenate([before, query, between, context, after]).astype(np.int32)
         offset = self.context_start(question)
         types = (np.arange(len(tokens)) >= offset).astype(np.int32) * context_type
 
-        # A window without the whole answer points at its first token.
+        # If the window does not contain the whole answer, the target is its first token.
         first, last = self._first[question] - start, self._last[question] - start
         bounds = [offset + first, offset + last] if 0 <= first <= last < size else [0, 0]
         targets = np.arange(len(tokens))[:, None] == bounds
