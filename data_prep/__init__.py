@@ -1,1 +1,1 @@
-"""Files in, a corpus of packed rows with knowledge spans out. Imports no JAX."""
+"""Builds a corpus of packed rows with knowledge spans from text files. Does not import JAX."""

@@ -1,4 +1,4 @@
-"""The command line. What is slow to import is imported once the arguments are known to be good."""
+"""The command line. Slow imports happen only after the arguments have been checked."""
 
 import argparse
 import os
@@ -25,7 +25,7 @@ def _wikipedia(arguments: argparse.Namespace) -> None:
 
     steps = [step for step in STEPS if getattr(arguments, step)]
     if not steps:
-        raise UserError("every step is switched off; leave out one of the --no- flags")
+        raise UserError("every step is switched off; remove one of the --no- flags")
     source = WikipediaSource(arguments.dumps, arguments.wikidata, steps, arguments.allow_truncated)
     _build(source, arguments, "check the dump, and the --no- flags")
 
@@ -46,7 +46,7 @@ def _build(source: Any, arguments: argparse.Namespace, advice: str) -> None:
     print(f"{options.out}: {describe(report)}")
     print("  seconds:", ", ".join(f"{spent:.1f} {name}" for name, spent in seconds.items()))
     if reused:
-        print(f"  {reused:,} finished parts of an earlier build were used")
+        print(f"  reused {reused:,} finished chunks of an earlier build")
     if not report["spans"]:
         print(f"warning: the corpus has no spans; {advice}", file=sys.stderr)
 
@@ -105,7 +105,7 @@ def _parser() -> argparse.ArgumentParser:
         flag = "--no-" + step.replace("_", "-")
         wikipedia.add_argument(flag, dest=step, action="store_false", help=f"leave out {spans}")
     wikipedia.add_argument(
-        "--allow-truncated", action="store_true", help="keep the whole pages of a cut-off dump"
+        "--allow-truncated", action="store_true", help="use the complete pages of a truncated dump"
     )
 
     text = commands.add_parser("text", help="build a corpus from your own text")
@@ -114,19 +114,18 @@ def _parser() -> argparse.ArgumentParser:
         "files",
         nargs="+",
         metavar="FILE",
-        help=".txt (blank lines part the articles) or .jsonl: files, folders or globs",
+        help=".txt (blank lines separate documents) or .jsonl: files, folders or globs",
     )
-    text.add_argument(
-        "--names", metavar="FILE", help="names to mark: one a line, CSV, TSV or JSON Lines"
-    )
+    text.add_argument("--names", metavar="FILE", help="names to mark: .txt, .csv, .tsv or .jsonl")
     text.add_argument(
         "--language",
         default="en",
         type=_checked(str, re.compile(r"[a-zA-Z]{2,3}(-\w+)*").fullmatch, "a code such as de"),
         metavar="CODE",
-        help="whose stop words are never names (default: %(default)s)",
+        help="its stop words are never matched as names (default: %(default)s)",
     )
 
+    lengths = f"a whole number from {MIN_LENGTH} to {MAX_LENGTH}"
     for command in (wikipedia, text):
         add = command.add_argument
         add("--out", required=True, type=_local_folder, metavar="CORPUS")
@@ -134,20 +133,16 @@ def _parser() -> argparse.ArgumentParser:
         add(
             "--length",
             default=Options.length,
-            type=_checked(
-                int,
-                lambda n: MIN_LENGTH <= n <= MAX_LENGTH,
-                f"a whole number from {MIN_LENGTH} to {MAX_LENGTH}",
-            ),
+            type=_checked(int, lambda n: MIN_LENGTH <= n <= MAX_LENGTH, lengths),
             metavar="N",
-            help="tokens a row (default: %(default)s)",
+            help="tokens per row (default: %(default)s)",
         )
         add(
             "--validation-share",
             default=Options.validation_share,
             type=_checked(float, lambda x: 0 <= x < 1, "a share from 0 to below 1, such as 0.01"),
             metavar="X",
-            help="share of the articles held out (default: %(default)s)",
+            help="fraction of the articles used for validation (default: %(default)s)",
         )
         add("--workers", default=_cores(), type=count, metavar="N", help="default: every core")
         add("--overwrite", action="store_true", help="replace the corpus in --out")

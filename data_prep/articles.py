@@ -1,4 +1,4 @@
-"""What every kind of input is turned into: plain text with spans."""
+"""The common form of all input: plain text with spans."""
 
 import msgspec
 
@@ -17,7 +17,7 @@ class Span(msgspec.Struct, frozen=True, gc=False):
 
 
 class Article(msgspec.Struct):
-    """The unit that is kept within one split. Its spans are in order and do not overlap."""
+    """A document, which stays within one split. Its spans are sorted and do not overlap."""
 
     text: str
     spans: list[Span]

@@ -1,4 +1,4 @@
-"""The corpus format, and reading it. `writer` makes it; docs/corpus.md describes it."""
+"""Defines and reads the corpus format, which docs/corpus.md describes."""
 
 from __future__ import annotations
 
@@ -28,12 +28,11 @@ TABLE = "replacements.npz"
 ENTITIES = "entities.json"
 TOKENIZER = "tokenizer"
 
-
-Vector = Any  # NumPy's on the host, and JAX's within a step.
+Vector = Any  # A NumPy array on the host, and a JAX array inside a training step.
 
 
 class Row(NamedTuple):
-    """What training needs of a packed row. Every field is int32 of shape [length]."""
+    """The fields of a packed row that training uses. Each is int32 of shape [length]."""
 
     tokens: Vector  # Padding holds the pad id, or 0 if the tokenizer has none.
     segments: Vector  # 1, 2, ... for each article's piece; 0 is padding.
@@ -42,13 +41,13 @@ class Row(NamedTuple):
     span_classes: Vector  # By span number; -1 also if no other entity is in its class.
 
 
-# A stored row. The last two are by span number, and index the manifest's lists.
+# The features of a stored row. The last two are by span number, and index the manifest's lists.
 FEATURES = (*Row._fields, "span_types", "span_sources")
 Record = dict[str, np.ndarray]
 
 
 class Manifest(msgspec.Struct):
-    """corpus.json. It is put in place last, so a folder that has it is complete."""
+    """The content of corpus.json. It is written last, so a corpus that has it is complete."""
 
     format_version: int
     length: int
@@ -58,7 +57,7 @@ class Manifest(msgspec.Struct):
     frame: tuple[list[int], list[int]]  # The special tokens before and after each piece.
     types: list[str]
     sources: list[str]
-    files: dict[str, int]  # Sizes in bytes, by which an incomplete copy is noticed.
+    files: dict[str, int]  # Sizes in bytes, used to detect an incomplete copy.
 
 
 class Corpus:
@@ -94,7 +93,7 @@ class Corpus:
             raise _damaged(self.path, f"{TABLE} cannot be read") from error
 
     def entities(self) -> list[str]:
-        """Each entity's name, by its id."""
+        """Returns the entity names, indexed by entity id."""
         try:
             return msgspec.json.decode((self.path / ENTITIES).read_bytes(), type=list[str])
         except msgspec.DecodeError as error:
@@ -126,7 +125,7 @@ class Rows:
         return Rows, (self._corpus, self._split)
 
     def record(self, index: int) -> Record:
-        """A row with all of FEATURES."""
+        """Returns a row with all of FEATURES."""
         index = range(len(self))[operator.index(index)]
         with self._reading(f"row {index} of {self._split}"):
             return self._source[index]
@@ -154,7 +153,7 @@ def import_tfds() -> Any:
 
 
 def _find(path: epath.Path) -> epath.Path:
-    """The path itself, or the one match of a glob."""
+    """Returns the path itself, or the only match if it is a glob."""
     wild = [index for index, part in enumerate(path.parts) if set(part) & set("*?[")]
     if not wild or path.exists():
         return path
@@ -168,7 +167,7 @@ def _find(path: epath.Path) -> epath.Path:
 def _read_manifest(folder: epath.Path) -> Manifest:
     try:
         found = (folder / MANIFEST).exists()
-    except Exception as error:  # a bucket's client has no one type for a refusal
+    except Exception as error:  # Bucket clients raise many exception types when access is denied.
         raise UserError(f"{folder} cannot be read ({error}); check your access to it") from error
     if not found:
         fault = f"is not a corpus (no {MANIFEST})" if folder.exists() else "does not exist"

@@ -1,4 +1,4 @@
-"""The table of names from which K-Replace draws."""
+"""The table of names from which K-Replace samples its replacements."""
 
 from typing import NamedTuple
 
@@ -21,13 +21,13 @@ class Table(NamedTuple):
 
 
 class Classes(NamedTuple):
-    """What a span needs of the table to find its class."""
+    """The lookup arrays that give a span its replacement class."""
 
     forms: np.ndarray  # [C], ascending
     sole_entities: np.ndarray  # [C]; -1 if the class has several
 
     def of(self, forms: np.ndarray, entities: np.ndarray) -> np.ndarray:
-        """The class to draw from, or -1 if it holds no name of another entity."""
+        """Returns each span's class, or -1 if that class has no name of another entity."""
         if not len(self.forms):
             return np.full(len(forms), -1)
         at = np.minimum(self.forms.searchsorted(forms), len(self.forms) - 1)
@@ -35,10 +35,10 @@ class Classes(NamedTuple):
 
 
 def form(
-    types: np.ndarray, sizes: np.ndarray, spacings: np.ndarray, capitalised: np.ndarray
+    types: np.ndarray, sizes: np.ndarray, spacings: np.ndarray, capitalized: np.ndarray
 ) -> np.ndarray:
-    """All that a name and its replacement have in common, as one number."""
-    case = (capitalised > 0) & (types == UNTYPED)
+    """Encodes as one integer the properties that a name and its replacement must share."""
+    case = (capitalized > 0) & (types == UNTYPED)
     return ((types.astype(np.int64) + 1) << 20) + 8 * sizes + 2 * spacings + case
 
 
@@ -49,10 +49,10 @@ def make(
     sizes: np.ndarray,
     pieces: np.ndarray,
 ) -> tuple[Table, Classes]:
-    """The table of as many of the names as fit. They come with the most mentioned first."""
+    """Builds the table from the names that fit MAX_BYTES. Pass the most mentioned first."""
     costs = 3 + sizes
     costs[np.unique(forms, return_index=True)[1]] += 1
-    # Each array of offsets has a closing entry.
+    # Each array of offsets has one extra entry at its end.
     fitting = costs.cumsum().searchsorted(MAX_BYTES // 4 - 3, "right")
     kept = np.lexsort((entities[:fitting], forms[:fitting]))
     entities, counts, places = entities[kept], counts[kept], arrays.bounds(sizes)

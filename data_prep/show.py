@@ -1,4 +1,4 @@
-"""A corpus's rows as text again: in colour for people, or as JSON Lines that `text` reads."""
+"""Prints a corpus's rows as text: in colour, or as JSON Lines that the `text` command reads."""
 
 import itertools
 import json
@@ -24,7 +24,7 @@ class RowDecoder:
         self._tokenizer = tokenizers.Tokenizer.from_str(file.read_bytes().decode())
 
     def __call__(self, record: Record) -> Iterator[Article]:
-        """Each piece of a row, without its special tokens."""
+        """Yields each piece of a row as an article, without its special tokens."""
         before, after = map(len, self._manifest.frame)
         for segment in range(1, record["segments"].max() + 1):
             positions = np.flatnonzero(record["segments"] == segment)
@@ -54,7 +54,7 @@ class RowDecoder:
 
 
 def decoded_rows(corpus: Corpus, limit: int | None) -> Iterator[tuple[str, list[Article]]]:
-    """A label and the pieces of each row, train first."""
+    """Yields a label and the pieces of each row, starting with the train split."""
     decode = RowDecoder(corpus)
     splits = {split: corpus.rows(split) for split in SPLITS}
     places = ((split, index) for split in SPLITS for index in range(len(splits[split])))
@@ -73,7 +73,7 @@ def print_json(corpus: Corpus, limit: int | None) -> None:
 
 
 def print_coloured(corpus: Corpus, limit: int) -> None:
-    """A span is `[name|type]`, so that it shows without colour too."""
+    """Prints each span as `[name|type]`, so that it is visible without colour too."""
     console = Console(highlight=False)
     for label, pieces in decoded_rows(corpus, limit):
         console.rule(label)

@@ -1,4 +1,4 @@
-"""Times the first pass and the whole build beside WikiExtractor, at two sizes.
+"""Times the reading stage and the whole build beside WikiExtractor, at two sizes.
 
 python -m benchmarks.corpus_speed DUMP... --wikiextractor ENV/bin/wikiextractor --folder runs/x
 """
@@ -19,11 +19,11 @@ from data_prep.common.errors import exit_on_mistake
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("dumps", nargs="+", help="real dumps, whose pages are used")
-    parser.add_argument("--wikiextractor", required=True, help="its program")
-    parser.add_argument("--folder", required=True, type=Path, help="for the generated dumps")
-    parser.add_argument("--megabytes", type=int, default=50, help="of XML in the smaller dump")
+    parser.add_argument("--wikiextractor", required=True, help="the path of its executable")
+    parser.add_argument("--folder", required=True, type=Path, help="where generated dumps are kept")
+    parser.add_argument("--megabytes", type=int, default=50, help="XML size of the smaller dump")
     parser.add_argument("--workers", type=int, default=os.cpu_count())
-    parser.add_argument("--repeats", type=int, default=3, help="at the smaller size")
+    parser.add_argument("--repeats", type=int, default=3, help="runs at the smaller size")
     parser.add_argument("--small-only", action="store_true")
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
@@ -31,7 +31,7 @@ def main() -> None:
     out, workers = options.folder / "output", options.workers
 
     def compare(files: Files, repeats: int) -> dict[str, Cost]:
-        """Each command's median run. They take turns, so that a slow spell hits all alike."""
+        """Returns each command's median run. They alternate, so noise affects all alike."""
         peer = options.wikiextractor, "--no-templates", "-q", "--processes", workers, "-o", out
         module = sys.executable, "-m"
         build = "data_prep", "wikipedia", "--out", out, "--workers", workers

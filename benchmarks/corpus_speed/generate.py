@@ -1,4 +1,4 @@
-"""A dump of any size from real pages: new titles, and links redrawn with Wikipedia's skew."""
+"""Generates a dump of any size from real pages, with new titles and Zipf-distributed links."""
 
 import bz2
 import contextlib
@@ -15,7 +15,7 @@ from xml.sax.saxutils import escape
 from data_prep.common.compressed import CutShortError
 from data_prep.sources.wikipedia.dump import Dump
 
-PAGES_A_STREAM = 100
+PAGES_PER_STREAM = 100
 # Shares of the links.
 THROUGH_A_REDIRECT, TO_NO_PAGE, KEEPING_THEIR_LABEL = 0.15, 0.05, 0.6
 HUB_OFFSET = 10  # The page of rank r draws links in proportion to 1 / (r + this).
@@ -63,13 +63,13 @@ def real_articles(dumps: list[Path]) -> list[str]:
     texts = []
     for path in dumps:
         with contextlib.suppress(CutShortError):
-            for run in Dump(path, allow_truncated=True).runs(1):
-                texts += [p.text for p in run.pages() if p.is_article and p.redirect is None]
+            for chunk in Dump(path, allow_truncated=True).read_chunks(1):
+                texts += [p.text for p in chunk.pages() if p.is_article and p.redirect is None]
     return [escape(text, {'"': "&quot;"}) for text in texts if text]
 
 
 def generate(dumps: list[Path], megabytes: int, folder: Path) -> Files:
-    """At least that much XML. Files that are in `folder` already are used again."""
+    """Writes at least `megabytes` of XML, or reuses the files that are already in `folder`."""
     files = Files(*(folder / f"{megabytes}{end}" for end in (".xml", ".xml.bz2", ".jsonl")))
     if files.names.exists():
         return files
@@ -86,7 +86,7 @@ def generate(dumps: list[Path], megabytes: int, folder: Path) -> Files:
 
     with files.xml.open("wb") as xml, files.bz2.open("wb") as packed, ThreadPoolExecutor() as pool:
         pages = _pages(texts, titles, draw)
-        groups = iter(lambda: "".join(itertools.islice(pages, PAGES_A_STREAM)), "")
+        groups = iter(lambda: "".join(itertools.islice(pages, PAGES_PER_STREAM)), "")
         streams = map(str.encode, itertools.chain([_HEADER], groups, ["</mediawiki>\n"]))
         while batch := list(itertools.islice(streams, 16)):
             xml.writelines(batch)
@@ -109,7 +109,7 @@ def _titles(words: list[str], draw: random.Random) -> Iterator[str]:
 
 
 def _pages(texts: list[str], titles: list[str], draw: random.Random) -> Iterator[str]:
-    """Each article and a redirect to it. The last third of the titles has no page."""
+    """Yields each article and a redirect to it. The last third of the titles has no page."""
     count = len(texts)
     # The hubs are the longest pages, as on Wikipedia: the worst case for the two-hop step.
     ranked = sorted(range(count), key=lambda number: -len(texts[number]))

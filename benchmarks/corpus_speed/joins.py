@@ -1,4 +1,4 @@
-"""The two passes that see a whole corpus at once, on random parts of a share of English Wikipedia.
+"""Times indexing and counting on random data, sized as a share of English Wikipedia.
 
 python -m benchmarks.corpus_speed.joins FOLDER [SHARE]
 
@@ -23,7 +23,7 @@ from data_prep.sources.wikipedia.pages import PageChunk
 from data_prep.stages import counts
 
 # Round figures for English Wikipedia, on the high side.
-PARTS, PAGES, TITLES, ITEMS = 50_000, 20_000_000, 40_000_000, 10_000_000
+CHUNKS, PAGES, TITLES, ITEMS = 50_000, 20_000_000, 40_000_000, 10_000_000
 LINKS, SPANS, MEMORY = 200_000_000, 400_000_000, 64e9
 
 
@@ -31,10 +31,10 @@ def titles(numbers: np.ndarray, prefix: str = "Page title number ") -> pa.Array:
     return pc.binary_join_element_wise(prefix, pa.array(numbers).cast(pa.string()), "")
 
 
-def write_part(folder: Path, number: int, entities: int) -> PageChunk:
+def write_chunk(folder: Path, number: int, entities: int) -> PageChunk:
     """Two pages in three are redirects. A few entities draw many links, and most draw few."""
     draw, stem = np.random.default_rng(number), folder / str(number)
-    pages, links, spans = PAGES // PARTS, LINKS // PARTS, SPANS // PARTS
+    pages, links, spans = PAGES // CHUNKS, LINKS // CHUNKS, SPANS // CHUNKS
     ids = number * pages + np.arange(pages)
     is_article = ids % 3 == 0
     sizes = np.bincount(draw.choice(np.flatnonzero(is_article), links), minlength=pages)
@@ -46,17 +46,19 @@ def write_part(folder: Path, number: int, entities: int) -> PageChunk:
         "anchors": sizes,
     }
     chunks.save_table(stem.with_suffix(".pages"), columns)
-    targets, meanings = ((entities * draw.random(n) ** 6).astype(np.int32) for n in (links, spans))
+    targets, record_ids = (
+        (entities * draw.random(n) ** 6).astype(np.int32) for n in (links, spans)
+    )
     keys = draw.integers(0, 2**64, links, np.uint64)
     chunks.save_table(stem.with_suffix(".anchors"), {"target": titles(targets), "key": keys})
     chunks.save(stem.with_suffix(".keys"), Keys(keys, keys))
-    meanings //= 2  # Within the titles that occur.
-    pieces = np.stack([meanings % 50_000, meanings // 50_000, draw.integers(0, 2, spans)], 1)
+    record_ids //= 2  # Within the titles that occur.
+    pieces = np.stack([record_ids % 50_000, record_ids // 50_000, draw.integers(0, 2, spans)], 1)
     columns = {
-        "meaning": meanings,
+        "record_id": record_ids,
         "pieces": pa.array(pieces.astype(">i4").view("V12").ravel().tolist(), pa.binary()),
         "spacing": np.ones(spans, np.uint8),
-        "capitalised": np.ones(spans, bool),
+        "capitalized": np.ones(spans, bool),
     }
     chunks.save_table(stem.with_suffix(".mentions"), columns)
     return PageChunk(stem, pages, links, 0)
@@ -80,17 +82,17 @@ def write_items(path: Path, count: int) -> None:
 
 def main(folder: Path, share: float) -> None:
     folder.mkdir(parents=True)
-    saved = [write_part(folder, n, int(TITLES * share)) for n in range(int(PARTS * share))]
+    saved = [write_chunk(folder, n, int(TITLES * share)) for n in range(int(CHUNKS * share))]
     items = folder / "items.parquet", int(ITEMS * share)
     write_items(*items)
     database.SHARE_OF_MEMORY *= share * MEMORY / psutil.virtual_memory().total
-    mentions, threads = [part.stem.with_suffix(".mentions") for part in saved], psutil.cpu_count()
+    mentions, threads = [chunk.stem.with_suffix(".mentions") for chunk in saved], psutil.cpu_count()
     print(f"{LINKS * share:,.0f} links, {SPANS * share:,.0f} spans, {threads} threads")
-    passes = {
+    stages = {
         "indexing": lambda: index.make(folder, saved, [items], "en", threads),
         "counting": lambda: counts.count(mentions, folder, folder, threads),
     }
-    for name, run in passes.items():
+    for name, run in stages.items():
         start = time.perf_counter()
         run()
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # Linux counts kilobytes.

@@ -1,4 +1,4 @@
-"""The time of a command, and the peak memory of all its processes."""
+"""Measures the time of a command, and the peak memory of all its processes."""
 
 import contextlib
 import subprocess

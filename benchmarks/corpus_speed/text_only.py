@@ -1,4 +1,4 @@
-"""The first pass alone: DUMP FOLDER WORKERS. It saves every article's text and links."""
+"""Runs only the reading stage, which saves text and links. Arguments: DUMP FOLDER WORKERS."""
 
 import contextlib
 import sys

@@ -1,4 +1,4 @@
-"""Rows of unequal length, kept as one array and the bounds between them."""
+"""Helpers for ragged arrays, which are stored as one flat array and the row boundaries."""
 
 from collections.abc import Iterable
 
@@ -6,14 +6,14 @@ import numpy as np
 
 
 def bounds(sizes: Iterable[int] | np.ndarray) -> np.ndarray:
-    """Row i lies at `bounds[i]:bounds[i + 1]`."""
+    """Returns the row boundaries: row i is at `bounds[i]:bounds[i + 1]`."""
     if not isinstance(sizes, np.ndarray):
         sizes = np.fromiter(sizes, np.int64)
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 
 
 def ranges(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """Every index from each start up to its end, one range after another."""
+    """Returns `arange(start, end)` for every pair, concatenated."""
     sizes = ends - starts
     totals = sizes.cumsum()
     indices = (ends - totals).repeat(sizes)

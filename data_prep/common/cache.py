@@ -1,4 +1,4 @@
-"""Where results that take long to make are kept between runs. Any of it may be deleted."""
+"""The cache folder, which keeps slow results between runs. Anything in it may be deleted."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Reading very large files that may be compressed, or cut short."""
+"""Reads very large files that may be compressed or truncated."""
 
 import bz2
 import contextlib
@@ -15,23 +15,18 @@ from data_prep.common.errors import UserError
 
 _BLOCK = 1 << 20
 _GZIP, _BZ2 = b"\x1f\x8b", b"BZh"
-_BZ2_END = 0x177245385090  # 48 bits. A checksum of 32 follows, then up to 7 to fill the byte.
-_SMALLEST_STREAM = 37  # Bytes, of one that holds anything.
+_BZ2_END = 0x177245385090  # 48 bits, followed by a 32-bit checksum and 0 to 7 padding bits.
+_SMALLEST_STREAM = 37  # The size in bytes of the smallest bz2 stream that is not empty.
 
 
 class CutShortError(UserError):
-    def __init__(self, path: Path | str):
-        super().__init__(path)
-
     def __str__(self) -> str:
-        return (
-            f"{self.args[0]} is cut short; download it again, "
-            "or add --allow-truncated to keep what is whole in it"
-        )
+        cure = "download it again, or add --allow-truncated to use its complete part"
+        return f"{self.args[0]} is cut short; {cure}"
 
 
 class _Bz2Streams(io.RawIOBase):
-    """Unlike `bz2.open`, this does not take a stream with a damaged start for the file's end."""
+    """Reads bz2 streams. Unlike `bz2.open`, it raises if the start of a stream is damaged."""
 
     def __init__(self, file: IO[bytes]):
         self._file = file
@@ -66,7 +61,7 @@ def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
 
 
 def head(path: Path, size: int = 1 << 16) -> bytes:
-    """At least the first `size` bytes of the content, if it has as many."""
+    """Returns at least the first `size` decompressed bytes, or all of a shorter file."""
     content = b""
     with contextlib.suppress(CutShortError):
         for block, _ in _in_one_thread(path):
@@ -77,7 +72,7 @@ def head(path: Path, size: int = 1 << 16) -> bytes:
 
 
 def ends_whole(path: Path) -> bool:
-    """False for a bz2 file without its closing mark. Other kinds have to be read to be known."""
+    """Returns False for a bz2 file without its end marker. Other formats cannot be checked so."""
     if not _is_bz2(path):
         return True
     with path.open("rb") as file:
@@ -87,7 +82,7 @@ def ends_whole(path: Path) -> bool:
 
 
 def blocks(path: Path, threads: int) -> Iterator[tuple[bytes, int]]:
-    """The content, and how much of the file lies behind. A cut is raised after all before it."""
+    """Yields each block and its file position. A truncated file raises after its last block."""
     if not (_is_bz2(path) and ends_whole(path)):
         yield from _in_one_thread(path)
         return
@@ -98,7 +93,7 @@ def blocks(path: Path, threads: int) -> Iterator[tuple[bytes, int]]:
 
 
 def read_streams(path: Path, place: range) -> bytes:
-    """The content of the whole bz2 streams at `place`."""
+    """Decompresses the complete bz2 streams in the byte range `place`."""
     with _reading(path), path.open("rb") as file:
         file.seek(place.start)
         streams = io.BytesIO(file.read(len(place)))
@@ -109,7 +104,7 @@ def read_streams(path: Path, place: range) -> bytes:
 
 
 def _check_all_was_read(offsets: dict[int, int], place: range) -> None:
-    """At a stream with a damaged start the reader stops, and only warns. Offsets are in bits."""
+    """Raises if the reader stopped at a damaged stream, where it only warns. Offsets are bits."""
     reached = place.start + max(offsets, default=0) // 8
     if place.stop - reached >= _SMALLEST_STREAM:
         raise ValueError(f"it is damaged near byte {reached:,}")
@@ -117,7 +112,7 @@ def _check_all_was_read(offsets: dict[int, int], place: range) -> None:
 
 def _in_one_thread(path: Path) -> Iterator[tuple[bytes, int]]:
     with _reading(path), path.open("rb") as raw, _decompressed(raw) as file:
-        # Unlike read, and unlike xopen's gzip, read1 hands over what came before a cut.
+        # Unlike read and xopen's gzip, read1 returns the data that comes before a truncation.
         while block := file.read1(_BLOCK):
             yield block, raw.tell()
 
@@ -141,5 +136,5 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except EOFError as error:
         raise CutShortError(path) from error
-    except Exception as error:  # Each decompressor has its own.
+    except Exception as error:  # Each decompressor has its own exception type.
         raise UserError(f"cannot read {path} ({error}); check it, or download it again") from error

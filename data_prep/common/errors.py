@@ -1,4 +1,4 @@
-"""The one way in which a user's mistake is reported."""
+"""Reports a user's mistake as a one-line message."""
 
 import contextlib
 import difflib
@@ -18,7 +18,7 @@ _CURES = {
 
 
 class UserError(Exception):
-    """A mistake that the user can mend. The message names the file or key, and the cure."""
+    """A mistake that the user can fix. The message names the file or key, and says how."""
 
 
 def suggestion(wrong: str, names: Collection[str]) -> str:

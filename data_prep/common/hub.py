@@ -1,10 +1,10 @@
-"""The files of a model that is in a folder or on the Hugging Face hub."""
+"""Finds the files of a model in a local folder or on the Hugging Face hub."""
 
 from pathlib import Path
 
 
 def model_file(model: str, name: str) -> Path | None:
-    """The file's local path, after a download if one is needed. None if the model lacks it."""
+    """Returns the file's local path, downloading it if needed, or None if the model lacks it."""
     if Path(model).is_dir():
         return Path(model, name) if Path(model, name).is_file() else None
     from huggingface_hub import errors, hf_hub_download

@@ -1,4 +1,4 @@
-"""Reading a user's text files line by line, with mistakes named by file and line."""
+"""Reads a user's text files line by line. Errors name the file and the line."""
 
 import contextlib
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from data_prep.common import compressed
 from data_prep.common.errors import UserError
 
 MAX_LINE_CHARACTERS = 10_000_000
-MAX_FILE_CHARACTERS = 500_000_000  # Of one that has to be read at once.
+MAX_FILE_CHARACTERS = 500_000_000  # For a file that has to be read all at once.
 COMPRESSIONS = (".gz", ".bz2", ".xz")
 JSON_LINES = (".jsonl", ".ndjson", ".json")
 
@@ -19,20 +19,19 @@ T = TypeVar("T")
 
 
 def kind(path: Path) -> str:
-    """The file's ending, in lower case and without that of its compression."""
+    """Returns the file's extension in lower case, ignoring .gz, .bz2 and .xz."""
     name = Path(path.name.lower())
     return (name.with_suffix("") if name.suffix in COMPRESSIONS else name).suffix
 
 
 def numbered(path: Path) -> Iterator[tuple[int, str]]:
-    """Each line without its end, and its number from 1."""
+    """Yields each line's number (from 1) and its text without the newline."""
     with _opened(path) as file:
         lines = iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), "")
         for number, line in enumerate(lines, 1):
             if len(line) > MAX_LINE_CHARACTERS:
-                raise UserError(
-                    f"{path}, line {number}: over {MAX_LINE_CHARACTERS:,} characters; divide it"
-                )
+                limit = f"over {MAX_LINE_CHARACTERS:,} characters"
+                raise UserError(f"{path}, line {number}: {limit}; split it")
             if "\0" in line:
                 raise UserError(f"{path}, line {number}: not plain text; save it as UTF-8 text")
             yield number, line.rstrip("\n")
@@ -46,7 +45,7 @@ def start(path: Path, characters: int = 1 << 16) -> str:
 def whole(path: Path) -> str:
     text = start(path, MAX_FILE_CHARACTERS + 1)
     if len(text) > MAX_FILE_CHARACTERS:
-        raise UserError(f"{path}: over {MAX_FILE_CHARACTERS:,} characters; divide it")
+        raise UserError(f"{path}: over {MAX_FILE_CHARACTERS:,} characters; split it")
     return text
 
 
@@ -59,12 +58,12 @@ def _opened(path: Path) -> Iterator[IO[str]]:
         raise
     except UnicodeDecodeError as error:
         raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from error
-    except Exception as error:  # Each decompressor has its own.
+    except Exception as error:  # Each decompressor has its own exception type.
         raise UserError(f"cannot read {path} ({error}); check that the file is whole") from error
 
 
 def records(path: Path, shape: type[T], example: str) -> Iterator[tuple[str, T]]:
-    """Each object of a JSON Lines file, after its place for use in messages."""
+    """Yields `("FILE, line N", object)` for each line of a JSON Lines file."""
     decoder = msgspec.json.Decoder(shape, strict=False)
     for number, line in numbered(path):
         if line.strip():
@@ -76,6 +75,6 @@ def records(path: Path, shape: type[T], example: str) -> Iterator[tuple[str, T]]
 
 
 def strings(*fields: str | int | list[str | int] | None) -> tuple[str, ...]:
-    """The distinct, non-empty values of JSON fields that may each hold one value or several."""
+    """Returns the distinct, non-empty values of JSON fields that hold one value or a list."""
     values = (v for field in fields for v in (field if isinstance(field, list) else [field]))
     return tuple(dict.fromkeys(filter(None, (str(v).strip() for v in values if v is not None))))

@@ -1,4 +1,4 @@
-"""A path on the command line may be a file, a folder or a glob."""
+"""Expands paths from the command line. Each may be a file, a folder or a glob."""
 
 import glob
 import os
@@ -12,16 +12,16 @@ from data_prep.common.errors import UserError, listed
 PathLike = str | os.PathLike[str]
 
 _ENDING = re.compile(r"(\.[a-z]{3,6})?(\.gz|\.bz2|\.xz)?$", re.IGNORECASE)
-_SUMMARIES = ("mean", "pooled")  # of several sets, in their results
+_SUMMARIES = ("mean", "pooled")  # Reserved: results use these names for several datasets together.
 
 TRAIN = re.compile(r"(?<![a-z])train(ing)?(?![a-z])")
 DEV = re.compile(r"(?<![a-z])(dev|val(id(ation)?)?)(?![a-z]|_ids\.)")  # MRPC has a dev_ids.tsv.
 
 
 def expand(patterns: PathLike | Iterable[PathLike], suffixes: Iterable[str]) -> list[Path]:
-    """The files meant, each once, with part2 before part10.
+    """Returns the matching files without duplicates, in natural order (part2 before part10).
 
-    `suffixes` chooses among the files under a folder. A file that is named is always taken.
+    `suffixes` filters the files in a folder. A file that is named directly is always included.
     """
     if isinstance(patterns, str | os.PathLike):
         patterns = [patterns]
@@ -31,12 +31,12 @@ def expand(patterns: PathLike | Iterable[PathLike], suffixes: Iterable[str]) -> 
 
 
 def of_split(path: str, suffixes: Iterable[str], split: re.Pattern[str]) -> list[Path]:
-    """As `expand`, but a folder means its entries of that split, and never those of the other."""
+    """Like `expand`, but takes from a folder only the entries that belong to `split`."""
     folder, endings = Path(path).expanduser(), tuple(suffixes)
     entries = sorted(folder.glob("[!.]*")) if path and folder.is_dir() else []
     usable = [each for each in entries if each.is_dir() or each.name.lower().endswith(endings)]
     other = DEV if split is TRAIN else TRAIN
-    # A file that is named after the split is meant, whatever its ending.
+    # A file that is named after the split is used, whatever its extension.
     chosen = (
         [each for each in usable if split.search(each.name.lower())]
         or [each for each in entries if split.search(each.name.lower())]
@@ -49,9 +49,9 @@ def of_split(path: str, suffixes: Iterable[str], split: re.Pattern[str]) -> list
 
 
 def named(places: list[Path]) -> dict[str, Path]:
-    """Each by a name that is safe in a file's name. Equal ones get their folder's, or a number."""
+    """Gives each path a name that is safe in file names. Duplicates add a folder or a number."""
     stems = [_ENDING.sub("", place.name) for place in places]
-    names: dict[str, str] = {}  # by their lower case, which is all that some disks tell apart
+    names: dict[str, str] = {}  # Keyed by lower case, as some file systems ignore case.
     for place, stem in zip(places, stems, strict=True):
         whole = f"{place.absolute().parent.name}-{stem}" if stems.count(stem) > 1 else stem
         name = safe = re.sub(r"[^\w.-]+", "_", whole)[-60:].strip("._-") or "set"

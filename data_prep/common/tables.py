@@ -1,4 +1,4 @@
-"""Reading a user's CSV or TSV table: its header, its separator and its rows."""
+"""Reads a user's CSV or TSV table, and detects its header and delimiter."""
 
 import csv
 import re
@@ -18,13 +18,13 @@ Row = tuple[int, list[str]]  # The number of its first line, and its cells.
 
 
 class Header(NamedTuple):
-    line: int  # From 1; 0 for headings that the file does not hold.
+    line: int  # Counted from 1. It is 0 if the file has no header line.
     delimiter: str
     headings: list[str]
 
 
 def headers(path: Path, text: list[str]) -> Iterator[Header]:
-    """Each way to read one of the first lines as the header. A title may stand above it."""
+    """Yields every possible header among the first lines, since a title may come before it."""
     delimiters = DELIMITERS if lines.kind(path) != ".tsv" else "\t" + DELIMITERS.replace("\t", "")
     for number, line in enumerate(text[:HEADER_WITHIN], 1):
         for delimiter in delimiters:
@@ -33,7 +33,7 @@ def headers(path: Path, text: list[str]) -> Iterator[Header]:
 
 
 def find_header(path: Path, text: list[str], known: Callable[[Header], int]) -> Header | None:
-    """The header with most `known` columns, if any has one."""
+    """Returns the header with the most `known` columns, or None if no column is known."""
     best = max(
         headers(path, text), key=lambda each: (known(each), len(each.headings)), default=None
     )
@@ -48,10 +48,10 @@ def rows(
     open_ended: bool = False,
     mixed_quotes: bool = False,
 ) -> Iterator[Row]:
-    """The rows below the header, less empty ones and repeats of it. A row may be short.
+    """Yields the rows below the header, except empty rows and repeated headers. Rows may be short.
 
-    `open_ended` lets a row be longer than the header. With `mixed_quotes`, a cell between tabs
-    loses a pair of quotation marks around it even where other cells have bare ones.
+    `open_ended` allows rows longer than the header. With `mixed_quotes`, the quotation marks around
+    a tab-separated cell are removed even if other cells use quotation marks as text.
     """
     if header.delimiter == "\t":
         found = _tabbed_rows(path, text, header, mixed_quotes)
@@ -95,7 +95,7 @@ def _quoted_rows(path: Path, text: list[str], header: Header) -> Iterator[Row]:
 
 
 def _tabbed_rows(path: Path, text: list[str], header: Header, mixed_quotes: bool) -> Iterator[Row]:
-    """Between tabs a quotation mark is text, unless the file shows that a spreadsheet put it."""
+    """Reads TSV rows. Quotation marks are text, unless the file uses them as spreadsheets do."""
 
     def split() -> Iterator[Row]:
         below = enumerate(text[header.line :], header.line + 1)

@@ -1,4 +1,4 @@
-"""Loading a tokenizer, and telling whether two are the same."""
+"""Loads a tokenizer, and computes a fingerprint to compare tokenizers."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _PLAIN_MARKS = {"“”„‟«»": '"', "‘’‚‛´": "'", "‐‑‒–—
 
 
 def load(name: str) -> PreTrainedTokenizerBase:
-    """The tokenizer of a hub name or a folder. Code that comes with it is never run."""
+    """Loads the tokenizer of a hub name or a folder. Remote code is never run."""
     name = str(name)
     folder = Path(name).expanduser()
     if not folder.is_dir() and (folder.exists() or not name or name.startswith(("/", ".", "~"))):
@@ -32,7 +32,7 @@ def load(name: str) -> PreTrainedTokenizerBase:
     source = str(folder) if folder.is_dir() else name
     try:
         tokenizer = _tokenizer_class(source).from_pretrained(source, trust_remote_code=False)
-    except Exception as error:  # The hub, JSON and Rust layers share no narrower type.
+    except Exception as error:  # The hub, JSON and Rust code raise unrelated exception types.
         cause = str(error).strip().partition("\n")[0][:160]
         raise UserError(
             f"cannot load the tokenizer {name!r} ({cause}); check the name and the network, "
@@ -50,7 +50,7 @@ def load(name: str) -> PreTrainedTokenizerBase:
 
 
 def for_plain_text(tokenizer: PreTrainedTokenizerBase) -> Any:
-    """A copy of its Rust tokenizer that cuts nothing, and to which `<s>` or `[SEP]` is text."""
+    """Returns a copy of the Rust tokenizer that does not truncate and reads `<s>` as text."""
     backend = copy.deepcopy(tokenizer.backend_tokenizer)
     backend.no_truncation()
     backend.no_padding()
@@ -59,7 +59,7 @@ def for_plain_text(tokenizer: PreTrainedTokenizerBase) -> Any:
 
 
 def _straighten_punctuation(backend: Any) -> None:
-    """GPT was trained on cleaned text, and has no token for these marks."""
+    """Replaces curly quotes and dashes, which GPT has no tokens for: its text was cleaned."""
     from tokenizers import Regex, normalizers
 
     steps = [normalizers.Replace(Regex(f"[{marks}]"), to) for marks, to in _PLAIN_MARKS.items()]
@@ -67,7 +67,7 @@ def _straighten_punctuation(backend: Any) -> None:
 
 
 def _tokenizer_class(source: str) -> Any:
-    """The class itself for our models: AutoTokenizer imports PyTorch wherever it is installed."""
+    """Avoids AutoTokenizer for known models, because it imports PyTorch if that is installed."""
     import transformers
 
     def setting(file: str, key: str) -> str:
@@ -80,7 +80,7 @@ def _tokenizer_class(source: str) -> Any:
 
 
 def fingerprint(tokenizer: PreTrainedTokenizerBase) -> str:
-    """A hash of the vocabulary and the merges: not of the name, the files or the settings."""
+    """Hashes the vocabulary and the merges. The name, files and settings do not affect it."""
     merges = json.loads(tokenizer.backend_tokenizer.to_str())["model"].get("merges", [])
     content = json.dumps([sorted(tokenizer.get_vocab().items()), merges])
     return hashlib.sha256(content.encode()).hexdigest()

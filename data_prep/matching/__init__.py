@@ -1,1 +1,1 @@
-"""Finding the names of a list in text."""
+"""Finds listed names in text."""

@@ -1,25 +1,27 @@
-"""Many texts as one array, in which any stretch has a 64-bit key that costs one subtraction.
+"""Joins texts into one array, so that the 64-bit hash (key) of any substring takes constant time.
 
-A name is known by its key everywhere. So the names of a whole Wikipedia are plain arrays, which
-the workers share by memory mapping, where an automaton would be built again in each.
+Names are always compared by key. All names of a Wikipedia are therefore plain arrays, which the
+workers share by memory mapping. A string-matching automaton would have to be built in each worker.
 """
 
 import functools
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from data_prep.common import arrays
 from data_prep.matching.stop_words import is_matchable
 
 MAX_NAME_CHARACTERS = 255  # As for Wikipedia's titles.
-NO_KEY = 0  # Of a name that is never matched.
+NO_KEY = 0  # The key of a name that is never matched.
 
+_NAMES_PER_BATCH = 100_000
 _BASE = 0x9E3779B97F4A7C15  # Odd, so that it has an inverse modulo 2**64.
 _OTHER, _SPACE, _IN_WORD = range(3)
-# These scripts put no space between words, so a name may begin or end at any of their signs.
+# These scripts have no spaces between words, so a name may start or end at any character.
 _UNSPACED = ("CJK", "HIRAGANA", "THAI", "LAO", "KHMER", "MYANMAR")
 
 
@@ -35,11 +37,11 @@ class HashedTexts:
         self._sums.cumsum(out=self._sums)
 
     def keys(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-        """A polynomial hash of each stretch, wherever it stands."""
+        """Returns a polynomial hash of each substring, which does not depend on its position."""
         return (self._sums[ends] - self._sums[starts]) * self._inverses[starts]
 
     def edges(self) -> tuple[np.ndarray, np.ndarray]:
-        """Where a name may start, and where one may end: next to no letter, digit or mark."""
+        """Returns the word boundaries: the positions where a name may start, and may end."""
         kinds = np.zeros(self.codes.max(initial=127) + 1, np.uint8)
         present = np.unique(self.codes[self.codes > 127]).tolist()
         kinds[[*range(128), *present]] = list(map(_kind, [*range(128), *present]))
@@ -56,23 +58,28 @@ class HashedTexts:
 
 
 class Keys(NamedTuple):
-    """Of a list of names."""
+    """The hashes of a list of names, and of their prefixes."""
 
     whole: np.ndarray  # One for each name.
-    beginnings: np.ndarray  # Of `New` and `New York` for `New York City`, in no order.
+    prefixes: np.ndarray  # `New` and `New York` for `New York City`, in any order.
 
 
 def name_keys(names: Sequence[str], language: str) -> Keys:
-    letters = HashedTexts(
+    hashed = HashedTexts(
         [n if len(n) <= MAX_NAME_CHARACTERS and is_matchable(n, language) else "" for n in names]
     )
-    _, ends = letters.edges()
-    owners = arrays.row_of(ends - 1, letters.bounds)
-    inside = ends < letters.bounds[owners + 1]
+    _, ends = hashed.edges()
+    owners = arrays.row_of(ends - 1, hashed.bounds)
+    inside = ends < hashed.bounds[owners + 1]
     return Keys(
-        letters.keys(letters.bounds[:-1], letters.bounds[1:]),
-        letters.keys(letters.bounds[owners[inside]], ends[inside]),
+        hashed.keys(hashed.bounds[:-1], hashed.bounds[1:]),
+        hashed.keys(hashed.bounds[owners[inside]], ends[inside]),
     )
+
+
+def batched_name_keys(names: pa.Array | pa.ChunkedArray, language: str) -> Iterator[Keys]:
+    for at in range(0, len(names) + 1, _NAMES_PER_BATCH):
+        yield name_keys(names[at : at + _NAMES_PER_BATCH].to_pylist(), language)
 
 
 @functools.lru_cache(maxsize=4)

@@ -1,6 +1,6 @@
-"""Spans as columns, and the choice among those that overlap."""
+"""Stores spans as arrays, and chooses among overlapping spans."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -9,33 +9,33 @@ from data_prep.matching.rolling_hash import HashedTexts
 
 
 class Spans(NamedTuple):
-    """Places in a `Letters`. A meaning is a row of the index: an entity and its types."""
+    """Character ranges in a `HashedTexts`. Each has an entity record: an entity and its types."""
 
     starts: np.ndarray
     ends: np.ndarray
-    meanings: np.ndarray
+    record_ids: np.ndarray
     sources: np.ndarray  # Indices into SOURCES.
 
     @classmethod
-    def of(cls, starts: np.ndarray, ends: np.ndarray, meanings: np.ndarray, source: str) -> "Spans":
-        return cls(starts, ends, meanings, np.full(len(starts), SOURCES.index(source)))
+    def of(cls, starts: np.ndarray, ends: np.ndarray, record_ids: np.ndarray, source: str) -> Self:
+        return cls(starts, ends, record_ids, np.full(len(starts), SOURCES.index(source)))
 
     def take(self, which: np.ndarray | slice) -> "Spans":
         return Spans(*(column[which] for column in self))
 
 
 class Marked(NamedTuple):
-    """The articles of a part, with their spans."""
+    """The articles of a chunk, with their spans."""
 
-    letters: HashedTexts
-    identities: list[str]  # What decides each article's split.
-    steps: dict[str, Spans]  # The corpus gets the last's spans. Of the others only places count.
+    hashed: HashedTexts
+    identities: list[str]  # The hash of this string decides each article's split.
+    steps: dict[str, Spans]  # The last step's spans are stored. The others are only counted.
 
 
 def choose(fixed: Spans, matches: Spans) -> Spans:
-    """The fixed spans, which always win, and the leftmost-longest matches around them.
+    """Returns all fixed spans, and the leftmost-longest matches that do not overlap them.
 
-    Both are in the order of their starts, and of matches that share one the longest is first.
+    Both inputs are sorted by start. Among matches with the same start, the longest comes first.
     """
     following = np.append(fixed.starts, np.iinfo(np.int64).max)
     is_free = following[fixed.ends.searchsorted(matches.starts, "right")] >= matches.ends

@@ -1,4 +1,4 @@
-"""The names that are never matched."""
+"""Decides which names are too common or too short to match."""
 
 import functools
 
@@ -24,12 +24,12 @@ _LISTED_AS = {"nb": "no", "nn": "no"}
 
 @functools.cache
 def stop_words(language: str) -> frozenset[str]:
-    """As they are written within a sentence and at its start. `US` and `WHO` are names."""
+    """Returns the stop words in lower and title case only, so `US` and `WHO` can be names."""
     code = language.lower().partition("-")[0]
     words = _ENGLISH.split() if code == "en" else stopwordsiso.stopwords(_LISTED_AS.get(code, code))
     return frozenset(form for word in words for form in (word, word.title()))
 
 
 def is_matchable(name: str, language: str) -> bool:
-    """Not a stop word, a single character or bare punctuation."""
+    """Returns False for a stop word, a single character or only punctuation."""
     return len(name) > 1 and name not in stop_words(language) and any(map(str.isalnum, name))

@@ -1,4 +1,4 @@
-"""Finding names in text whose lines were wrapped, or whose words stand further apart."""
+"""Finds names in text that has wrapped lines or extra spaces between words."""
 
 import re
 
@@ -7,12 +7,12 @@ import numpy as np
 from data_prep.matching import candidate_filter
 from data_prep.matching.rolling_hash import HashedTexts
 
-_GAP = re.compile(r"\s(?:\s++|(?<! ))")  # Any but a single space.
+_GAP = re.compile(r"\s(?:\s++|(?<! ))")  # Any whitespace except a single space.
 
 
-def candidates(letters: HashedTexts, names: np.ndarray) -> candidate_filter.Candidates:
-    """As `sieve.candidates`, with every gap but a blank line read as one space."""
-    is_kept = np.ones(len(letters.codes), bool)
+def candidates(hashed: HashedTexts, names: np.ndarray) -> candidate_filter.Candidates:
+    """Finds candidates, reading all whitespace except a blank line as one space."""
+    is_kept = np.ones(len(hashed.codes), bool)
 
     def unwrapped(text: str, at: int) -> str:
         def close(gap: re.Match[str]) -> str:
@@ -21,7 +21,7 @@ def candidates(letters: HashedTexts, names: np.ndarray) -> candidate_filter.Cand
 
         return _GAP.sub(close, text)
 
-    texts = list(map(unwrapped, letters.texts, letters.bounds.tolist()))
+    texts = list(map(unwrapped, hashed.texts, hashed.bounds.tolist()))
     starts, ends, keys = candidate_filter.candidates(HashedTexts(texts), names)
     places = np.flatnonzero(is_kept)
     return candidate_filter.Candidates(places[starts], places[ends - 1] + 1, keys)

@@ -1,1 +1,1 @@
-"""What a build runs on: worker processes, scratch folders and a database."""
+"""The infrastructure of a build: worker processes, scratch folders and a database."""

@@ -1,9 +1,9 @@
-"""Between passes the corpus lies on disk in parts. A file there is whole or absent."""
+"""Saves and loads the chunks that stay on disk between stages. Every write is atomic."""
 
 import contextlib
 import contextvars
 import pickle
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +13,16 @@ import pyarrow.parquet as pq
 
 from data_prep.common.files import atomic_file
 
-CHUNK_BYTES = 2_000_000  # Of input.
+CHUNK_BYTES = 2_000_000  # The amount of input in one chunk.
+
+Columns = dict[str, Any] | list[Any]  # By name, or in the order of the schema.
 
 _written: contextvars.ContextVar[dict[Path, int]] = contextvars.ContextVar("written")
 
 
 @contextlib.contextmanager
 def recording() -> Iterator[dict[Path, int]]:
-    """The sizes of the files that are written meanwhile."""
+    """Yields a dict that collects the size of each file written inside the `with` block."""
     token = _written.set({})
     try:
         yield _written.get()
@@ -30,7 +32,7 @@ def recording() -> Iterator[dict[Path, int]]:
 
 @contextlib.contextmanager
 def writing(path: Path) -> Iterator[Path]:
-    """`atomic_file`, which also records the finished file's size."""
+    """Like `atomic_file`, and also records the finished file's size."""
     with atomic_file(path) as partial:
         yield partial
     _written.get({})[path] = path.stat().st_size
@@ -45,9 +47,9 @@ def load(path: Path) -> Any:
     return pickle.loads(path.read_bytes())
 
 
-def save_table(path: Path, columns: Mapping[str, Any], schema: pa.Schema | None = None) -> None:
+def save_table(path: Path, columns: Columns, schema: pa.Schema | None = None) -> None:
     with writing(path) as name:
-        table = pa.table(dict(columns), schema)
+        table = pa.table(columns, schema=schema)
         pq.write_table(table, name, compression="lz4", use_dictionary=False, write_statistics=False)
 
 
@@ -63,5 +65,5 @@ def save_arrays(folder: Path, **arrays: np.ndarray) -> None:
 
 
 def mapped(folder: Path, name: str) -> np.ndarray:
-    """An array that every process reads from the same pages of memory."""
+    """Memory-maps a saved array, so that all processes share one copy."""
     return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))

@@ -1,4 +1,4 @@
-"""The joins and counts over a whole corpus. DuckDB runs them on every core, and spills to disk."""
+"""Runs joins and counts over a whole corpus in DuckDB, which uses all cores and spills to disk."""
 
 import contextlib
 import shutil
@@ -33,13 +33,11 @@ class Database:
         self._connection.register(name, pa.table(columns))
 
     def add_files(self, name: str, files: Sequence[Path], sizes: Sequence[int] = ()) -> None:
-        """Parquet files as one view. Given their sizes, `number` counts its rows through."""
-        # A name is a pattern to DuckDB.
+        """Makes one view of Parquet files. With their row counts, it adds a row `number`."""
+        # DuckDB reads file names as glob patterns, so they are escaped.
         names = (str(file).replace("[", "[[]").replace("*", "[*]") for file in files)
-        listed = ", ".join(
-            "'" + name.replace("?", "[?]").replace("'", "''") + "'" for name in names
-        )
-        source = f"read_parquet([{listed}], hive_partitioning = false)"
+        quoted = ("'" + name.replace("?", "[?]").replace("'", "''") + "'" for name in names)
+        source = f"read_parquet([{', '.join(quoted)}], hive_partitioning = false)"
         if not sizes:
             self.run(f"CREATE VIEW {name} AS FROM {source}")
             return
@@ -67,7 +65,7 @@ def connect(folder: Path, threads: int) -> Iterator[Database]:
     }
     try:
         with duckdb.connect(config=settings) as connection:  # type: ignore[arg-type]
-            # A notebook without ipywidgets has no bar, and refuses even to have it turned off.
+            # In a notebook without ipywidgets there is no bar, and turning it off raises.
             with contextlib.suppress(duckdb.InvalidInputException):
                 connection.execute("SET enable_progress_bar = false")
             yield Database(connection)

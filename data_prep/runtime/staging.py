@@ -1,4 +1,4 @@
-"""The folder of a build. It holds a whole corpus or none, and keeps an unfinished build's work."""
+"""Manages the output folder: a corpus appears only when complete, and unfinished work is kept."""
 
 import contextlib
 import errno
@@ -13,30 +13,30 @@ from data_prep.common.errors import UserError
 
 DATASET = "kgplm"
 PARTIAL = ".partial"
-# Scratch files are pickles, which name our modules and classes. Raise this when those change.
-SCRATCH_VERSION = 2
-# A new build that meets a mistake sooner than this leaves nothing behind.
+# Scratch files include pickles that name our classes. Raise this when they or file names change.
+SCRATCH_VERSION = 3
+# A new build that fails with a UserError sooner than this deletes its files.
 WORTH_KEEPING_SECONDS = 60
 
 
 @contextlib.contextmanager
 def staging(out: Path, overwrite: bool) -> Iterator[tuple[Path, Path]]:
-    """A folder to build in and one for scratch. The first's files move to `out` on success."""
+    """Yields a build folder and a scratch folder. On success, the built files move to `out`."""
     _check_target(out, overwrite)
     partial = out.resolve() / PARTIAL
     created, resumed, start = not out.exists(), partial.exists(), time.monotonic()
     lock = files.lock(partial / "lock", f"another build is writing {out}; wait, or change --out")
-    stage, scratch = partial / "corpus", partial / f"scratch-{SCRATCH_VERSION}"
+    built, scratch = partial / "corpus", partial / f"scratch-{SCRATCH_VERSION}"
     try:
         with lock:
-            shutil.rmtree(stage, ignore_errors=True)
+            shutil.rmtree(built, ignore_errors=True)
             for old in set(partial.glob("scratch-*")) - {scratch}:
                 progress.note(f"Another version left an unfinished build in {out}. Starting again.")
                 shutil.rmtree(old)
-            stage.mkdir()
+            built.mkdir()
             scratch.mkdir(exist_ok=True)
-            yield stage, scratch
-            _publish(stage, out)
+            yield built, scratch
+            _publish(built, out)
     except UserError:
         if not resumed and time.monotonic() - start < WORTH_KEEPING_SECONDS:
             shutil.rmtree(partial, ignore_errors=True)
@@ -46,10 +46,8 @@ def staging(out: Path, overwrite: bool) -> Iterator[tuple[Path, Path]]:
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
-        raise OSError(
-            f"the disk is full while writing {out}; free some space and run the command again, "
-            "and it goes on from there"
-        ) from error
+        advice = "free some space and run the command again to resume"
+        raise OSError(f"the disk is full while writing {out}; {advice}") from error
     shutil.rmtree(partial, ignore_errors=True)
 
 
@@ -60,17 +58,15 @@ def _check_target(out: Path, overwrite: bool) -> None:
         if not overwrite:
             raise UserError(f"{out} already holds a corpus; add --overwrite, or change --out")
     elif out.exists():
-        was_accepted = (out / PARTIAL / "corpus").exists()  # by a build that did not finish.
-        if not was_accepted and any(entry.name != PARTIAL for entry in out.iterdir()):
-            raise UserError(
-                f"{out} is not empty and is not a corpus; give --out a new or empty folder"
-            )
+        is_resumed = (out / PARTIAL / "corpus").exists()  # An earlier build accepted this folder.
+        if not is_resumed and any(entry.name != PARTIAL for entry in out.iterdir()):
+            raise UserError(f"{out} is not empty and is not a corpus; use a new or empty --out")
 
 
-def _publish(stage: Path, out: Path) -> None:
-    """Replaces a corpus's own files, and leaves whatever else the user keeps beside them."""
+def _publish(built: Path, out: Path) -> None:
+    """Replaces the corpus files in `out`, and keeps the user's other files there."""
     (out / corpus.MANIFEST).unlink(missing_ok=True)
     shutil.rmtree(out / corpus.TOKENIZER, ignore_errors=True)
     for shard in out.glob(f"{DATASET}-*.array_record-*"):
         shard.unlink()
-    files.move_files(stage, out, last=corpus.MANIFEST)
+    files.move_files(built, out, last=corpus.MANIFEST)

@@ -1,4 +1,4 @@
-"""An ordered, streaming map over processes."""
+"""A process pool with a lazy `map` that keeps the order of its input."""
 
 import collections
 import gc
@@ -15,11 +15,11 @@ from typing import TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
-_AHEAD = 4  # Items a worker.
+_AHEAD = 4  # Items queued per worker.
 
 
 class Workers:
-    """The processes start when there is work for more than one, and serve every later pass."""
+    """Starts its processes when there are at least two items, and reuses them in later stages."""
 
     def __init__(self, count: int):
         self.count = count
@@ -32,9 +32,9 @@ class Workers:
         if self.count == 1 or len(head) < 2:
             yield from map(function, items)
             return
-        # A fork could deadlock: the caller may have threads running, JAX's for one.
+        # A fork could deadlock, because the caller may have threads running, such as JAX's.
         context = multiprocessing.get_context("spawn")
-        self._pool = self._pool or ProcessPoolExecutor(self.count, context, _serve_the_parent)
+        self._pool = self._pool or ProcessPoolExecutor(self.count, context, _init_worker)
         pending: collections.deque[Future[R]] = collections.deque()
         try:
             for item in items:
@@ -46,7 +46,7 @@ class Workers:
         except BrokenProcessPool as error:
             raise ChildProcessError(
                 "a worker died, perhaps for lack of memory; "
-                "run the command again with fewer --workers, and it goes on from there"
+                "run the command again with fewer --workers to resume"
             ) from error
 
     def close(self) -> None:
@@ -54,14 +54,14 @@ class Workers:
             self._pool.shutdown(cancel_futures=True)
 
 
-def _serve_the_parent() -> None:
-    """Ctrl-C is the parent's to handle, and a worker does not outlive it."""
+def _init_worker() -> None:
+    """Leaves Ctrl-C to the parent process, and makes the worker exit when the parent does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.set_threshold(50_000)  # A part makes many objects, and next to no cycles.
+    gc.set_threshold(50_000)  # A chunk creates many objects, and almost no reference cycles.
 
-    def end_with_it() -> None:
+    def exit_with_parent() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
             os._exit(1)
 
-    threading.Thread(target=end_with_it, daemon=True).start()
+    threading.Thread(target=exit_with_parent, daemon=True).start()

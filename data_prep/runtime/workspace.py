@@ -1,4 +1,4 @@
-"""What every pass is lent: workers, and scratch folders in which finished work is found again."""
+"""The worker pool and scratch folders that all build stages share. Finished work is reused."""
 
 import contextlib
 import functools
@@ -17,15 +17,15 @@ R = TypeVar("R")
 
 
 class WorkItem(NamedTuple):
-    stem: Path  # Its files are this with a suffix.
+    stem: Path  # The item's output files are this path plus a suffix.
     item: Any
-    reaches: int  # How much of the pass is done with it.
+    progress_after: int  # The progress of the stage once this item is done.
 
 
 class _Done(NamedTuple):
     result: Any
-    reaches: int
-    is_old: bool
+    progress_after: int
+    is_reused: bool
 
 
 class Workspace:
@@ -38,7 +38,7 @@ class Workspace:
         self._check = check
 
     def folder(self, name: str, *inputs: object) -> Path:
-        """A folder for all that follows from `inputs`. Other inputs get another."""
+        """Returns the scratch folder for results of `inputs`. Other inputs get another folder."""
         folder = self.scratch / f"{name}-{digest(str(self.scratch), *inputs)}"
         folder.mkdir(exist_ok=True)
         return folder
@@ -49,28 +49,29 @@ class Workspace:
         function: Callable[[Path, Any], R],
         jobs: Iterable[WorkItem],
         total: int,
-        alone: bool = False,
+        in_process: bool = False,
     ) -> Iterator[R]:
-        """`function(stem, item)` of each job in order, computed unless an earlier build did."""
-        attempt = functools.partial(_attempt, function)
+        """Yields `function(stem, item)` for each job in order, reusing an earlier build's."""
+        run_job = functools.partial(_run_job, function)
+        map_jobs = map if in_process else self.workers.map
         start = time.monotonic()
         with progress.showing(name, total) as update:
-            left = map(_look_back, jobs)
-            for result, reaches, is_old in (map if alone else self.workers.map)(attempt, left):
+            for result, progress_after, is_reused in map_jobs(run_job, map(_find_finished, jobs)):
                 self._check()
-                self.reused += is_old
-                update(reaches)
+                self.reused += is_reused
+                update(progress_after)
                 yield result
         self.seconds[name] = self.seconds.get(name, 0) + time.monotonic() - start
 
     def once(self, name: str, stem: Path, function: Callable[[], R]) -> R:
-        """The same for a pass that is not divided."""
-        (result,) = self.run(name, lambda *_: function(), [WorkItem(stem, None, 1)], 1, alone=True)
+        """Like `run`, for a stage that is a single job."""
+        jobs = [WorkItem(stem, None, 1)]
+        (result,) = self.run(name, lambda *_: function(), jobs, 1, in_process=True)
         return result
 
 
 def digest(*inputs: object) -> str:
-    """A path counts by its file's name, size and time of change."""
+    """Hashes the inputs. A file is identified by its name, size and modification time."""
 
     def identity(each: object) -> object:
         if not isinstance(each, Path):
@@ -81,19 +82,19 @@ def digest(*inputs: object) -> str:
     return hashlib.sha256(repr(list(map(identity, inputs))).encode()).hexdigest()[:16]
 
 
-def _look_back(job: WorkItem) -> WorkItem | _Done:
-    """The sizes tell a finished job from one whose files a power cut kept from the disk."""
+def _find_finished(job: WorkItem) -> WorkItem | _Done:
+    """Returns a finished job's result. File sizes are checked, as a power cut can empty files."""
     with contextlib.suppress(FileNotFoundError, EOFError, pickle.UnpicklingError):
         result, sizes = chunks.load(job.stem.with_suffix(".done"))
         if all(file.stat().st_size == size for file, size in sizes.items()):
-            return _Done(result, job.reaches, is_old=True)
+            return _Done(result, job.progress_after, is_reused=True)
     return job
 
 
-def _attempt(function: Callable[[Path, Any], R], job: WorkItem | _Done) -> _Done:
+def _run_job(function: Callable[[Path, Any], R], job: WorkItem | _Done) -> _Done:
     if isinstance(job, _Done):
         return job
     with chunks.recording() as sizes:
         result = function(job.stem, job.item)
     chunks.save(job.stem.with_suffix(".done"), (result, sizes))
-    return _Done(result, job.reaches, is_old=False)
+    return _Done(result, job.progress_after, is_reused=False)

@@ -1,4 +1,4 @@
-"""What a build asks of a kind of input."""
+"""The interface that every kind of input implements."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -8,16 +8,16 @@ from typing import Any, NamedTuple, Protocol
 from data_prep.matching.spans import Marked
 from data_prep.runtime.workspace import Workspace
 
-MEANINGS = "meanings.parquet"  # Columns: id, entity, types.
+ENTITY_RECORDS = "entity_records.parquet"  # Columns: id, entity, types.
 
 
 class Indexed(NamedTuple):
-    """All articles, on disk."""
+    """A source's articles, saved on disk in chunks."""
 
-    folder: Path  # The index, with MEANINGS, named after all the input.
-    parts: list[Any]
-    mark: Callable[[Any], Marked]  # Finds a part's spans, in any process.
-    settings: object  # Of `mark`.
+    folder: Path  # The index, which holds ENTITY_RECORDS. Its name is a hash of all the input.
+    chunks: list[Any]
+    mark: Callable[[Any], Marked]  # Finds a chunk's spans, in any process.
+    settings: object  # The settings of `mark`. If they change, the chunks are tokenized again.
     skipped: Counter[str]
 
 

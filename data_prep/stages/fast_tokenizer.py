@@ -1,4 +1,4 @@
-"""Texts to token ids, with the place of each token. A literal `<mask>` stays text."""
+"""Converts texts to token ids with character offsets. A literal `<mask>` stays text."""
 
 import functools
 import itertools
@@ -13,7 +13,7 @@ import tokenizers
 from data_prep.common import arrays
 from data_prep.matching.rolling_hash import HashedTexts
 
-# How a byte-level BPE divides text into words.
+# The pattern with which a byte-level BPE splits text into words.
 _WORDS = r"'(?:[sdmt]|ll|ve|re)| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s"
 _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 # In its vocabulary the other bytes are written as the characters from 256 on.
@@ -22,13 +22,13 @@ _BYTES = dict(enumerate(sorted(set(range(256)) - set(_PRINTABLE)), 256))
 
 class Tokens(NamedTuple):
     ids: np.ndarray
-    starts: np.ndarray  # In the Letters, after a leading space.
+    starts: np.ndarray  # Character offsets in the HashedTexts, after any leading space.
     ends: np.ndarray
-    bounds: np.ndarray  # Between the texts.
+    bounds: np.ndarray  # The token index at which each text starts.
 
 
 class GeneralTokenizer:
-    """Any tokenizer, run by the library that defines it."""
+    """Runs any tokenizer with the `tokenizers` library."""
 
     def __init__(self, definition: bytes):
         self._tokenizer = tokenizers.Tokenizer.from_buffer(definition)
@@ -39,9 +39,9 @@ class GeneralTokenizer:
         self.is_cased = not normalizer or "A" in normalizer.normalize_str("A")
         self.spacings = _spacings(self._tokenizer.get_vocab())
 
-    def __call__(self, letters: HashedTexts) -> Tokens:
+    def __call__(self, hashed: HashedTexts) -> Tokens:
         ids, offsets = [], []
-        for text, start in zip(letters.texts, letters.bounds, strict=False):
+        for text, start in zip(hashed.texts, hashed.bounds, strict=False):
             encoding = self._tokenizer.encode(text, add_special_tokens=False)
             ids.append(np.array(encoding.ids, np.int32))
             offsets.append(np.fromiter(itertools.chain(*encoding.offsets), np.int64) + start)
@@ -50,7 +50,7 @@ class GeneralTokenizer:
 
 
 class ByteLevelTokenizer:
-    """RoBERTa's kind, run by tiktoken: the same tokens and places, several times as fast."""
+    """Runs a byte-level BPE like RoBERTa's with tiktoken: same output, several times faster."""
 
     is_cased = True
 
@@ -66,19 +66,19 @@ class ByteLevelTokenizer:
         self.spacings = _spacings(model["vocab"])
         self._ids = np.array([model["vocab"][piece] for piece in pieces], np.int32)
 
-        # By rank: the characters that a token starts, and what lies before the first of them.
+        # By rank: how many characters start in a token, and the shift to its start offset.
         content = np.frombuffer(b"".join(spellings), np.uint8)
         firsts = arrays.bounds(map(len, spellings))[:-1]
         self._characters = np.add.reduceat(content >> 6 != 2, firsts, dtype=np.int64)
         blanks = np.array([len(each) - len(each.lstrip(b" ")) for each in spellings])
         self._shifts = blanks - (content[firsts] >> 6 == 2)
 
-    def __call__(self, letters: HashedTexts) -> Tokens:
+    def __call__(self, hashed: HashedTexts) -> Tokens:
         encode = functools.partial(self._encoding.encode_to_numpy, disallowed_special=())
         try:
-            by_text = list(map(encode, letters.texts))
-        except ValueError:  # Its pattern matcher overflows on a million blanks in a row.
-            return GeneralTokenizer(self._definition)(letters)
+            by_text = list(map(encode, hashed.texts))
+        except ValueError:  # tiktoken's regex overflows on a million spaces in a row.
+            return GeneralTokenizer(self._definition)(hashed)
         ranks = _joined(by_text)
         edges = arrays.bounds(self._characters[ranks])
         starts = edges[:-1] + self._shifts[ranks]
@@ -87,7 +87,7 @@ class ByteLevelTokenizer:
 
 @functools.lru_cache(maxsize=1)
 def load(definition: bytes) -> GeneralTokenizer | ByteLevelTokenizer:
-    """From the content of tokenizer.json, once in each process."""
+    """Builds a tokenizer from the content of tokenizer.json, once per process."""
     settings = msgspec.json.decode(definition)
     model, words = settings["model"], settings["pre_tokenizer"] or {}
     is_plain_byte_level = (
@@ -97,18 +97,16 @@ def load(definition: bytes) -> GeneralTokenizer | ByteLevelTokenizer:
         and not model.get("ignore_merges")
         and all(token["special"] for token in settings["added_tokens"])
         and all(chr(code) in model["vocab"] for code in (*_PRINTABLE, *_BYTES))
-        # tiktoken knows a merge by its result.
+        # tiktoken identifies a merge by its result, so the results must be distinct.
         and len(set(map("".join, model["merges"]))) == len(model["merges"])
     )
-    return (
-        ByteLevelTokenizer(definition, model)
-        if is_plain_byte_level
-        else GeneralTokenizer(definition)
-    )
+    if is_plain_byte_level:
+        return ByteLevelTokenizer(definition, model)
+    return GeneralTokenizer(definition)
 
 
 def _spacings(vocabulary: dict[str, int]) -> np.ndarray:
-    """By id: 1 if the piece holds a leading space, 2 if it continues a word, else 0."""
+    """Returns for each id: 1 if the token has a leading space, 2 if it continues a word, else 0."""
     spacings = np.zeros(max(vocabulary.values()) + 1, np.uint8)
     for spacing, marks in enumerate([("Ġ", "▁"), ("##",)], 1):
         spacings[[n for piece, n in vocabulary.items() if piece.startswith(marks)]] = spacing

@@ -1,4 +1,4 @@
-"""Packing articles into rows: best fit, over a window of the latest rows."""
+"""Packs articles into rows by best fit, within a window of the most recent rows."""
 
 import bisect
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,7 @@ SLACK = 1 / 32
 
 _SENTENCE = int(Break.SENTENCE)  # NumPy is slow to compare with an enum.
 
-Gap = tuple[int, int]  # A row's room and its number.
+Gap = tuple[int, int]  # A row's free space and its number.
 
 
 class Piece(NamedTuple):
@@ -24,15 +24,15 @@ class Piece(NamedTuple):
 
 
 def pack(articles: Iterable[Encoded], length: int, frame: int) -> Iterator[list[Piece]]:
-    """The pieces of each row, given that a piece costs `frame` special tokens more.
+    """Yields the pieces of each row. Each piece also needs `frame` special tokens.
 
-    An article that fits a row is never cut. A longer one takes turns: it starts a new row, then
-    fills an earlier row's gap if some run of sentences fits that closely.
+    An article that fits a row is never cut. A longer one alternates: it starts a new row, then
+    fills a gap in an earlier row if its next sentences fit that gap closely.
     """
     capacity, slack = length - frame, int(length * SLACK)
     rows: dict[int, list[Piece]] = {}  # The window, by number.
-    rooms: dict[int, int] = {}  # For the text of one more piece, its special tokens set aside.
-    gaps: list[Gap] = []  # In order. An article's own rows join them when it is done.
+    rooms: dict[int, int] = {}  # Free space for one more piece, after its special tokens.
+    gaps: list[Gap] = []  # Sorted. An article's own rows are added once it is packed.
     opened = 0
     for article in articles:
         size = len(article.tokens)
@@ -68,7 +68,7 @@ def pack(articles: Iterable[Encoded], length: int, frame: int) -> Iterator[list[
 
 
 def _best_cut(breaks: np.ndarray, start: int, room: int) -> int:
-    """The last of the best places within reach."""
+    """Returns the last of the best break positions within `room` tokens of `start`."""
     reach = breaks[start + 1 : start + room + 1]
     return start + len(reach) - int(reach[::-1].argmax())
 
@@ -76,7 +76,7 @@ def _best_cut(breaks: np.ndarray, start: int, room: int) -> int:
 def _close_fit(
     gaps: list[Gap], sentence_ends: list[int], start: int, slack: int
 ) -> tuple[int, int]:
-    """The widest gap that whole sentences from `start` fill to within `slack`, and their end."""
+    """Finds the widest gap that whole sentences fill within `slack`: its index, and their end."""
     at = len(gaps)
     while at and (room := gaps[at - 1][0]) > slack:
         end = sentence_ends[bisect.bisect_right(sentence_ends, start + room) - 1]

@@ -1,19 +1,18 @@
-"""What a build tells of its corpus: report.json, and the same as a table."""
+"""Computes the statistics in report.json, and formats them as a table."""
 
-import functools
 from collections import Counter
 from typing import Any
 
 from data_prep import corpus
 from data_prep.stages.counts import Counts
 from data_prep.stages.shards import Written
-from data_prep.stages.tokenize import Step, Summary
+from data_prep.stages.tokenize import Summary
 
 
 def make(
     summaries: list[Summary],
     written: list[Written],
-    census: Counts,
+    counts: Counts,
     skipped: Counter[str],
     length: int,
 ) -> dict[str, Any]:
@@ -29,13 +28,14 @@ def make(
         return {s: sum(w.counts[what] for w in written if w.split == s) for s in corpus.SPLITS}
 
     def row(name: str) -> dict[str, Any]:
-        step = functools.reduce(Step.plus, (summary.steps[name] for summary in summaries))
+        by_chunk = [summary.steps[name] for summary in summaries]
+        count = sum(step.spans for step in by_chunk)
         return {
             "articles": articles,
-            "spans": step.spans,
-            "mean": round(step.spans / articles, 2),
-            "max": step.most,
-            "span_token_share": round(step.tokens / tokens, 4),
+            "spans": count,
+            "mean": round(count / articles, 2),
+            "max": max(step.most for step in by_chunk),
+            "span_token_share": round(sum(step.tokens for step in by_chunk) / tokens, 4),
         }
 
     steps = {name: row(name) for name in summaries[0].steps}
@@ -49,8 +49,8 @@ def make(
         "truncated_files": truncated,
         "rows": by_split("rows"),
         "articles_by_split": by_split("articles"),
-        "entities": census.entities,
-        "replacement_names": census.names,
+        "entities": counts.entities,
+        "replacement_names": counts.names,
         "real_token_share": round(tokens / (totals["rows"] * length), 4),
         "span_token_share": [*steps.values()][-1]["span_token_share"],
         "typed_span_share": round(totals["typed"] / spans, 4),
@@ -59,7 +59,7 @@ def make(
 
 
 def describe(report: dict[str, Any]) -> str:
-    """The table is the paper's Table 9."""
+    """Formats the report like the paper's Table 9."""
     lines = [
         f"{report['articles']:,} articles, {report['tokens']:,} tokens "
         f"({report['real_token_share']:.1%} of the rows' room)",

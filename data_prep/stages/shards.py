@@ -1,4 +1,4 @@
-"""The last pass: articles are packed into rows, and the rows written, a shard a worker."""
+"""The last stage: packs articles into rows and writes them. Each job writes one shard."""
 
 import contextlib
 import hashlib
@@ -25,7 +25,7 @@ _ROWS_AT_ONCE = 64
 
 
 class RowLayout(NamedTuple):
-    """How pieces lie in a row."""
+    """A row's length, the special tokens before and after each piece, and the pad id."""
 
     length: int
     before: list[int]
@@ -39,7 +39,7 @@ class RowLayout(NamedTuple):
 
 class Shard(NamedTuple):
     split: str
-    articles: list[tuple[Path, np.ndarray, np.ndarray]]  # Parts, with some rows and their lots.
+    articles: list[tuple[Path, np.ndarray]]  # For each chunk, its stem and the rows to use.
     tokens: int
 
 
@@ -52,33 +52,33 @@ class Written(NamedTuple):
 
 
 def divide(summaries: list[Summary], threshold: int) -> list[Shard]:
-    """The borders follow from the articles alone: not from the parts, files or workers."""
-    lots = np.concatenate([summary.lots for summary in summaries])
+    """Assigns articles to shards. The result does not depend on the chunks, files or workers."""
+    is_held_out = np.concatenate([summary.split_hashes for summary in summaries]) < threshold
     sizes = np.concatenate([summary.sizes for summary in summaries])
-    part_bounds = arrays.bounds(len(summary.lots) for summary in summaries)
+    chunk_bounds = arrays.bounds(len(summary.split_hashes) for summary in summaries)
     tokens = max(MIN_SHARD_TOKENS, -(-sizes.sum() // MAX_SHARDS))
     shards = []
     for split in corpus.SPLITS:
-        chosen = np.flatnonzero((sizes > 0) & ((lots < threshold) == (split == "validation")))
+        chosen = np.flatnonzero((sizes > 0) & (is_held_out == (split == "validation")))
         numbers = arrays.bounds(sizes[chosen])[:-1] // tokens
         for members in np.split(chosen, np.flatnonzero(np.diff(numbers)) + 1):
-            owners, firsts = np.unique(arrays.row_of(members, part_bounds), return_index=True)
+            owners, firsts = np.unique(arrays.row_of(members, chunk_bounds), return_index=True)
             articles = [
-                (summaries[part].stem, group - part_bounds[part], lots[group])
-                for part, group in zip(owners, np.split(members, firsts[1:]), strict=False)
+                (summaries[chunk].stem, group - chunk_bounds[chunk])
+                for chunk, group in zip(owners, np.split(members, firsts[1:]), strict=False)
             ]
             shards.append(Shard(split, articles, int(sizes[members].sum())))
     return shards
 
 
-def write(stem: Path, shard: Shard, layout: RowLayout, census: Path) -> Written:
+def write(stem: Path, shard: Shard, layout: RowLayout, counts_folder: Path) -> Written:
     from array_record.python.array_record_module import ArrayRecordWriter
 
-    articles = (article for part in shard.articles for article in tokenize.articles(*part))
+    articles = (article for chunk in shard.articles for article in tokenize.articles(*chunk))
     rows = pack(articles, layout.length, layout.frame)
     example, places = _example(layout.length)
-    labels, digest = Labels(census), hashlib.sha256()
-    counts = Counter(articles=sum(len(members) for _, members, _ in shard.articles))
+    labels, digest = Labels(counts_folder), hashlib.sha256()
+    counts = Counter(articles=sum(len(members) for _, members in shard.articles))
     sources = np.zeros(len(SOURCES), np.int64)
     target = stem.with_suffix(".rows")
     try:
@@ -109,7 +109,7 @@ def write(stem: Path, shard: Shard, layout: RowLayout, census: Path) -> Written:
 
 
 def _features(rows: list[list[Piece]], layout: RowLayout, labels: Labels) -> dict[str, np.ndarray]:
-    """Each of FEATURES, of shape [rows, length]."""
+    """Returns an array of shape [rows, length] for each of FEATURES."""
     length, before, after, pad = layout
     features = {name: np.full(len(rows) * length, -1, "<i4") for name in corpus.FEATURES}
     tokens, segments = features["tokens"], features["segments"]
@@ -134,16 +134,16 @@ def _features(rows: list[list[Piece]], layout: RowLayout, labels: Labels) -> dic
     row_starts = starts - starts % length
     numbers = np.arange(len(starts)) - starts.searchsorted(row_starts)
     features["span_ids"][arrays.ranges(starts, starts + spans.sizes)] = numbers.repeat(spans.sizes)
-    columns = *labels(spans.meanings, spans.sizes, spans.spacings, spans.capitalised), spans.sources
+    columns = *labels(spans), spans.sources
     for name, column in zip(("entities", "types", "classes", "sources"), columns, strict=True):
         features[f"span_{name}"][row_starts + numbers] = column
     return {name: values.reshape(-1, length) for name, values in features.items()}
 
 
 def _example(length: int) -> tuple[np.ndarray, dict[str, slice]]:
-    """A row as TFDS serialises it, and where each feature's bytes lie. All rows are as long.
+    """Returns an empty row as TFDS serializes it, and the byte range of each feature.
 
-    Filling this in takes a fraction of the time that making each row's message would.
+    All rows have the same size, and filling in this template is much faster than serializing each.
     """
 
     def field(number: int, content: bytes) -> bytes:

@@ -1,4 +1,4 @@
-"""Gathering a build's shards and tables in one folder, with the files that describe them."""
+"""Moves a build's shards and tables into one folder, and writes the corpus metadata."""
 
 import hashlib
 from pathlib import Path
@@ -16,13 +16,13 @@ from data_prep.stages.shards import RowLayout, Written
 def gather(
     folder: Path,
     written: list[Written],
-    census: Path,
+    counts_folder: Path,
     types: list[str],
     layout: RowLayout,
     tokenizer_fingerprint: str,
 ) -> None:
     splits = {split: [each for each in written if each.split == split] for split in corpus.SPLITS}
-    files = {name: census / name for name in (corpus.TABLE, corpus.ENTITIES)}
+    files = {name: counts_folder / name for name in (corpus.TABLE, corpus.ENTITIES)}
     for split, shards in splits.items():
         for index, shard in enumerate(shards):
             files[f"{DATASET}-{split}.array_record-{index:05}-of-{len(shards):05}"] = shard.file

@@ -18,7 +18,7 @@ from data_prep.corpus import Corpus
 from data_prep.runtime import chunks
 from data_prep.runtime.workers import Workers
 from data_prep.runtime.workspace import Workspace
-from data_prep.sources.protocol import MEANINGS
+from data_prep.sources.protocol import ENTITY_RECORDS
 
 
 @pytest.fixture(scope="session")
@@ -80,7 +80,7 @@ def report():
 
 @pytest.fixture
 def prepare(tmp_path):
-    """Runs a source's passes without tokenising, and returns its articles and what it skipped.
+    """Runs a source's stages without tokenizing, and returns its articles and what it skipped.
 
     An article is (title or text, text, {step: [(start, end, entity, types, source)]}).
     """
@@ -88,13 +88,15 @@ def prepare(tmp_path):
     def run(source):
         scratch = Path(tempfile.mkdtemp(dir=tmp_path))
         indexed = source.prepare(Workspace(scratch, Workers(1)))
-        meanings = {m["id"]: m for m in chunks.load_table(indexed.folder / MEANINGS).to_pylist()}
+        records = {
+            m["id"]: m for m in chunks.load_table(indexed.folder / ENTITY_RECORDS).to_pylist()
+        }
         articles = []
-        for letters, identities, steps in map(indexed.mark, indexed.parts):
-            for identity, text, at in zip(identities, letters.texts, letters.bounds, strict=False):
+        for hashed, identities, steps in map(indexed.mark, indexed.chunks):
+            for identity, text, at in zip(identities, hashed.texts, hashed.bounds, strict=False):
                 spans = {
                     step: [
-                        (s - at, e - at, meanings[m]["entity"], meanings[m]["types"], SOURCES[n])
+                        (s - at, e - at, records[m]["entity"], records[m]["types"], SOURCES[n])
                         for s, e, m, n in zip(*(column.tolist() for column in inside), strict=True)
                     ]
                     for step, found in steps.items()

@@ -1,4 +1,4 @@
-"""A user's text files as articles: plain, or JSON Lines with spans."""
+"""Reads a user's plain text or JSON Lines files as articles."""
 
 import itertools
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from data_prep.articles import Article, Span
 from data_prep.common import lines
 from data_prep.common.errors import UserError
 
-# Plain text that runs on for this long without a blank line is divided at a line's end.
+# Plain text with no blank line for this many characters is split at the end of a line.
 ARTICLE_CHARACTERS = 1_000_000
 
 PLAIN = (".txt", ".text", ".md")
@@ -41,7 +41,6 @@ def read_articles(path: Path) -> Iterator[Article]:
 
 
 def _plain_articles(path: Path) -> Iterator[Article]:
-    """Blank lines part the articles."""
     held: list[str] = []
     size = 0
     for line in itertools.chain((line.strip() for _, line in lines.numbered(path)), [""]):
@@ -57,11 +56,9 @@ def _spans(record: _DocumentRecord, place: str) -> list[Span]:
     spans: list[Span] = []
     for given in sorted(record.spans or [], key=lambda span: span.start):
         where = f"{place}: the span {given.start}-{given.end}"
-        if given.start < 0 or given.end > len(record.text):
-            raise UserError(
-                f"{where} lies outside its text of {len(record.text)} characters; "
-                "count code points from 0, with the end exclusive"
-            )
+        if given.start < 0 or given.end > (length := len(record.text)):
+            advice = "count code points from 0, with the end exclusive"
+            raise UserError(f"{where} lies outside its text of {length} characters; {advice}")
         written = record.text[given.start : max(given.end, 0)]
         name = written.strip()
         if not name:

@@ -1,4 +1,4 @@
-"""A user's list of names: a name a line, a CSV or TSV table, or JSON Lines."""
+"""Reads a user's list of names: one name per line, a CSV or TSV table, or JSON Lines."""
 
 import collections
 import functools
@@ -15,7 +15,7 @@ from data_prep.common.errors import UserError
 from data_prep.matching.stop_words import is_matchable
 
 ENDINGS = (".txt", *tables.ENDINGS, *lines.JSON_LINES)
-# Of these, the first that a table has holds its names.
+# The first of these headings that a table has marks its column of names.
 _NAME_HEADINGS = (
     "names?|entity name",
     "pref(erred)? ?(name|label|term)",
@@ -32,19 +32,20 @@ _COLUMNS = {
 _REMARKS = re.compile("|description|definition|notes?|comments?|source|url|lang(uage)?|count")
 _ID = re.compile(r"[A-Za-z]*[:_-]?[0-9][0-9.-]*|\w+://\S+|[0-9a-f-]{32,}")
 _EXAMPLE = '{"entity": "Q90", "names": ["Paris"], "types": ["city"]}'
+_RENAME_COLUMN = "give the column of names the heading `name`"
 
 _Values = str | int | list[str | int] | None
 
 
 class Entry(NamedTuple):
-    entity: str  # Empty if the first name serves.
+    entity: str  # If empty, the first name is used.
     names: tuple[str, ...]
     aliases: tuple[str, ...] = ()
     types: tuple[str, ...] = ()
 
 
-class Meaning(NamedTuple):
-    """What an occurrence of a name becomes."""
+class EntityRecord(NamedTuple):
+    """The entity and types that a matched name is labelled with."""
 
     entity: str
     types: tuple[str, ...]
@@ -60,21 +61,21 @@ class _NameRecord(msgspec.Struct):
     types: _Values = None
 
 
-def read(pattern: str, language: str = "en") -> dict[str, Meaning]:
-    """What each name means. A shared name goes to its first entity, and a name beats an alias."""
+def read(pattern: str, language: str = "en") -> dict[str, EntityRecord]:
+    """Maps each name to its entity. The first entry wins, and a name wins over an alias."""
     files = paths.expand(pattern, ENDINGS)
-    names: dict[str, Meaning] = {}
-    aliases: dict[str, Meaning] = {}
+    names: dict[str, EntityRecord] = {}
+    aliases: dict[str, EntityRecord] = {}
     for entry in (entry for file in files for entry in entries(file)):
-        meaning = Meaning(entry.entity or entry.names[0], entry.types)
+        record = EntityRecord(entry.entity or entry.names[0], entry.types)
         for name in entry.names:
-            names.setdefault(name, meaning)
+            names.setdefault(name, record)
         for alias in entry.aliases:
-            aliases.setdefault(alias, meaning)
-    meanings = aliases | names
-    if not any(is_matchable(name, language) for name in meanings):
-        raise UserError(f"{pattern} holds no name that can be matched; write a name a line")
-    return meanings
+            aliases.setdefault(alias, record)
+    records = aliases | names
+    if not any(is_matchable(name, language) for name in records):
+        raise UserError(f"{pattern} holds no name that can be matched; write one name per line")
+    return records
 
 
 def entries(path: Path) -> Iterator[Entry]:
@@ -107,7 +108,7 @@ def _json_entries(path: Path) -> Iterator[Entry]:
 
 @functools.lru_cache(maxsize=256)
 def _key(written: str) -> str:
-    """A key of JSON is as free in its spelling as a table's heading."""
+    """Normalizes a JSON key, which may be spelled as freely as a table heading."""
     key = unicodedata.normalize("NFKC", written).strip().lower()
     return "aliases" if _column(key) == "aliases" else key
 
@@ -116,17 +117,15 @@ def _table_entries(path: Path, text: list[str], header: tables.Header | None) ->
     if header is None:
         top = text[: tables.HEADER_WITHIN]
         if any(map(_has_columns, top)) or _column(_words("".join(top[:1]))):
-            raise UserError(
-                f"{path} has no header with a column `name`; "
-                "add a first line such as name,type,aliases"
-            )
+            advice = "add a first line such as name,type,aliases"
+            raise UserError(f"{path} has no header with a column `name`; {advice}")
         header = tables.Header(0, "\t" if lines.kind(path) == ".tsv" else ",", ["name"])
     columns = _columns(path, list(map(_words, header.headings)))
     rows = list(_rows(path, text, header, columns))
     if "name" not in columns:
         _refuse_ids(path, lines.strings(*(cell for row in rows for cell in row["entity"])))
     lists = [cell for row in rows for cell in row["aliases"] + row["type"]]
-    # Where nothing else parts a list, commas do. Otherwise they belong to `Paris, Texas`.
+    # Commas separate values only if no cell uses another separator: `Paris, Texas` is one name.
     marks = r"[|;\n]" if any(re.search(r"[|;\n]", cell) for cell in lists) else r",(?!\d)"
     for row in rows:
         entity = lines.strings(*row["entity"])[:1]
@@ -140,44 +139,38 @@ def _table_entries(path: Path, text: list[str], header: tables.Header | None) ->
 
 
 def _columns(path: Path, headings: list[str]) -> list[str]:
-    """What each column holds, or "" if it is not used. Without a `name`, the `entity` serves."""
+    """Returns each column's role, or "" if unused. Without `name`, `entity` holds the names."""
     columns = list(map(_column, headings))
     name = next((h for form in _NAME_HEADINGS for h in headings if re.fullmatch(form, h)), None)
     label = "" if "type" in columns else "type"
     if name is None and "label" in headings and not (label and "entity" in headings):
         unknown = [h for h in headings if not _column(h) and not _REMARKS.fullmatch(h)]
         if label and unknown:
-            raise UserError(
-                f"{path}: the names may be under `label` or `{unknown[0]}`; "
-                "head their column `name`"
-            )
+            fault = f"the names may be under `label` or `{unknown[0]}`"
+            raise UserError(f"{path}: {fault}; {_RENAME_COLUMN}")
         name = "label"
     if name is None and "entity" not in headings:
-        raise UserError(
-            f"{path}: none of the columns {', '.join(headings)} is known to hold names; "
-            "head their column `name`"
-        )
+        fault = f"none of the columns {', '.join(headings)} is known to hold names"
+        raise UserError(f"{path}: {fault}; {_RENAME_COLUMN}")
     for index, heading in enumerate(headings):
         if columns[index] == "name" and heading != name:
             columns[index] = label if heading == "label" else ""
         elif name is None and heading == "entity" and columns.count("entity") > 1:
-            columns[index] = "name"  # Beside an id.
+            columns[index] = "name"  # Another column holds the id.
     return columns
 
 
 def _refuse_ids(path: Path, entities: tuple[str, ...]) -> None:
     ids = list(filter(_ID.fullmatch, entities))
     if 2 * len(ids) > len(entities):
-        raise UserError(
-            f"{path}: the column `entity` seems to hold ids, such as {ids[0]}; "
-            "head the column of names `name`"
-        )
+        fault = f"the column `entity` seems to hold ids, such as {ids[0]}"
+        raise UserError(f"{path}: {fault}; {_RENAME_COLUMN}")
 
 
 def _rows(
     path: Path, text: list[str], header: tables.Header, columns: list[str]
 ) -> Iterator[dict[str, list[str]]]:
-    """Each row's cells by column. Cells beyond a last column of aliases are more aliases."""
+    """Yields each row's cells by column. Cells after a final `aliases` column are aliases too."""
     open_ended = columns[-1] == "aliases"
     for number, cells in tables.rows(path, text, header, open_ended=open_ended, mixed_quotes=True):
         row = collections.defaultdict(list)
@@ -193,7 +186,7 @@ def _has_columns(line: str) -> bool:
 
 
 def _known(header: tables.Header) -> int:
-    """How many columns a line names, or 0 if it is not the header of a list of names."""
+    """Counts a line's known columns. Returns 0 if it is not the header of a list of names."""
     headings = list(map(_words, header.headings))
     columns = list(filter(None, map(_column, headings)))
     is_first = header.line == 1

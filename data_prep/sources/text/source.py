@@ -1,4 +1,4 @@
-"""A user's own text as a source: the spans given with it, and the names of a list."""
+"""Reads a user's own text, and marks the spans given with it and the names from a list."""
 
 import functools
 from collections import Counter
@@ -13,22 +13,21 @@ from data_prep.articles import Article
 from data_prep.common import arrays, lines, paths
 from data_prep.common.errors import UserError
 from data_prep.matching import candidate_filter, wrapped_lines
-from data_prep.matching.rolling_hash import NO_KEY, HashedTexts, name_keys
+from data_prep.matching.rolling_hash import NO_KEY, HashedTexts, batched_name_keys
 from data_prep.matching.spans import Marked, Spans, choose
 from data_prep.runtime import chunks, database
 from data_prep.runtime.workspace import WorkItem, Workspace
-from data_prep.sources.protocol import MEANINGS, Indexed
+from data_prep.sources.protocol import ENTITY_RECORDS, Indexed
 from data_prep.sources.text import names
 from data_prep.sources.text.documents import PLAIN, read_articles
 
-_NAMES_AT_ONCE = 100_000
-_MEANING = pa.schema({"entity": pa.string(), "types": pa.list_(pa.string())})
-_SPANS = pa.schema([*_MEANING, ("start", pa.int64()), ("end", pa.int64())])
+_RECORD = pa.schema({"entity": pa.string(), "types": pa.list_(pa.string())})
+_SPANS = pa.schema([*_RECORD, ("start", pa.int64()), ("end", pa.int64())])
 
 
 class _TextChunk(NamedTuple):
     stem: Path
-    spans: slice  # Among all given spans.
+    spans: slice  # This chunk's range among all given spans.
 
 
 class TextSource:
@@ -36,12 +35,12 @@ class TextSource:
         endings = [kind + end for end in ("", *lines.COMPRESSIONS) for kind in (".txt", ".jsonl")]
         self.files = paths.expand(patterns, endings)
         self._language = language
-        self._names: dict[str, names.Meaning] = {}
+        self._names: dict[str, names.EntityRecord] = {}
         self._lists: list[Path] = []
         if name_list is not None:
             self._names = names.read(name_list, language)
             self._lists = paths.expand(name_list, names.ENDINGS)
-            # The list may lie in the folder of texts.
+            # The list of names may be in the same folder as the texts.
             listed = Path(name_list).expanduser().resolve()
             self.files = [file for file in self.files if file.resolve() != listed] or self.files
         for file in self.files:
@@ -57,7 +56,7 @@ class TextSource:
         folder = workspace.folder("read", *self.files)
         total = sum(file.stat().st_size for file in self.files)
         jobs = (WorkItem(folder / str(n), *group) for n, group in enumerate(self._groups()))
-        sizes = list(workspace.run("reading", _save, jobs, total, alone=True))
+        sizes = list(workspace.run("reading", _save, jobs, total, in_process=True))
         stems = [folder / str(number) for number in range(len(sizes))]
 
         index = workspace.folder("index", folder, self._language, *self._lists)
@@ -69,40 +68,36 @@ class TextSource:
         return Indexed(index, saved, mark, None, Counter())
 
     def _groups(self) -> Iterator[tuple[list[Article], int]]:
-        """Consecutive articles, and about how many of the files' bytes lie behind."""
+        """Yields groups of consecutive articles, and roughly how many bytes have been read."""
         group: list[Article] = []
-        held = behind = 0
+        held = bytes_read = 0
         for file in self.files:
-            end = behind + file.stat().st_size
+            end = bytes_read + file.stat().st_size
             for article in read_articles(file):
                 if held >= chunks.CHUNK_BYTES // 2:
-                    yield group, behind
+                    yield group, bytes_read
                     group, held = [], 0
                 group.append(article)
                 held += len(article.text)
-                behind = min(behind + len(article.text), end)
-            behind = end
-        yield group, behind
+                bytes_read = min(bytes_read + len(article.text), end)
+            bytes_read = end
+        yield group, bytes_read
 
     def _make_index(self, index: Path, stems: list[Path], sizes: list[int], threads: int) -> None:
-        """Numbers the meanings, and saves each given span's and each name's."""
-        listed = [" ".join(name.split()) for name in self._names]
-        meanings = list(self._names.values())
-        batches = [
-            name_keys(listed[at : at + _NAMES_AT_ONCE], self._language)
-            for at in range(0, len(listed) + 1, _NAMES_AT_ONCE)
-        ]
-        columns = {field: [getattr(m, field) for m in meanings] for field in _MEANING.names}
-        chunks.save_table(index / "names.parquet", columns, _MEANING)
+        """Numbers the entity records, and saves the record id of each given span and name."""
+        listed = pa.array([" ".join(name.split()) for name in self._names], pa.string())
+        batches = list(batched_name_keys(listed, self._language))
+        columns = {key: [getattr(r, key) for r in self._names.values()] for key in _RECORD.names}
+        chunks.save_table(index / "names.parquet", columns, _RECORD)
         with database.connect(index, threads) as db:
             db.add_files("given", [stem.with_suffix(".spans") for stem in stems], sizes)
             db.add_files("names", [index / "names.parquet"], [len(listed)])
             db.run("""
-                CREATE TABLE meanings AS SELECT (row_number() OVER () - 1)::INT AS id, *
+                CREATE TABLE records AS SELECT (row_number() OVER () - 1)::INT AS id, *
                 FROM (SELECT entity, types FROM given UNION SELECT entity, types FROM names)""")
-            db.save("FROM meanings", index / MEANINGS)
+            db.save("FROM records", index / ENTITY_RECORDS)
             given, named = (
-                db.arrays(f"SELECT id FROM {n} JOIN meanings USING (entity, types) ORDER BY number")
+                db.arrays(f"SELECT id FROM {n} JOIN records USING (entity, types) ORDER BY number")
                 for n in ("given", "names")
             )
         keys, firsts = np.unique(np.concatenate([b.whole for b in batches]), return_index=True)
@@ -111,12 +106,12 @@ class TextSource:
             given=given["id"],
             keys=keys[keys != NO_KEY],
             named=named["id"][firsts[keys != NO_KEY]],
-            sieve=candidate_filter.make(batches, len(listed)),
+            name_filter=candidate_filter.make(batches, len(listed)),
         )
 
 
 def _save(stem: Path, articles: list[Article]) -> int:
-    """Saves a part, and returns how many spans it has."""
+    """Saves a chunk, and returns how many spans it has."""
     starts = arrays.bounds(len(article.text) for article in articles).tolist()
     spans = [(at, span) for at, each in zip(starts, articles, strict=False) for span in each.spans]
     columns = {
@@ -130,18 +125,18 @@ def _save(stem: Path, articles: list[Article]) -> int:
     return len(spans)
 
 
-def _mark(part: _TextChunk, index: Path, has_names: bool) -> Marked:
-    texts = chunks.load_table(part.stem.with_suffix(".texts"))["text"].to_pylist()
-    letters = HashedTexts(texts)
-    starts, ends = chunks.load_table(part.stem.with_suffix(".spans"), "start", "end").columns
-    meanings = chunks.mapped(index, "given")[part.spans]
-    steps = {"given": Spans.of(starts.to_numpy(), ends.to_numpy(), meanings, "given")}
+def _mark(chunk: _TextChunk, index: Path, has_names: bool) -> Marked:
+    texts = chunks.load_table(chunk.stem.with_suffix(".texts"))["text"].to_pylist()
+    hashed = HashedTexts(texts)
+    starts, ends = chunks.load_table(chunk.stem.with_suffix(".spans"), "start", "end").columns
+    record_ids = chunks.mapped(index, "given")[chunk.spans]
+    steps = {"given": Spans.of(starts.to_numpy(), ends.to_numpy(), record_ids, "given")}
     if has_names:
-        found = wrapped_lines.candidates(letters, chunks.mapped(index, "sieve"))
+        found = wrapped_lines.candidates(hashed, chunks.mapped(index, "name_filter"))
         keys = chunks.mapped(index, "keys")
         at = keys.searchsorted(found.keys)
         known = np.flatnonzero(keys.searchsorted(found.keys, "right") > at)
-        meanings = chunks.mapped(index, "named")[at[known]]
-        matches = Spans.of(found.starts[known], found.ends[known], meanings, "name")
+        record_ids = chunks.mapped(index, "named")[at[known]]
+        matches = Spans.of(found.starts[known], found.ends[known], record_ids, "name")
         steps["names"] = choose(steps["given"], matches)
-    return Marked(letters, texts, steps)
+    return Marked(hashed, texts, steps)

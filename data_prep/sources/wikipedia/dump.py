@@ -1,4 +1,4 @@
-"""A MediaWiki XML dump, divided into runs of whole pages that any process can read."""
+"""Splits a MediaWiki XML dump into chunks of complete pages that any process can read."""
 
 import bz2
 import html
@@ -17,36 +17,36 @@ from data_prep.runtime import chunks
 from data_prep.sources.wikitext.links import Site
 
 MAX_PAGE_CHARACTERS = 4_000_000  # Wikipedia's own limit is 2 MiB.
-# No more of one page's XML is held. A character takes at most 6 bytes there: `&quot;`.
+# The most XML of one page that is kept in memory. A character takes up to 6 bytes: `&quot;`.
 MAX_PAGE_BYTES = 8 * MAX_PAGE_CHARACTERS
 
-# With nothing allowed before the root there is no DOCTYPE, and so no entity to expand.
+# No DOCTYPE is allowed before the root element, so there are no XML entities to expand.
 _START = re.compile(
     rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?(?:<!--[^>]*>\s*)*<mediawiki\b[^>]*>"
 )
 _LANGUAGE = re.compile(rb"""xml:lang=["']([a-zA-Z-]+)""")
 _SITE = re.compile(rb"<siteinfo>.*</siteinfo>", re.DOTALL)
 _REDIRECT = re.compile(r"\s*+#REDIRECT\s*+:?\s*+\[\[([^\]|]+)", re.IGNORECASE)
-_STREAM = re.compile(rb"BZh[1-9]1AY&SY")  # A bz2 stream's header, and its first block's.
+_STREAM = re.compile(rb"BZh[1-9]1AY&SY")  # The header of a bz2 stream and of its first block.
 _PAGE_END, _END = b"</page>", b"</mediawiki>"
-_COMPRESSION = 4  # About what bz2 achieves on a dump.
+_COMPRESSION = 4  # The approximate compression ratio of bz2 on a dump.
 
 
 class Page(NamedTuple):
     title: str
     is_article: bool  # In the main namespace.
     redirect: str | None
-    text: str | None  # Of the last revision. None if it is past the limit.
+    text: str | None  # The last revision's text, or None if it is too long.
 
 
 class DumpChunk(NamedTuple):
-    """Whole pages: their XML, or where in a multistream file it lies."""
+    """Complete pages, given as XML or as a byte range of a multistream file."""
 
     path: Path
     site: Site
     content: bytes | range
     line: int  # Where the XML starts.
-    position: int  # How much of the file lies behind.
+    position: int  # The bytes of the file read so far.
 
     def pages(self) -> Iterator[Page]:
         xml = self.content
@@ -58,7 +58,7 @@ class DumpChunk(NamedTuple):
 
 class Dump:
     def __init__(self, path: Path, allow_truncated: bool):
-        """Refuses what is not a dump, from its first bytes and its last."""
+        """Checks the first and last bytes of the file, and raises if it is not a dump."""
         self.path = path
         head = compressed.head(path)
         start = _START.match(head)
@@ -76,12 +76,12 @@ class Dump:
         self._pages_start = _size_of_header_stream(path) if ends_whole else 0
         self.is_multistream = self._pages_start > 0
 
-    def runs(self, threads: int) -> Generator[DumpChunk]:
-        """If the dump is cut short, that is raised after its last whole page."""
+    def read_chunks(self, threads: int) -> Generator[DumpChunk]:
+        """Yields the chunks. A truncated dump raises after its last complete page."""
         return self._streams() if self.is_multistream else self._in_order(threads)
 
     def _streams(self) -> Generator[DumpChunk]:
-        """Wikimedia's streams hold a hundred whole pages each, so no index is needed."""
+        """Splits between bz2 streams. Each holds 100 complete pages, so no index is needed."""
         with (
             self.path.open("rb") as file,
             mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
@@ -131,7 +131,7 @@ class Dump:
 
 
 def _shorten_last_page(held: bytearray, path: Path) -> None:
-    """Drops the earlier revisions of a page that has not ended yet, or else its text so far."""
+    """Drops an unfinished page's earlier revisions, and its text if that is still too long."""
     page = held.rfind(b"<page>")
     first, last = held.find(b"<revision>", page), held.rfind(b"<revision>")
     if page < 0 or first < 0:
@@ -140,14 +140,14 @@ def _shorten_last_page(held: bytearray, path: Path) -> None:
     text = held.find(b"<text", first)
     if len(held) - first > MAX_PAGE_BYTES and text >= 0:
         start = held.find(b">", text) + 1
-        # Its end stays, from a place that is inside no character and no tag.
+        # Keep the end of the text, from a position that is not inside a character or a tag.
         tag = held.find(b"<", start)
         space = max(held.rfind(b" ", start), held.rfind(b"&", start), held.rfind(b"\n", start))
         held[text : tag if tag >= 0 else max(space, start)] = b'<text toolong="">'
 
 
 def _size_of_header_stream(path: Path) -> int:
-    """0 unless the file starts with a bz2 stream that holds the header alone."""
+    """Returns the size of the first bz2 stream if it holds only the header, else 0."""
     with path.open("rb") as file:
         data = file.read(1 << 16)
     if not _STREAM.match(data):
@@ -168,7 +168,7 @@ def _site(root: bytes, header: bytes, path: Path) -> Site:
         language = name.partition("wik")[0].replace("_", "-") or "en"
     return Site(
         {each.text: each.get("key", "") for each in info.iter("namespace") if each.text},
-        capitalises=info.findtext("case") != "case-sensitive",
+        capitalizes=info.findtext("case") != "case-sensitive",
         language=language,
         name=name or f"{language.replace('-', '_')}wiki",
     )

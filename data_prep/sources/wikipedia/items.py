@@ -1,4 +1,4 @@
-"""The entities of a Wikidata JSON dump, cut down to what one Wikipedia needs."""
+"""Reads the entities of a Wikidata JSON dump, keeping only what one Wikipedia edition needs."""
 
 import functools
 from collections.abc import Generator, Iterator
@@ -14,9 +14,10 @@ from data_prep.runtime import chunks
 from data_prep.sources.wikitext.links import Site
 
 MAX_ENTITY_BYTES = 100_000_000  # Wikidata's own limit is about 3 MB.
-_PARTS_A_RUN = 8  # Little of this dump is kept, so a worker takes more of it at once.
+_ADVICE = "give Wikidata's JSON dump, which has one entity per line"
+_CHUNK_FACTOR = 8  # Little of this dump is kept, so its chunks are this many times larger.
 _TAIL = 64
-_AROUND = b"\xef\xbb\xbf[], \t\r"  # What may stand around an entity on its line.
+_AROUND = b"\xef\xbb\xbf[], \t\r"  # The bytes that may surround an entity on its line.
 
 _Empty = tuple[()]  # An empty map is sometimes written [].
 
@@ -24,19 +25,19 @@ _Empty = tuple[()]  # An empty map is sometimes written [].
 class Item(NamedTuple):
     item: str
     has_sitelink: bool
-    titles: list[str]  # Of the pages that may be its own.
+    titles: list[str]  # The titles of the pages that it may belong to.
     names: list[str]
     types: list[str]
 
 
 class ItemChunk(NamedTuple):
-    """Whole lines of a dump."""
+    """Complete lines of a Wikidata dump."""
 
     path: Path
     site: Site
     content: bytes
     line: int
-    position: int  # How much of the file lies behind.
+    position: int  # The bytes of the file read so far.
 
     def items(self) -> Iterator[Item]:
         decoder = _decoder(self.site.name, self.site.language)
@@ -46,10 +47,7 @@ class ItemChunk(NamedTuple):
                 try:
                     entity = decoder.decode(line.strip(_AROUND))
                 except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-                    raise UserError(
-                        f"{self.path}, line {number}: {error}; "
-                        "give Wikidata's JSON dump, which has an entity a line"
-                    ) from error
+                    raise UserError(f"{self.path}, line {number}: {error}; {_ADVICE}") from error
                 if entity.type == "item" and entity.sitelinks and entity.sitelinks.own:
                     yield _item(entity)
 
@@ -80,9 +78,9 @@ class _Claims(msgspec.Struct):
     subclass_of: list[_Claim] = msgspec.field(name="P279", default_factory=list)
 
 
-def runs(path: Path, site: Site, threads: int) -> Generator[ItemChunk]:
-    """If the dump is cut short, that is raised after its last whole line."""
-    size = chunks.CHUNK_BYTES * _PARTS_A_RUN
+def read_chunks(path: Path, site: Site, threads: int) -> Generator[ItemChunk]:
+    """Yields the chunks of a dump. A truncated dump raises after its last complete line."""
+    size = chunks.CHUNK_BYTES * _CHUNK_FACTOR
     held, line, position, is_array, cut = bytearray(), 1, 0, None, None
     try:
         for block, position in compressed.blocks(path, threads):
@@ -96,10 +94,7 @@ def runs(path: Path, site: Site, threads: int) -> Generator[ItemChunk]:
                 yield ItemChunk(path, site, content, line, position)
                 line += content.count(b"\n")
             if len(held) > size + MAX_ENTITY_BYTES:
-                raise UserError(
-                    f"{path} has a line of over {MAX_ENTITY_BYTES:,} bytes; "
-                    "give Wikidata's JSON dump, which has an entity a line"
-                )
+                raise UserError(f"{path} has a line of over {MAX_ENTITY_BYTES:,} bytes; {_ADVICE}")
     except CutShortError as error:
         cut = error
     whole, _, last = bytes(held).rstrip().rpartition(b"\n")
@@ -122,7 +117,7 @@ def _is_json(line: bytes) -> bool:
 
 @functools.cache
 def _decoder(site: str, language: str) -> msgspec.json.Decoder:
-    """It skips every other language, site and property without building an object."""
+    """Returns a decoder that skips other languages, sites and properties at almost no cost."""
 
     def keyed(value: Any, **keys: str) -> Any:
         fields = [(field, value | None, None) for field in keys]

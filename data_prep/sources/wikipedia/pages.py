@@ -1,4 +1,4 @@
-"""The first pass: a dump's pages become clean text and anchors, saved in parts."""
+"""The reading stage: turns a dump's pages into clean text and anchors, saved in chunks."""
 
 import contextlib
 import re
@@ -28,7 +28,7 @@ _ANCHORS = pa.schema(
 
 
 class PageChunk(NamedTuple):
-    """The pages of the main namespace are in `stem.pages`, and their links in `stem.anchors`."""
+    """A saved chunk: main-namespace pages in `stem.pages`, and their links in `stem.anchors`."""
 
     stem: Path
     pages: int
@@ -43,39 +43,38 @@ def read(
     dumps: list[Dump], workspace: Workspace, allow_truncated: bool, skipped: Counter[str]
 ) -> list[PageChunk]:
     def jobs() -> Generator[WorkItem]:
-        behind = 0
+        bytes_read = 0
         for order, dump in enumerate(dumps):
             folder = workspace.folder("read", order, dump.path)
             try:
-                with contextlib.closing(dump.runs(workspace.workers.count)) as runs:
-                    for number, run in enumerate(runs):
-                        yield WorkItem(folder / str(number), run, behind + run.position)
+                with contextlib.closing(dump.read_chunks(workspace.workers.count)) as reader:
+                    for number, chunk in enumerate(reader):
+                        yield WorkItem(folder / str(number), chunk, bytes_read + chunk.position)
             except CutShortError:
                 if not allow_truncated:
                     raise
                 skipped["truncated_file"] += 1
-            behind += dump.path.stat().st_size
+            bytes_read += dump.path.stat().st_size
 
     total = sum(dump.path.stat().st_size for dump in dumps)
     with contextlib.closing(jobs()) as todo:  # A decompressor's threads must not outlive a failure.
         saved = list(workspace.run("reading", _clean, todo, total))
-    skipped["other_namespace"] += sum(part.others for part in saved)
+    skipped["other_namespace"] += sum(chunk.others for chunk in saved)
     return saved
 
 
-def _clean(stem: Path, run: DumpChunk) -> PageChunk:
+def _clean(stem: Path, chunk: DumpChunk) -> PageChunk:
     rows: list[tuple[str, str | None, str, str | None, str, int]] = []
     starts, names, targets = [], [], []
     others = 0
-    for title, is_article, redirect, markup in run.pages():
+    for title, is_article, redirect, markup in chunk.pages():
         if not is_article:
             others += 1
         elif redirect is not None or markup is None:
-            rows.append(
-                (title, redirect, "", "too_long" if redirect is None else "redirect", "", 0)
-            )
+            reason = "too_long" if redirect is None else "redirect"
+            rows.append((title, redirect, "", reason, "", 0))
         else:
-            text, anchors, infobox, is_disambiguation = cleaner.clean(markup, run.site, title)
+            text, anchors, infobox, is_disambiguation = cleaner.clean(markup, chunk.site, title)
             if is_disambiguation:
                 rows.append((title, None, infobox, "disambiguation", "", 0))
                 continue
@@ -86,15 +85,11 @@ def _clean(stem: Path, run: DumpChunk) -> PageChunk:
 
     titles = ["" if row[3] else row[0] for row in rows]
     short = [_QUALIFIER.sub("", title) for title in titles]
-    keys = name_keys(titles + short + names, run.site.language)
+    keys = name_keys(titles + short + names, chunk.site.language)
     title_keys, short_keys, anchor_keys = np.split(keys.whole, [len(rows), 2 * len(rows)])
     columns = [*([row[field] for row in rows] for field in range(6)), title_keys, short_keys]
-    chunks.save_table(
-        stem.with_suffix(".pages"), dict(zip(_PAGES.names, columns, strict=True)), _PAGES
-    )
+    chunks.save_table(stem.with_suffix(".pages"), columns, _PAGES)
     columns = [starts, list(map(len, names)), targets, anchor_keys]
-    chunks.save_table(
-        stem.with_suffix(".anchors"), dict(zip(_ANCHORS.names, columns, strict=True)), _ANCHORS
-    )
+    chunks.save_table(stem.with_suffix(".anchors"), columns, _ANCHORS)
     chunks.save(stem.with_suffix(".keys"), keys)
     return PageChunk(stem, len(rows), len(names), others)

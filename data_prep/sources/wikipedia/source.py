@@ -34,13 +34,13 @@ class WikipediaSource:
         saved = pages.read(self._dumps, workspace, self._allow_truncated, skipped)
         items = self._wikidata.read(workspace, skipped)
 
-        inputs = dict.fromkeys(part.stem.parent for part in saved)
+        inputs = dict.fromkeys(chunk.stem.parent for chunk in saved)
         folder = workspace.folder("index", *inputs, *self._wikidata.files)
         language, threads = self._site.language, workspace.workers.count
         make = functools.partial(index.make, folder, saved, items, language, threads)
         skipped += workspace.once("indexing", folder / "index", make)
 
-        firsts = arrays.bounds(part.pages for part in saved).tolist()
-        parts = [(part.stem, first) for part, first in zip(saved, firsts, strict=False)]
+        firsts = arrays.bounds(chunk.pages for chunk in saved).tolist()
+        chunks = [(chunk.stem, first) for chunk, first in zip(saved, firsts, strict=False)]
         mark = functools.partial(span_sets.mark, index=folder, steps=self._steps)
-        return Indexed(folder, parts, mark, self._steps, skipped)
+        return Indexed(folder, chunks, mark, self._steps, skipped)

@@ -1,7 +1,7 @@
 """The three steps of the paper's Appendix A.1: anchors, two-hop anchors and aliases.
 
-The join of articles with their neighbours' names is never stored. Each article's names are gathered
-from the graph as keys, and compared with the keys of the stretches that the sieve found in it.
+The join of articles with their neighbours' names is never stored. Instead, each article's names are
+collected from the graph as hashes, and compared with the candidates that were found in its text.
 """
 
 from collections.abc import Iterator, Sequence
@@ -19,50 +19,50 @@ from data_prep.runtime import chunks
 from data_prep.sources.wikipedia.index import Graph
 
 _STEP_OF = {"title": "anchors", "repeat": "anchors", "two_hop": "two_hop", "alias": "aliases"}
-_WORTH_THINNING = 100
+_MIN_TO_DEDUPLICATE = 100
 _SHIFT = np.uint64(48)
 
 
 class Names(NamedTuple):
-    """Some of an article's span set."""
+    """The names in an article's span set that come from one source."""
 
     source: str
     keys: np.ndarray
     entities: np.ndarray
 
 
-def mark(part: tuple[Path, int], index: Path, steps: Sequence[str]) -> Marked:
-    """The spans of the part whose first page has the given number."""
-    stem, first = part
+def mark(chunk: tuple[Path, int], index: Path, steps: Sequence[str]) -> Marked:
+    """Finds the spans of a chunk, which is given as its stem and its first page's number."""
+    stem, first = chunk
     graph = Graph.open(index)
     pages = chunks.load_table(stem.with_suffix(".pages"), "title", "text", "title_key", "short_key")
     rows = np.flatnonzero(graph.page_entities[first : first + len(pages)] >= 0)
     titles, texts = (pages[name].to_pylist() for name in ("title", "text"))
     titles, texts = [titles[row] for row in rows], [texts[row] for row in rows]
     title_keys = np.stack([pages["title_key"].to_numpy(), pages["short_key"].to_numpy()], 1)
-    letters = HashedTexts(texts)
+    hashed = HashedTexts(texts)
 
-    found = candidate_filter.candidates(letters, graph.sieve)
-    bounds = found.starts.searchsorted(letters.bounds).tolist()
+    found = candidate_filter.candidates(hashed, graph.name_filter)
+    bounds = found.starts.searchsorted(hashed.bounds).tolist()
     entities, sources, earliest = labels = np.full((3, len(found.keys)), len(steps))
     for row, start, end in zip(rows.tolist(), bounds, bounds[1:], strict=False):
         names = list(span_set(graph, first + row, title_keys[row], steps))
         _look_up(found.keys[start:end], names, steps, labels[:, start:end])
 
     matches = Spans(found.starts, found.ends, entities, sources)
-    anchors = _anchors(stem, graph, first, rows, letters)
+    anchors = _anchors(stem, graph, first, rows, hashed)
     fixed = anchors if "anchors" in steps else anchors.take(slice(0))
     after = {step: choose(fixed, matches.take(earliest <= n)) for n, step in enumerate(steps)}
-    return Marked(letters, titles, after)
+    return Marked(hashed, titles, after)
 
 
 def span_set(
     graph: Graph, page: int, title_keys: np.ndarray, steps: Sequence[str]
 ) -> Iterator[Names]:
-    """An article's names from the nearest hop on. Of equal names, the first wins."""
+    """Yields an article's names, nearest hop first. If a name repeats, the first one wins."""
 
     def aliases(entities: np.ndarray) -> Names:
-        entities = _thinned(entities)
+        entities = _mostly_unique(entities)
         starts, ends = graph.alias_bounds[entities], graph.alias_bounds[entities + 1]
         keys = graph.alias_keys[arrays.ranges(starts, ends)]
         return Names("alias", keys, entities.repeat(ends - starts))
@@ -85,9 +85,9 @@ def span_set(
             yield aliases(hop.entities)
 
 
-def _thinned(entities: np.ndarray) -> np.ndarray:
-    """Without most repeats, as neighbours link to the same hubs. First ones stay, in order."""
-    if len(entities) < _WORTH_THINNING:
+def _mostly_unique(entities: np.ndarray) -> np.ndarray:
+    """Drops most duplicates, which are common because linked pages share links. Keeps order."""
+    if len(entities) < _MIN_TO_DEDUPLICATE:
         return entities
     places, slots = np.arange(len(entities), dtype=np.int32), (entities & 0xFFFF).astype(np.intp)
     firsts = np.empty(1 << 16, np.int32)
@@ -98,7 +98,7 @@ def _thinned(entities: np.ndarray) -> np.ndarray:
 
 def _look_up(keys: np.ndarray, sets: list[Names], steps: Sequence[str], out: np.ndarray) -> None:
     """Writes the entity, the source and the earliest step of each key that is a name."""
-    # Most of a neighbour's names are not in the text, and one look at 16 bits says so.
+    # Most names of linked pages are not in the text. Comparing 16 bits rules them out quickly.
     wanted = np.zeros(1 << 16, bool)
     wanted[(keys >> _SHIFT).view(np.int64)] = True
     hits = [np.flatnonzero(wanted[(each.keys >> _SHIFT).view(np.int64)]) for each in sets]
@@ -121,10 +121,10 @@ def _look_up(keys: np.ndarray, sets: list[Names], steps: Sequence[str], out: np.
     out[:, known] = entities[winners[at]], sources[winners[at]], earliest[at]
 
 
-def _anchors(stem: Path, graph: Graph, first: int, rows: np.ndarray, letters: HashedTexts) -> Spans:
+def _anchors(stem: Path, graph: Graph, first: int, rows: np.ndarray, hashed: HashedTexts) -> Spans:
     table = chunks.load_table(stem.with_suffix(".anchors"), "start", "size")
     begins, ends = graph.link_bounds[first + rows], graph.link_bounds[first + rows + 1]
     links = arrays.ranges(begins, ends)
     offsets, sizes = (each.to_numpy()[links - graph.link_bounds[first]] for each in table.columns)
-    starts = offsets + letters.bounds[:-1].repeat(ends - begins)
+    starts = offsets + hashed.bounds[:-1].repeat(ends - begins)
     return Spans.of(starts, starts + sizes, graph.link_entities[links], "anchor")

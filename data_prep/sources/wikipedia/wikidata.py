@@ -1,4 +1,4 @@
-"""What `--wikidata` takes: the JSON dump, the extract stored from one, or a list of names."""
+"""Reads the files of `--wikidata`: the JSON dump, a stored extract of it, or a list of names."""
 
 import contextlib
 import itertools
@@ -25,7 +25,7 @@ _EXTRACT = ".parquet"
 _ROWS_AT_ONCE = 100_000
 _WORDS = pa.list_(pa.string())
 _SCHEMA = pa.schema(zip(Item._fields, [pa.string(), pa.bool_(), *[_WORDS] * 3], strict=True))
-# A dump's entity has one of these where a list's has `name` or `names`.
+# An entity in a dump has one of these keys. An entry in a list has `name` or `names` instead.
 _DUMP = re.compile(
     rb'(?:\xef\xbb\xbf)?[\s\[]*\{[^\n]*?"(?:labels|lemmas|claims|sitelinks)"\s*:\s*[{\[]'
 )
@@ -33,7 +33,7 @@ _DUMP = re.compile(
 
 class Wikidata:
     def __init__(self, patterns: list[str], site: Site, allow_truncated: bool):
-        """Refuses what can be known to be wrong without a long read."""
+        """Checks the files as far as possible without reading them in full."""
         self.files = paths.expand(patterns, (*names.ENDINGS, *lines.COMPRESSIONS, _EXTRACT))
         self._site = site
         self._allow_truncated = allow_truncated
@@ -45,14 +45,15 @@ class Wikidata:
                 raise CutShortError(file)
             elif _DUMP.match(compressed.head(file)):
                 self._dumps.add(file)
-            elif not _is_a_list(file) or next(names.entries(file), None) is None:
+            # Any text could be a list of names, so the extension is used to reject other dumps.
+            elif lines.kind(file) not in names.ENDINGS or next(names.entries(file), None) is None:
                 raise UserError(
                     f"{file} is neither Wikidata's JSON dump nor a list of names; "
                     "give latest-all.json.gz or .bz2 to --wikidata"
                 )
 
     def read(self, workspace: Workspace, skipped: Counter[str]) -> list[tuple[Path, int]]:
-        """Files of `Item`s, with their sizes."""
+        """Returns Parquet files of `Item`s, each with its number of rows."""
         extracts = []
         for order, file in enumerate(self.files):
             if file in self._dumps:
@@ -68,7 +69,7 @@ class Wikidata:
         return extracts
 
     def _extract(self, dump: Path, workspace: Workspace, skipped: Counter[str]) -> Path:
-        """The dump is read only if no earlier build has stored its extract."""
+        """Returns the dump's extract, and reads the dump only if no earlier build stored one."""
         site = self._site
         key = digest(dump, compressed.head(dump)[:4096], site.name, site.language)
         target = cache.folder() / f"wikidata-{re.sub(r'[^a-z_]', '', site.name)}-{key}{_EXTRACT}"
@@ -81,21 +82,22 @@ class Wikidata:
 
         def jobs() -> Generator[WorkItem]:
             nonlocal target
+            reader = items.read_chunks(dump, site, workspace.workers.count)
             try:
-                with contextlib.closing(items.runs(dump, site, workspace.workers.count)) as runs:
-                    for number, run in enumerate(runs):
-                        yield WorkItem(folder / str(number), run, run.position)
+                with contextlib.closing(reader):
+                    for number, chunk in enumerate(reader):
+                        yield WorkItem(folder / str(number), chunk, chunk.position)
             except CutShortError:
                 if not self._allow_truncated:
                     raise
                 skipped["truncated_file"] += 1
-                target = folder / target.name  # It must not pass for the whole dump later.
+                target = folder / target.name  # Not cached, as it is not the full dump.
 
         with contextlib.closing(jobs()) as todo:
             saved = list(workspace.run("reading Wikidata", _save, todo, dump.stat().st_size))
         self._write(target, map(chunks.load_table, saved))
         if target.parent != folder:
-            print(f"what {site.name} needs of {dump} is stored in {target}", file=sys.stderr)
+            print(f"the extract of {dump} for {site.name} is stored in {target}", file=sys.stderr)
         return target
 
     def _listed(self, entry: names.Entry) -> Item:
@@ -125,26 +127,20 @@ class Wikidata:
         except pa.ArrowInvalid:
             site = ""
         if site != self._site.name:
-            fault = f"was made for {site}" if site else "is no whole extract"
-            raise UserError(
-                f"{file} {fault}; give the JSON dump, or an extract for {self._site.name}"
-            )
+            fault = f"was made for {site}" if site else "is not a complete extract"
+            advice = f"give the JSON dump, or an extract for {self._site.name}"
+            raise UserError(f"{file} {fault}; {advice}")
 
 
-def _is_a_list(file: Path) -> bool:
-    """Any text could be a name a line, so other dumps are told by their ending."""
-    return lines.kind(file) in names.ENDINGS
-
-
-def _save(stem: Path, run: items.ItemChunk) -> Path:
+def _save(stem: Path, chunk: items.ItemChunk) -> Path:
     path = stem.with_suffix(_EXTRACT)
-    chunks.save_table(path, _columns(list(run.items())), _SCHEMA)
+    chunks.save_table(path, _columns(list(chunk.items())), _SCHEMA)
     return path
 
 
 def _tables(listed: Iterator[Item]) -> Iterator[pa.Table]:
     while batch := list(itertools.islice(listed, _ROWS_AT_ONCE)):
-        yield pa.table(_columns(batch), _SCHEMA)
+        yield pa.table(_columns(batch), schema=_SCHEMA)
 
 
 def _columns(batch: list[Item]) -> dict[str, list[object]]:

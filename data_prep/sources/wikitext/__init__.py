@@ -1,1 +1,1 @@
-"""Turning Wikipedia's markup into plain text with links."""
+"""Turns Wikipedia's markup into plain text with links."""

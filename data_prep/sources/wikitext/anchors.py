@@ -1,4 +1,4 @@
-"""Links in wikitext. Until the end, one to an article is `MARK target MARK label MARK`."""
+"""Handles links. While text is cleaned, a link to an article is `MARK target MARK label MARK`."""
 
 import itertools
 import re
@@ -10,9 +10,9 @@ MARK = "\1"  # XML cannot hold this character.
 
 _LOWER_CASE = "".join(filter(str.islower, map(chr, range(0x2000))))
 _TRAIL = f"([{_LOWER_CASE}]*+)"  # [[bus]]es
-# Nine links in ten are of the first kind, which needs no function call.
+# Nine links in ten match _PLAIN, and are replaced without a function call.
 _PLAIN = re.compile(r"\[\[([^\[\]|\n:# ][^\[\]|\n:]*+)(?:\|(?! )([^\[\]\n]*+))?(?<! )\]\]" + _TRAIL)
-# A bracket in a label may stand alone, as in `[0, 1)`, and then takes none of the link's own.
+# A label may hold an unmatched bracket, as in `[0, 1)`. It must not consume the link's brackets.
 _LABEL = r"((?:[^\[\]]++|\[[^\[\]]*+\](?!\](?!\]))|\[(?!\[)|\](?!\]))*+)"
 _ANY = re.compile(rf"\[\[([^\[\]|\n\x01]++)(?:\|{_LABEL})?\]\]{_TRAIL}")
 _EXTERNAL = re.compile(r"\[(?i:(?:https?:|ftp:)?//|mailto:)[^\s\[\]\x01]*+ ?([^\[\]]*+)\]")
@@ -24,12 +24,12 @@ class Anchors(NamedTuple):
     """A page's links to articles, in order."""
 
     starts: list[int]
-    names: list[str]  # As they stand in the text.
+    names: list[str]  # The link texts as they appear in the article.
     targets: list[str]  # Titles, which may be redirects.
 
 
 def mark(text: str, site: Site) -> str:
-    """Every link becomes its visible text, marked if it leads to an article."""
+    """Replaces every link with its visible text, and marks those that lead to an article."""
 
     def replace(match: re.Match[str]) -> str:
         link, label, trail = match.groups("")
@@ -47,12 +47,9 @@ def mark(text: str, site: Site) -> str:
 
     first, *rest = _PLAIN.split(text)
     fields = iter(rest)
-    text = first + "".join(
-        [
-            f"\1{link}\1{label or link}{trail}\1{after}"
-            for link, label, trail, after in zip(fields, fields, fields, fields, strict=True)
-        ]
-    )
+    links = zip(fields, fields, fields, fields, strict=True)
+    marked = [f"\1{link}\1{label or link}{trail}\1{after}" for link, label, trail, after in links]
+    text = first + "".join(marked)
     for _ in range(_NESTING):
         if "[" in text:
             text = _ANY.sub(replace, _EXTERNAL.sub(lambda link: link[1], text))
@@ -64,7 +61,7 @@ def labels_only(marked: str) -> str:
 
 
 def extract(marked: str, site: Site) -> tuple[str, Anchors]:
-    """The text without its marks, and where they stood."""
+    """Removes the link marks. Returns the plain text and the links with their positions."""
     pieces = marked.split(MARK)
     targets = site.titles(pieces[1::3])
     del pieces[1::3]

@@ -1,6 +1,6 @@
-"""Removing the bulk of wikitext: references, templates and tables.
+"""Removes the largest elements of wikitext: references, templates and tables.
 
-Each step is one scan. What is never closed costs the rest of its paragraph and no more.
+Each step is one scan. An element that is never closed removes only the rest of its paragraph.
 """
 
 import functools
@@ -11,7 +11,7 @@ from data_prep.sources.wikitext import templates
 from data_prep.sources.wikitext.marks import FORMULA
 
 MAX_TEMPLATE_DEPTH = 8
-# Parts words as <nowiki/> does, and is gone once character references are decoded.
+# Separates words as <nowiki/> does, and disappears when character references are decoded.
 NOTHING = "&#1;"
 
 _MAX_NAME = 100
@@ -28,14 +28,14 @@ _PARAGRAPH_END = re.compile(r"\n[ \t]*+\n|\n=|\Z")
 _PUNCTUATION = re.compile(r"[\[\]{}<>|'*#:;=_!]")
 _FIELD = re.compile(r"\n[ \t]*+\|[^=|\n]++=")
 _FIELDS_OF_A_BOX = 5
-_TOP = 1000  # A box starts within this many characters.
+_TOP = 1000  # An infobox must start within this many characters.
 
-# Where an opening mark starts, and where its closing mark ends: 0 if it has none.
+# Maps the start of each opening mark to the end of its closing mark, or to 0 if it has none.
 _Pairs = dict[int, int]
 
 
 class Stripped:
-    """What is left of a page, and what its outermost templates said about it."""
+    """A page without those elements. Top-level templates set its infobox and disambiguation."""
 
     def __init__(self, wikitext: str, title: str, language: str):
         self.infobox = ""
@@ -46,9 +46,7 @@ class Stripped:
         text = self._expand(_PARAMETER.sub("", text), MAX_TEMPLATE_DEPTH)
         text = "\n" + _HTML_TABLE_EDGE.sub(lambda edge: "\n|}" if edge[1] else "\n{|", text)
         self.is_disambiguation |= "_" in text and "__DISAMBIG__" in text
-        self.text = (
-            _replace(text, _tables(text), lambda start, end: "\n\n") if "{" in text else text
-        )
+        self.text = _replace(text, _tables(text), lambda *_: "\n\n") if "{" in text else text
 
     def _expand(self, text: str, depth: int) -> str:
         def expand(start: int, end: int) -> str:
@@ -70,7 +68,7 @@ class Stripped:
         return _replace(text, _templates(text), expand)
 
     def _by_its_shape(self, name: str, text: str, start: int, end: int) -> str:
-        """Other editions' templates are too many to list by name."""
+        """Guesses from a template's shape, as other editions have too many to list by name."""
         if "\n" in text[start:end]:
             if not self.infobox and len(_FIELD.findall(text, start, end)) >= _FIELDS_OF_A_BOX:
                 self.infobox = name if start < _TOP else ""
@@ -80,7 +78,7 @@ class Stripped:
 
 
 def _is_a_word(text: str, start: int) -> bool:
-    """Whether what starts here goes on a sentence, outside brackets."""
+    """Returns whether the template at `start` continues a sentence, outside brackets."""
     before = text[max(start - _MAX_NAME, 0) : start]
     follows_a_word = before[-1:] == " " and (before[-2:-1].isalpha() or before[-2:-1] == "]")
     return follows_a_word and before.rfind("(") <= before.rfind(")")
@@ -147,15 +145,15 @@ def _tables(text: str) -> _Pairs:
 
 
 def _replace(text: str, pairs: _Pairs, replace: Callable[[int, int], str]) -> str:
-    """Replaces each outermost pair by a function of its place.
+    """Replaces each outermost pair of marks with `replace(start, end)`.
 
-    Marks with a heading between them are no pair, but one that is never closed and a stray one.
+    Two marks with a heading between them are not a pair: the first counts as never closed.
     """
     kept = []
     position = heading = 0
     for start, end in pairs.items():
         if end > position:
-            if heading <= start:  # Else it is known, and nested marks need not search again.
+            if heading <= start:  # Otherwise it was already found, and nested marks reuse it.
                 heading = text.find("\n==", start, end)
             if start < heading < end:
                 end = 0
@@ -164,7 +162,7 @@ def _replace(text: str, pairs: _Pairs, replace: Callable[[int, int], str]) -> st
             if end:
                 kept.append(replace(start, end))
             position = end or _paragraph_end(text, start + 2, len(text))
-        elif end > position:  # A pair that begins in a lost paragraph may end beyond it.
+        elif end > position:  # A pair that starts in a removed paragraph may end after it.
             position = end
     kept.append(text[position:])
     return "".join(kept)

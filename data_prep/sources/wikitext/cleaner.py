@@ -1,7 +1,7 @@
-"""Wikitext to plain paragraphs, with a span for each link to an article.
+"""Converts wikitext to plain paragraphs, with a span for each link to an article.
 
-A parser's tree costs many times what a whole build may. So each step is a scan of the whole page,
-and each pattern starts with a literal, which `re` finds fastest, and never backtracks far.
+Building a parse tree would take many times longer than the whole build. So each step is one scan of
+the page, and each pattern starts with a literal (fastest in `re`) and never backtracks far.
 """
 
 import re
@@ -43,7 +43,7 @@ def clean(wikitext: str, site: Site, title: str = "") -> Cleaned:
 
 
 def _without_back_matter(text: str, language: str) -> str:
-    """The sections of running text, without their headings."""
+    """Removes all headings, and sections such as References that are not running text."""
     headings = editions.names(language, "back_matter")
     lead, *rest = _HEADING.split(text)
     kept = [lead]
@@ -62,6 +62,6 @@ def _strip_inline_markup(text: str, language: str) -> str:
         text = _TAG.sub(lambda tag: " " if tag[1] else "", text)
     if "_" in text:
         text = _SWITCH.sub("", text)
-    if language == "zh":  # Of the spellings for several regions, the first.
+    if language == "zh":  # Keep the first of several regional spellings.
         text = _VARIANTS.sub(lambda m: "" if m[1] in ("H", "T") else m[2] or m[3] or "", text)
     return emphasis.strip(text)

@@ -1,6 +1,6 @@
-"""The words by which language editions differ. A dump lists none of them.
+"""Headings and template names that differ between language editions. Dumps do not list them.
 
-The English ones hold in every edition, since pages and templates are often copied from there.
+The English names apply to every edition, since pages and templates are often copied from English.
 """
 
 import functools
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 
 class Edition(NamedTuple):
-    """Lists of names in lower case, parted by commas."""
+    """Each field is a comma-separated list of names in lower case."""
 
     back_matter: str = ""  # Headings of the sections that are not running text.
     disambiguation: str = ""  # Templates that mark such a page.
@@ -16,8 +16,8 @@ class Edition(NamedTuple):
     words: str = ""  # Templates that show all their arguments: {{date|14|juillet|1789}}.
     first: str = ""  # Templates that show their first argument.
     second: str = ""  # Templates like {{lang|fr|gare}}.
-    categories: str = ""  # Aliases of that namespace.
-    namespaces: str = ""  # Aliases of the others, but for files.
+    categories: str = ""  # Aliases of the category namespace.
+    namespaces: str = ""  # Aliases of the other namespaces, except the file namespace.
 
 
 _ENGLISH = Edition(
@@ -135,6 +135,6 @@ _EDITIONS = {
 
 @functools.cache
 def names(language: str, kind: str) -> frozenset[str]:
-    """The names under one of `Edition`'s fields."""
+    """Returns the language's and the English names in the `Edition` field called `kind`."""
     lists = (getattr(edition, kind) for edition in (_ENGLISH, _EDITIONS.get(language, _ENGLISH)))
     return frozenset(name for each in lists for name in each.split(", ") if name)

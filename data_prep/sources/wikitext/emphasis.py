@@ -1,4 +1,4 @@
-"""Removing the apostrophes that mean bold and italics, and keeping those that are text."""
+"""Removes the apostrophes that mark bold and italics, and keeps those that are text."""
 
 import re
 
@@ -13,7 +13,7 @@ def strip(text: str) -> str:
 
 
 def _with_apostrophes(rest: re.Match[str]) -> str:
-    """MediaWiki's rules. Four marks are an apostrophe and bold.
+    """Applies MediaWiki's rules to a line. Four marks are an apostrophe followed by bold.
 
     In a line with an odd number of both bold and italics, one bold is an apostrophe and italics:
     the first after a word of one letter, else after a longer word, else after a space.

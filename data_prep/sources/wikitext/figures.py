@@ -1,4 +1,4 @@
-"""The text of templates for measures, sums of money and other numbers, from their arguments."""
+"""Renders the templates for measurements, amounts of money and other numbers."""
 
 import re
 
@@ -44,7 +44,7 @@ _OF_RUPEES = {"k": "thousand", "m": "million", "b": "billion", "t": "trillion"} 
 
 
 def measure(values: list[str], named: dict[str, str]) -> str:
-    """As the author gave it: `12 km`, `3 to 5 m`, `6 ft 2 in`."""
+    """Renders a measurement without converting it: `12 km`, `3 to 5 m`, `6 ft 2 in`."""
     text, rest = _range(values)
     units = rest[:3] if len(rest) > 2 and NUMBER.fullmatch(rest[1]) and rest[2] else rest[:1]
     for unit in units:
@@ -86,7 +86,7 @@ def ordinal(values: list[str], named: dict[str, str]) -> str:
 
 
 def age(values: list[str], named: dict[str, str]) -> str:
-    """The years between two days. With one, the other is the day on which the page is read."""
+    """Returns the years between two dates. With one date, the age depends on today: UNKNOWN."""
     if len(values) != 6 or not all(re.fullmatch("[0-9]{1,4}", each) for each in values):
         return UNKNOWN
     numbers = list(map(int, values))
@@ -106,7 +106,7 @@ def rupees(values: list[str], named: dict[str, str]) -> str:
 
 
 def _range(values: list[str]) -> tuple[str, list[str]]:
-    """The first number with those that are joined to it, and the arguments after them."""
+    """Returns the first number or range, such as `3 to 5`, and the arguments after it."""
     text, rest = "".join(values[:1]), values[1:_MAX_ARGUMENTS]
     while len(rest) > 1 and rest[0] in _RANGES:
         text, rest = text + _RANGES[rest[0]] + rest[1], rest[2:]

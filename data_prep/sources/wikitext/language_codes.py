@@ -1,4 +1,4 @@
-"""The prefixes of Wikipedia's editions. Only a list tells `[[De:Haus]]` from `[[Re:Zero]]`."""
+"""Wikipedia's language prefixes. A list is needed to tell `[[De:Haus]]` from `[[Re:Zero]]`."""
 
 _CODES = """
     aa ab ace ady af ak als alt am ami an ang anp ar arc ary arz as ast atj av avk awa ay az azb

@@ -1,4 +1,4 @@
-"""What a wiki link points at: an article, another kind of page, or nothing that shows."""
+"""Classifies the target of a wiki link: an article, another kind of page, or hidden."""
 
 import enum
 import re
@@ -9,15 +9,13 @@ from data_prep.sources.wikitext import editions
 from data_prep.sources.wikitext.language_codes import LANGUAGE_CODES
 
 _FILE, _CATEGORY, _OTHER = "6", "14", "other"
-_ENGLISH_NAMESPACES = {"file": _FILE, "image": _FILE, "category": _CATEGORY} | dict.fromkeys(
-    re.split(
-        ", ",
-        "media, special, talk, user, wikipedia, wp, project, mediawiki, template, help, portal, "
-        "draft, module, mos, user talk, wikipedia talk, project talk, file talk, image talk, "
-        "template talk, help talk, category talk, wt",
-    ),
-    _OTHER,
+_OTHER_NAMESPACES = (
+    "media, special, talk, user, wikipedia, wp, project, mediawiki, template, help, portal, "
+    "draft, module, mos, user talk, wikipedia talk, project talk, file talk, image talk, "
+    "template talk, help talk, category talk, wt"
 )
+_ENGLISH_NAMESPACES = {"file": _FILE, "image": _FILE, "category": _CATEGORY}
+_ENGLISH_NAMESPACES |= dict.fromkeys(_OTHER_NAMESPACES.split(", "), _OTHER)
 _OTHER_WIKI = re.compile(
     r"(?:[bcdmnqsvw]|commons|meta|species):(?! )"  # With a space, these start titles too.
     r"|(?:mw|voy|wikt|wiktionary|doi|hdl|arxiv|iarchive|wmf|gutenberg|imdb(?:title|name)"
@@ -46,12 +44,12 @@ class Site:
     def __init__(
         self,
         namespaces: Mapping[str, str] | None = None,
-        capitalises: bool = True,
+        capitalizes: bool = True,
         language: str = "en",
         name: str = "enwiki",
     ):
         self.language = language
-        self.name = name  # As Wikidata knows it.
+        self.name = name  # The site's name in Wikidata's sitelinks.
         own = {name.casefold(): key for name, key in (namespaces or {}).items()}
         listed = _ENGLISH_NAMESPACES | own
         self._namespaces = (
@@ -59,23 +57,23 @@ class Site:
             | dict.fromkeys(editions.names(language, "namespaces"), _OTHER)
             | listed
         )
-        self._capitalises = capitalises
-        # A dump does not list aliases. Those for categories mostly differ in their ending alone.
+        self._capitalizes = capitalizes
+        # Dumps do not list namespace aliases. Category aliases mostly differ only in their ending.
         stems = (name[:7] for name, key in listed.items() if key == _CATEGORY)
         self._category = re.compile(rf"(?i)(?:{'|'.join(map(re.escape, stems))})\w*:\S")
 
     def title(self, link: str) -> str:
-        """`new_york#History` is the page `New york`."""
+        """Normalizes a link to a page title: `new_york#History` becomes `New york`."""
         link = unquote(link).partition("#")[0].replace("_", " ")
         name = " ".join(_DIRECTION.sub("", link).split()).lstrip(": ")
         first = name[:1].upper()
-        # Unicode has capitals for Georgian, which its titles never take.
+        # Unicode has capitals for Georgian, but Georgian titles never use them.
         has_a_capital = len(first) == 1 and not "\u10d0" <= name[0] <= "\u10ff"
-        return first + name[1:] if self._capitalises and has_a_capital else name
+        return first + name[1:] if self._capitalizes and has_a_capital else name
 
     def titles(self, links: list[str]) -> list[str]:
-        """Each link's title. Most need no more than a capital."""
-        first = str.upper if self._capitalises else str
+        """Like `title` for many links, with a fast path for those that only need a capital."""
+        first = str.upper if self._capitalizes else str
         return [
             first(link[0]) + link[1:] if _is_plain(link) else self.title(link) for link in links
         ]
@@ -97,12 +95,7 @@ class Site:
             or _LANGUAGE.match(name)
             or self._category.match(name)
             or _FILE_NAME.search(name[-300:])
-            or _has_a_language_code(name)
+            or (":" in name and name.partition(":")[0].rstrip().lower() in LANGUAGE_CODES)
         ):
             return Target.ELSEWHERE if link.startswith(":") else Target.HIDDEN
         return Target.ELSEWHERE if link.startswith("#") else Target.ARTICLE
-
-
-def _has_a_language_code(name: str) -> bool:
-    prefix, colon, _ = name.partition(":")
-    return bool(colon) and prefix.rstrip().lower() in LANGUAGE_CODES

@@ -1,4 +1,4 @@
-"""The running text among a page's lines, and mending the holes that markup left in it."""
+"""Selects the running text of a page, and fixes the gaps that removed markup leaves in it."""
 
 import html
 import re
@@ -10,14 +10,14 @@ _MIN_WORDS_IN_ITEM = 5
 _CODE = re.compile(rf"{INDENT} *+\S[^\n]*+(?:{INDENT} *+\S[^\n]*+){{2,}}+")
 _UNKNOWN_ASIDE = re.compile(rf" ?\([^()\x01{FORMULA}]*+{UNKNOWN}[^()\x01]*+\)")
 _CITATION = re.compile(r"\([0-9]{4}[a-z]?\)[.,:] |ISBN\b|p\.(?:(?<=\bp\.)|(?<=\bpp\.)) ?[0-9]")
-_REMAINS = re.compile(
+_LEFTOVER_MARKUP = re.compile(
     r"\[\[|\]\]|\{\{|\}\}|\{\||\|\}|\|\||</?ref\b|\[(?:https?:)?//|\|[\w ]{2,30}=\S"
 )
 _SHOWN_MARKUP = re.compile(r"</[a-z]+>|&#\w+;")
 _SENTENCE = re.compile(r"(?:[^\x01.!?]++|\x01[^\x01]*+\x01[^\x01]*+\x01|[.!?](?! ))*+(?:[.!?] )?")
 _ADDRESS = re.compile(r"https?://[^\s\x01<>\"]*[^\s\x01<>\".,;:!?)]")
 _REFERENCE = re.compile(r"&(?:#[0-9]{1,8}|#[xX][0-9a-fA-F]{1,8}|[a-zA-Z][a-zA-Z0-9]{1,31});")
-_NO_BREAK = re.compile("&nbsp;")  # Found in half the time that str.replace takes.
+_NO_BREAK = re.compile("&nbsp;")  # A regex finds this twice as fast as str.replace.
 _LETTER = re.compile(r"[^\W\d_]")
 _PLAIN_CHARACTERS = {
     **dict.fromkeys(
@@ -27,8 +27,8 @@ _PLAIN_CHARACTERS = {
 }
 
 _SPACES = re.compile(r"   *+")
-# Every hole has a mark that does not follow a word, or a bracket that opens on a space.
-_HOLE = re.compile(r'[,;:.()\]"）](?:(?<![^ ,;:(\[（].)(?<! ["(])(?<!,")|(?<=\() |(?<= ")")')
+# Detects a gap: punctuation that does not follow a word, or a space after an opening bracket.
+_GAP = re.compile(r'[,;:.()\]"）](?:(?<![^ ,;:(\[（].)(?<! ["(])(?<!,")|(?<=\() |(?<= ")")')
 _OPENING = re.compile(r"\([ ,;:]++(?:(?:or|and|pronounced)(?= ?[,;)])[ ,;:]*+)?")
 _CLOSING = re.compile(r"\)(?<=[ ,;:]\))")
 _EMPTY = re.compile(r" (?:\(\(\)\)|\(\)|\[ ?\]|\"\")")
@@ -48,7 +48,7 @@ _REPAIRS = [
 
 
 def paragraphs(text: str) -> list[str]:
-    """Running text, and list items that read like it. Those with broken markup are left out."""
+    """Returns paragraphs and list items that read like prose, except those with broken markup."""
     found = []
     lines: list[str] = []
     text = _CODE.sub("\n", text) if "\t" in text else text
@@ -61,19 +61,19 @@ def paragraphs(text: str) -> list[str]:
             lines = []
         if line and line[0] in "*#:;" and _reads_like_prose(item := line.lstrip("*#:; ")):
             found.append(item.replace(" : ", ": ", 1) if line[0] == ";" else item)
-    whole = filter(_is_whole, found)
+    whole = filter(_has_no_markup, found)
     return [_without_formulas(each) if FORMULA in each else each for each in whole]
 
 
 def tidy(paragraphs: list[str]) -> str:
-    """A paragraph a line, with character references decoded."""
+    """Joins the paragraphs, one per line, decodes character references and fixes the gaps."""
     text = _ADDRESS.sub("", "\n".join(paragraphs))
     text = _REFERENCE.sub(_character, _NO_BREAK.sub(" ", text)) if "&" in text else text
     for character, plain in _PLAIN_CHARACTERS.items():
         if character in text:
             text = text.replace(character, plain)
     lines = map(str.strip, _SPACES.sub(" ", text).split("\n"))
-    return "\n".join(filter(_is_text, [_repair(x) if _HOLE.search(x) else x for x in lines]))
+    return "\n".join(filter(_is_text, [_repair(x) if _GAP.search(x) else x for x in lines]))
 
 
 def _reads_like_prose(marked: str) -> bool:
@@ -84,9 +84,9 @@ def _reads_like_prose(marked: str) -> bool:
     return is_sentence and not _CITATION.search(item)
 
 
-def _is_whole(line: str) -> bool:
+def _has_no_markup(line: str) -> bool:
     suspect = "[" in line or "]" in line or "|" in line or "{" in line or "}" in line or "<" in line
-    return not (suspect and _REMAINS.search(line))
+    return not (suspect and _LEFTOVER_MARKUP.search(line))
 
 
 def _is_text(line: str) -> bool:
@@ -95,7 +95,7 @@ def _is_text(line: str) -> bool:
 
 
 def _without_formulas(paragraph: str) -> str:
-    """Leaves out the sentences that make no sense without them: `Let be a set of.`"""
+    """Removes sentences that make no sense without their formulas: `Let be a set of.`"""
 
     def stands(sentence: str) -> bool:
         formulas, first = sentence.count(FORMULA), sentence.lstrip()[:1]

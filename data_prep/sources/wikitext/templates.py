@@ -1,4 +1,4 @@
-"""The text of the inline templates that carry a sentence's facts. All others leave nothing."""
+"""Renders the inline templates that hold facts of a sentence. Other templates are removed."""
 
 import functools
 import re
@@ -26,14 +26,15 @@ def _date(values: list[str], named: dict[str, str]) -> str:
     return " ".join(filter(None, (day, month, year)))
 
 
-def _date_in_figures(values: list[str], named: dict[str, str]) -> str:
-    """For editions whose months are not named in English."""
+def _date_in_digits(values: list[str], named: dict[str, str]) -> str:
+    """Renders a date in digits, for editions that do not use English month names."""
     year, month, day = [*values, "", "", ""][:3]
     return "-".join([year, *(part.zfill(2) for part in (month, day) if part.isdigit())])
 
 
-def _number_and_words(values: list[str], named: dict[str, str]) -> str:
-    """An unknown template like {{unité|12|km}}. Coordinates and codes have more numbers."""
+def guess(template: str) -> str:
+    """Renders an unknown template like {{unité|12|km}}. Coordinates and codes have more numbers."""
+    values, named = arguments(template)
     is_measure = values and figures.NUMBER.fullmatch(values[0]) and not named
     return " ".join(values) if is_measure and _WORDS.fullmatch("|".join(values[1:])) else ""
 
@@ -44,7 +45,7 @@ def _as_of(values: list[str], named: dict[str, str]) -> str:
 
 
 def _japanese(values: list[str], named: dict[str, str]) -> str:
-    """The translation, else the word in Latin letters, else in its own."""
+    """Returns the translation, else the romanized word, else the word in Japanese script."""
     translated, written, romanised = [*values, "", "", ""][:3]
     return translated or romanised or written
 
@@ -61,7 +62,7 @@ def _citation_in_text(values: list[str], named: dict[str, str]) -> str:
     return f"{names} ({year})" if authors else year
 
 
-def _link_abroad(values: list[str], named: dict[str, str]) -> str:
+def _interlanguage_link(values: list[str], named: dict[str, str]) -> str:
     return f"[[{values[0]}|{named.get('lt') or values[0]}]]" if values else ""
 
 
@@ -89,7 +90,7 @@ def _ship(values: list[str], named: dict[str, str]) -> str:
 
 
 def _starting_with(first: str, render: Render) -> Render:
-    """For a template whose name is another's first argument."""
+    """Adapts `render` to a template whose name is the first argument, such as {{HMS|...}}."""
     return lambda values, named: render([first, *values], named)
 
 
@@ -101,8 +102,8 @@ def _argument(index: int, form: str = "{}") -> Render:
     return render
 
 
-def _joined(separator: str) -> Render:
-    return lambda values, named: separator.join(values)
+def _joined(separator: str, limit: int | None = None) -> Render:
+    return lambda values, named: separator.join(values[:limit])
 
 
 def _constant(text: str) -> Render:
@@ -116,7 +117,7 @@ _GROUPS: dict[str, Render] = {
     "birth date, death date, birth date and age, death date and age, start date, end date, "
     "start date and age, dts, film date": _date,
     "as of": _as_of,
-    "oldstyledate, oldstyledatedy": lambda values, named: " ".join(values[:2]),
+    "oldstyledate, oldstyledatedy, bibleref, bibleref2, bibleverse, sortname": _joined(" ", 2),
     "age, age in years": figures.age,
     "age in days, age in years and days, age in years and months, time ago, years ago, "
     "currentyear, currentmonthname, currentday, inflation": _constant(UNKNOWN),
@@ -131,7 +132,7 @@ _GROUPS: dict[str, Render] = {
     "harvnb": _joined(" "),
     "coord": _coordinates,
     "sclass, sclass2": _class_of_ships,
-    "ill, interlanguage link, w, dp": _link_abroad,
+    "ill, interlanguage link, w, dp": _interlanguage_link,
     "marker, listing, see, do, eat, sleep": lambda values, named: named.get("name", ""),
     "formatnum, nowrap, nobr, nobreak, small, smaller, big, large, em, strong, var, mvar, math, "
     "abbr, tooltip, sc, smallcaps, small caps, nihongo2, unicode, polytonic, sub, code, date, "
@@ -160,9 +161,7 @@ _GROUPS: dict[str, Render] = {
     "sqrt, radic": _argument(0, "√{}"),
     "e": _argument(0, "×10^{}"),
     "chem, linktext, not a typo, notatypo, typo, mpl": _joined(""),
-    "bibleref, bibleref2, bibleverse": lambda values, named: " ".join(values[:2]),
     "eqm": _constant("⇌"),
-    "sortname": lambda values, named: " ".join(values[:2]),
     "nbsp, nbs, sp, space, spaces, thinsp, pb": _constant(" "),
     "ndash, en dash": _constant("–"),
     "mdash, mdashb, em dash": _constant("—"),
@@ -181,20 +180,20 @@ _GROUPS: dict[str, Render] = {
 }
 _INLINE = {name: render for names, render in _GROUPS.items() for name in names.split(", ")}
 
-# In brackets these are asides, and on a line of their own they are no text.
+# These are kept only inside a sentence. In brackets or on their own line, they are not prose.
 ONLY_AS_A_WORD = frozenset(("ipa", "coord"))
 # These may follow a whole number without a space: 3{{frac|1|2}}.
 FRACTIONS = frozenset(("frac", "sfrac", "fraction", *_FRACTIONS))
 
 _IN_A_LANGUAGE = re.compile(r"(?:vol|val|k|jez|langx?)-[a-z]{2,3}")  # {{vol-ru|...}}
-_ABROAD: dict[str, Render] = {
+_EDITION_GROUPS: dict[str, Render] = {
     "measure": figures.measure,
     "words": _joined(" "),
     "first": _argument(0),
     "second": _argument(1),
 }
 _FRENCH_CENTURY = _argument(0, "{}e siècle")
-_OWN: dict[str, dict[str, Render]] = {
+_EDITION_TEMPLATES: dict[str, dict[str, Render]] = {
     "es": {"siglo": _spanish_century},
     "fr": dict.fromkeys(("s", "s-", "-s", "-s-", "siècle"), _FRENCH_CENTURY)
     | {ending: _constant(ending) for ending in ("er", "re", "e")}
@@ -212,7 +211,7 @@ _INFOBOX = re.compile(
     r"|((?:automatic )?(?:taxo|species|chem|drug|geo)box)$"
     r"|(.+) (?:info(?:box|kaste|skreine)|bilgi kutusu)$"
 )
-# Hatnotes, requests and templates that style a title have such names too, and stand in articles.
+# Hatnotes, requests and title-styling templates have similar names, but appear in normal articles.
 _DISAMBIGUATION = re.compile(
     r"(?!about|other|italic|redirect|(?:r|for|see|no|not|needs?|requires?|wikiproject) )"
     r"(?:.* )?disambig(?:uation)?"
@@ -220,7 +219,7 @@ _DISAMBIGUATION = re.compile(
 
 
 class Kind(NamedTuple):
-    """What follows from a template's name."""
+    """Everything that can be known about a template from its name."""
 
     name: str
     render: Render | None
@@ -230,7 +229,7 @@ class Kind(NamedTuple):
 
 @functools.lru_cache(maxsize=1 << 16)
 def kind(head: str, language: str) -> Kind:
-    """`head` is what stands before the first bar."""
+    """Classifies a template by `head`, its text before the first `|`."""
     match = _NAME.match(head)
     name = " ".join(match[1].replace("_", " ").lower().split()) if match else ""
     infobox = _INFOBOX.match(name)
@@ -244,27 +243,22 @@ def kind(head: str, language: str) -> Kind:
 
 
 def _renderer(name: str, language: str) -> Render | None:
-    for group, own in _ABROAD.items():
+    for group, own in _EDITION_GROUPS.items():
         if name in editions.names(language, group):
             return own
-    if name in _OWN.get(language, ()):
-        return _OWN[language][name]
+    if name in _EDITION_TEMPLATES.get(language, ()):
+        return _EDITION_TEMPLATES[language][name]
     if language == "fr" and (number := _FRENCH_NUMBER.fullmatch(name)):
         ending = re.sub(" s$", " siècle", number[2] or "")
         return _starting_with(number[1].upper() + ending, _joined(" "))
     if name.startswith(("lang-", "script/")) or _IN_A_LANGUAGE.fullmatch(name):
         return _INLINE["nowrap"]
     render = _INLINE.get(name)
-    return _date_in_figures if language != "en" and render in (_date, _as_of) else render
-
-
-def guess(template: str) -> str:
-    """The text of an unknown template that stands for a word, in an edition other than English."""
-    return _number_and_words(*arguments(template))
+    return _date_in_digits if language != "en" and render in (_date, _as_of) else render
 
 
 def arguments(template: str) -> tuple[list[str], dict[str, str]]:
-    """The unnamed and the named arguments of a template that holds no other."""
+    """Returns the positional and named arguments of a template with no nested templates."""
     if template.lstrip()[:10].lower() == "formatnum:":
         template = template.replace(":", "|", 1)
     values, named = [], {}

@@ -33,15 +33,15 @@ def test_a_damaged_start_is_an_error(write, reader, stream):
         READERS[reader](write("a.bz2", flipped(content, stream)))
 
 
-@pytest.mark.parametrize("part_bytes", [1, 10**6])
+@pytest.mark.parametrize("chunk_bytes", [1, 10**6])
 @pytest.mark.parametrize(("stream", "byte"), [(1, 0), (1, 5), (2, 0), (3, 2), (3, 5)])
 def test_no_page_is_lost_in_silence(
-    write, dump_of, multistream, monkeypatch, part_bytes, stream, byte
+    write, dump_of, multistream, monkeypatch, chunk_bytes, stream, byte
 ):
-    monkeypatch.setattr(chunks, "PART_BYTES", part_bytes)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", chunk_bytes)
     content = multistream(dump_of(dict.fromkeys("ABCD", "Text.")))
     file = write("a.bz2", content)
     dump = Dump(file, True)  # Its look at the head would find the damage in so small a file.
     file.write_bytes(flipped(content, stream, byte))
     with pytest.raises(UserError, match=r"cannot read .*a\.bz2"):
-        [list(run.pages()) for run in dump.runs(1)]
+        [list(chunk.pages()) for chunk in dump.read_chunks(1)]

@@ -10,15 +10,15 @@ from data_prep.matching import candidate_filter
 from data_prep.matching.rolling_hash import MAX_NAME_CHARACTERS, HashedTexts, name_keys
 from data_prep.matching.spans import Spans, choose
 from data_prep.sources.text import names
-from data_prep.sources.text.names import Meaning
+from data_prep.sources.text.names import EntityRecord
 
 
 def find(text, listed, given=(), language="en"):
     """The text stands between two others, into which no match may reach."""
-    letters = HashedTexts([text, text, text])
+    hashed = HashedTexts([text, text, text])
     keys = name_keys(list(listed), language)
     starts, ends, found = candidate_filter.candidates(
-        letters, candidate_filter.make([keys], len(listed))
+        hashed, candidate_filter.make([keys], len(listed))
     )
     known = np.isin(found, keys.whole) & (starts // len(text) == 1)
     matches = Spans.of(starts[known], ends[known], starts[known], "name")
@@ -81,9 +81,9 @@ def test_a_shorter_name_counts_when_the_longer_ends_inside_a_word():
     assert find("New Yorker", ["New York", "New"]) == [(0, 3)]
 
 
-ASPIRIN = Meaning("Aspirin", ("drug",))
+ASPIRIN = EntityRecord("Aspirin", ("drug",))
 EXPECTED = {"Aspirin": ASPIRIN, "ASA": ASPIRIN, "Ecotrin": ASPIRIN}
-EXPECTED["Gout"] = Meaning("Gout", ())
+EXPECTED["Gout"] = EntityRecord("Gout", ())
 TABLE = "name,type,aliases\nAspirin,drug,ASA|Ecotrin\nGout,,\n"
 
 
@@ -127,7 +127,7 @@ def test_every_form_of_a_list_reads_the_same(write, file, content):
     ],
 )
 def test_one_column_holds_the_names(write, content, entity):
-    assert names.read(write("a.csv", content)) == {"Aspirin": Meaning(entity, ("DRUG",))}
+    assert names.read(write("a.csv", content)) == {"Aspirin": EntityRecord(entity, ("DRUG",))}
 
 
 def test_quotation_marks_between_tabs_are_text(write):
@@ -170,5 +170,5 @@ def test_a_bad_list_is_named(write, file, content, message):
 
 
 def test_a_real_list(real_data):
-    meanings = names.read(real_data / "wikidata/entities-35k.jsonl.gz")
-    assert meanings["Planet Earth"] == Meaning("Q2", ("Q3504248",))
+    records = names.read(real_data / "wikidata/entities-35k.jsonl.gz")
+    assert records["Planet Earth"] == EntityRecord("Q2", ("Q3504248",))

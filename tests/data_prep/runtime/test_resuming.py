@@ -17,7 +17,7 @@ PAGES = {f"Page {n}": f"Page {n} follows [[Page {n - 1}]], then Page {n - 2}." f
 
 @pytest.fixture
 def dump(write, dump_of, monkeypatch):
-    monkeypatch.setattr(chunks, "PART_BYTES", 200)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 200)
     monkeypatch.setattr(shards, "MIN_SHARD_TOKENS", 20)
     return write("a.xml", dump_of(PAGES))
 
@@ -39,12 +39,18 @@ def failing(pattern, error):
         yield
 
 
-def test_a_build_goes_on_from_its_finished_parts(build, dump, tmp_path, monkeypatch, report):
+def test_a_build_resumes_from_its_finished_chunks(build, dump, tmp_path, monkeypatch, report):
     expected = build("wikipedia", dump)
     cleaned, clean = [], cleaner.clean
     monkeypatch.setattr(cleaner, "clean", lambda *page: cleaned.append(page[2]) or clean(*page))
     out = tmp_path / "out"
-    for place in ("read-*/1.anchors", "sieve.npy", "tokens-*/1.done", "entities.json", "1.rows"):
+    for place in (
+        "read-*/1.anchors",
+        "name_filter.npy",
+        "tokens-*/1.done",
+        "entities.json",
+        "1.rows",
+    ):
         with failing(place, KeyboardInterrupt), pytest.raises(SystemExit, match="130"):
             build("wikipedia", dump, out=out)
         assert [entry.name for entry in out.iterdir()] == [".partial"]
@@ -54,7 +60,7 @@ def test_a_build_goes_on_from_its_finished_parts(build, dump, tmp_path, monkeypa
     assert not (out / ".partial").exists()
 
 
-def test_parts_of_other_input_or_flags_are_not_used(build, dump, tmp_path):
+def test_chunks_of_other_input_or_flags_are_not_used(build, dump, tmp_path):
     out = tmp_path / "out"
     for flags in ([], ["--no-two-hop"]):
         with failing("1.rows", KeyboardInterrupt), pytest.raises(SystemExit, match="130"):
@@ -96,7 +102,7 @@ def test_a_full_disk(build, dump, tmp_path, capsys):
     with failing("1.mentions", full), pytest.raises(SystemExit, match=r"disk is full.*out.*again"):
         build("wikipedia", dump, out=tmp_path / "out")
     build("wikipedia", dump, out=tmp_path / "out")
-    assert "finished parts of an earlier build were used" in capsys.readouterr().out
+    assert "finished chunks of an earlier build" in capsys.readouterr().out
 
 
 def test_a_worker_that_dies():

@@ -29,7 +29,7 @@ def follow(title, redirects):
 def read(file):
     """{title: (text, [(start, name, entity)])}"""
     dump = Dump(file, False)
-    pages = [page for run in dump.runs(1) for page in run.pages() if page.is_article]
+    pages = [page for chunk in dump.read_chunks(1) for page in chunk.pages() if page.is_article]
     redirects = {page.title: page.redirect for page in pages if page.redirect}
     articles = {}
     for page in pages:
@@ -118,7 +118,7 @@ def some_of(steps):
 @pytest.mark.parametrize(("seed", "steps"), list(enumerate([STEPS] * 2 + some_of(STEPS))))
 def test_generated_link_graphs(prepare, write, dump_of, monkeypatch, seed, steps):
     """Few words, so that names overlap, nest and are shared, among redirects and missing pages."""
-    monkeypatch.setattr(chunks, "PART_BYTES", 4000)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 4000)
     draw = random.Random(seed)
     words = ["Ab", "Ba", "Cé", "Do", "ab", "The", "E", "C++", "Ab-Do", "Fa", "Go"]
 

@@ -88,7 +88,7 @@ def spans(prepare, write, dump_of):
     ids=range(4),
 )
 def test_every_form_of_the_dump(spans, write, monkeypatch, name, content):
-    monkeypatch.setattr(chunks, "PART_BYTES", 50)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 50)
     assert spans(write(name, content)) == EXPECTED
 
 
@@ -96,7 +96,7 @@ def test_the_dump_is_read_once_and_its_extract_serves_alone(spans, write, cache,
     file = write("all.json", ARRAY)
     spans(file)
     (extract,) = cache.iterdir()
-    monkeypatch.delattr(items, "runs")
+    monkeypatch.delattr(items, "read_chunks")
     assert spans(file) == spans(extract) == EXPECTED
     with pytest.raises(UserError, match=r"was made for enwiki.*dewiki"):
         spans(extract, language="de")
@@ -142,10 +142,10 @@ def test_a_dump_that_is_cut_short(spans, write, cache, end):
     ("name", "content", "message"),
     [
         ("a.json", ARRAY.replace(b'"Q3",', b'"Q3"'), "line 6"),
-        ("a.json", json.dumps(ENTITIES), "an entity a line"),
+        ("a.json", json.dumps(ENTITIES), "one entity per line"),
         ("a.ttl", "wd:Q1 a wikibase:Item .", "neither"),
         ("a.json.bz2", bz2.compress(ARRAY)[:-9], "cut short"),
-        ("a.parquet", "PAR1", "no whole extract"),
+        ("a.parquet", "PAR1", "not a complete extract"),
     ],
     ids=range(5),
 )
@@ -177,6 +177,6 @@ def test_real_dumps_against_a_plain_reading(real_data, name):
             )
             names = {term["value"] for term in terms if term}
             expected.append(([entity["sitelinks"]["enwiki"]["title"]], names, p31 or p279))
-    found = (each for run in items.runs(file, Site(), 2) for each in run.items())
+    found = (each for chunk in items.read_chunks(file, Site(), 2) for each in chunk.items())
     assert [(each.titles, set(each.names), set(each.types)) for each in found] == expected
     assert len(expected) > 50

@@ -63,7 +63,7 @@ def test_every_form_of_a_dump_gives_the_same_corpus(
     ]
     assert [dump.Dump(form, False).is_multistream for form in forms[2:4]] == [False, True]
     expected = build("wikipedia", forms[0]).fingerprint
-    monkeypatch.setattr(chunks, "PART_BYTES", 300)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 300)
     assert {build("wikipedia", form).fingerprint for form in forms} == {expected}
 
 
@@ -71,7 +71,7 @@ def test_workers_change_nothing(build, write, dump_of, multistream, monkeypatch,
     file = write("a.xml.bz2", multistream(dump_of(PAGES)))
     monkeypatch.setattr(shards, "MIN_SHARD_TOKENS", 5)
     alone = build("wikipedia", file)
-    monkeypatch.setattr(chunks, "PART_BYTES", 1)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 1)
     shared = build("wikipedia", file, "--workers", 2)
     assert (shared.fingerprint, report(shared)) == (alone.fingerprint, report(alone))
 
@@ -115,7 +115,7 @@ def test_a_page_past_the_limit_is_counted(build, write, dump_of, monkeypatch, re
     assert dump.MAX_PAGE_CHARACTERS > 2 * 2**20  # Wikipedia's own
     monkeypatch.setattr(dump, "MAX_PAGE_CHARACTERS", 10)
     monkeypatch.setattr(dump, "MAX_PAGE_BYTES", 300)
-    monkeypatch.setattr(chunks, "PART_BYTES", 1)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 1)
     monkeypatch.setattr(compressed, "_BLOCK", 37)
     pages = {
         "A": "Short.",

@@ -239,7 +239,7 @@ def test_shortcuts_other_sites_and_direction_marks_make_no_entity():
 
 def test_real_anchors_are_the_links_of_a_full_parse(real_data):
     dump = Dump(real_data / "wikipedia/enwiki-table-markup.xml.bz2", False)
-    for page in (page for run in dump.runs(1) for page in run.pages()):
+    for page in (page for chunk in dump.read_chunks(1) for page in chunk.pages()):
         links = mwparserfromhell.parse(page.text, skip_style_tags=True).filter_wikilinks()
         targets = {str(link.title).split("#")[0].replace("_", " ").strip() for link in links}
         found = set(clean(page.text, dump.site).anchors.targets)

@@ -18,8 +18,8 @@ def check(roberta):
     assert isinstance(quick, fast_tokenizer.ByteLevelTokenizer)
 
     def run(texts):
-        letters = HashedTexts(texts)
-        for ours, theirs in zip(quick(letters), general(letters), strict=True):
+        hashed = HashedTexts(texts)
+        for ours, theirs in zip(quick(hashed), general(hashed), strict=True):
             np.testing.assert_array_equal(ours, theirs)
 
     return run
@@ -33,8 +33,8 @@ def test_tokens_and_offsets_are_the_tokenizers_own(check, texts):
 
 @pytest.mark.parametrize("name", ["enwiki-table-markup", "multistream/elwikivoyage-multistream"])
 def test_on_real_wikitext(check, real_data, name):
-    runs = Dump(real_data / f"wikipedia/{name}.xml.bz2", False).runs(1)
-    check([page.text for run in runs for page in run.pages()])
+    chunks = Dump(real_data / f"wikipedia/{name}.xml.bz2", False).read_chunks(1)
+    check([page.text for chunk in chunks for page in chunk.pages()])
 
 
 @pytest.mark.slow

@@ -13,25 +13,25 @@ SEEDED = settings(derandomize=True, max_examples=150, deadline=None, database=No
 ARTICLES = st.lists(st.lists(st.integers(1, 45), min_size=1, max_size=8), max_size=12)
 
 
-def article(lot, sentences):
+def article(sentences):
     """Sentences of the given sizes, in which every third token continues a span."""
     breaks = [
         Break.SENTENCE if at == 0 else Break.INSIDE_SPAN if at % 3 == 0 else Break.WORD
         for size in [*sentences, 1]
         for at in range(size)
     ]
-    return Encoded(lot, np.arange(sum(sentences)), np.array(breaks, np.uint8), [])
+    return Encoded(np.arange(sum(sentences)), np.array(breaks, np.uint8), [])
 
 
 @SEEDED
 @given(ARTICLES, st.sampled_from([8, 32, 64]), st.sampled_from([0, 2]), st.sampled_from([2, 256]))
 def test_packing_keeps_every_token_once_and_cuts_well(sizes, length, frame, window):
-    articles = [article(lot, sentences) for lot, sentences in enumerate(sizes)]
+    articles = [article(sentences) for sentences in sizes]
     with mock.patch.object(packing, "WINDOW", window):
         rows = list(pack(articles, length, frame))
     for row in rows:
         assert 0 < sum(end - start + frame for _, start, end in row) <= length
-        assert len({piece.article.lot for piece in row}) == len(row)
+        assert len({id(piece.article) for piece in row}) == len(row)
     for whole, sentences in zip(articles, sizes, strict=True):
         cuts = sorted((p.start, p.end) for row in rows for p in row if p.article is whole)
         assert [at for start, end in cuts for at in range(start, end)] == list(whole.tokens)
