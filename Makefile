@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 # Most of the tests' time is compilation, which keeps only one core busy.
 PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
@@ -29,21 +30,30 @@ requirements.txt: pyproject.toml | setup
 	$(BIN)/python -m pip freeze --exclude-editable | grep == | $(BIN)/uv pip compile --quiet \
 		pyproject.toml --constraints - --no-annotate --custom-compile-command "make $@" -o $@
 
-.venv/.installed: pyproject.toml
+# uv installs in seconds what takes pip minutes.
+$(BIN)/uv:
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m pip install --quiet uv
+
+.venv/.installed: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --editable .
 	touch $@
 
-.venv/.test-tools: .venv/.installed
-	$(BIN)/python -m pip install --quiet --editable ".[test]"
+# pip installs PyTorch, since a machine's pip settings may point to a smaller CPU build.
+.venv/.torch: pyproject.toml | $(BIN)/uv
+	$(BIN)/python -m pip install --quiet --no-deps $$(grep -o 'torch==[0-9.]*' pyproject.toml)
+	touch $@
+
+.venv/.test-tools: .venv/.installed .venv/.torch
+	$(INSTALL) --editable ".[test]"
 	touch $@
 
 # Only the compiler, for the test of `plan --gpu`: 0.7 GB, where the whole `cuda` extra has 4.
 # In a folder of its own, since JAX warns of a plugin that finds no GPU.
-.venv/cuda: .venv/.test-tools
+.venv/cuda: .venv/.installed
 	rm -rf $@ $@.partial
 	version=$$($(BIN)/python -c 'import jaxlib; print(jaxlib.__version__)') && \
-		$(BIN)/python -m pip install --quiet --no-deps --target $@.partial \
+		$(INSTALL) --no-deps --target $@.partial \
 		jax-cuda13-plugin==$$version jax-cuda13-pjrt==$$version \
 		"nvidia-cuda-nvcc<14" "nvidia-cuda-runtime<14" "nvidia-nvvm<14"
 	mv $@.partial $@
