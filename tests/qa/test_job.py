@@ -200,5 +200,6 @@ def test_squad2_learns_to_abstain(settings, single, tmp_path, capsys):
 
     capsys.readouterr()
     compare_main([str(tmp_path / "run"), str(single)])
-    table = capsys.readouterr().out
-    assert "SQuAD 2.0" in table and "MRQA-single" in table and f"{scores['f1']:.1f}" in table
+    mrqa, squad = capsys.readouterr().out.split("## SQuAD 2.0")
+    assert "MRQA-single" in mrqa
+    assert f"{scores['f1']:.2f}" in squad
