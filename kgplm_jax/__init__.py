@@ -11,7 +11,7 @@ _MODULES = {
     "Model": "kgplm_jax.api.model",
     "chart": "kgplm_jax.api.comparing",
     "side_by_side": "kgplm_jax.api.comparing",
-    "build_corpus": "kgplm_jax.api.teaching",
+    "build_corpus": "kgplm_jax.api.corpus",
     "teach": "kgplm_jax.api.teaching",
     "curves": "kgplm_jax.api.teaching",
     "run": "kgplm_jax.api.teaching",

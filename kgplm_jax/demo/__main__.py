@@ -9,8 +9,9 @@ from rich.table import Table
 from data_prep.common.errors import exit_on_mistake
 from data_prep.common.files import write_json
 from kgplm_jax.api import recipe
+from kgplm_jax.api.corpus import build_corpus
 from kgplm_jax.api.model import load
-from kgplm_jax.api.teaching import build_corpus, teach
+from kgplm_jax.api.teaching import teach
 from kgplm_jax.probing.report import Report
 from kgplm_jax.reporting.display import verdict
 from kgplm_jax.workdir.folder import Workdir
