@@ -29,7 +29,7 @@ def target(name: str) -> tuple[list, DeviceInfo]:
 
 
 def memory(model: str, gpu: str) -> bool:
-    """The default must fit, and the next number of parts below half of it must not."""
+    """The default must fit, and the next micro-batch count below half of it must not."""
     devices, chip = target(gpu)
     default = presets.load("kgplm_pipeline", {"model.name": model})
     data = job_class(default).training_set(default, TOKENS)

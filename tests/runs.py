@@ -12,10 +12,13 @@ import safetensors.numpy
 
 from kgplm_jax.main import main
 
-_WITHOUT_PYTORCH = (
-    "import runpy, sys; sys.modules['torch'] = None; {}; "
-    "runpy.run_module('kgplm_jax.main', run_name='__main__')"
+HIDE_PYTORCH = """
+from importlib.machinery import PathFinder
+PathFinder.find_spec = lambda name, *more, find=PathFinder.find_spec: (
+    None if name == "torch" else find(name, *more)
 )
+"""
+_MAIN = HIDE_PYTORCH + "import runpy, sys; {}; runpy.run_module('kgplm_jax.main', None, '__main__')"
 
 
 def start(arguments, devices=4, first="pass", **environment):
@@ -28,7 +31,7 @@ def start(arguments, devices=4, first="pass", **environment):
         "JAX_COMPILATION_CACHE_DIR": jax.config.jax_compilation_cache_dir,
         **environment,
     }
-    command = [sys.executable, "-c", _WITHOUT_PYTORCH.format(first), *arguments]
+    command = [sys.executable, "-c", _MAIN.format(first), *arguments]
     log = tempfile.TemporaryFile("w+")  # noqa: SIM115 (`ended` closes it; a pipe could fill up)
     process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
     process.log = log

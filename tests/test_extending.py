@@ -10,18 +10,20 @@ import pytest
 import torch
 import transformers
 
-from tests.runs import logged, read
+from tests.runs import HIDE_PYTORCH, logged, read
 
 ROOT = Path(__file__).parents[1]
 SMALL = ROOT / "tests/format_1"
-PROGRAM = """
+PROGRAM = (
+    HIDE_PYTORCH
+    + """
 import sys
-sys.modules["torch"] = None
 import kgplm_jax
 kgplm_jax.run("count", "count", {"model.name": "data2vec", "data.path": "text.txt"})
 short = {"train.steps": 1, "train.batch_size": 4, "data.path": sys.argv[1]}
 kgplm_jax.run("doubled", "doubled", short | {"model.name": "data2vec"})
 """
+)
 
 
 def add_examples(folder):

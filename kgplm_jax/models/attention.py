@@ -27,7 +27,7 @@ def attend(
     batch, length, _, heads, _ = qkv.shape
     noise = None
     if seeds is not None and rate > 0:
-        noise = dropout.words(seeds, heads * 2 * length).reshape(batch, heads, 2, length)
+        noise = dropout.random_bits(seeds, heads * 2 * length).reshape(batch, heads, 2, length)
     if kernel == "plain":
         return plain.attend(qkv, segments, noise, rate, causal)
     # A kernel is imported only when chosen, since not every version of JAX has its backend.

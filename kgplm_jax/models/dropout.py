@@ -15,7 +15,7 @@ Seeds = UInt32[Array, " batch"]
 _GOLDEN = np.uint32(0x9E3779B1)  # odd, and close to 2³² over the golden ratio
 
 
-def words(seeds: UInt32[Array, "*shape"], count: int) -> UInt32[Array, "*shape count"]:
+def random_bits(seeds: UInt32[Array, "*shape"], count: int) -> UInt32[Array, "*shape count"]:
     """Returns `count` random uint32s per seed, by hashing a counter (MurmurHash3's finalizer)."""
     x = seeds[..., None] + _GOLDEN * jnp.arange(1, count + 1, dtype=jnp.uint32)
     x = (x ^ (x >> 16)) * np.uint32(0x85EBCA6B)
@@ -25,7 +25,7 @@ def words(seeds: UInt32[Array, "*shape"], count: int) -> UInt32[Array, "*shape c
 
 def split(seeds: Seeds | None, count: int) -> list[Seeds | None]:
     """Returns `count` independent seeds per row. None, which turns dropout off, stays None."""
-    return [None] * count if seeds is None else list(words(seeds, count).T)
+    return [None] * count if seeds is None else list(random_bits(seeds, count).T)
 
 
 def keeps(
@@ -43,7 +43,7 @@ def dropout(
 
 def _drop(x: Array, seeds: Seeds, rate: float) -> Array:
     _, length, width = x.shape
-    rows, columns = jnp.split(words(seeds, length + width), [length], axis=1)
+    rows, columns = jnp.split(random_bits(seeds, length + width), [length], axis=1)
     kept = keeps(rows[:, :, None], columns[:, None, :], rate)
     # The scale is applied in float32: in bfloat16, 1 / 0.9 is wrong by 0.2%.
     return jnp.where(kept, x.astype(jnp.float32) * (1 / (1 - rate)), 0).astype(x.dtype)

@@ -28,10 +28,13 @@ def test_every_public_name_exists_and_is_documented():
 
 
 def test_fill_agrees_with_the_fill_mask_pipeline(model, tiny_checker):
-    theirs = transformers.pipeline("fill-mask", str(tiny_checker))("Ann lives in<mask>.")
+    pipeline = transformers.pipeline("fill-mask", str(tiny_checker))
+    everything = pipeline("Ann lives in<mask>.", top_k=len(pipeline.tokenizer))
+    ordinary = [x for x in everything if x["token"] not in pipeline.tokenizer.all_special_ids]
+    theirs, total = ordinary[:5], sum(each["score"] for each in ordinary)
     words, chances = zip(*model.fill("Ann lives in [MASK]."), strict=True)
     assert list(words) == [each["token_str"].strip() for each in theirs]
-    assert chances == pytest.approx([each["score"] for each in theirs], rel=1e-3)
+    assert chances == pytest.approx([each["score"] / total for each in theirs], rel=1e-4)
     for text in ("No gap.", "<mask> and <mask>", "word " * 200 + "<mask>"):
         with pytest.raises(kgplm_jax.UserError, match="The text has"):
             model.fill(text)

@@ -42,7 +42,7 @@ def test_plain_with_dropout_and_its_gradient_agree_with_pytorch(causal):
     with jax.default_matmul_precision("highest"):
         out, gradient = output_and_gradient(qkv, segments, seeds, direction, "plain", causal)
 
-    noise = dropout.words(seeds, 2 * 2 * 40).reshape(3, 2, 2, 40)
+    noise = dropout.random_bits(seeds, 2 * 2 * 40).reshape(3, 2, 2, 40)
     kept = np.array(dropout.keeps(noise[:, :, 0, :, None], noise[:, :, 1, None, :], 0.1))
     visible = segments[:, None, :, None] == segments[:, None, None, :]
     visible = torch.tensor(np.tril(visible) if causal else visible)

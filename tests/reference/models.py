@@ -12,7 +12,7 @@ import kgplm_jax
 # Besides the demo's sample, the words that tests expect to be cut as the real tokenizer cuts them.
 WORDS = """ Oslo Lima Rome Paris Cairo Nairobi Norway Ulaanbaatar New York 1941 the The Ann Bo Where
 we sat and then they ran over a hill up negative positive very glad sorry cross cat dog yes
-barked rained stayed mat why well he she """
+barked rained stayed mat why well he she near """
 
 
 def small_tokenizer(name, most_merges):
@@ -35,7 +35,10 @@ def small_tokenizer(name, most_merges):
     tokens = [
         token for token in sorted(model["vocab"], key=model["vocab"].get) if token not in left_out
     ]
-    return type(real)(vocab={token: number for number, token in enumerate(tokens)}, merges=merges)
+    vocabulary = {token: number for number, token in enumerate(tokens)}
+    # As in the real tokenizer, the mask takes in the space before it.
+    mask = {"mask_token": real.added_tokens_decoder[real.mask_token_id]} if real.mask_token else {}
+    return type(real)(vocab=vocabulary, merges=merges, **mask)
 
 
 def save_tiny_roberta(folder, **sizes):
