@@ -14,7 +14,7 @@ from kgplm_jax.distributed import sharding
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import batching
-from kgplm_jax.models.dropout import Seeds, dropout, split, words
+from kgplm_jax.models.dropout import Seeds, dropout, random_bits, split
 from kgplm_jax.models.heads import GPT
 from kgplm_jax.models.transformer import Hidden
 
@@ -64,7 +64,7 @@ def run(
 ) -> tuple[Hidden, Float[Array, "batch length choices outputs"]]:
     """Returns the final hidden states h, with one row per choice, and h · Wy at each token."""
     batch, length, num_choices = tokens.shape
-    body_seeds, head_seeds = split(None if seeds is None else words(seeds, num_choices).ravel(), 2)
+    body_seeds, head_seeds = split(None if seeds is None else random_bits(seeds, num_choices).ravel(), 2)
     hidden = model.decoder(as_rows(tokens), as_rows(segments), body_seeds)
     dropped = dropout(hidden.astype(jnp.float32), head_seeds, model.decoder.sizes.dropout)
     return hidden, model.score(dropped).reshape(batch, num_choices, length, -1).swapaxes(1, 2)
