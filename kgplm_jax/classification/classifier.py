@@ -64,7 +64,9 @@ def run(
 ) -> tuple[Hidden, Float[Array, "batch length choices outputs"]]:
     """Returns the final hidden states h, with one row per choice, and h · Wy at each token."""
     batch, length, num_choices = tokens.shape
-    body_seeds, head_seeds = split(None if seeds is None else random_bits(seeds, num_choices).ravel(), 2)
+    body_seeds, head_seeds = split(
+        None if seeds is None else random_bits(seeds, num_choices).ravel(), 2
+    )
     hidden = model.decoder(as_rows(tokens), as_rows(segments), body_seeds)
     dropped = dropout(hidden.astype(jnp.float32), head_seeds, model.decoder.sizes.dropout)
     return hidden, model.score(dropped).reshape(batch, num_choices, length, -1).swapaxes(1, 2)
