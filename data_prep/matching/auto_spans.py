@@ -93,6 +93,8 @@ class AutoSpans:
         ]
 
     def _code(self, token: str, opens: bool) -> str:
+        if token in self.codes and token.isalpha():  # Most tokens.
+            return self.codes[token]
         if not words.is_word(token) or token[0].isdigit():
             if number := _NUMBER.fullmatch(token):
                 return str(number.lastgroup)
