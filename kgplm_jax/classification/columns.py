@@ -34,15 +34,26 @@ def find_header(path: Path, text: list[str], spec: TaskSpec) -> tables.Header:
     obvious = (*_TEXTS, *pairs, *_CONTEXTS, "question", *IDS, *_LABELS)
     wanted = set(map(plain, (*spec.columns, *spec.choices, spec.label, *obvious))) - {""}
     header = tables.find_header(path, text, lambda h: len(wanted & set(map(plain, h.headings))))
+    candidates = [each for each in tables.headers(path, text) if any(each.headings)]
+    # Below a first row of examples, a line that looks like a header is another example.
+    rows = [e for e in candidates if _is_example(e, spec) and (not header or e.line <= header.line)]
+    if rows:
+        delimiter = min(rows, key=lambda each: (each.line, each.delimiter != "\t")).delimiter
+        return tables.Header(0, delimiter, list(spec.headings))
     if header:
         return header
-    candidates = [each for each in tables.headers(path, text) if any(each.headings)]
-    for each in candidates:
-        if len(each.headings) == len(spec.headings) and each.headings[1] in spec.classes:
-            return tables.Header(0, each.delimiter, list(spec.headings))
     # No known column was found. Return the likeliest header, so that the error can list it.
     likeliest = max(candidates, key=lambda h: min(2, sum(map(bool, h.headings))), default=None)
     return likeliest or tables.Header(1, ",", [])
+
+
+def _is_example(line: tables.Header, spec: TaskSpec) -> bool:
+    """Recognizes a row of a task whose files have no header, by its width and its label."""
+    cells, width = line.headings, len(spec.headings)
+    if not width or len(cells) < width or any(cells[width:]):
+        return False
+    label = cells[spec.headings.index("label")].lower()
+    return label in spec.class_words or bool(re.fullmatch(r"-?[01]([.,]0*)?", label))
 
 
 def find_columns(place: str, headings: list[str], spec: TaskSpec, needs_labels: bool) -> TaskSpec:

@@ -2,7 +2,6 @@
 
 import collections
 import hashlib
-import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +9,8 @@ import msgspec
 
 from data_prep.common import lines, paths, tables
 from data_prep.common.errors import UserError
-from kgplm_jax.classification.labels import labels_of, learn_classes
+from kgplm_jax import splits
+from kgplm_jax.classification.labels import labels_of, learn_classes, without_placeholders
 from kgplm_jax.classification.rows import TaskFile, read_file
 from kgplm_jax.classification.tasks import TaskSpec
 
@@ -30,14 +30,23 @@ class ExampleSet(NamedTuple):
 
 def read_training(path: str, spec: TaskSpec) -> tuple[TaskSpec, ExampleSet]:
     """Reads all files as one set. Also returns `spec` with the columns and classes found there."""
-    files = [read_file(file, spec, needs_labels=True) for file in _paths(path, spec, paths.TRAIN)]
+    chosen = splits.for_training(path, _kinds(spec))
+    files = [read_file(file, spec, needs_labels=True) for file in chosen]
     spec = files[0].spec
     if spec.lacks_classes:
         spec = learn_classes(path, spec, [row.label for file in files for row in file.rows])
-    return spec, _merge("train", files, spec)
+    examples = _merge("train", files, spec)
+    if examples.items[0].label is None:
+        raise UserError(
+            f"{path}: every label under `{spec.label}` is -1 or -, which means that there is "
+            "none; training needs labels"
+        )
+    return spec, examples
 
 
-def read_sets(path: str, spec: TaskSpec, needs_labels: bool = False) -> list[ExampleSet]:
+def read_sets(
+    path: str, spec: TaskSpec, needs_labels: bool = False, training_path: str = ""
+) -> list[ExampleSet]:
     """Returns one set for each file, or for each folder of RACE passages."""
     if spec.lacks_classes:
         raise UserError(
@@ -45,7 +54,7 @@ def read_sets(path: str, spec: TaskSpec, needs_labels: bool = False) -> list[Exa
             "fine-tuned model, or set data.task to sst2 for sentiment or cola for acceptability."
         )
     groups: dict[Path, list[TaskFile]] = {}
-    for file in _paths(path, spec, paths.DEV):
+    for file in splits.for_scoring(path, _kinds(spec), training_path):
         is_passage = spec.name == "race" and lines.kind(file) == ".txt"
         place = file.absolute().parent if is_passage else file.absolute()
         groups.setdefault(place, []).append(read_file(file, spec, needs_labels))
@@ -62,13 +71,13 @@ def fingerprint(*sets: ExampleSet) -> str:
     return digest.hexdigest()
 
 
-def _paths(path: str, spec: TaskSpec, split: re.Pattern[str]) -> list[Path]:
-    kinds = (*tables.ENDINGS, *lines.JSON_LINES, *((".txt",) if spec.name == "race" else ()))
-    endings = [kind + compression for kind in kinds for compression in ("", *lines.COMPRESSIONS)]
-    return paths.of_split(path, endings, split)
+def _kinds(spec: TaskSpec) -> splits.Kinds:
+    passages = (".txt",) if spec.name == "race" else ()
+    return splits.Kinds((*tables.ENDINGS, *lines.JSON_LINES, *passages))
 
 
 def _merge(name: str, files: list[TaskFile], spec: TaskSpec) -> ExampleSet:
+    files = [without_placeholders(file, spec) for file in files]
     items = [
         Example(row.id, row.texts, row.choices, label)
         for file in files

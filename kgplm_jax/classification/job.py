@@ -1,12 +1,15 @@
 """The jobs of fine-tuning GPT on labelled examples, and of labelling files with the result."""
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
 from kgplm_jax import inputs
 from kgplm_jax.classification import datasets, predictions, transformations
+from kgplm_jax.classification.datasets import ExampleSet
 from kgplm_jax.classification.predictions import LabelledSet
 from kgplm_jax.classification.settings import FinetuneSettings, LabelSettings
-from kgplm_jax.classification.tasks import spec_of
+from kgplm_jax.classification.tasks import TaskSpec, spec_of
 from kgplm_jax.classification.transformations import EncodedSet, LabelledTrainingSet
 from kgplm_jax.huggingface.family import DECODER
 from kgplm_jax.inputs import TrainingSet
@@ -31,7 +34,8 @@ class FinetuneJob(TrainingJob):
     def __init__(self, config: FinetuneSettings) -> None:
         path = inputs.required(config, "data.path", "TRAINING_FILE")
         spec, training = datasets.read_training(path, spec_of(config.data))
-        sets = datasets.read_sets(config.data.eval_path, spec) if config.data.eval_path else []
+        dev_path = config.data.eval_path
+        sets = datasets.read_sets(dev_path, spec, training_path=path) if dev_path else []
         self.config, self.source = config, inputs.model(config, DECODER)
         length = self.source.check_length(config.data.length, "data.length")
         self.source.check_weights()
@@ -44,11 +48,7 @@ class FinetuneJob(TrainingJob):
         self.eval_fingerprint = datasets.fingerprint(*sets)
 
         classes = f", in the classes {', '.join(spec.classes)}" if spec.classes else ""
-        warnings = [
-            f"warning: {each.name} has no labels under `{spec.label}`, so it is not scored"
-            for each in sets
-            if each.items[0].label is None
-        ]
+        warnings = [f"warning: {each}" for each in _doubts(spec, training, sets)]
         self.notes = list(map(printable, [f"{len(self.examples):,} examples{classes}", *warnings]))
 
     def earlier_outcome(self, workdir: Workdir) -> Outcome | None:
@@ -98,3 +98,16 @@ class LabelJob(Job):
             for each, encoded in self.sets
         ]
         return predictions.outcome(labelled, self.spec)
+
+
+def _doubts(spec: TaskSpec, training: ExampleSet, sets: list[ExampleSet]) -> Iterator[str]:
+    """Yields what may be a mistake in the data, but may also be meant."""
+    negative = {each.label for each in training.items if spec.graded and (each.label or 0) < 0}
+    if negative == {-1} or ("-1" in spec.classes and len(spec.classes) > 2):
+        yield '-1 is trained on like any label. If it means "no label", leave those cells empty'
+    trained_on = {(each.texts, each.choices) for each in training.items}
+    for examples in sets:
+        if examples.items[0].label is None:
+            yield f"{examples.name} has no labels under `{spec.label}`, so it is not scored"
+        elif all((each.texts, each.choices) in trained_on for each in examples.items):
+            yield f"{examples.name} is also trained on"

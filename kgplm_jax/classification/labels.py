@@ -18,25 +18,56 @@ from kgplm_jax.classification.tasks import CORRELATIONS, TaskSpec, plain
 MAX_CLASSES = 1000
 
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]+)?")
+_WHOLE = re.compile(r"([-+]?(?:0|[1-9][0-9]*))(?:[.,]0*)?")
+_THOUSAND = re.compile(r"[1-9][0-9]*,000")
 
 
 def learn_classes(path: str, spec: TaskSpec, labels: list[str]) -> TaskSpec:
-    spellings: dict[str, str] = {}
-    for label, _ in collections.Counter(labels).most_common():
-        key = _label_key(label)
-        spellings.setdefault(key, label if _number(label) is None else key)
-    numbers = {key: number for key in spellings if (number := _number(key)) is not None}
-    are_grades = len(numbers) > 2 or not all(each.is_integer() for each in numbers.values())
-    if spec.kind == "similarity" and are_grades:
+    counts = collections.Counter(labels)
+    numbers = {label: number for label in counts if (number := _number(label)) is not None}
+    values = set(numbers.values())
+    if spec.kind == "similarity" and (len(values) > 2 or not all(map(float.is_integer, values))):
         return replace(spec, graded=True, metrics=CORRELATIONS)
-    order = sorted(spellings, key=lambda key: (numbers.get(key, math.inf), key))
-    classes = tuple(spellings[key] for key in order)
+    # Beside other numbers, such as 345.1 or 007, the numbers are codes and keep their spelling.
+    are_codes = any(not _whole(label) or _THOUSAND.fullmatch(label) for label in numbers)
+    spellings: dict[str, str] = {}
+    for label, _ in counts.most_common():
+        name = label if are_codes else _whole(label) or label
+        spellings.setdefault(_label_key(name), name)
+    if spec.kind == "entailment":
+        spellings.pop("-", None)
+        if not _has_minus_one_class(set(spellings)):
+            spellings.pop("-1", None)
+    classes = tuple(sorted(spellings.values(), key=_class_order))
     if labels and not 2 <= len(classes) <= MAX_CLASSES:
         raise UserError(
-            f"{path}: the labels under `{spec.label}` are {listed(classes)}, and a task has "
-            f"2 to {MAX_CLASSES:,} classes; check data.label, or the labels"
+            f"{path}: the labels under `{spec.label}` are {listed(classes or list(counts))}, and "
+            f"a task has 2 to {MAX_CLASSES:,} classes; check data.label, or the labels"
         )
     return replace(spec, classes=classes)
+
+
+def without_placeholders(file: TaskFile, spec: TaskSpec) -> TaskFile:
+    """Handles `-` and `-1`, which many data sets write where they have no label.
+
+    A file with nothing else has no labels. Among an entailment's labels, such rows are skipped.
+    """
+    keys = [_whole(row.label) or row.label for row in file.rows]
+    placeholders = {"-", "-1"} - set(map(_label_key, spec.classes))
+    # If -1 and 1 name the two classes, skipping -1 would score only one of them.
+    if spec.kind == "entailment" and len(spec.classes) == 2 and set(keys) == {"-1", "1"}:
+        return file
+    is_bare = [
+        key in placeholders and row.label not in row.choices
+        for key, row in zip(keys, file.rows, strict=True)
+    ]
+    if all(is_bare):
+        return file._replace(rows=[row._replace(label="") for row in file.rows])
+    if spec.kind != "entailment":
+        return file
+    kept = [row for row, bare in zip(file.rows, is_bare, strict=True) if not bare]
+    skipped = file.skipped + collections.Counter({"no agreed label": sum(is_bare)})
+    return file._replace(rows=kept, skipped=skipped)
 
 
 def labels_of(file: TaskFile, spec: TaskSpec) -> list[Any]:
@@ -44,14 +75,15 @@ def labels_of(file: TaskFile, spec: TaskSpec) -> list[Any]:
         return [None] * len(file.rows)
     if spec.kind == "multiple_choice":
         return _correct_choices(file)
+    are_codes = any(_number(name) is not None and _whole(name) != name for name in spec.classes)
+    key = _label_key if are_codes else _value_key
     indices = {
-        _label_key(name): index
+        key(name): index
         for names in (spec.class_words, spec.classes)
         for index, name in enumerate(names)
     }
     labels = [
-        _number(row.label) if spec.graded else indices.get(_label_key(row.label))
-        for row in file.rows
+        _number(row.label) if spec.graded else indices.get(key(row.label)) for row in file.rows
     ]
     if None in labels:
         advice = "write a number" if spec.graded else f"use one of {listed(spec.classes)}"
@@ -59,11 +91,22 @@ def labels_of(file: TaskFile, spec: TaskSpec) -> list[Any]:
     return labels
 
 
+def _has_minus_one_class(keys: set[str]) -> bool:
+    """Tells a scale, such as -1 and 1 or -2 to 2, from classes with -1 for "no label"."""
+    others = keys - {"-1"}
+    return bool(others) and (others <= {"0", "1"} or "-2" in others)
+
+
+def _class_order(name: str) -> tuple[float, str]:
+    number = _number(name)
+    return math.inf if number is None else number, _label_key(name)
+
+
 def _correct_choices(file: TaskFile) -> list[Any]:
     """Returns each row's correct choice. All label notations that fit every row must agree."""
 
     def among(
-        names: Iterable[object], key: Callable[[str], str] = _label_key
+        names: Iterable[object], key: Callable[[str], str] = _value_key
     ) -> Callable[[TaskRow], int | None]:
         indices = {key(str(name)): index for index, name in enumerate(names)}
 
@@ -99,20 +142,44 @@ def _correct_choices(file: TaskFile) -> list[Any]:
 
 
 def _unknown(row: TaskRow, advice: str) -> UserError:
+    if _whole(row.label) == "-1" or row.label == "-":
+        advice += ", or leave the cell empty if the row has no label"
     return UserError(f"{row.place}: unknown label {listed([row.label])}; {advice}")
 
 
 @functools.lru_cache(maxsize=4096)
 def _label_key(label: str) -> str:
-    """Normalizes the spelling of a label: `1.0` becomes `1`, and `Not Spam.` becomes `not_spam`."""
+    """Normalizes the spelling of a label: `1.0` becomes `1`, and `Not Spam.` becomes `not_spam`.
+
+    Any other number keeps its digits, since `345.1` and `345.10` may be different codes.
+    """
+    if _number(label) is not None:
+        digits = _normalized(label).replace(",", ".")
+        return digits if ".00" in digits else _whole(label) or digits
+    return re.sub(r"\b[\s-]+\b", "_", re.sub(r"\b\.$", "", _normalized(label)))
+
+
+def _value_key(label: str) -> str:
+    """Like `_label_key`, but all spellings of one number are the same."""
     number = _number(label)
-    if number is not None:
-        return str(int(number) if number.is_integer() else number)
-    words = re.sub(r"\b\.$", "", unicodedata.normalize("NFKC", label).casefold())
-    return re.sub(r"\b[\s-]+\b", "_", words)
+    if number is None:
+        return _label_key(label)
+    return _whole(label) or str(int(number) if number.is_integer() else number)
 
 
+@functools.lru_cache(maxsize=4096)
+def _whole(label: str) -> str:
+    """Returns a whole number in its shortest form, or "" for any other label."""
+    match = _WHOLE.fullmatch(_normalized(label))
+    return match[1].removeprefix("+").replace("-0", "0") if match else ""
+
+
+@functools.lru_cache(maxsize=4096)
 def _number(label: str) -> float | None:
-    text = unicodedata.normalize("NFKC", label).lower().replace("−", "-")
+    text = _normalized(label)
     number = float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else math.nan
     return number if math.isfinite(number) else None
+
+
+def _normalized(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).casefold().replace("−", "-")

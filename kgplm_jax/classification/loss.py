@@ -40,9 +40,10 @@ class FinetuneTask:
         if self.spec.graded:
             metrics: Metrics = {"task_loss": Mean.of((outputs[..., 0] - rows.label) ** 2, is_end)}
         else:
-            losses, correct = cross_entropy(outputs, rows.label.astype(jnp.int32))
+            labels = rows.label.astype(jnp.int32)
+            losses, _ = cross_entropy(outputs, labels)
             metrics = {"task_loss": Mean.of(losses, is_end)}
-            metrics["task_accuracy"] = Mean.of(correct, is_end)
+            metrics["task_accuracy"] = Mean.of(outputs.argmax(-1) == labels, is_end)
         if self.lm_weight:
             next_tokens = jnp.roll(classifier.as_rows(rows.tokens), -1, axis=1)
             losses, _ = cross_entropy(model.predict(hidden), next_tokens)

@@ -16,6 +16,7 @@ from kgplm_jax.classification.columns import IDS, find_columns, find_header
 from kgplm_jax.classification.tasks import TaskSpec, plain
 
 _EXAMPLE = '{"text": "A fine film.", "label": "good"}'
+_AS_WRITTEN = msgspec.json.Decoder(float_hook=str)  # Keeps the last digit of 345.10.
 
 
 class _Records(NamedTuple):
@@ -50,14 +51,16 @@ def read_file(path: Path, spec: TaskSpec, needs_labels: bool) -> TaskFile:
     id_key = next((key for key in IDS if key in keys), "id")
     rows = []
     skipped = collections.Counter[str]()
-    for number, (place, record) in enumerate(table.records, 1):
+    records = list(table.records)
+    given_ids = {_cell(place, record, id_key) for place, record in records}
+    for number, (place, record) in enumerate(records, 1):
         missing = [name for name in needed if plain(name) not in record]
         if missing and not spec.broken_rows:
             raise UserError(f"{place}: `{missing[0]}` is missing; add it, or delete the row")
         if missing:
             skipped["row cut short"] += 1
             continue
-        row_id = _cell(place, record, id_key) or str(number)
+        row_id = _cell(place, record, id_key) or _free_id(number, given_ids)
         written = _cell(place, record, label) if label else ""
         texts, choices = _texts(place, record, spec), _choices(place, record, spec)
         rows.append(TaskRow(place, row_id, texts, choices, written))
@@ -70,6 +73,14 @@ def read_file(path: Path, spec: TaskSpec, needs_labels: bool) -> TaskFile:
     skipped.update(filter(None, reasons))
     kept = [row for row, reason in zip(rows, reasons, strict=True) if not reason]
     return TaskFile(path, spec, kept, skipped)
+
+
+def _free_id(number: int, given_ids: set[str]) -> str:
+    """Returns the row's number as its id, marked if another row has that id."""
+    free = str(number)
+    while free in given_ids:
+        free = f"#{free}"
+    return free
 
 
 def _records(path: Path, spec: TaskSpec) -> _Records:
@@ -89,16 +100,24 @@ def _records(path: Path, spec: TaskSpec) -> _Records:
 
 
 def _json_records(path: Path, spec: TaskSpec) -> _Records:
-    headings: dict[str, str] = {}
+    headings: dict[str, list[str]] = {}
     records = []
-    for place, fields in lines.records(path, dict, _EXAMPLE):
+    for place, raw in lines.records(path, dict[str, msgspec.Raw], _EXAMPLE):
+        try:
+            fields = {key: _AS_WRITTEN.decode(value) for key, value in raw.items()}
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise UserError(f"{place}: {error}; write one object a line: {_EXAMPLE}") from error
         is_passage = spec.name == "race" and "questions" in fields
         for record in _race_questions(path, place, fields) if is_passage else [fields]:
-            headings |= {plain(key): key for key in record}
-            records.append((place, {plain(key): value for key, value in record.items()}))
+            cells = {plain(key): value for key, value in record.items()}
+            # Keys of one record that differ only in case are kept apart, like a table's headings.
+            for name in cells:
+                if name not in headings or len(cells) < len(record):
+                    headings[name] = [key for key in record if plain(key) == name]
+            records.append((place, cells))
     if not records:
         raise UserError(f"{path} holds no question; add one, or move the file away")
-    return _Records(records[0][0], list(headings.values()), records)
+    return _Records(records[0][0], [key for keys in headings.values() for key in keys], records)
 
 
 class _RacePassage(msgspec.Struct):
@@ -181,6 +200,4 @@ def _skip_reason(row: TaskRow, spec: TaskSpec, has_labels: bool) -> str:
         return "empty choice"
     if has_labels and not row.label:
         return "no label"
-    if spec.kind == "entailment" and row.label == "-":  # As in MNLI and SNLI.
-        return "no agreed label"
     return ""

@@ -11,10 +11,14 @@ RELEASED_GPT = "openai-community/openai-gpt"
 class TaskData(Section, frozen=True):
     path: Annotated[str, means("a task's official files, or your CSV, TSV or JSON Lines")] = ""
     task: Annotated[str, means("a task name (sst2, race, ...) or kind (entailment, ...)")] = ""
-    columns: Annotated[tuple[str, ...], means("text columns; empty: the task's default")] = ()
+    columns: Annotated[
+        tuple[str, ...], means("the columns of text; by default the usual ones")
+    ] = ()
     choices: Annotated[tuple[str, ...], means("for multiple choice: the answer columns")] = ()
-    label: Annotated[str, means("the label column; empty: the task's default")] = ""
-    length: Annotated[Length | None, means("max tokens per input; none: the model's limit")] = None
+    label: Annotated[str, means("the column of labels; by default the usual one")] = ""
+    length: Annotated[
+        Length | None, means("inputs are cut to this many tokens; by default to the model's limit")
+    ] = None
 
 
 class FinetuneData(TaskData, frozen=True):
@@ -22,7 +26,10 @@ class FinetuneData(TaskData, frozen=True):
 
 
 class FinetuneObjective(Section, frozen=True):
-    lm_weight: Annotated[Weight, means("weight λ of the language-model loss; 0: turn it off")] = 0.5
+    lm_weight: Annotated[
+        Weight,
+        means("weight of the language-model loss, which is added to the task loss; 0 turns it off"),
+    ] = 0.5
 
 
 class FinetuneSettings(Section, frozen=True, tag_field="job", tag="gpt_finetune"):

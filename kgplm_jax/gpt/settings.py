@@ -9,16 +9,20 @@ from kgplm_jax.config import CorpusTrainConfig, Count, ModelConfig, ModelName, S
 
 
 class GPTModelConfig(ModelConfig, frozen=True):
-    name: Annotated[str, means("a GPT to train further; empty: start from random weights")] = ""
-    width: Annotated[Count | None, means("hidden size of a new model; none: 768")] = None
-    depth: Annotated[Count | None, means("number of layers of a new model; none: 12")] = None
-    heads: Annotated[Count | None, means("attention heads of a new model; none: width / 64")] = None
+    name: Annotated[
+        str, means("a GPT to train further; without it, a new model starts from random weights")
+    ] = ""
+    width: Annotated[Count | None, means("hidden size of a new model; 768 if not set")] = None
+    depth: Annotated[Count | None, means("number of layers of a new model; 12 if not set")] = None
+    heads: Annotated[
+        Count | None, means("attention heads of a new model; its width divided by 64 if not set")
+    ] = None
 
     def __post_init__(self) -> None:
         if self.name and (self.width or self.depth or self.heads):
             raise UserError(
-                "model.width, model.depth and model.heads size a new model, and model.name loads "
-                "one. Leave out either."
+                "model.width, model.depth and model.heads set the size of a new model, but "
+                "model.name loads an existing one. Leave out either the sizes or the name."
             )
 
 

@@ -16,12 +16,14 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from data_prep.common import cache, paths, tokenizer
+from data_prep.common import cache, lines, paths, tables, tokenizer
 from data_prep.common.errors import UserError
 from data_prep.common.files import atomic_folder
-from kgplm_jax.qa.files import ENDINGS, Passage, QuestionFile
+from kgplm_jax import splits
+from kgplm_jax.qa.files import Passage, QuestionFile
 
-_VERSION = 1  # of the cache format; increase it when reading or tokenizing changes
+_KINDS = splits.Kinds(lines.JSON_LINES, tables.ENDINGS)
+_VERSION = 2  # of the cache format; increase it when reading or tokenizing changes
 _BATCH_PASSAGES = 256
 _HALVING_SEED = b"42"  # fixed, so that all runs report on the same half of a dev set
 
@@ -40,6 +42,7 @@ _QUESTIONS = pa.schema(
         "first": pa.int32(),  # the answer's first and last token; -1 if it is not located
         "last": pa.int32(),
         "has_answer": pa.bool_(),
+        "unanswerable": pa.bool_(),
         "selects": pa.bool_(),  # True in the half of a dev set that selects the best weights
     }
 )
@@ -72,23 +75,36 @@ class QuestionSet:
         return self.questions[name].to_numpy()
 
     @property
+    def unanswerable(self) -> np.ndarray:
+        """Marks the questions that are known to have no answer. A file without answers has none."""
+        return self.column("unanswerable") & self.notes.has_answers
+
+    @property
     def faults(self) -> dict[str, int]:
         """The number of faulty questions, by reason."""
         empty, has_answer = self.column("passage_size") == 0, self.column("has_answer")
-        expects_answer = self.notes.has_answers and not self.notes.has_unanswerable
         counts = {
             "empty context": empty,
             "answer not located": has_answer & ~empty & (self.column("first") < 0),
-            "no answer given": ~has_answer & expects_answer,
+            "no answer given": ~has_answer & ~empty & ~self.unanswerable & self.notes.has_answers,
         }
         found = {reason: int(faulty.sum()) for reason, faulty in counts.items() if faulty.any()}
         return self.notes.faults | found
 
 
-def read_sets(pattern: str, pretrained_tokenizer: Any, training: bool = False) -> list[QuestionSet]:
-    """Returns one set for each file that matches `pattern`, named after the file."""
+def read_sets(
+    pattern: str, pretrained_tokenizer: Any, training_path: str = ""
+) -> list[QuestionSet]:
+    """Returns a set to score for each file of `pattern`, named after the file."""
+    return _sets(splits.for_scoring(pattern, _KINDS, training_path), pretrained_tokenizer)
+
+
+def read_training(pattern: str, pretrained_tokenizer: Any) -> list[QuestionSet]:
+    return _sets(splits.for_training(pattern, _KINDS), pretrained_tokenizer)
+
+
+def _sets(files: list[Path], pretrained_tokenizer: Any) -> list[QuestionSet]:
     backend = tokenizer.for_plain_text(pretrained_tokenizer)
-    files = paths.of_split(pattern, ENDINGS, paths.TRAIN if training else paths.DEV)
     return [_cached(file, name, backend) for name, file in paths.named(files).items()]
 
 
@@ -146,7 +162,8 @@ def _tokenized(passages: Iterable[Passage], backend: Any) -> Iterator[tuple[Any,
                 first, last = ends.searchsorted(start, "right"), starts.searchsorted(end) - 1
                 place = (first, last) if first <= last else (-1, -1)
                 own = question.id, question.answers, tokens, len(tokens)
-                question_rows.append((*own, number, size, *place, bool(question.answers), selects))
+                marks = bool(question.answers), question.unanswerable, selects
+                question_rows.append((*own, number, size, *place, *marks))
         yield _batch(passage_rows, _PASSAGES), _batch(question_rows, _QUESTIONS)
 
 

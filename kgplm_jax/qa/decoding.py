@@ -12,6 +12,7 @@ from jaxtyping import Array, Float
 from data_prep.common import progress
 from kgplm_jax.inference import batching
 from kgplm_jax.models.heads import QAModel
+from kgplm_jax.qa import locating
 from kgplm_jax.qa.datasets import QuestionSet
 from kgplm_jax.qa.scoring import PredictedAnswer
 from kgplm_jax.qa.settings import ReadingConfig
@@ -80,21 +81,33 @@ def _best_span(
         return None, 0.0
     offset, spans = windows.context_start(question), []
     owners = _with_most_context(windows.start[numbers], windows.size[numbers])
+    owner_ends = (windows.start[numbers] + windows.size[numbers])[owners]
     for index, number in enumerate(numbers):
         start, size = windows.start[number], windows.size[number]
         start_logits, end_logits = logits[number][offset : offset + size].T
-        start_logits = np.where(owners[start : start + size] == index, start_logits, -np.inf)
-        firsts = np.argsort(-start_logits, kind="stable")[:_TOP]
-        lasts = np.argsort(-end_logits, kind="stable")[:_TOP]
+        # A start that another window owns counts here only with an end beyond that window.
+        owned, positions = owners[start : start + size] == index, np.arange(size)
+        least_end = np.where(owned, 0, owner_ends[start : start + size] - start)
+        borrowed = ~owned & (least_end < np.minimum(positions + max_length, size))
+        firsts = np.append(
+            _top(start_logits, positions[owned]), _top(start_logits, positions[borrowed])
+        )
+        if not len(firsts):
+            continue
         # Also try the best start as an end, so that at least one span is valid.
-        lasts = np.append(lasts, firsts[0])
+        lasts = np.append(_top(end_logits, positions), firsts[0])
         lengths = lasts - firsts[:, None] + 1
         scores = start_logits[firsts, None] + end_logits[lasts]
-        scores = np.where((lengths >= 1) & (lengths <= max_length), scores, -np.inf)
+        valid = (lengths >= 1) & (lengths <= max_length) & (lasts >= least_end[firsts, None])
+        scores = np.where(valid, scores, -np.inf)
         i, j = np.unravel_index(scores.argmax(), scores.shape)
         spans.append(_AnswerSpan(float(scores[i, j]), start + firsts[i], start + lasts[j]))
     no_answer = min(float(logits[number][0].sum()) for number in numbers)
     return max(spans, key=lambda span: span.score), no_answer
+
+
+def _top(logits: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    return positions[np.argsort(-logits[positions], kind="stable")[:_TOP]]
 
 
 def _with_most_context(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -113,4 +126,7 @@ def _span_text(questions: QuestionSet, passage: int, span: _AnswerSpan) -> str:
     """Returns the text of a span, or the nearest word if the span is only white space."""
     context, starts, ends = (questions.passages[c][passage] for c in ("context", "starts", "ends"))
     text, start, end = context.as_py(), starts[span.first].as_py(), ends[span.last].as_py()
-    return text[start:end].strip() or (text[start:].split(None, 1) or text.split()[-1:])[0]
+    if not text[start:end].strip():
+        return (text[start:].split(None, 1) or text.split()[-1:])[0]
+    first, last = text[start : ends[span.first].as_py()], text[starts[span.last].as_py() : end]
+    return locating.without_stray_marks(text[start:end].strip(), first, last)

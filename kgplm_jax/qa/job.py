@@ -13,7 +13,7 @@ from kgplm_jax.job import Job, TrainingJob
 from kgplm_jax.qa import datasets, grid, predictions
 from kgplm_jax.qa.datasets import QuestionSet
 from kgplm_jax.qa.predictions import AnsweredSet
-from kgplm_jax.qa.settings import AnswerSettings, QASettings
+from kgplm_jax.qa.settings import AnswerSettings, QASettings, ReadingConfig
 from kgplm_jax.qa.windows import PairTemplate, Windows, require_answer_head, trained_reading
 from kgplm_jax.reporting.display import literal
 from kgplm_jax.reporting.results import Outcome, describe_skips, scores_table
@@ -34,18 +34,19 @@ class QAJob(TrainingJob):
             key = "grid.lengths" if config.grid.run else "reading.length"
             template = PairTemplate.checked(self.source, each.reading, key)
         self.source.check_weights()
-        self.dev = datasets.read_sets(path, self.source.tokenizer) if path else []
+        self.dev = datasets.read_sets(path, self.source.tokenizer, config.data.path) if path else []
         for questions in self.dev:
             _check_dev(questions, halves=config.select == "half")
-        self.training = _read_training(runs[0], self.source, template)
-        self.faults = {f"{each.name} (training)": each.faults for each in self.training}
-        self.faults |= {each.name: each.faults for each in self.dev}
+        shortest = min(runs, key=lambda each: each.reading.length)
+        self.template, self.training = template, _read_training(shortest, self.source, template)
+        self.faults = self._faults(shortest.reading)
         self.fingerprint = datasets.fingerprint(self.training)
         self.eval_fingerprint = datasets.fingerprint(self.dev)
         trained_on = {each.fingerprint for each in self.training}
         leaked = [each.name for each in self.dev if each.fingerprint in trained_on]
         warnings = [f"warning: {name} is also trained on" for name in leaked]
-        self.notes = [*warnings, *describe_skips(self.faults, "Faults")]
+        abstaining = _describe_unanswerable([*self.training, *self.dev])
+        self.notes = [*warnings, *abstaining, *describe_skips(self.faults, "Faults")]
 
     def earlier_outcome(self, workdir: Workdir) -> Outcome | None:
         results = workdir.read(workdir.results)
@@ -65,8 +66,13 @@ class QAJob(TrainingJob):
 
     def _run_one(self, config: QASettings, workdir: Workdir) -> None:
         job = copy.copy(self)
-        job.config = config
+        job.config, job.faults = config, self._faults(config.reading)
         job.run_and_save(workdir)
+
+    def _faults(self, reading: ReadingConfig) -> dict[str, dict[str, int]]:
+        sets = {f"{each.name} (training)": each for each in self.training}
+        sets |= {each.name: each for each in self.dev}
+        return {name: Windows(each, self.template, reading).faults for name, each in sets.items()}
 
     def _outcome(self, results: Results, workdir: Workdir) -> Outcome:
         table = (workdir.home / grid.TABLE).read_text() if self.config.grid.run else ""
@@ -101,6 +107,7 @@ class AnswerJob(Job):
         self.template = PairTemplate.checked(self.source, self.reading)
         self.sets = datasets.read_sets(path, self.source.tokenizer)
         self.fingerprint = datasets.fingerprint(self.sets)
+        self.notes = _describe_unanswerable(self.sets)
 
     def run(self, workdir: Workdir) -> Outcome:
         from kgplm_jax.huggingface import weights
@@ -114,7 +121,8 @@ class AnswerJob(Job):
             AnsweredSet(each, decoding.find(read, each, self.template, self.reading, "Reading"))
             for each in self.sets
         ]
-        results, faults = predictions.results(answered), {e.name: e.faults for e in self.sets}
+        results = predictions.results(answered)
+        faults = {e.name: Windows(e, self.template, self.reading).faults for e in self.sets}
         shown = [*scores_table(results), *map(literal, describe_skips(faults, "Faults"))]
         return Outcome(results, predictions.files(answered), faults, shown)
 
@@ -122,14 +130,28 @@ class AnswerJob(Job):
 def _read_training(
     config: QASettings, source: Pretrained, template: PairTemplate
 ) -> list[QuestionSet]:
-    training = datasets.read_sets(config.data.path, source.tokenizer, training=True)
+    training = datasets.read_training(config.data.path, source.tokenizer)
     for questions in training:
-        if not Windows(questions, template, config.reading, training=True):
+        if not (windows := Windows(questions, template, config.reading, training=True)):
+            if "answer fits no window" in windows.faults:
+                raise UserError(
+                    f"data.path: no answer of {questions.name} fits into a window of "
+                    f"{config.reading.length} tokens. Raise reading.length."
+                )
             raise UserError(
                 f"data.path: no answer of {questions.name} is found in its context. Give files "
                 "with answers, or use the preset answer, which needs none."
             )
     return training
+
+
+def _describe_unanswerable(sets: list[QuestionSet]) -> list[str]:
+    return [
+        f"{each.name} follows SQuAD 2.0's rules: {count:,} of its {len(each):,} questions are "
+        'marked as having no answer, by is_impossible or by "answers": []'
+        for each in sets
+        if (count := each.unanswerable.sum())
+    ]
 
 
 def _check_dev(questions: QuestionSet, halves: bool) -> None:

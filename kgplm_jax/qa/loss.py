@@ -34,9 +34,14 @@ class QATask:
 def _within_windows(
     logits: Float[Array, "length 2"], segments: Int[Array, " length"]
 ) -> tuple[Array, Array]:
-    """Returns the log-softmax within each window of a row, and a mask of each window's maximum."""
+    """Returns the log-softmax within each window of a row, and a mask of each window's choice.
+
+    Of equal logits the first is chosen, as in a prediction.
+    """
     count = len(segments) + 1
     highest = jax.ops.segment_max(jax.lax.stop_gradient(logits), segments, count)
     shifted = logits - highest[segments]
     totals = jax.ops.segment_sum(jnp.exp(shifted), segments, count)
-    return shifted - jnp.log(totals[segments]), shifted == 0
+    positions = jnp.arange(len(segments))[:, None]
+    chosen = jax.ops.segment_min(jnp.where(shifted == 0, positions, count), segments, count)
+    return shifted - jnp.log(totals[segments]), positions == chosen[segments]

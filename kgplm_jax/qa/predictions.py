@@ -26,8 +26,7 @@ class AnsweredSet(NamedTuple):
 
 def scored(questions: QuestionSet) -> np.ndarray:
     """Marks the questions that can be scored: those with an answer or known to have none."""
-    notes = questions.notes
-    return questions.column("has_answer") | (notes.has_unanswerable and notes.has_answers)
+    return questions.column("has_answer") | questions.unanswerable
 
 
 def results(sets: list[AnsweredSet], halves: bool = False) -> Results:

@@ -9,13 +9,13 @@ from kgplm_jax.config import Count, Positive, Section, Seed, TrainConfig, means
 
 
 class QuestionData(Section, frozen=True):
-    path: Annotated[str, means("MRQA or SQuAD files to train on")] = ""
+    path: Annotated[str, means("MRQA, SQuAD or CSV files to train on")] = ""
     eval_path: Annotated[str, means("dev files; each one is scored separately")] = ""
 
 
 class ReadingConfig(Section, frozen=True):
     length: Annotated[Count, means("tokens in a window, including the question")] = 384
-    stride: Annotated[Count, means("tokens between the starts of two windows")] = 128
+    stride: Annotated[Count, means("most tokens between the starts of two windows")] = 128
     question_length: Annotated[Count, means("questions are truncated to this many tokens")] = 64
     answer_length: Annotated[Count, means("maximum tokens in a predicted answer")] = 30
 
@@ -25,8 +25,12 @@ class GridConfig(Section, frozen=True):
     learning_rates: Annotated[
         tuple[Positive, ...], Meta(min_length=1), means("learning rates that grid.run tries")
     ] = (1e-5, 2e-5, 3e-5, 5e-5)
-    batch_sizes: Annotated[tuple[Count, ...], Meta(min_length=1), means("sizes to try")] = (16, 32)
-    lengths: Annotated[tuple[Count, ...], Meta(min_length=1), means("lengths to try")] = (384, 512)
+    batch_sizes: Annotated[
+        tuple[Count, ...], Meta(min_length=1), means("batch sizes that grid.run tries")
+    ] = (16, 32)
+    lengths: Annotated[
+        tuple[Count, ...], Meta(min_length=1), means("window lengths that grid.run tries")
+    ] = (384, 512)
 
 
 class QASettings(Section, frozen=True, tag_field="job", tag="qa"):
@@ -49,16 +53,26 @@ class QASettings(Section, frozen=True, tag_field="job", tag="qa"):
 
 
 class AnswerData(Section, frozen=True):
-    path: Annotated[str, means("MRQA or SQuAD files, with or without their answers")] = ""
+    path: Annotated[str, means("MRQA, SQuAD or CSV files, with or without answers")] = ""
 
 
 class ReadingOverrides(Section, frozen=True):
     """Changes to the model's saved `ReadingConfig`, or to the defaults if it has none."""
 
-    length: Annotated[Count | None, means("tokens in a window; none: as trained, or 384")] = None
-    stride: Annotated[Count | None, means("window step in tokens; none: as trained, or 128")] = None
-    question_length: Annotated[Count | None, means("max tokens; none: as trained, or 64")] = None
-    answer_length: Annotated[Count | None, means("max tokens; none: as trained, or 30")] = None
+    length: Annotated[
+        Count | None, means("tokens in a window, including the question; as in training if not set")
+    ] = None
+    stride: Annotated[
+        Count | None,
+        means("most tokens between the starts of two windows; as in training if not set"),
+    ] = None
+    question_length: Annotated[
+        Count | None,
+        means("questions are truncated to this many tokens; as in training if not set"),
+    ] = None
+    answer_length: Annotated[
+        Count | None, means("maximum tokens in a predicted answer; as in training if not set")
+    ] = None
 
 
 class AnswerSettings(Section, frozen=True, tag_field="job", tag="answer"):

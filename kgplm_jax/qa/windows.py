@@ -76,7 +76,10 @@ def trained_reading(
 
 
 class Windows:
-    """All questions' windows, built on access. `training` skips questions without a target."""
+    """All questions' windows, built on access. `training` skips questions without a target.
+
+    A window is moved by less than `reading.stride` if an answer could otherwise fall on a seam.
+    """
 
     def __init__(
         self,
@@ -91,11 +94,16 @@ class Windows:
         self._question_size = np.minimum(questions.column("size"), reading.question_length)
         total, room = questions.column("passage_size"), reading.length - template.size
         room = room - self._question_size
-        stride = np.minimum(reading.stride, room)
+        # Half a window is the least step: a smaller one would multiply the work.
+        widest = np.maximum(room - reading.answer_length + 1, (room + 1) // 2)
+        stride = np.minimum(reading.stride, widest)
         counts = (total > 0) * (1 - (np.minimum(room - total, 0) // stride))
+        located = (self._first >= 0) & (total > 0)
+        fits = self._last < np.minimum(self._first // stride, counts - 1) * stride + room
+        lost = int((located & ~fits).sum())
+        self.faults = questions.faults | ({"answer fits no window": lost} if lost else {})
         if training:
-            unanswerable = ~questions.column("has_answer") & questions.notes.has_unanswerable
-            counts *= (self._first >= 0) | unanswerable
+            counts *= (located & fits) | questions.unanswerable
 
         self.borders = np.concatenate([[0], counts.cumsum()])  # window index range per question
         self.question = np.repeat(np.arange(len(counts), dtype=np.int32), counts)

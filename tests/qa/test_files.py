@@ -1,13 +1,16 @@
 import gzip
 import json
+import random
 
 import pytest
 
 from data_prep.common import tokenizer
 from data_prep.common.errors import UserError
-from kgplm_jax.qa import datasets
+from kgplm_jax.qa import datasets, predictions
 from kgplm_jax.qa.files import Question, QuestionFile
 from kgplm_jax.qa.scoring import PredictedAnswer, scores
+from kgplm_jax.qa.settings import ReadingConfig
+from kgplm_jax.qa.windows import PairTemplate, Windows
 
 CONTEXT = "Ada left Oslo. [SEP] Bo came to Oslo."
 ASKED = {"id": "q", "question": " Where? "}
@@ -103,16 +106,16 @@ def test_a_bad_file_is_named(tmp_path, content, message):
 
 
 @pytest.mark.parametrize(
-    ("data", "predictions", "expected"),
+    ("data", "answers", "expected"),
     [
         ("dev-v1.1", "predictions-v1.1-bert-ensemble", (86.2062, 92.1956)),
         ("dev-v2.0", "predictions-v2.0-bert", (78.7417, 81.7753)),
     ],
 )
-def test_the_scorers_give_the_leaderboards_figures(real_data, data, predictions, expected):
+def test_the_scorers_give_the_leaderboards_figures(real_data, data, answers, expected):
     file = QuestionFile(real_data / f"squad/{data}.json.gz")
     questions = [question for passage in file for question in passage.questions]
-    given = json.loads(gzip.decompress((real_data / f"squad/{predictions}.json.gz").read_bytes()))
+    given = json.loads(gzip.decompress((real_data / f"squad/{answers}.json.gz").read_bytes()))
     found = [PredictedAnswer(given[each.id]) for each in questions]
     result = scores(found, [each.answers for each in questions], file.has_unanswerable)
     assert (round(result["exact_match"], 4), round(result["f1"], 4)) == expected
@@ -141,3 +144,116 @@ def test_the_best_threshold_is_the_best_of_all():
         assert best == pytest.approx(max(map(at, range(-4, 5))))
         assert best == pytest.approx(at(result[f"best_{metric}_threshold"]))
         assert best > result[metric]
+
+
+def questions_of(tmp_path, content, name="a.jsonl"):
+    if not isinstance(content, str):
+        asked = {"question": "Where?", "context": CONTEXT}
+        content = "\n".join(json.dumps(asked | record) for record in content)
+    (tmp_path / name).write_text(content)
+    return [question for passage in QuestionFile(tmp_path / name) for question in passage.questions]
+
+
+@pytest.mark.parametrize("place", [0, 1, 9])
+def test_a_question_without_an_id_takes_no_others_id(tmp_path, place):
+    records = [{"id": 2} if number == place else {} for number in range(10)]
+    ids = [each.id for each in questions_of(tmp_path, records)]
+    assert len(set(ids)) == 10 and ids[place] == "2" and ids[4] == "5"
+
+
+@pytest.mark.parametrize(
+    ("marked", "answer"),
+    [
+        ("In 2015 the club won <5> cups.", "5"),
+        ("It had 3.5 or 5,000 fans, on the A5, and <5>.", "5"),
+        ("The party liked <art>.", "art"),
+        ("Zoe\u0301 met <Zoe>.", "Zoe"),
+        ("They ran <5>km.", "5"),
+        ("它在<北京>市。北京。", "北京"),
+        ("<한국>의 수도", "한국"),
+        ("It cost US<$5>.", " $5 "),
+        ("In 2015 the club won.", "5"),
+        ("The party left.", "art"),
+        ("Born in <1990>.", 1990),
+    ],
+)
+def test_an_answer_is_located_as_whole_words(tmp_path, marked, answer):
+    context = marked.replace("<", "").replace(">", "")
+    (question,) = questions_of(tmp_path, [{"context": context, "answers": [answer]}])
+    place = (marked.index("<"), marked.index(">") - 1) if "<" in marked else None
+    assert (question.answers, question.place) == ((str(answer),), place)
+
+
+@pytest.mark.parametrize("answers", ["[3.50]", "3.50", '[{"text": 3.50}]', '{"text": [3.50]}'])
+def test_a_number_is_an_answer_as_it_is_written(tmp_path, answers):
+    line = f'{{"context": "3.5 or 3.50", "question": "?", "answers": {answers}}}'
+    assert questions_of(tmp_path, line) == [Question("1", "?", ("3.50",), (7, 11))]
+
+
+def test_a_stated_start_is_believed(tmp_path):
+    records = [
+        {"context": "2015, 5", "answers": [{"text": "5", "answer_start": 3}]},
+        {"answer": "Oslo", "answer_start": 32},
+    ]
+    assert [each.place for each in questions_of(tmp_path, records)] == [(3, 4), (32, 36)]
+
+
+BLANKS = [[""], [" "], "", None, {"text": [""], "answer_start": [-1]}]
+
+
+@pytest.mark.parametrize("is_squad2", [False, True])
+def test_a_blank_answer_is_not_an_unanswerable_question(tmp_path, tiny_model, is_squad2):
+    records = [{"answers": ["Oslo"]}, {"answers": [], "is_impossible": False}]
+    records += [{"answers": each} for each in BLANKS] + [{"is_impossible": True}] * is_squad2
+    questions_of(tmp_path, records)
+    (questions,) = datasets.read_sets(str(tmp_path), tokenizer.load(str(tiny_model)))
+    assert questions.faults == {"no answer given": 1 + len(BLANKS)}
+    assert questions.notes.has_unanswerable == is_squad2
+    assert predictions.scored(questions).sum() == 1 + is_squad2
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"id,context,question,answer\nq,{CONTEXT},Where?,Oslo\n",
+        f"Quiz\n\nQuestion;ID;Answer 1;Answer 2;Context\r\nWhere?;q;;Oslo;{CONTEXT}\r\n;;;;\r\n",
+        f'qid\tcontext\tquestion\tanswers\nq\t{CONTEXT}\tWhere?\t["Oslo"]\t\n',
+        f"id,context,question,answer_text,answer_start,is_impossible\nq,{CONTEXT},Where?,Oslo,9,FALSE",
+    ],
+    ids=range(4),
+)
+def test_a_table_gives_the_same_question(tmp_path, content):
+    assert questions_of(tmp_path, content, "a.csv") == [Question("q", "Where?", ("Oslo",), (9, 13))]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("passage,question\na,b", "nor a table with the columns `context` and `question`"),
+        ("context,question,answer\na,b,['a']", "line 2: the answers cannot be read"),
+        ("context,question,answer_start\na,b,first", "line 2.*a number for answer_start"),
+        ("context,question,Question\na,b,c", "several columns"),
+        ("context,question\n", "holds no question"),
+    ],
+)
+def test_a_bad_table_is_named(tmp_path, content, message):
+    with pytest.raises(UserError, match=message):
+        questions_of(tmp_path, content, "a.csv")
+
+
+def test_every_question_is_trained_on_or_counted(tmp_path, tiny_model):
+    rng, words = random.Random(0), tokenizer.load(str(tiny_model))
+    records = [
+        {
+            "id": rng.choice([None, rng.randint(1, 300)]),
+            "context": rng.choice([CONTEXT, CONTEXT * 9, " "]),
+            "answers": rng.choice([["Oslo"], ["Lima"], [CONTEXT * 8], [], *BLANKS]),
+        }
+        for _ in range(300)
+    ]
+    questions_of(tmp_path, records)
+    (questions,) = datasets.read_training(str(tmp_path), words)
+    reading = ReadingConfig(length=48, question_length=8)
+    windows = Windows(questions, PairTemplate.of(words), reading, training=True)
+    assert len(windows.faults) == 5
+    assert len(set(windows.question)) + sum(windows.faults.values()) == len(records)

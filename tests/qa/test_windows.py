@@ -1,6 +1,7 @@
 """Gold positions, fed through windows and decoding, come back as the gold text."""
 
 import functools
+import random
 
 import numpy as np
 import pytest
@@ -109,3 +110,56 @@ def test_packing_places_each_example_once(lengths):
     assert sorted(number for row in rows for number in row) == list(range(len(lengths)))
     sizes = sorted(sum(lengths[number] for number in row) for row in rows)
     assert sizes[-1] <= 32 and (len(rows) == 1 or sizes[0] + sizes[1] > 32)
+
+
+@pytest.mark.parametrize("length", [16, 40, 64, 128, 160, 384])
+def test_every_answer_lies_whole_in_a_window_and_comes_back_or_is_counted(length):
+    rng, words = random.Random(length), load(MODELS[0])
+    passages, sizes = [], [rng.choice([1, 30, 45, rng.randint(1, 30)]) for _ in range(150)]
+    for size in sizes:  # each word is one token
+        first = rng.randrange(2 * length)
+        parts = ["a"] * first + ["b"] * size + ["c"] * rng.choice([0, 1, length])
+        place = 2 * first, 2 * (first + size) - 1
+        passages.append(Passage(" ".join(parts), [Question("1", "What", ("b",), place)]))
+    questions, frame = QuestionSet.in_memory(passages, words), PairTemplate.of(words)
+    reading = ReadingConfig(length=length, question_length=8)
+    windows = Windows(questions, frame, reading, training=True)
+    targets = [windows[number].targets for number in range(len(windows))]
+    held = {windows.question[number] for number, each in enumerate(targets) if not each[0].any()}
+    assert held == set(windows.question)
+    assert len(held) + sum(windows.faults.values()) == len(sizes)
+    found = decoding.find(oracle, questions, frame, reading)
+    for number, size in enumerate(sizes):
+        if size <= min(30, (length - 5) // 2):
+            assert number in held and found[number].text == " ".join("b" * size)
+
+
+def test_the_usual_windows_advance_by_the_whole_stride():
+    words = load(MODELS[0])
+    questions = QuestionSet.in_memory([Passage("a " * 700, [Question("1", "b " * 99)])], words)
+    for reading in (ReadingConfig(), ReadingConfig(answer_length=384)):
+        assert Windows(questions, PairTemplate.of(words), reading).start[1] == 128
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "The rate rose (by <5%>), they said.",
+        "It rose by <5%>.",
+        "It was cheap (<$5>).",
+        "They sang <Help (live)>, twice.",
+        'She said "<Help!>" and left.',
+        'He read <"Ulysses">.',
+        "It is in the <U.S.>, he said.",
+        "He wrote <Wait...> and left.",
+        "We use <C++>, mostly.",
+    ],
+)
+def test_punctuation_that_shares_a_token_with_the_answer_is_left_out(marked):
+    words, context = load(MODELS[0]), marked.replace("<", "").replace(">", "")
+    place = marked.index("<"), marked.index(">") - 1
+    questions = QuestionSet.in_memory(
+        [Passage(context, [Question("1", "?", ("x",), place)])], words
+    )
+    (found,) = decoding.find(oracle, questions, PairTemplate.of(words), ReadingConfig())
+    assert found.text == context[slice(*place)]

@@ -1,0 +1,129 @@
+import json
+import random
+
+import numpy as np
+import pytest
+
+from data_prep.common.errors import UserError
+from kgplm_jax.classification import predictions
+from kgplm_jax.classification.datasets import read_sets, read_training
+from kgplm_jax.classification.job import FinetuneJob
+from kgplm_jax.classification.settings import FinetuneData, FinetuneSettings, TaskData
+from kgplm_jax.classification.tasks import TASKS, spec_of
+from kgplm_jax.config import ModelConfig
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(labels, name="a.tsv"):
+        rows = [f"t{number}\tp\th\t{label}\n" for number, label in enumerate(labels.split(" "))]
+        (tmp_path / name).write_text("".join(["sentence\tsentence1\tsentence2\tlabel\n", *rows]))
+        return str(tmp_path / name)
+
+    return write
+
+
+def task(name):
+    return spec_of(TaskData(task=name, label="label"))
+
+
+def written(examples, spec):
+    """The labels as the file of predictions has them."""
+    outputs = [np.zeros(spec.outputs)] * len(examples.items)
+    outcome = predictions.outcome([predictions.LabelledSet(examples, outputs)], spec)
+    return [line["label"] for line in outcome.files["predictions.jsonl"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "labels", "classes", "skipped"),
+    [
+        ("classification", "345.1 345.10 007.1", "007.1 345.1 345.10", 0),
+        ("classification", "7 007 250.0 250.00", "007 7 250.0 250.00", 0),
+        ("classification", "1 1,000", "1 1,000", 0),
+        ("classification", "1.00 1 0.0 +1", "0 1", 0),
+        ("classification", "90071992547409921 90071992547409922", None, 0),
+        ("classification", "-1 0 1 2", None, 0),
+        ("entailment", "0 1 2 -1 -1.0 -", "0 1 2", 3),
+        ("entailment", "yes no -1", "no yes", 1),
+        ("entailment", "-1 1", None, 0),
+        ("entailment", "-1 0 1", None, 0),
+        ("entailment", "-2 -1 0 1 2", None, 0),
+    ],
+)
+def test_classes(save, name, labels, classes, skipped):
+    spec, examples = read_training(save(labels), task(name))
+    assert " ".join(spec.classes) == (classes or labels)
+    assert examples.skipped == ({"no agreed label": skipped} if skipped else {})
+    assert len({each.label for each in examples.items}) == len(spec.classes)
+
+
+def test_labels_come_back_as_written(save):
+    rng = random.Random(0)
+    for _ in range(30):
+        wholes, parts = ["7", "07", "345", "-3", "V10", "1e3"], ["", ".1", ".10", ".01", ".00"]
+        labels = ["0.5", *(rng.choice(wholes) + rng.choice(parts) for _ in range(12))]
+        spec, examples = read_training(path := save(" ".join(labels)), task("classification"))
+        assert written(examples, spec) == written(*read_sets(path, spec), spec) == labels
+
+
+def test_json_numbers_are_labels_as_written(tmp_path):
+    lines = [f'{{"text": "a", "label": {label}}}' for label in ("345.1", "345.10")]
+    (tmp_path / "a.jsonl").write_text("\n".join(lines))
+    assert read_training(str(tmp_path), task("classification"))[0].classes == ("345.1", "345.10")
+
+
+def test_a_code_is_not_taken_for_another(save):
+    spec, _ = read_training(save("345.1 7"), task("classification"))
+    with pytest.raises(UserError, match=r"unknown label `345\.10`"):
+        read_sets(save("345.10"), spec)
+
+
+@pytest.mark.parametrize("name", ["sst2", "rte", "stsb", "entailment"])
+@pytest.mark.parametrize("labels", ["-1 -1.0", "- -"])
+def test_a_file_of_placeholders_can_be_labelled_but_not_trained_on(save, name, labels):
+    spec = read_training(save("0 1 2"), task(name))[0] if name == "entailment" else task(name)
+    (examples,) = read_sets(save(labels), spec)
+    assert [each.label for each in examples.items] == [None, None]
+    with pytest.raises(UserError, match="training needs labels"):
+        read_training(save(labels), spec)
+
+
+@pytest.mark.parametrize(("name", "labels"), [("sst2", "-1 0 1"), ("rte", "-1 1")])
+def test_minus_one_is_not_skipped_where_it_may_be_a_class(save, name, labels):
+    with pytest.raises(UserError, match=r"line 2: unknown label `-1`.*leave the cell empty"):
+        read_sets(save(labels), task(name))
+
+
+def test_doubtful_data_gets_a_warning(save, tiny_gpt):
+    path = save("-1 0 1")
+    data = FinetuneData(path=path, eval_path=path, task="entailment")
+    notes = FinetuneJob(FinetuneSettings(model=ModelConfig(name=str(tiny_gpt)), data=data)).notes
+    assert "-1 is trained on" in notes[1] and notes[2] == "warning: a is also trained on"
+
+
+@pytest.mark.parametrize(
+    "row", ["gj04\t1\t\t{}\t", "gj04\t1.0\t\t{}", "gj04\tAcceptable\t\t{}\t\t", "x,1,,{}"]
+)
+def test_cola_without_a_header(tmp_path, row):
+    (tmp_path / "a.txt").write_text("\n".join(map(row.format, ["We sat.", "Sentence."])))
+    (examples,) = read_sets(str(tmp_path / "a.txt"), TASKS["cola"])
+    assert examples.items == [("1", ("We sat.",), (), 1), ("2", ("Sentence.",), (), 1)]
+
+
+def test_keys_that_differ_only_in_case_are_refused(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"sentence": "a", "label": 0, "Label": 1}')
+    with pytest.raises(UserError, match="several columns"):
+        read_sets(str(tmp_path), TASKS["sst2"])
+
+
+def test_every_row_is_used_or_counted_and_has_an_id_of_its_own(tmp_path):
+    rng = random.Random(0)
+    records = [
+        {"id": rng.choice([None, 200 - number]), "premise": rng.choice(["a", "a", " ", None])}
+        | {"hypothesis": "b", "label": rng.choice([0, 1, 2, 2.0, -1, "-", "", None])}
+        for number in range(200)
+    ]
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, records)))
+    _, examples = read_training(str(tmp_path), task("entailment"))
+    assert len(examples.skipped) == 3
+    assert len({each.id for each in examples.items}) + sum(examples.skipped.values()) == 200
