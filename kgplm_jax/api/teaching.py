@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from etils import epath
+
 from data_prep.common.errors import UserError
 from data_prep.common.paths import PathLike
 from kgplm_jax import main, presets
@@ -30,7 +32,7 @@ def teach(
     facts: PathLike | Typed | None = None,
     preset: str = "kgplm_pipeline",
     settings: Mapping[str, Any] | None = None,
-) -> Path:
+) -> Path | epath.Path:
     """Trains with settings for a small text, probing `facts` meanwhile. Returns the export path."""
     settings = dict(settings or {})
     if "train.epochs" in settings:
@@ -40,12 +42,16 @@ def teach(
             facts = write_facts(facts, Path(scratch))
         own = {"data.path": corpus, "model.name": model, "probe.path": facts or ""}
         run(preset, workdir, recipe.SETTINGS | own | settings)
-    return Workdir(Path(workdir).expanduser()).export
+    with Workdir.at(workdir) as folder:
+        return folder.home / folder.export.name if folder.mirror else folder.export
 
 
 def curves(workdir: PathLike) -> charts.Chart:
     """Charts a run's losses and logged scores against the training step."""
-    lines = Workdir(Path(workdir).expanduser()).logged()
+    with Workdir.at(workdir) as folder:
+        if folder.mirror:
+            folder.mirror.pull([folder.metrics.name])
+        lines = folder.logged()
     if not lines:
         raise UserError(f"{workdir} has no logged step. Give the workdir of a training run.")
     return charts.curves(lines)

@@ -13,8 +13,10 @@ from gcp_storage_emulator.server import create_server
 from google.auth.credentials import AnonymousCredentials
 from google.cloud import storage
 
+import kgplm_jax
 from data_prep.common.errors import UserError
-from kgplm_jax.workdir import bucket
+from kgplm_jax import main
+from kgplm_jax.workdir import bucket, folder
 from tests.runs import ended, exported_weights, logged, start, wait_until
 
 
@@ -137,3 +139,16 @@ def test_a_run_that_lost_its_lease_writes_nothing_more(mirror, monkeypatch):
         (run.remote / ".lock").write_text("its successor")
         (run.local / "metrics.jsonl").write_text("stale")
     assert [file.read_text() for file in run.remote.iterdir()] == ["its successor"]
+
+
+def test_teach_returns_the_exports_address_in_the_bucket(monkeypatch, tmp_path):
+    monkeypatch.setattr(main, "run", lambda *_: {})
+    assert str(kgplm_jax.teach("corpus", "gs://ours/run")) == "gs://ours/run/export"
+    assert kgplm_jax.teach("corpus", tmp_path) == tmp_path / "export"
+
+
+def test_curves_reads_the_log_from_the_bucket(monkeypatch, tmp_path):
+    (tmp_path / "metrics.jsonl").write_text('{"step": 1, "loss": 2.5}\n')
+    monkeypatch.setattr(folder, "Mirror", lambda local, _: bucket.Mirror(local, tmp_path))
+    monkeypatch.setattr("kgplm_jax.reporting.charts.curves", lambda lines: lines)
+    assert kgplm_jax.curves("gs://ours/run") == [{"step": 1, "loss": 2.5}]
