@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import jax
@@ -22,7 +22,7 @@ from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import batching, fill_mask, masked_texts
 from kgplm_jax.models.heads import GPT, KgPLM, QAModel
 from kgplm_jax.probing import candidates, lama
-from kgplm_jax.probing.facts import Typed, read_facts, typed_facts
+from kgplm_jax.probing.facts import Clozes, Typed, cloze_facts, read_facts, typed_facts
 from kgplm_jax.probing.report import Report
 from kgplm_jax.probing.settings import RankingConfig
 from kgplm_jax.probing.uhn import complete
@@ -79,15 +79,18 @@ class Model:
 
     def probe(
         self,
-        facts: PathLike | Typed,
+        facts: PathLike | Typed | Clozes,
         *,
         uhn: bool = True,
         stop_words: Literal["drop", "keep"] = "drop",
         vocabulary: PathLike = "",
     ) -> Report:
-        """Runs the LAMA probe on a path in LAMA's layout or on `{template: {subject: object}}`."""
+        """Probes facts: a path, `{template: {subject: object}}` or `[(cloze sentence, answer)]`."""
         self._source.require_kind(ENCODER)
-        read = read_facts(facts) if isinstance(facts, str | os.PathLike) else typed_facts(facts)
+        if isinstance(facts, str | os.PathLike):
+            read = read_facts(facts)
+        else:
+            read = typed_facts(facts) if isinstance(facts, Mapping) else cloze_facts(facts)
         if stop_words not in ("drop", "keep"):
             raise UserError(f'stop_words is {stop_words!r}. Give "drop" or "keep".')
         ranking = RankingConfig(stop_words=stop_words, vocabulary=str(vocabulary))

@@ -9,10 +9,10 @@ import msgspec
 
 from data_prep.common import paths
 from kgplm_jax import inputs
-from kgplm_jax.fact_check import sentences
+from kgplm_jax.fact_check import files, sentences
 from kgplm_jax.fact_check.settings import FactCheckSettings
 from kgplm_jax.job import Job
-from kgplm_jax.probing.facts import Facts, holds_facts, read_facts
+from kgplm_jax.probing.facts import Facts
 from kgplm_jax.reporting.display import literal
 from kgplm_jax.reporting.results import Outcome, describe_skips, numbers_table
 from kgplm_jax.workdir.folder import Results, Workdir
@@ -25,8 +25,8 @@ class FactCheckJob(Job):
 
     def __init__(self, config: FactCheckSettings) -> None:
         path = inputs.required(config, "data.path", "SENTENCES_OR_FACTS")
-        self.facts = facts = read_facts(path) if holds_facts(path) else None
-        texts = {} if facts else sentences.read_sentences(path)
+        facts, texts = files.read(path)
+        self.facts = facts
         self.config, self.source = config, inputs.model(config)
         sentences.require_discriminator(self.source)
         self.files = {file: sentences.parse_all(self.source, each) for file, each in texts.items()}

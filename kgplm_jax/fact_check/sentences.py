@@ -1,19 +1,13 @@
-"""Reads the sentences to check, and maps their words to tokens. Does not import JAX."""
+"""Maps the words of a sentence to its tokens. Does not import JAX."""
 
 import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import msgspec
-
 from data_prep.common.errors import UserError
-from data_prep.common.lines import JSON_LINES, kind, numbered, records
-from data_prep.common.paths import expand
 from kgplm_jax.huggingface.pretrained import DISCRIMINATOR_FILE, Pretrained
 from kgplm_jax.inference.masked_texts import TokenIds, tokenize
-from kgplm_jax.probing.facts import tidy
 
-_EXAMPLE = '{"text": "Dante was born in Florence."}'
 _MAX_CHARACTERS_PER_TOKEN = 100  # so that a huge line is refused without being tokenized
 
 
@@ -28,31 +22,12 @@ class Sentence(NamedTuple):
     words: list[Word]
 
 
-class _SentenceRecord(msgspec.Struct):
-    text: str
-
-
 def require_discriminator(source: Pretrained) -> None:
     if not source.file(DISCRIMINATOR_FILE):
         raise UserError(
             f"model.name: {source.name} has no discriminator head ({DISCRIMINATOR_FILE}), so it "
             "cannot check facts. Name the export/ of a kgplm_pipeline or kgplm_two_tower run."
         )
-
-
-def read_sentences(path: str) -> dict[str, dict[str, str]]:
-    """Returns `{file: {location: sentence}}`. Each line is a sentence, as text or as JSON."""
-    files = {}
-    for file in expand(path, [".txt", ".jsonl"]):
-        if kind(file) in JSON_LINES:
-            lines = {place: line.text for place, line in records(file, _SentenceRecord, _EXAMPLE)}
-        else:
-            lines = {f"{file}, line {number}": line for number, line in numbered(file)}
-        if texts := {place: tidy(text) for place, text in lines.items() if text.strip()}:
-            files[str(file)] = texts
-    if not files:
-        raise UserError(f"{path} holds no sentences. Write one per line.")
-    return files
 
 
 def parse(source: Pretrained, texts: Sequence[str]) -> list[Sentence | None]:

@@ -6,7 +6,7 @@ from kgplm_jax.config import ModelName, Section, Seed, Share, means
 
 
 class FactCheckData(Section, frozen=True):
-    path: Annotated[str, means("sentences (.txt or .jsonl), or facts in LAMA's layout")] = ""
+    path: Annotated[str, means("sentences or facts: text, tables or JSON Lines")] = ""
 
 
 class FactCheckSettings(Section, frozen=True, tag_field="job", tag="fact_check"):

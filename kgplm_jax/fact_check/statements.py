@@ -61,12 +61,12 @@ def falsify(facts: list[Fact], seed: int) -> Iterator[tuple[Fact, Fact | None]]:
     for relation, members in by_relation(facts).items():
         rng, true = random.Random(f"{seed} {relation}"), defaultdict(set)
         for fact in members:
-            true[fact.subject].add(fact.object)
+            true[fact.subject or fact.sentence].update(fact.answers)
         objects = sorted(fact.object for fact in members)
-        num_objects = len(set(objects))
+        distinct = set(objects)
         for fact in members:
-            other = fact.object
-            while other in true[fact.subject] and len(true[fact.subject]) < num_objects:
+            other, own = fact.object, true[fact.subject or fact.sentence]
+            while other in own and not distinct <= own:
                 other = rng.choice(objects)
             yield fact, None if other == fact.object else fact._replace(object=other)
 

@@ -42,3 +42,21 @@ def with_masks(tokenizer: Any, gaps: Iterable[tuple[str, TokenIds, str]]) -> lis
         tokens = (first, *ids[before], *[mask] * len(answer), *ids[after], last)
         texts.append(MaskedText(tokens, 1 + len(ids[before]), answer))
     return texts
+
+
+def masked_in_place(tokenizer: Any, gaps: Iterable[tuple[str, str, str]]) -> list[MaskedText]:
+    """Tokenizes each (text before, answer, text after) as one text, and masks the answer's tokens.
+
+    A token that holds the end of the answer and the start of the text after it is masked too.
+    """
+    gaps = list(gaps)
+    encodings = tokenize(tokenizer, list(map("".join, gaps))).encodings if gaps else []
+    first, mask, last = tokenizer.cls_token_id, tokenizer.mask_token_id, tokenizer.sep_token_id
+    texts = []
+    for (before, answer, _), encoding in zip(gaps, encodings, strict=True):
+        ids, edge = encoding.ids, len(before.rstrip())
+        start = sum(left < edge and right <= edge for left, right in encoding.offsets)
+        stop = sum(left < len(before) + len(answer) for left, _ in encoding.offsets)
+        tokens = (first, *ids[:start], *[mask] * (stop - start), *ids[stop:], last)
+        texts.append(MaskedText(tokens, 1 + start, tuple(ids[start:stop])))
+    return texts

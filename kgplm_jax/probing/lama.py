@@ -1,4 +1,17 @@
-"""The LAMA probe (Petroni et al. 2019), under the protocol of KgPLM's Table 3."""
+"""Asks a masked LM cloze questions: the LAMA probe (Petroni et al. 2019).
+
+Facts in LAMA's layout are scored under the protocol of KgPLM's Table 3. Any other set has one P@1
+over all its facts, with answers of any length and with stop words among the candidates.
+
+Build a probe once, and call it with any number of models. Only the first call compiles.
+
+    probe = LamaProbe(facts, source)  # see kgplm_jax.probing.facts
+    answers = probe.answers(model)
+    probe.results(answers)  # {set: {"p_at_1": ..., "facts": ...}}
+    probe.examples(answers)  # {set: [Example(question, expected, predicted, right)]}
+
+Every call gives the examples in the same order, so those of two models can be paired.
+"""
 
 import copy
 from collections import defaultdict
@@ -11,7 +24,7 @@ from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import batching, fill_mask, masked_texts
 from kgplm_jax.models.heads import KgPLM
 from kgplm_jax.probing.candidates import CandidateTokens, spellings
-from kgplm_jax.probing.facts import Fact, Facts, by_relation
+from kgplm_jax.probing.fact import Fact, Facts, by_relation
 from kgplm_jax.probing.report import RelationScores, Report
 from kgplm_jax.probing.settings import RankingConfig
 from kgplm_jax.workdir.folder import Results
@@ -27,6 +40,13 @@ class Prediction(NamedTuple):
     top: list[tuple[str, float]]  # for a single-token answer: the best (token, probability) pairs
 
 
+class Example(NamedTuple):
+    question: str  # with one [MASK]
+    expected: str
+    predicted: str
+    right: bool  # also if the prediction is an alias or another true object
+
+
 class LamaProbe:
     """Turns facts into masked texts and scores a model on them. A repeated fact is asked once."""
 
@@ -36,25 +56,22 @@ class LamaProbe:
         self.source = source
         self.candidates = candidates or CandidateTokens.of(source, RankingConfig())
         self._spellings = spellings(source)
-        distinct = facts.distinct()
-        answers = masked_texts.token_ids(source.tokenizer, map(Fact.spaced_object, distinct))
-        gaps = (
-            (before, answers[fact.spaced_object()], after)
-            for fact in distinct
-            for before, after in [fact.around_answer()]
-        )
-        asked = dict(zip(distinct, masked_texts.with_masks(source.tokenizer, gaps), strict=True))
-        skip_reasons = {fact: self._skip_reason(question) for fact, question in asked.items()}
-        self.questions = {fact: each for fact, each in asked.items() if not skip_reasons[fact]}
+        asked = _masked_texts(source.tokenizer, facts.distinct())
+        usable = {f: [q for q in each if not self._skip_reason(q)] for f, each in asked.items()}
+        skip_reasons = {f: self._skip_reason(asked[f][0]) for f in asked if not usable[f]}
+        # A fact has a masked text for each of its answers. `questions` has the first one.
+        self._options = {fact: each for fact, each in usable.items() if each}
+        self.questions = {fact: each[0] for fact, each in self._options.items()}
 
         self.skipped = copy.deepcopy(facts.skipped)
         sets = defaultdict(list)
         for name, members in facts.sets.items():
             for fact in members:
-                if reason := skip_reasons[fact]:
+                if reason := skip_reasons.get(fact):
                     self.skipped[name][reason] += 1
                 else:
-                    sets[name if len(asked[fact].answer) == 1 else f"{name}*"].append(fact)
+                    starred = fact.lama_protocol and len(self.questions[fact].answer) > 1
+                    sets[f"{name}*" if starred else name].append(fact)
         if not sets:
             reasons = ", ".join(sorted({str(reason) for reason in skip_reasons.values()}))
             raise UserError(
@@ -81,16 +98,35 @@ class LamaProbe:
 
     def answers(self, model: KgPLM, caption: str | None = None) -> dict[Fact, Prediction]:
         model = batching.in_float32(model)
-        return self.rank(model, fill_mask.at_masks(model, self.questions.values(), caption))
+        asked = dict.fromkeys(each for options in self._options.values() for each in options)
+        return self.rank(model, fill_mask.at_masks(model, asked, caption))
+
+    def examples(self, answers: Mapping[Fact, Prediction]) -> dict[str, list[Example]]:
+        return {
+            name: [Example(fact.question, fact.object, *answers[fact][:2]) for fact in members]
+            for name, members in self.sets.items()
+        }
 
     def rank(self, model: KgPLM, states: fill_mask.States) -> dict[Fact, Prediction]:
         """Ranks the candidates at the masks. Only this cheap step depends on `ranking`."""
-        asked = self.questions.values()
-        single = {each: states[each] for each in asked if len(each.answer) == 1}
-        multiple = {each: states[each] for each in asked if len(each.answer) > 1}
-        filled = fill_mask.rank(model, single, self.candidates.whole_answers, TOP)
-        filled |= fill_mask.rank(model, multiple, self.candidates.ordinary, TOP)
-        return {fact: self._answer(filled[each]) for fact, each in self.questions.items()}
+
+        def competing(fact: Fact, question: masked_texts.MaskedText) -> str:
+            if len(question.answer) > 1:
+                return "ordinary"
+            return "whole_answers" if fact.lama_protocol else "listed"
+
+        groups: dict[str, dict[masked_texts.MaskedText, Any]] = defaultdict(dict)
+        for fact, options in self._options.items():
+            for each in options:
+                groups[competing(fact, each)][each] = states[each]
+        filled = {
+            tokens: fill_mask.rank(model, group, getattr(self.candidates, tokens), TOP)
+            for tokens, group in groups.items()
+        }
+        return {
+            fact: _best([self._answer(filled[competing(fact, each)][each]) for each in options])
+            for fact, options in self._options.items()
+        }
 
     def report(self, answers: Mapping[Fact, Prediction]) -> Report:
         relations, sets_of = [], defaultdict(list)
@@ -107,6 +143,7 @@ class LamaProbe:
                 "subject": fact.subject,
                 "question": "___".join(fact.around_answer()),
                 "answer": fact.object,
+                **({"other_answers": fact.others} if fact.others else {}),
                 **answers[fact]._asdict(),
             }
             for fact, names in sets_of.items()
@@ -124,9 +161,43 @@ class LamaProbe:
         return Prediction(top[0][0] if top else "", right, 1, ranks[0] or None, top)
 
 
+def _masked_texts(tokenizer: Any, facts: list[Fact]) -> dict[Fact, list[masked_texts.MaskedText]]:
+    """Returns a masked text for each answer of each fact."""
+    each = [(fact, fact._replace(object=answer)) for fact in facts for answer in fact.answers]
+    lamas = [one for _, one in each if one.lama_protocol]
+    ids = masked_texts.token_ids(tokenizer, map(Fact.spaced_object, lamas))
+    apart, in_place = [], []
+    for _, one in each:
+        before, after = one.around_answer()
+        if one.lama_protocol:
+            apart.append((before, ids[one.spaced_object()], after))
+        else:
+            in_place.append((before, one.object, after))
+    made = {
+        True: iter(masked_texts.with_masks(tokenizer, apart)),
+        False: iter(masked_texts.masked_in_place(tokenizer, in_place)),
+    }
+    texts = defaultdict(list)
+    for fact, _ in each:
+        texts[fact].append(next(made[fact.lama_protocol]))
+    return texts
+
+
+def _best(options: list[Prediction]) -> Prediction:
+    """Returns the prediction for a fact's first answer, with the best outcome of any answer."""
+    first = options[0]
+    if right := next((each for each in options if each.right), None):
+        rank = 1 if first.pieces == 1 else None
+        return first._replace(prediction=right.prediction, right=True, rank=rank)
+    ranks = [each.rank for each in options if each.rank and first.pieces == 1]
+    return first._replace(rank=min(ranks, default=None))
+
+
 def score(facts: Iterable[Fact], answers: Mapping[Fact, Prediction]) -> dict[str, Any]:
-    """Returns percentages averaged over relations. P@10 and MRR need single-token answers."""
-    groups = [[answers[fact] for fact in members] for members in by_relation(facts).values()]
+    """Returns percentages, which LAMA averages over relations. P@10 and MRR need single tokens."""
+    facts = list(facts)
+    parts = by_relation(facts).values() if facts[0].lama_protocol else [facts]
+    groups = [[answers[fact] for fact in members] for members in parts]
     measures = {"p_at_1": lambda answer: answer.right}
     if all(answer.pieces == 1 for group in groups for answer in group):
         measures["p_at_10"] = lambda answer: answer.rank is not None and answer.rank <= 10

@@ -36,7 +36,7 @@ def draw(runs: Mapping[str, list[RelationScores]]) -> Chart:
             }
             bars = axes.barh(list(scores), list(scores.values()), thickness, color=f"C{number}")
             axes.bar_label(bars, fmt="%.1f", padding=2, fontsize=7)
-        axes.set_title(f"Answers of {'several pieces' if starred else 'one piece'}")
+        axes.set_title(f"Answers of {'several tokens' if starred else 'one token'}")
         axes.set(xlabel="P@1 (%)", xlim=(0, 110), ylim=(len(lines) - 0.5, -0.5))
         axes.grid(axis="x")
     labels = [shorten(f"{name} {rel}:  {templates[name, rel]}") for name, rel in lines]

@@ -6,7 +6,7 @@ from kgplm_jax.config import ModelName, Section, means
 
 
 class LamaData(Section, frozen=True):
-    path: Annotated[str, means("facts in LAMA's layout: a folder, one set or one file")] = ""
+    path: Annotated[str, means("facts: tables, JSON Lines or LAMA's folders")] = ""
     uhn: Annotated[bool, means("add the UHN subsets of T-REx and Google-RE if missing")] = True
 
 

@@ -14,7 +14,9 @@ from data_prep.common.files import write_text
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import fill_mask, masked_texts
-from kgplm_jax.probing.facts import Fact, Facts
+from kgplm_jax.probing import lama_layout
+from kgplm_jax.probing.fact import Fact, Facts
+from kgplm_jax.probing.user_files import UserFile
 
 BERT = "bert-base-cased"
 SETS = ("Google-RE", "T-REx")
@@ -34,12 +36,13 @@ _NOUNS = {
 def complete(facts: Facts, bert: str = BERT) -> None:
     """Adds the UHN subsets of LAMA's sets. Reads them from `<folder>_UHN`, or else derives them."""
     for name in SETS:
-        if name in facts.sets and f"UHN-{name}" not in facts.sets:
+        is_lamas = any(fact.lama_protocol for fact in facts.sets.get(name, []))
+        if is_lamas and f"UHN-{name}" not in facts.sets:
             folders = {file: file.absolute().parent for file in facts.files[name]}
             uhn_files = [Path(f"{folder}_UHN", file.name) for file, folder in folders.items()]
             if all(uhn_file.is_file() for uhn_file in uhn_files):
                 for uhn_file in uhn_files:
-                    facts.add(f"UHN-{name}", uhn_file)
+                    facts.add(f"UHN-{name}", lama_layout.read(UserFile(uhn_file)), uhn_file)
             else:
                 facts.sets[f"UHN-{name}"] = derive(facts.sets[name], bert)
 

@@ -1,7 +1,8 @@
 import pytest
 
 from data_prep.common.errors import UserError
-from kgplm_jax.probing.facts import Fact, holds_facts, read_facts, typed_facts, write_facts
+from kgplm_jax.fact_check import files
+from kgplm_jax.probing.facts import Fact, read_facts, typed_facts, write_facts
 
 BORN = "[X] was born in [Y] ."
 GOOD = '{"sub_label": "Ann", "obj_label": "Oslo"}'
@@ -67,7 +68,7 @@ def test_facts_typed_in_python_can_be_saved(tmp_path):
     folder = write_facts({BORN: {"Ann": "Oslo", "Bo": 1941}}, tmp_path)
     expected = {"Own": [Fact("1", BORN, "Ann", "Oslo"), Fact("1", BORN, "Bo", "1941")]}
     assert read_facts(folder).sets == expected
-    assert holds_facts(folder / "1.jsonl")
+    assert files.read(str(folder / "1.jsonl"))[0].sets == expected
     for wrong in ({}, [("Ann", "Oslo")], {"no gap": {"Ann": "Oslo"}}):
         with pytest.raises(UserError, match=r"\[Y\]"):
             typed_facts(wrong)
@@ -90,4 +91,4 @@ def test_sentences_among_facts_are_not_passed_over(save_facts):
     folder = save_facts({"TREx/P19": [("Ann", "Oslo")]})
     (folder / "notes.txt").write_text("Ann was born in Rome.")
     with pytest.raises(UserError, match=r"both facts and sentences \(notes.txt\)"):
-        holds_facts(folder)
+        files.read(str(folder))
