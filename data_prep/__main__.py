@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from data_prep.common.errors import UserError, exit_on_mistake
-from data_prep.options import MAX_LENGTH, MIN_LENGTH, STEPS, Options
+from data_prep.options import DOCUMENTS, MAX_LENGTH, MIN_LENGTH, STEPS, Options, TextOptions
 
 ROWS_SHOWN = 5
 
@@ -27,19 +27,19 @@ def _wikipedia(arguments: argparse.Namespace) -> None:
     if not steps:
         raise UserError("every step is switched off; remove one of the --no- flags")
     source = WikipediaSource(arguments.dumps, arguments.wikidata, steps, arguments.allow_truncated)
-    _build(source, arguments, "check the dump, and the --no- flags")
+    _build(source, arguments)
 
 
 def _text(arguments: argparse.Namespace) -> None:
     from data_prep.sources.text.source import TextSource
 
-    source = TextSource(arguments.files, arguments.names, arguments.language)
-    _build(source, arguments, "give spans, or --names")
+    options = TextOptions(**{key: getattr(arguments, key) for key in TextOptions.__annotations__})
+    _build(TextSource(arguments.files, options, exclude=[arguments.out]), arguments)
 
 
-def _build(source: Any, arguments: argparse.Namespace, advice: str) -> None:
+def _build(source: Any, arguments: argparse.Namespace) -> None:
     from data_prep.build import build
-    from data_prep.stages.report import describe
+    from data_prep.stages.report import describe, warnings
 
     options = Options(**{name: getattr(arguments, name) for name in Options.__annotations__})
     report, seconds, reused = build(source, options)
@@ -47,8 +47,8 @@ def _build(source: Any, arguments: argparse.Namespace, advice: str) -> None:
     print("  seconds:", ", ".join(f"{spent:.1f} {name}" for name, spent in seconds.items()))
     if reused:
         print(f"  reused {reused:,} finished chunks of an earlier build")
-    if not report["spans"]:
-        print(f"warning: the corpus has no spans; {advice}", file=sys.stderr)
+    for line in warnings(report):
+        print(line, file=sys.stderr)
 
 
 def _show(arguments: argparse.Namespace) -> None:
@@ -108,15 +108,28 @@ def _parser() -> argparse.ArgumentParser:
         "--allow-truncated", action="store_true", help="use the complete pages of a truncated dump"
     )
 
-    text = commands.add_parser("text", help="build a corpus from your own text")
+    text = commands.add_parser("text", help="build a corpus from your own documents")
     text.set_defaults(run=_text)
     text.add_argument(
         "files",
         nargs="+",
         metavar="FILE",
-        help=".txt (blank lines separate documents) or .jsonl: files, folders or globs",
+        help="text, Markdown, HTML, PDF, Word, CSV, JSON (Lines) or Parquet: files, folders, globs",
     )
     text.add_argument("--names", metavar="FILE", help="names to mark: .txt, .csv, .tsv or .jsonl")
+    text.add_argument("--ignore-case", action="store_true", help="find names in any letter case")
+    text.add_argument(
+        "--auto-spans", action="store_true", help="also mark names, numbers, dates and terms"
+    )
+    text.add_argument(
+        "--text-column", metavar="NAME", help="of tables and records (default: the obvious one)"
+    )
+    text.add_argument(
+        "--document",
+        choices=DOCUMENTS,
+        default=TextOptions.document,
+        help="what stays together in one split; a record always does (default: %(default)s)",
+    )
     text.add_argument(
         "--language",
         default="en",

@@ -3,7 +3,7 @@
 import msgspec
 
 # Where a span came from. A corpus stores this list, so it can grow without a new format.
-SOURCES = ("anchor", "title", "repeat", "given", "name", "two_hop", "alias")
+SOURCES = ("anchor", "title", "repeat", "given", "name", "two_hop", "alias", "auto")
 
 
 class Span(msgspec.Struct, frozen=True, gc=False):

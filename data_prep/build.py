@@ -28,7 +28,8 @@ class Built(NamedTuple):
     reused: int  # The number of chunks that an earlier, interrupted build had finished.
 
 
-def build(source: Source, options: Options) -> Built:
+def build(source: Source, options: Options, notes: dict[str, str] | None = None) -> Built:
+    """`notes` are more keys for report.json."""
     with (
         staging(options.out, options.overwrite) as (built, scratch),
         contextlib.closing(Workers(options.workers)) as workers,
@@ -70,6 +71,7 @@ def build(source: Source, options: Options) -> Built:
 
         writer.gather(built, written, counted, totals.types, layout, fingerprint)
         figures = report.make(summaries, written, totals, indexed.skipped, layout.length)
+        figures |= indexed.report() | (notes or {})
         write_json(built / corpus.REPORT, figures)
     return Built(figures, workspace.seconds, workspace.reused)
 

@@ -60,6 +60,35 @@ class Manifest(msgspec.Struct):
     files: dict[str, int]  # Sizes in bytes, used to detect an incomplete copy.
 
 
+class SkippedFile(msgspec.Struct):
+    file: str
+    reason: str
+    cure: str
+
+
+class Names(msgspec.Struct):
+    """The names and aliases of a user's list."""
+
+    listed: int = 0
+    found: int = 0
+    never_found: list[str] = []  # A very long list is cut.
+
+
+class Report(msgspec.Struct):
+    """The part of report.json that says what was read. Older corpora lack the last five keys."""
+
+    articles: int
+    tokens: int
+    spans: dict[str, int]  # By source.
+    skipped: dict[str, int]  # Pages or rows, by reason.
+    dropped_spans: dict[str, int]  # By reason.
+    files: dict[str, int] = {}  # The files that gave text, by format.
+    skipped_files: list[SkippedFile] = []
+    text_columns: dict[str, int] = {}  # For each column that was read, its number of files.
+    names: Names = msgspec.field(default_factory=Names)
+    inputs_fingerprint: str = ""
+
+
 class Corpus:
     """A corpus in a folder or a bucket (`gs://`). Opening it reads the manifest only."""
 
@@ -91,6 +120,15 @@ class Corpus:
                 return Table(*(arrays[field] for field in Table._fields))
         except (zipfile.BadZipFile, ValueError) as error:
             raise _damaged(self.path, f"{TABLE} cannot be read") from error
+
+    def report(self) -> Report | None:
+        """Returns None if the corpus was copied without its report, which is optional."""
+        if not (self.path / REPORT).exists():
+            return None
+        try:
+            return msgspec.json.decode((self.path / REPORT).read_bytes(), type=Report)
+        except msgspec.DecodeError as error:
+            raise _damaged(self.path, f"{REPORT} cannot be read") from error
 
     def entities(self) -> list[str]:
         """Returns the entity names, indexed by entity id."""

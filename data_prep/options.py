@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 MIN_LENGTH, MAX_LENGTH = 8, 65_536
+DOCUMENTS = ("file", "paragraph")
 STEPS = {
     "anchors": "an article's links, their repeats and its title",
     "two_hop": "the anchors of the articles that it links to",
@@ -19,3 +21,15 @@ class Options:
     validation_share: float = 0.005
     workers: int = 1
     overwrite: bool = False
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    """How a user's documents are read and marked."""
+
+    names: str | list[str] | None = None  # Files, folders or globs with lists of names.
+    language: str = "en"
+    ignore_case: bool = False
+    auto_spans: bool | Literal["if_needed"] = False  # "if_needed": if nothing else gives a span.
+    text_column: str | None = None
+    document: Literal["file", "paragraph"] = "paragraph"

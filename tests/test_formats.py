@@ -29,6 +29,7 @@ def test_the_corpus_has_its_text_spans_and_names(capsys):
     assert capsys.readouterr().out.splitlines() == Path("corpus.jsonl").read_text().splitlines()
     corpus = Corpus("corpus")
     assert corpus.manifest.format_version == 1
+    assert (corpus.report().articles, corpus.report().files) == (96, {})
     with np.load("corpus/replacements.npz") as stored:
         np.testing.assert_equal(corpus.table()._asdict(), dict(stored))
 

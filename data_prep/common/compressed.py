@@ -60,15 +60,18 @@ def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
             yield file
 
 
-def head(path: Path, size: int = 1 << 16) -> bytes:
+def head(path: Path, size: int = 1 << 16, allow_truncated: bool = True) -> bytes:
     """Returns at least the first `size` decompressed bytes, or all of a shorter file."""
-    content = b""
-    with contextlib.suppress(CutShortError):
+    content = bytearray()
+    try:
         for block, _ in _in_one_thread(path):
             content += block
             if len(content) >= size:
                 break
-    return content
+    except CutShortError as error:
+        if not allow_truncated:
+            raise UserError(f"{path} is cut short; check that the file is whole") from error
+    return bytes(content)
 
 
 def ends_whole(path: Path) -> bool:

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO, Any, TypeVar
 
 import msgspec
 
@@ -42,15 +42,33 @@ def start(path: Path, characters: int = 1 << 16) -> str:
         return file.read(characters)
 
 
-def whole(path: Path) -> str:
-    text = start(path, MAX_FILE_CHARACTERS + 1)
-    if len(text) > MAX_FILE_CHARACTERS:
-        raise UserError(f"{path}: over {MAX_FILE_CHARACTERS:,} characters; split it")
+def whole(path: Path, limit: int | None = None) -> str:
+    limit = limit or MAX_FILE_CHARACTERS
+    if len(text := start(path, limit + 1)) > limit:
+        raise too_large(path, limit, "characters")
     return text
+
+
+def binary(path: Path, limit: int) -> bytes:
+    """Returns the decompressed bytes of a file."""
+    if len(content := compressed.head(path, limit + 1, allow_truncated=False)) > limit:
+        raise too_large(path, limit, "bytes")
+    return content
+
+
+def check_size(path: Path, limit: int) -> None:
+    if path.stat().st_size > limit:
+        raise too_large(path, limit, "bytes")
+
+
+def too_large(path: Path, limit: int, unit: str) -> UserError:
+    return UserError(f"{path}: over {limit:,} {unit}; split it")
 
 
 @contextlib.contextmanager
 def _opened(path: Path) -> Iterator[IO[str]]:
+    if path.is_fifo():  # Readers look at a file's start first. `paths.expand` copies a pipe.
+        raise UserError(f"{path} is a pipe, which can be read only once; save it to a file")
     try:
         with compressed.open_text(path, "utf-8-sig") as file:
             yield file
@@ -72,6 +90,51 @@ def records(path: Path, shape: type[T], example: str) -> Iterator[tuple[str, T]]
                 yield place, decoder.decode(line)
             except (msgspec.DecodeError, RecursionError) as error:
                 raise UserError(f"{place}: {error}; write one object a line: {example}") from error
+
+
+def objects(path: Path, key: str, example: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Like `records`, but a .json file may also hold one JSON value. A string becomes `{key: it}`.
+
+    That value is a list of records, a record, an object around one list of records, or a table by
+    column, as pandas writes it.
+    """
+    found: Iterator[tuple[str, Any]]
+    if kind(path) != ".json" or _has_json_lines(path):
+        found = records(path, dict | str, example)  # type: ignore[arg-type]
+    else:
+        try:
+            text = whole(path)
+            content = _record_list(msgspec.json.decode(text), key) if text.strip() else []
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise UserError(f"{path}: {error}; write a list of objects: [{example}]") from error
+        found = ((f"{path}, record {number}", each) for number, each in enumerate(content, 1))
+    return ((place, each if isinstance(each, dict) else {key: each}) for place, each in found)
+
+
+def _has_json_lines(path: Path) -> bool:
+    first, _, rest = start(path, MAX_LINE_CHARACTERS).strip().partition("\n")
+    with contextlib.suppress(msgspec.DecodeError, RecursionError):
+        return bool(rest) and isinstance(msgspec.json.decode(first), dict)
+    return False
+
+
+def _record_list(content: Any, key: str) -> list[Any]:
+    if not isinstance(content, dict):
+        return content if isinstance(content, list) else [content]
+    values = list(content.values())
+    if isinstance(content.get(key), str) or not values:
+        return [content]
+    if all(isinstance(each, dict) for each in values):
+        if all(row.isdigit() for each in values for row in each):
+            return [{name: cells.get(row) for name, cells in content.items()} for row in values[0]]
+        return values  # Records by their ids.
+    if all(isinstance(each, list) and len(each) == len(values[0]) for each in values):
+        if len(values) == 1:
+            return values[0]
+        return [dict(zip(content, row, strict=True)) for row in zip(*values, strict=True)]
+    inner = [each for each in values if isinstance(each, list) and each and type(each[0]) is dict]
+    longest = max((len(each) for each in values if isinstance(each, str)), default=0)
+    return inner[0] if len(inner) == 1 and len(str(inner[0])) > longest else [content]
 
 
 def strings(*fields: str | int | list[str | int] | None) -> tuple[str, ...]:

@@ -1,15 +1,21 @@
 """Expands paths from the command line. Each may be a file, a folder or a glob."""
 
+import atexit
 import glob
 import os
 import re
+import shutil
 import sys
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from data_prep.common import progress
 from data_prep.common.errors import UserError, listed
 
 PathLike = str | os.PathLike[str]
+
+MAX_PIPE_BYTES = 4_000_000_000
 
 _ENDING = re.compile(r"(\.[a-z]{3,6})?(\.gz|\.bz2|\.xz)?$", re.IGNORECASE)
 _SUMMARIES = ("mean", "pooled")  # Reserved: results use these names for several datasets together.
@@ -21,13 +27,38 @@ DEV = re.compile(r"(?<![a-z])(dev|val(id(ation)?)?)(?![a-z]|_ids\.)")  # MRPC ha
 def expand(patterns: PathLike | Iterable[PathLike], suffixes: Iterable[str]) -> list[Path]:
     """Returns the matching files without duplicates, in natural order (part2 before part10).
 
-    `suffixes` filters the files in a folder. A file that is named directly is always included.
+    `suffixes` filters the files in a folder, and the others are named on standard error. A file
+    that is named directly is always included. A pipe is copied to a temporary file.
     """
-    if isinstance(patterns, str | os.PathLike):
-        patterns = [patterns]
+    endings = tuple(suffixes)
+    files: list[Path] = []
+    for pattern in [patterns] if isinstance(patterns, str | os.PathLike) else patterns:
+        found, others = search([pattern], endings)
+        names = listed([shown(each.name) for each in others])
+        if not found:
+            plain = ", ".join(each for each in endings if each.count(".") == 1)
+            raise UserError(
+                f"{pattern} holds no file ending in {plain}, only {names}; name the files"
+            )
+        if others:
+            progress.note(
+                f"Of {shown(pattern)}, left out {len(others):,} with other endings: {names}"
+            )
+        files += found
+    return _ordered(files)
+
+
+def search(patterns: Iterable[PathLike], suffixes: Iterable[str]) -> tuple[list[Path], list[Path]]:
+    """Returns the files that `expand` takes, and the other files in the folders."""
     endings = tuple(suffix.lower() for suffix in suffixes)
-    files = {file.resolve(): file for each in patterns for file in _files(each, endings)}
-    return sorted(files.values(), key=_natural_order)
+    taken = [each for pattern in patterns for each in _files(pattern, endings)]
+    files = _ordered(file for file, is_taken in taken if is_taken)
+    return files, _ordered({file for file, _ in taken} - set(files))
+
+
+def shown(path: PathLike) -> str:
+    """Returns a path as text that can be printed and saved, even if its name is not UTF-8."""
+    return os.fsencode(path).decode(errors="backslashreplace")
 
 
 def of_split(path: str, suffixes: Iterable[str], split: re.Pattern[str]) -> list[Path]:
@@ -63,7 +94,8 @@ def named(places: list[Path]) -> dict[str, Path]:
     return dict(zip(names.values(), places, strict=True))
 
 
-def _files(pattern: PathLike, endings: tuple[str, ...]) -> list[Path]:
+def _files(pattern: PathLike, endings: tuple[str, ...]) -> list[tuple[Path, bool]]:
+    """Returns each file, and whether it is taken."""
     name = os.path.expanduser(pattern)
     matches = [name] if os.path.exists(name) else glob.glob(name, recursive=True)
     if not matches:
@@ -72,12 +104,34 @@ def _files(pattern: PathLike, endings: tuple[str, ...]) -> list[Path]:
     for match in map(Path, matches):
         if match.is_dir():
             inside = (match / each for each in glob.glob("**", root_dir=match, recursive=True))
-            files += [f for f in inside if f.is_file() and f.name.lower().endswith(endings)]
+            files += [
+                (file, file.is_file() and file.name.lower().endswith(endings))
+                for file in inside
+                if not file.is_dir()
+            ]
         else:
-            files.append(match)
+            files.append((_copy_of_pipe(match) if match.is_fifo() else match, True))
     if not files:
-        raise UserError(f"{name} holds no file ending in {', '.join(endings)}; name the files")
+        raise UserError(f"{name} holds no file; check the path")
     return files
+
+
+def _copy_of_pipe(pipe: Path) -> Path:
+    """A pipe can be read only once, but readers look at a file's start before they read it."""
+    folder = tempfile.mkdtemp(prefix="kgplm-pipe-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    copy = Path(folder, pipe.name)
+    with pipe.open("rb") as source, copy.open("wb") as target:
+        while block := source.read(1 << 20):
+            target.write(block)
+            if target.tell() > MAX_PIPE_BYTES:
+                limit = f"over {MAX_PIPE_BYTES:,} bytes"
+                raise UserError(f"{pipe} is a pipe that gives {limit}; save it to a file")
+    return copy
+
+
+def _ordered(files: Iterable[Path]) -> list[Path]:
+    return sorted({file.resolve(): file for file in files}.values(), key=_natural_order)
 
 
 def _natural_order(path: Path) -> tuple[list[int | str], Path]:

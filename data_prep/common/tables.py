@@ -60,7 +60,7 @@ def rows(
     for number, cells in found:
         if not open_ended and "".join(cells[len(header.headings) :]).strip():
             raise mistake(path, number, header, "more cells than the header has")
-        if [cell.strip("\ufeff ") for cell in cells] != header.headings:
+        if not header.line or [cell.strip("\ufeff ") for cell in cells] != header.headings:
             yield number, cells
 
 

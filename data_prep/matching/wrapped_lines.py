@@ -1,18 +1,21 @@
 """Finds names in text that has wrapped lines or extra spaces between words."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
+from data_prep.common import arrays
 from data_prep.matching import candidate_filter
 from data_prep.matching.rolling_hash import HashedTexts
 
 _GAP = re.compile(r"\s(?:\s++|(?<! ))")  # Any whitespace except a single space.
 
 
-def candidates(hashed: HashedTexts, names: np.ndarray) -> candidate_filter.Candidates:
+def candidates(texts: Sequence[str], names: np.ndarray) -> candidate_filter.Candidates:
     """Finds candidates, reading all whitespace except a blank line as one space."""
-    is_kept = np.ones(len(hashed.codes), bool)
+    bounds = arrays.bounds(map(len, texts))
+    is_kept = np.ones(bounds[-1], bool)
 
     def unwrapped(text: str, at: int) -> str:
         def close(gap: re.Match[str]) -> str:
@@ -21,7 +24,7 @@ def candidates(hashed: HashedTexts, names: np.ndarray) -> candidate_filter.Candi
 
         return _GAP.sub(close, text)
 
-    texts = list(map(unwrapped, hashed.texts, hashed.bounds.tolist()))
-    starts, ends, keys = candidate_filter.candidates(HashedTexts(texts), names)
+    hashed = HashedTexts(list(map(unwrapped, texts, bounds.tolist())))
+    starts, ends, keys = candidate_filter.candidates(hashed, names)
     places = np.flatnonzero(is_kept)
     return candidate_filter.Candidates(places[starts], places[ends - 1] + 1, keys)

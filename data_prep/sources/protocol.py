@@ -19,6 +19,7 @@ class Indexed(NamedTuple):
     mark: Callable[[Any], Marked]  # Finds a chunk's spans, in any process.
     settings: object  # The settings of `mark`. If they change, the chunks are tokenized again.
     skipped: Counter[str]
+    report: Callable[[], dict[str, Any]] = dict  # More keys for report.json, once all is marked.
 
 
 class Source(Protocol):

@@ -1,12 +1,16 @@
 """Computes the statistics in report.json, and formats them as a table."""
 
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 from data_prep import corpus
+from data_prep.common.errors import listed
 from data_prep.stages.counts import Counts
 from data_prep.stages.shards import Written
 from data_prep.stages.tokenize import Summary
+
+_SHOWN = 10
 
 
 def make(
@@ -75,9 +79,37 @@ def describe(report: dict[str, Any]) -> str:
         f"  {report['typed_span_share']:.1%} of the spans are typed, "
         f"and {report['replaceable_span_share']:.1%} can be replaced"
     )
-    for key in ("spans", "rows", "skipped", "dropped_spans"):
-        if counts := ", ".join(f"{count:,} {name}" for name, count in report[key].items()):
+    for key in ("spans", "rows", "files", "skipped", "dropped_spans"):
+        if counts := ", ".join(f"{n:,} {name}" for name, n in report.get(key, {}).items()):
             lines.append(f"  {key}: {counts}".replace("_", " "))
     if report["truncated_files"]:
         lines.append(f"  files that were cut short: {report['truncated_files']}")
+    if set(report.get("text_columns", ())) - {"text"}:
+        lines.append(f"  text was read from: {listed(list(report['text_columns']))}")
+    if (names := report.get("names")) and names["listed"]:
+        line = f"  names: {names['found']:,} of {names['listed']:,} found"
+        if missing := names["never_found"]:
+            line += f"; never found: {listed(missing[:_SHOWN], _SHOWN)}"
+            line += f" and more, which {corpus.REPORT} lists" * (len(missing) > _SHOWN)
+        lines.append(line)
     return "\n".join(lines)
+
+
+def warnings(report: dict[str, Any]) -> list[str]:
+    """Returns a line for each reason to skip files, and one if the corpus has no spans."""
+    files: dict[tuple[str, str], list[str]] = {}
+    for each in report.get("skipped_files", ()):
+        files.setdefault((each["reason"], each["cure"]), []).append(Path(each["file"]).name)
+    found = [
+        f"skipped {len(names):,} file{'s' * (len(names) > 1)} ({reason}): {listed(names)}; {cure}"
+        for (reason, cure), names in files.items()
+    ]
+    if not report["spans"]:
+        if "names" not in report:
+            cure = "check the dump, and the --no- flags"
+        elif report["names"]["listed"]:
+            cure = "check the spelling of the names, or add --ignore-case or --auto-spans"
+        else:
+            cure = "give --names or spans, or add --auto-spans"
+        found.append(f"the corpus has no spans; {cure}")
+    return [f"warning: {line}" for line in found]

@@ -1,52 +1,107 @@
 """Builds a corpus from Python."""
 
+import os
+import re
+import sys
 import tempfile
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
 
 from data_prep.build import build
 from data_prep.common.errors import UserError
 from data_prep.common.lines import kind
 from data_prep.common.paths import PathLike
 from data_prep.corpus import MANIFEST, Corpus
-from data_prep.options import MAX_LENGTH, MIN_LENGTH, STEPS, Options
+from data_prep.options import DOCUMENTS, MAX_LENGTH, MIN_LENGTH, STEPS, Options, TextOptions
 from data_prep.sources.protocol import Source
 from data_prep.sources.text.source import TextSource
 from data_prep.sources.wikipedia.source import WikipediaSource
-from data_prep.stages.report import describe
+from data_prep.stages.report import describe, warnings
+
+_Items = Iterable[PathLike | Mapping[str, Any]]
+_FILE_NAME = re.compile(r"\S+\.(txt|md|html?|pdf|docx|[ct]sv|jsonl?|parquet|gz)", re.IGNORECASE)
 
 
 def build_corpus(
-    text: PathLike,
+    text: PathLike | _Items,
     out: PathLike,
     *,
-    names: PathLike | None = None,
+    names: PathLike | _Items | Mapping[str, str] | None = None,
     tokenizer: PathLike = Options.tokenizer,
     length: int = Options.length,
     validation_share: float = Options.validation_share,
     overwrite: bool = False,
+    ignore_case: bool = TextOptions.ignore_case,
+    auto_spans: bool = False,
+    text_column: str | None = TextOptions.text_column,
+    document: Literal["file", "paragraph"] = TextOptions.document,
+    language: str = TextOptions.language,
 ) -> Path:
-    """Builds a corpus from text or a Wikipedia dump (.xml), like `python -m data_prep`.
+    """Builds a corpus from documents or a Wikipedia dump (.xml), like `python -m data_prep`.
 
-    If `out` already holds a different corpus, this raises an error unless `overwrite` is set.
+    `text` is a path, or a list of texts, records or paths. `names` is a path, a list of names or
+    records, or a mapping from name to type. If `out` already holds a different corpus, this raises
+    an error unless `overwrite` is set.
     """
-    is_dump = kind(Path(text)).startswith(".xml")
-    if names and is_dump:
-        raise UserError(f"{text} is a dump, whose links are its names. Leave names out.")
     if not (MIN_LENGTH <= length <= MAX_LENGTH and 0 <= validation_share < 1):
         raise UserError(
             f"Give a length from {MIN_LENGTH} to {MAX_LENGTH}, and a validation_share below 1."
         )
-    source: Source = (
-        WikipediaSource([str(text)], [], list(STEPS), allow_truncated=False)
-        if is_dump
-        else TextSource([str(text)], str(names) if names else None, "en")
-    )
+    if document not in DOCUMENTS:
+        raise UserError(f"document={document!r} is not known. Use {' or '.join(DOCUMENTS)}.")
     out = Path(out).expanduser()
     with tempfile.TemporaryDirectory() as scratch:
-        target = Path(scratch) if (out / MANIFEST).exists() and not overwrite else out
+        files = _files(text, Path(scratch, "text.jsonl"))
+        if isinstance(names, Mapping):
+            names = [{"name": name, "type": each} for name, each in names.items()]
+        lists = _files(names, Path(scratch, "names.jsonl")) if names is not None else []
+        source: Source
+        if files and all(kind(Path(file)).startswith(".xml") for file in files):
+            if lists:
+                raise UserError(f"{text} is a dump, whose links are its names. Leave names out.")
+            source = WikipediaSource(files, [], list(STEPS), allow_truncated=False)
+        elif files:
+            reading = TextOptions(lists, language, ignore_case, auto_spans, text_column, document)
+            source = TextSource(files, reading, exclude=[out])
+        else:
+            raise UserError("text is empty. Give a path, or a list of texts.")
+
+        target = Path(scratch, "corpus") if (out / MANIFEST).exists() and not overwrite else out
         # One worker, since a script that calls this may lack a __main__ guard.
         options = Options(target, str(tokenizer), length, validation_share, 1, overwrite=True)
-        print(f"{out}: {describe(build(source, options).report)}")
+        report = build(source, options).report
+        print(f"{out}: {describe(report)}")
+        for line in warnings(report):
+            print(line, file=sys.stderr)
         if Corpus(target).fingerprint != Corpus(out).fingerprint:
             raise UserError(f"{out} holds another corpus. Delete it, or name another folder.")
     return out
+
+
+def _files(given: PathLike | _Items, file: Path) -> list[str]:
+    """Returns the paths that were given, or else `file`, to which it saves the items."""
+    if isinstance(given, str | os.PathLike):
+        return [str(given)] if given else []
+    if hasattr(given, "columns") or isinstance(given, Mapping):  # These iterate over their keys.
+        raise UserError(f"{file.stem} is a table. Give one of its columns, or a list of records.")
+    items = list(given)
+    if all(map(_is_path, items)):
+        return list(map(str, items))
+    for number, item in enumerate(items):
+        if not isinstance(item, str | Mapping):
+            raise UserError(f"{file.stem}[{number}] is {item!r:.40}. Give strings or records.")
+    records = (str(item) if isinstance(item, str) else dict(item) for item in items)  # type: ignore[arg-type]
+    try:
+        file.write_bytes(msgspec.json.Encoder().encode_lines(records))
+    except (TypeError, UnicodeError) as error:
+        raise UserError(f"{file.stem} cannot be read ({error}). Give plain strings.") from error
+    return [str(file)]
+
+
+def _is_path(item: object) -> bool:
+    if isinstance(item, str):
+        return bool(_FILE_NAME.fullmatch(item)) or ("." in item and os.path.isfile(item))
+    return isinstance(item, os.PathLike)

@@ -1,71 +1,177 @@
-"""Reads a user's plain text or JSON Lines files as articles."""
+"""Reads a user's files of any kind as articles, and records what was read and what was not."""
 
+import hashlib
 import itertools
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-import msgspec
+from data_prep.articles import Article
+from data_prep.common import lines, paths, tables
+from data_prep.common.errors import UserError, listed
+from data_prep.options import TextOptions
+from data_prep.sources.text import markup, pdf, records
+from data_prep.sources.text.skipping import NotReadError
 
-from data_prep.articles import Article, Span
-from data_prep.common import lines
-from data_prep.common.errors import UserError
-
-# Plain text with no blank line for this many characters is split at the end of a line.
+# A longer paragraph of plain text, or a longer file that is kept whole, is read in several parts.
 ARTICLE_CHARACTERS = 1_000_000
 
-PLAIN = (".txt", ".text", ".md")
-_EXAMPLE = '{"text": "In Paris.", "spans": [{"start": 3, "end": 8, "entity": "Q90"}]}'
+_KINDS = {
+    **dict.fromkeys((".txt", ".text"), "text"),
+    **dict.fromkeys((".md", ".markdown"), "Markdown"),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), "HTML"),
+    **dict.fromkeys(tables.ENDINGS, "CSV"),
+    **dict.fromkeys((".jsonl", ".ndjson"), "JSON Lines"),
+    ".json": "JSON",
+}
+_KINDS |= {ending + packed: _KINDS[ending] for ending in _KINDS for packed in lines.COMPRESSIONS}
+_KINDS |= {".pdf": "PDF", ".docx": "Word", ".parquet": "Parquet"}
+_OTHER_ENDING = "save it as .txt, .md, .html, .pdf, .docx, .csv, .json, .jsonl or .parquet"
+_CURES = {
+    **dict.fromkeys((".doc", ".odt", ".rtf", ".pages"), "save it as .docx"),
+    **dict.fromkeys((".xls", ".xlsx", ".ods", ".numbers"), "save it as .csv"),
+    ".xml": "use `data_prep wikipedia` for a dump, or else save it as .txt",
+}
 
 
-class _SpanRecord(msgspec.Struct):
-    start: int
-    end: int
-    entity: str | int | None = None
-    type: str | int | list[str | int] | None = None
-    types: str | int | list[str | int] | None = None
-
-
-class _DocumentRecord(msgspec.Struct):
-    text: str
-    spans: list[_SpanRecord] | None = None
-
-
-def read_articles(path: Path) -> Iterator[Article]:
-    first = next((line.strip() for _, line in lines.numbered(path) if line.strip()), "")
-    if lines.kind(path) in lines.JSON_LINES or first.startswith('{"'):
-        for place, record in lines.records(path, _DocumentRecord, _EXAMPLE):
-            spans = _spans(record, place)
-            yield Article(record.text if record.text.strip() else "", spans)
-    else:
-        yield from _plain_articles(path)
-
-
-def _plain_articles(path: Path) -> Iterator[Article]:
+def _plain(path: Path) -> Iterator[str]:
     held: list[str] = []
     size = 0
     for line in itertools.chain((line.strip() for _, line in lines.numbered(path)), [""]):
         if held and (not line or size > ARTICLE_CHARACTERS):
-            yield Article("\n".join(held), [])
+            yield "\n".join(held)
             held, size = [], 0
         if line:
             held.append(line)
             size += len(line)
 
 
-def _spans(record: _DocumentRecord, place: str) -> list[Span]:
-    spans: list[Span] = []
-    for given in sorted(record.spans or [], key=lambda span: span.start):
-        where = f"{place}: the span {given.start}-{given.end}"
-        if given.start < 0 or given.end > (length := len(record.text)):
-            advice = "count code points from 0, with the end exclusive"
-            raise UserError(f"{where} lies outside its text of {length} characters; {advice}")
-        written = record.text[given.start : max(given.end, 0)]
-        name = written.strip()
-        if not name:
-            raise UserError(f"{where} holds no text; its end must lie after its last character")
-        start = given.start + written.index(name)
-        if spans and start < spans[-1].end:
-            raise UserError(f"{where} overlaps {spans[-1].start}-{spans[-1].end}; keep one of them")
-        entity = lines.strings(given.entity, name)[0]
-        spans.append(Span(start, start + len(name), entity, lines.strings(given.type, given.types)))
-    return spans
+_PARAGRAPHS: dict[str, Callable[[Path], Iterator[str]]] = {
+    "text": _plain,
+    "Markdown": markup.markdown,
+    "HTML": markup.html,
+    "Word": markup.word,
+    "PDF": pdf.paragraphs,
+}
+_RECORDS: dict[str, Callable[..., records.Records]] = {
+    "CSV": records.table,
+    "JSON": records.json,
+    "JSON Lines": records.json,
+    "Parquet": records.parquet,
+}
+
+
+class Documents:
+    """The files that some patterns match, except those in or under a path in `exclude`."""
+
+    def __init__(
+        self, patterns: Sequence[paths.PathLike], options: TextOptions, exclude: Iterable[Path] = ()
+    ):
+        found, others = paths.search(patterns, _KINDS)
+        excluded = {path.expanduser().resolve() for path in exclude}
+        named = {Path(pattern).expanduser() for pattern in patterns}
+
+        def is_wanted(file: Path) -> bool:
+            place = file.resolve()
+            return file in named or excluded.isdisjoint((place, *place.parents))
+
+        self.files = list(filter(is_wanted, found)) or found
+        self.skipped: Counter[str] = Counter()  # Rows, by reason.
+        self._options = options
+        self._kinds: Counter[str] = Counter()
+        self._columns: Counter[str] = Counter()
+        self._skipped_files: list[dict[str, str]] = []
+        for file in filter(is_wanted, others):
+            self._skip(file, _other_ending(file))
+        if not self.files:
+            self.check()
+
+    def read(self, file: Path) -> Iterator[tuple[Article, str | None]]:
+        """Yields each article, with an id of its document if that has several articles."""
+        has_text = False
+        try:
+            kind = _kind(file)
+            for article, document in self._articles(file, kind):
+                if article.text and not has_text:
+                    has_text = True
+                    self._kinds[kind] += 1
+                yield article, document
+            if not has_text:
+                raise NotReadError("empty", "add text to it, or leave it out")
+        except NotReadError as error:
+            self._skip(file, error)
+
+    def check(self) -> None:
+        """After all files were read, raises if none had text or the column that was asked for."""
+        if not self._kinds:
+            first, *rest = self._skipped_files
+            more = f". Nor do {listed([each['file'] for each in rest], 5)}" if rest else ""
+            fault = f"gives no article with text: {first['reason']}"
+            raise UserError(f"{first['file']} {fault}; {first['cure']}{more}")
+        wanted = self._options.text_column
+        if wanted and not any(records.same_heading(each, wanted) for each in self._columns):
+            cure = "correct --text-column, or leave it out"
+            if self._columns:
+                cure += f" to read {listed(list(self._columns))}"
+            raise UserError(f"{self.files[0]}: no file has a column `{wanted}`; {cure}")
+
+    def report(self) -> dict[str, Any]:
+        return {
+            "files": dict(self._kinds.most_common()),
+            "skipped_files": self._skipped_files,
+            "text_columns": dict(self._columns.most_common()),
+        }
+
+    def _articles(self, file: Path, kind: str) -> Iterator[tuple[Article, str | None]]:
+        if kind in _RECORDS:
+            wanted = self._options.text_column
+            rows = _RECORDS[kind](file, wanted, self.skipped)
+            return ((each, None) for each in records.articles(file, rows, wanted, self._columns))
+        if self._options.document == "file":
+            return _joined(_PARAGRAPHS[kind](file))
+        return ((Article(paragraph, []), None) for paragraph in _PARAGRAPHS[kind](file))
+
+    def _skip(self, file: Path, error: NotReadError) -> None:
+        entry = {"file": paths.shown(file), "reason": error.reason, "cure": error.cure}
+        self._skipped_files.append(entry)
+
+
+def _kind(file: Path) -> str:
+    if file.name.startswith("~$"):
+        raise NotReadError("a temporary file of Office", "close the document that it belongs to")
+    if lines.kind(file) and not file.name.lower().endswith(tuple(_KINDS)):
+        raise _other_ending(file)
+    kind = _KINDS.get(lines.kind(file), "text")
+    if kind == "text" and lines.start(file).lstrip().startswith('{"'):
+        return "JSON Lines"
+    return kind
+
+
+def _other_ending(file: Path) -> NotReadError:
+    if not file.exists():
+        return NotReadError("a broken link", "restore the file that it points to")
+    return NotReadError(
+        "a kind of file that is not read", _CURES.get(lines.kind(file), _OTHER_ENDING)
+    )
+
+
+def _joined(paragraphs: Iterator[str]) -> Iterator[tuple[Article, str | None]]:
+    """Joins a file's paragraphs. The parts of a very long file share an id, and so their split."""
+    held: list[str] = []
+    size, document, partly_read = 0, None, None
+    try:
+        for paragraph in paragraphs:
+            if size > ARTICLE_CHARACTERS:
+                text = "\n".join(held)
+                document = document or hashlib.sha256(text.encode()).hexdigest()
+                yield Article(text, []), document
+                held, size = [], 0
+            held.append(paragraph)
+            size += len(paragraph)
+    except NotReadError as error:
+        partly_read = error
+    if held:
+        yield Article("\n".join(held), []), document
+    if partly_read:
+        raise partly_read

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -19,6 +19,7 @@ ENDINGS = (".txt", *tables.ENDINGS, *lines.JSON_LINES)
 _NAME_HEADINGS = (
     "names?|entity name",
     "pref(erred)? ?(name|label|term)",
+    "(full|display|canonical|official|common) ?name",
     "term",
     "title",
     "text|pattern",
@@ -30,7 +31,11 @@ _COLUMNS = {
     "entity": "entity|id|qid|entity id",
 }
 _REMARKS = re.compile("|description|definition|notes?|comments?|source|url|lang(uage)?|count")
+# Beside a `title`, a column with one of these words more likely holds the names.
+_PERSON = re.compile("name|person|people|employee|member|staff|contact")
+_NUMBERS = re.compile(r"id$|\b(no|nr|number|code|isbn|doi|index|rank|year|date|start|end)\b")
 _ID = re.compile(r"[A-Za-z]*[:_-]?[0-9][0-9.-]*|\w+://\S+|[0-9a-f-]{32,}")
+_MARKS = r"[|;\n]"  # Between the aliases, or the types, in one cell.
 _EXAMPLE = '{"entity": "Q90", "names": ["Paris"], "types": ["city"]}'
 _RENAME_COLUMN = "give the column of names the heading `name`"
 
@@ -59,11 +64,12 @@ class _NameRecord(msgspec.Struct):
     aliases: _Values = None
     type: _Values = None
     types: _Values = None
+    label: Any = None
 
 
-def read(pattern: str, language: str = "en") -> dict[str, EntityRecord]:
-    """Maps each name to its entity. The first entry wins, and a name wins over an alias."""
-    files = paths.expand(pattern, ENDINGS)
+def read(patterns: paths.PathLike | list[Path], language: str = "en") -> dict[str, EntityRecord]:
+    """Maps each name to its entity. The first entry wins, and the names come before the aliases."""
+    files = paths.expand(patterns, ENDINGS)
     names: dict[str, EntityRecord] = {}
     aliases: dict[str, EntityRecord] = {}
     for entry in (entry for file in files for entry in entries(file)):
@@ -72,9 +78,9 @@ def read(pattern: str, language: str = "en") -> dict[str, EntityRecord]:
             names.setdefault(name, record)
         for alias in entry.aliases:
             aliases.setdefault(alias, record)
-    records = aliases | names
+    records = names | aliases | names
     if not any(is_matchable(name, language) for name in records):
-        raise UserError(f"{pattern} holds no name that can be matched; write one name per line")
+        raise UserError(f"{files[0]} holds no name that can be matched; write one name per line")
     return records
 
 
@@ -85,16 +91,21 @@ def entries(path: Path) -> Iterator[Entry]:
     first = next((line.strip() for line in text if line.strip()), "")
     if first.startswith('{"'):
         return _json_entries(path)
-    header = tables.find_header(path, text, _known)
-    if lines.kind(path) in tables.ENDINGS or "\t" in first or (header and _known(header) > 1):
+    header = tables.find_header(path, text, functools.partial(_known, text))
+    if lines.kind(path) in tables.ENDINGS or "\t" in first or (header and _known(text, header) > 1):
         return _table_entries(path, text, header)
     return (Entry("", (line.strip(),)) for line in text if line.strip())
 
 
 def _json_entries(path: Path) -> Iterator[Entry]:
-    for place, fields in lines.records(path, dict, _EXAMPLE):
+    for place, fields in lines.objects(path, "name", _EXAMPLE):
+        fields = {_key(key): value for key, value in fields.items()}
+        if "name" not in fields and "names" not in fields:
+            fields["name"] = fields.get("pattern", fields.get("term"))  # As spaCy's lists have it.
+        if "type" not in fields and isinstance(fields.get("category"), str):
+            fields["type"] = fields["category"]
         try:
-            record = msgspec.convert({_key(key): fields[key] for key in fields}, _NameRecord)
+            record = msgspec.convert(fields, _NameRecord)
         except msgspec.ValidationError as error:
             raise UserError(f"{place}: {error}; write {_EXAMPLE}") from error
         names = lines.strings(record.name, record.names)
@@ -102,15 +113,21 @@ def _json_entries(path: Path) -> Iterator[Entry]:
             raise UserError(f'{place}: no "name" or "names"; write {_EXAMPLE}')
         if names:
             entity = "".join(lines.strings(record.entity, record.id)[:1])
-            types = lines.strings(record.type, record.types)
-            yield Entry(entity, names, lines.strings(record.aliases), types)
+            label = record.label if isinstance(record.label, str | int | list) else None
+            types = _several(record.type, record.types) or _several(label)
+            yield Entry(entity, names, _several(record.aliases), types)
+
+
+def _several(*fields: _Values) -> tuple[str, ...]:
+    """A string may hold several values, as a table's cell may. The items of a list stay whole."""
+    return lines.strings(*(re.split(_MARKS, f) if isinstance(f, str) else f for f in fields))  # type: ignore[arg-type]
 
 
 @functools.lru_cache(maxsize=256)
 def _key(written: str) -> str:
     """Normalizes a JSON key, which may be spelled as freely as a table heading."""
     key = unicodedata.normalize("NFKC", written).strip().lower()
-    return "aliases" if _column(key) == "aliases" else key
+    return "aliases" if _column(_words(key)) == "aliases" else key
 
 
 def _table_entries(path: Path, text: list[str], header: tables.Header | None) -> Iterator[Entry]:
@@ -126,7 +143,7 @@ def _table_entries(path: Path, text: list[str], header: tables.Header | None) ->
         _refuse_ids(path, lines.strings(*(cell for row in rows for cell in row["entity"])))
     lists = [cell for row in rows for cell in row["aliases"] + row["type"]]
     # Commas separate values only if no cell uses another separator: `Paris, Texas` is one name.
-    marks = r"[|;\n]" if any(re.search(r"[|;\n]", cell) for cell in lists) else r",(?!\d)"
+    marks = _MARKS if any(re.search(_MARKS, cell) for cell in lists) else r",(?!\d)"
     for row in rows:
         entity = lines.strings(*row["entity"])[:1]
         names = lines.strings(*row["name"]) if "name" in columns else entity
@@ -143,8 +160,16 @@ def _columns(path: Path, headings: list[str]) -> list[str]:
     columns = list(map(_column, headings))
     name = next((h for form in _NAME_HEADINGS for h in headings if re.fullmatch(form, h)), None)
     label = "" if "type" in columns else "type"
+    unknown = [h for h in headings if not _column(h) and not _REMARKS.fullmatch(h)]
+    if name in ("title", "text"):
+        before = headings[: headings.index(name)]
+        rivals = [
+            h for h in unknown if _PERSON.search(h) or (h in before and not _NUMBERS.search(h))
+        ]
+        if rivals:
+            fault = f"the names may be under `{name}` or `{rivals[0]}`"
+            raise UserError(f"{path}: {fault}; {_RENAME_COLUMN}")
     if name is None and "label" in headings and not (label and "entity" in headings):
-        unknown = [h for h in headings if not _column(h) and not _REMARKS.fullmatch(h)]
         if label and unknown:
             fault = f"the names may be under `label` or `{unknown[0]}`"
             raise UserError(f"{path}: {fault}; {_RENAME_COLUMN}")
@@ -185,14 +210,26 @@ def _has_columns(line: str) -> bool:
     return bool(re.search(f"[{tables.DELIMITERS}]", re.sub(r'"[^"]*"', "", line)))
 
 
-def _known(header: tables.Header) -> int:
+def _known(text: list[str], header: tables.Header) -> int:
     """Counts a line's known columns. Returns 0 if it is not the header of a list of names."""
     headings = list(map(_words, header.headings))
     columns = list(filter(None, map(_column, headings)))
-    is_first = header.line == 1
-    is_a_name = len(headings) == 1 and not is_first and headings != ["name"]
+    above = [line for line in text[: header.line - 1] if any(map(str.isalnum, line))]
+    is_first = not above
+    is_a_name = (
+        len(list(filter(None, headings))) == 1 and above and not _is_below_title(text, header)
+    )
     has_names = bool({"name", "entity"} & set(columns)) and not is_a_name
     return len(columns) if has_names or (len(columns) > 1 and is_first) else 0
+
+
+def _is_below_title(text: list[str], header: tables.Header) -> bool:
+    """Tells a lone heading `name` below a title from `Name` in the middle of a list of names."""
+    is_filled = [any(map(str.isalnum, line)) for line in [*text[: header.line + 1], ""]]
+    is_set_apart = not is_filled[header.line - 2] and is_filled[header.line]
+    heading = "".join(header.headings)
+    is_second = sum(is_filled[: header.line]) == 2
+    return heading.lower() == "name" and (is_set_apart or (is_second and heading != "Name"))
 
 
 def _words(heading: str) -> str:

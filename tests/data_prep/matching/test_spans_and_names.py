@@ -106,8 +106,13 @@ TABLE = "name,type,aliases\nAspirin,drug,ASA|Ecotrin\nGout,,\n"
             "a.jsonl",
             [{"Name": "Aspirin", "TYPE": "drug", "Synonyms": ["ASA", "Ecotrin"]}, {"name": "Gout"}],
         ),
+        (
+            "a.jsonl",
+            [{"name": "Aspirin", "label": "drug", "aliases": "ASA|Ecotrin"}, {"pattern": "Gout"}],
+        ),
+        ("a.json", '[{"name": "Aspirin", "type": "drug", "aka": "ASA; Ecotrin"},\n "Gout"]'),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_every_form_of_a_list_reads_the_same(write, file, content):
     assert names.read(write(file, content)) == EXPECTED
@@ -120,6 +125,8 @@ def test_every_form_of_a_list_reads_the_same(write, file, content):
         ("entity,label\nAspirin,DRUG", "Aspirin"),
         ("text,label\nAspirin,DRUG", "Aspirin"),
         ("title,name,type\nPainkiller,Aspirin,DRUG", "Aspirin"),
+        ("Full name,Title,Type\nAspirin,Painkiller,DRUG", "Aspirin"),
+        ("pmid,title,author,type\n1,Aspirin,Moe,DRUG", "Aspirin"),
         ("name,label,type\nAspirin,Painkiller,DRUG", "Aspirin"),
         ("id,preferred_label,type,synonyms\nD1,Aspirin,DRUG,", "D1"),
         ("entity,label,type\nD1,Aspirin,DRUG", "D1"),
@@ -141,6 +148,20 @@ def test_a_name_a_line_keeps_its_commas(write):
     assert set(names.read(write("a.txt", "Paris, Texas\n\n Oslo \n"))) == {"Paris, Texas", "Oslo"}
 
 
+@pytest.mark.parametrize("file", ["a.csv", "a.tsv", "a.txt"])
+@pytest.mark.parametrize(
+    "listed", ["Oslo Madrid Name Paris", "Oslo Name Paris", "Oslo Madrid name Title Paris"]
+)
+@pytest.mark.parametrize("between", ["\n", "\n\n"])
+def test_a_name_that_looks_like_a_heading_hides_no_other(write, file, listed, between):
+    assert list(names.read(write(file, listed.replace(" ", between)))) == listed.split()
+
+
+@pytest.mark.parametrize("top", ["Name", "\nName", "My list\nname", "My list\n2020\n\nName"])
+def test_a_lone_heading_is_no_name(write, top):
+    assert list(names.read(write("a.csv", f"{top}\nOslo\nParis"))) == ["Oslo", "Paris"]
+
+
 def test_a_name_beats_an_alias(write):
     assert names.read(write("a.csv", "name,aliases\nRome,Oslo\nOslo,\n"))["Oslo"].entity == "Oslo"
 
@@ -158,6 +179,8 @@ def test_a_name_beats_an_alias(write):
         ("a.csv", "entity,drug\nQ18216,Aspirin\n", "ids, such as Q18216"),
         ("a.csv", "entity,label\nQ90,Paris\n", "ids, such as Q90"),
         ("a.csv", "id,drug,label\nD1,Aspirin,DRUG\n", "`label` or `drug`"),
+        ("a.csv", "Author,Title\nOrla Venmark,Engineer\n", "`title` or `author`"),
+        ("a.csv", "Title,Last name\nEngineer,Venmark\n", "`title` or `last name`"),
         ("a.txt", "\n", "no name"),
         ("a.txt", "Malmö".encode("latin-1"), "UTF-8"),
         ("a.jsonl", [{"name": {"en": "Oslo"}}], "line 1: Expected"),
