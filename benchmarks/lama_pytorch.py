@@ -30,7 +30,7 @@ class PyTorchProbe:
 
     @torch.inference_mode()
     def ranks(self, facts):
-        """For each fact, the rank of each piece of its answer; 0 for one that does not compete."""
+        """For each fact, the rank of each token of its answer; 0 for one that does not compete."""
         tokenizer, examples, ranks = self.tokenizer, [], {}
         for fact in facts:
             answer = self._answer(fact.object)

@@ -12,7 +12,7 @@ from data_prep.common.errors import UserError
 from data_prep.common.paths import PathLike
 from kgplm_jax import main, presets
 from kgplm_jax.api import recipe
-from kgplm_jax.probing.facts import Typed, write_facts
+from kgplm_jax.probing.facts import Clozes, Typed, write_facts
 from kgplm_jax.reporting import charts
 from kgplm_jax.workdir.folder import Results, Workdir
 
@@ -29,7 +29,7 @@ def teach(
     workdir: PathLike,
     *,
     model: PathLike = recipe.MODEL,
-    facts: PathLike | Typed | None = None,
+    facts: PathLike | Typed | Clozes | None = None,
     preset: str = "kgplm_pipeline",
     settings: Mapping[str, Any] | None = None,
 ) -> Path | epath.Path:

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float
 from rich.text import Text
 
+from data_prep.common.errors import UserError
 from kgplm_jax.fact_check.sentences import Sentence, Word
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import batching, fill_mask
@@ -65,6 +66,8 @@ def word_logits(model: KgPLM, sentences: Sequence[Sentence]) -> list[Float[np.nd
     """Returns each word's highest token logit (Eq. 5): a fake name may keep some true tokens."""
     texts = (sentence.tokens for sentence in sentences)
     logits = dict(batching.over_texts(_discriminate, batching.in_float32(model), texts, "Checking"))
+    if not all(np.isfinite(each).all() for each in logits.values()):
+        raise UserError("The model's scores are not numbers (NaN). Give a model that trained well.")
     return [
         np.array([logits[sentence.tokens][word.tokens].max() for word in sentence.words])
         for sentence in sentences

@@ -1,9 +1,8 @@
 """Reads what is to be checked: sentences, or facts. Does not import JAX."""
 
 import csv
-from pathlib import Path
 
-from data_prep.common import tables
+from data_prep.common import paths, tables
 from data_prep.common.errors import UserError
 from kgplm_jax.probing import facts, user_files
 from kgplm_jax.probing.user_files import Row, UserFile
@@ -11,7 +10,7 @@ from kgplm_jax.probing.user_files import Row, UserFile
 _EXAMPLE = '{"text": "Dante was born in Florence."}'
 _COLUMNS = ("text", "sentence", "claim", "statement", "texts", "sentences", "claims", "statements")
 
-Texts = dict[str, dict[str, str]]  # {file: {place: sentence}}
+Texts = dict[str, dict[str, str]]  # {file: {place: sentence}}, with "" for a row that has no text
 
 
 def read(path: str) -> tuple[facts.Facts | None, Texts]:
@@ -20,7 +19,7 @@ def read(path: str) -> tuple[facts.Facts | None, Texts]:
     files = [file for file in files if not (file.in_folder and facts.is_word_list(file.path))]
     others = [file for file in files if not facts.holds_facts(file)]
     found = {file.path: _sentences(file) for file in others}
-    with_sentences: list[Path] = [file for file, texts in found.items() if texts]
+    with_sentences = [file for file, texts in found.items() if any(texts.values())]
     if len(others) < len(files):
         if with_sentences:
             raise UserError(
@@ -28,40 +27,41 @@ def read(path: str) -> tuple[facts.Facts | None, Texts]:
                 "Check them in two runs."
             )
         return facts.facts_in(path, files, unread), {}
-    user_files.warn_left_out(unread + [file for file in found if not found[file]], "sentences")
+    facts.warn_unread(unread)
+    user_files.warn_left_out([f for f in found if f not in with_sentences], "with no sentences")
     if not with_sentences:
         raise UserError(f"{path} holds no sentences. Write one per line.")
-    return None, {user_files.valid_text(str(file)): found[file] for file in with_sentences}
+    return None, {paths.shown(file): found[file] for file in with_sentences}
 
 
 def _sentences(file: UserFile) -> dict[str, str]:
     if file.is_json or file.header(_COLUMNS):
         if file.in_folder and not file.first_row(_COLUMNS, _EXAMPLE).keys() & _COLUMNS:
             return {}
-        texts = {place: _text(row, place) for place, row in file.rows(_COLUMNS, _EXAMPLE)}
-    else:
-        lines = _only_column(file) if file.kind in tables.ENDINGS else file.text
-        texts = {f"{file.path}, line {number}": line for number, line in enumerate(lines, 1)}
-    return {place: facts.tidy(text) for place, text in texts.items() if text.strip()}
+        return {place: _text(row, place) for place, row in file.rows(_COLUMNS, _EXAMPLE)}
+    lines = _only_column(file) if file.kind in tables.ENDINGS else file.text()
+    numbered = enumerate(map(facts.tidy, lines), 1)
+    return {f"{file.path}, line {number}": line for number, line in numbered if line}
 
 
 def _text(row: Row, place: str) -> str:
     text = next((row[name] for name in _COLUMNS if name in row), None)
     if not isinstance(text, str):
         raise UserError(f"{place}: there is no text. Write one object a line: {_EXAMPLE}")
-    return text
+    return facts.tidy(text)
 
 
 def _only_column(file: UserFile) -> list[str]:
     """Returns the lines of a table that has no header, if it has only one column."""
+    text = list(file.text())
     for delimiter in tables.DELIMITERS:
-        rows = [next(csv.reader([line], delimiter=delimiter), []) for line in file.text]
+        rows = [next(csv.reader([line], delimiter=delimiter), []) for line in text]
         if all(len(cells) > 1 for cells in rows if "".join(cells).strip()) and any(rows):
             if file.in_folder:
                 return []
             raise UserError(
                 f"{file.path} has several columns. Name the one to check `text` in the first line."
             )
-    cells = [next(csv.reader([line]), []) for line in file.text]
-    pairs = zip(file.text, cells, strict=True)
+    cells = [next(csv.reader([line]), []) for line in text]
+    pairs = zip(text, cells, strict=True)
     return [own[0] if len(own) == 1 and line.endswith('"') else line for line, own in pairs]

@@ -25,8 +25,11 @@ class FactCheckJob(Job):
 
     def __init__(self, config: FactCheckSettings) -> None:
         path = inputs.required(config, "data.path", "SENTENCES_OR_FACTS")
-        facts, texts = files.read(path)
-        self.facts = facts
+        facts, rows = files.read(path)
+        texts = {
+            file: {at: text for at, text in each.items() if text} for file, each in rows.items()
+        }
+        self.facts, self.empty_rows = facts, {f: len(rows[f]) - len(texts[f]) for f in rows}
         self.config, self.source = config, inputs.model(config)
         sentences.require_discriminator(self.source)
         self.files = {file: sentences.parse_all(self.source, each) for file, each in texts.items()}
@@ -44,17 +47,20 @@ class FactCheckJob(Job):
         from kgplm_jax.fact_check.checking import check
 
         results: Results = {}
-        lines, shown = [], list[Any]()
+        lines, shown, skipped = [], list[Any](), {}
         names = paths.named(list(map(Path, self.files)))
         for name, (file, parsed) in zip(names, self.files.items(), strict=True):
             checked = check(model, self.source, parsed, self.config.threshold)
             marked = sum(bool(each.suspects) for each in checked)
             results[name] = {"sentences": len(checked), "marked": marked}
+            if empty := self.empty_rows[file]:
+                skipped[name] = {"no_text": empty}
             lines += [{"set": name, **dataclasses.asdict(each)} for each in checked]
             rest = f" The first {MOST_SHOWN} are shown." if len(checked) > MOST_SHOWN else ""
             total = f"{file}: {marked} of {len(checked)} sentences are marked.{rest}"
             shown += [*checked[:MOST_SHOWN], literal(total), ""]
-        return Outcome(results, {"checked.jsonl": lines}, shown=shown)
+        shown += map(literal, describe_skips(skipped))
+        return Outcome(results, {"checked.jsonl": lines}, skipped or None, shown)
 
     def _measure(self, model: Any, facts: Facts) -> Outcome:
         from kgplm_jax.fact_check.statements import judge

@@ -40,11 +40,9 @@ class Fact(NamedTuple):
 
     def around_answer(self) -> tuple[str, str]:
         """Returns the statement's text before the object and after it."""
-        if self.sentence:
-            before, after = self.sentence.split(MASK)
-            return before, after
-        before, after = self.template.split("[Y]")
-        return before.replace("[X]", self.subject), after.replace("[X]", self.subject)
+        before, after = self.sentence.split(MASK) if self.sentence else self.template.split("[Y]")
+        subject = self.subject or "[X]"
+        return before.replace("[X]", subject), after.replace("[X]", subject)
 
     def spaced_object(self) -> str:
         """Returns the object with the space that precedes it in the statement, if there is one."""
@@ -70,11 +68,14 @@ class Facts:
         return hashlib.sha256(msgspec.json.encode(sets)).hexdigest()
 
     def add(self, name: str, new: list[Fact], file: Path | None = None) -> None:
-        """Adds facts to a set. A fact that the set already has counts once."""
+        """Adds facts to a set. Those that repeat a fact or a question are counted as skipped."""
         members = self.sets.get(name, []) + new
         distinct = list(dict.fromkeys(members))
         self.sets[name] = _merged(distinct)
-        self.skipped[name] += Counter(duplicate=len(members) - len(distinct))
+        self.skipped[name] += Counter(
+            duplicate=len(members) - len(distinct),
+            same_question=len(distinct) - len(self.sets[name]),
+        )
         if file:
             self.files.setdefault(name, []).append(file)
 
@@ -89,7 +90,7 @@ class Facts:
 
 
 def _merged(facts: list[Fact]) -> list[Fact]:
-    """Joins the facts of a relation that ask the same question. LAMA keeps them apart."""
+    """Makes one fact, with all the answers, of those that ask the same. LAMA keeps them apart."""
     groups = defaultdict(list)
     for fact in facts:
         groups[fact if fact.lama_protocol else (fact.relation, fact.question)].append(fact)
@@ -136,11 +137,14 @@ def split_at_gaps(text: str) -> list[str]:
     return next((gap.split(text) for gap in _GAPS if gap.search(text)), [text])
 
 
-def checked_sentence(text: str, place: str) -> str:
+def checked_sentence(text: str, subject: str, place: str) -> str:
+    """Returns a cloze sentence whose gap is written `[MASK]`."""
     parts = split_at_gaps(tidy(text))
     if len(parts) != 2:
         raise UserError(
             f"{place}: the sentence {text[:80]!r} has {len(parts) - 1} masks. "
             f"Write {MASK} exactly once, for the whole answer."
         )
+    if not subject and "[X]" in text and "[Y]" in text:
+        raise UserError(f"{place}: {text[:80]!r} is a template. Give the subject for its [X].")
     return MASK.join(parts)

@@ -23,10 +23,11 @@ FORMS = (
 _NAMES = {
     "sentence": "masked_sentences masked_sentence cloze sentence question prompt text",
     "subject": "sub_label subject_label subject subj sub head",
-    "relation": "relation_label relation predicate predicate_id property pred rel",
+    "relation": "relation_label predicate_label property_label relation predicate predicate_id "
+    "property pred rel",
     "template": "template",
     "object": "obj_label object_label object objects obj answer answers tail target",
-    "aliases": "obj_aliases object_aliases answer_aliases aliases alias",
+    "aliases": "obj_aliases object_aliases answer_aliases aliases alias synonyms",
 }
 _FIELDS = {field: names.split() for field, names in _NAMES.items()}
 _COLUMNS = [name for names in _FIELDS.values() for name in names]
@@ -52,8 +53,8 @@ def is_fact(row: Row) -> bool:
 
 def lacks_wording(row: Row) -> bool:
     """Returns True for a row like T-REx's, whose relation is only an identifier."""
-    has_words = _has(row, "template") or row.keys() & {"relation", "relation_label", "predicate"}
-    return not (has_words or is_cloze(row) or "masked_sentences" in row)
+    worded = {*_FIELDS["relation"], "template", "masked_sentences"} - {"predicate_id", "pred"}
+    return not (row.keys() & worded or is_cloze(row))
 
 
 def read(file: UserFile) -> list[Fact]:
@@ -66,10 +67,10 @@ def facts_of(row: Row, place: str, in_table: bool = False) -> list[Fact]:
     if not is_fact(row):
         raise UserError(f"{place}: this is not a fact. {FORMS}")
 
-    def values(field: str, split: bool = False) -> list[str]:
+    def values(field: str, separator: str = "") -> list[str]:
         value = listed_in(_get(row, field)) if in_table else _get(row, field)
-        if split and isinstance(value, str):
-            value = value.split("|")
+        if separator and isinstance(value, str):
+            value = re.split(separator, value)
         each = [one for one in (value if isinstance(value, list) else [value]) if one is not None]
         if not all(type(one) in (str, int, float) for one in each):
             raise UserError(f"{place}: the {field} must be text, a number or a list of them.")
@@ -80,9 +81,9 @@ def facts_of(row: Row, place: str, in_table: bool = False) -> list[Fact]:
             raise UserError(f"{place}: the {field} is a list. Write a row for each {field}.")
         return "".join(found)
 
-    if not (objects := values("object", in_table)):
+    if not (objects := values("object", r"\|" if in_table else "")):
         raise UserError(f"{place}: the answer is empty. Fill it in, or remove the row.")
-    answers = [checked_label(each, place) for each in objects + values("aliases", True)]
+    answers = [checked_label(each, place) for each in objects + values("aliases", r"[|;\n]")]
     answer, *others = dict.fromkeys(answers)
     relation, subject, sentences = single("relation"), single("subject"), values("sentence")
     fact = Fact(relation, "", subject, answer, tuple(others), lama_protocol=False)
@@ -90,7 +91,7 @@ def facts_of(row: Row, place: str, in_table: bool = False) -> list[Fact]:
     if is_cloze(row) or not is_triple(row) or (sentences and "masked_sentences" in row):
         if not (sentences and all(len(split_at_gaps(each)) > 1 for each in sentences)):
             sentences = [" ".join(sentences)]
-        return [fact._replace(sentence=checked_sentence(each, place)) for each in sentences]
+        return [fact._replace(sentence=checked_sentence(s, subject, place)) for s in sentences]
     template = _template(single("template") or relation, place)
     subject = checked_label(subject, place)
     return [fact._replace(relation=relation or template, template=template, subject=subject)]

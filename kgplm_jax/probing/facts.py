@@ -16,7 +16,7 @@ from pathlib import Path
 
 import msgspec
 
-from data_prep.common import lines, tables
+from data_prep.common import lines, paths, tables
 from data_prep.common.errors import UserError
 from data_prep.common.paths import PathLike
 from kgplm_jax.probing import fact_rows, lama_layout, user_files
@@ -49,28 +49,40 @@ def read_facts(path: PathLike) -> Facts:
 
 
 def facts_in(path: str, files: list[UserFile], unread: list[Path]) -> Facts:
-    """Reads `files`. Those with no facts are named in a warning, together with `unread`."""
-    files = [file for file in files if file.path.name.lower() != lama_layout.RELATIONS]
+    """Reads `files`. Warnings name those that have no facts, and the `unread` ones."""
+    warn_unread(unread)
+    files = [file for file in files if not _is_listing(file)]
     relations = [file for file in files if _is_relation(file)]
     folders = lama_layout.set_names(set(map(lama_layout.folder_of, relations)))
-    facts, left_out = Facts(path), [each for each in unread if not is_word_list(each)]
+    facts, left_out = Facts(path), []
     for file in files:
         folder = lama_layout.folder_of(file)
         if relations and lama_layout.is_left_out_by_paper(file):
-            facts.skipped[folder.name]["no_template"] += sum(bool(x.strip()) for x in file.text)
+            facts.skipped[folder.name]["no_template"] += sum(1 for x in file.text() if x.strip())
         elif file in relations:
             facts.add(folders[folder], lama_layout.read(file), file.path)
         elif fact_rows.is_fact(fact_rows.first_row(file)):
             name = _set_name(file, files, {*folders.values(), *facts.sets})
             facts.add(name, fact_rows.read(file), file.path)
-        elif file.in_folder or not any(map(str.strip, file.text)):
+        elif file.in_folder or not any(map(str.strip, file.text())):
             left_out.append(file.path)
         else:
             raise UserError(f"{file.path} holds no facts. {fact_rows.FORMS}")
-    user_files.warn_left_out(left_out, "facts")
+    user_files.warn_left_out(left_out, "with no facts")
     if not facts.sets:
         raise UserError(f"{path} holds no facts. {fact_rows.FORMS}")
     return facts
+
+
+def warn_unread(files: list[Path]) -> None:
+    user_files.warn_left_out([f for f in files if not is_word_list(f)], "with other endings")
+
+
+def _is_listing(file: UserFile) -> bool:
+    """Returns True for LAMA's list of templates, and False for facts that have its name."""
+    if file.path.name.lower() != lama_layout.RELATIONS:
+        return False
+    return file.in_folder or not fact_rows.is_fact(fact_rows.first_row(file))
 
 
 def _is_relation(file: UserFile) -> bool:
@@ -88,9 +100,9 @@ def _set_name(file: UserFile, files: list[UserFile], taken: set[str]) -> str:
     """Returns the file's stem. Files with the same stem get longer names: `taught/facts`."""
     namesakes = [each.path.absolute() for each in files if each.stem == file.stem]
     above = os.path.commonpath([each.parent for each in namesakes])
-    folder = Path(user_files.valid_text(str(file.path.absolute().parent.relative_to(above))))
-    names = (folder / file.stem).as_posix(), user_files.valid_text(str(file.path))
-    return names[names[0] in taken]
+    folder = file.path.absolute().parent.relative_to(above)
+    name = paths.shown((folder / file.stem).as_posix())
+    return paths.shown((folder / file.path.name).as_posix()) if name in taken else name
 
 
 def is_word_list(file: Path) -> bool:
@@ -100,7 +112,7 @@ def is_word_list(file: Path) -> bool:
 
 def holds_facts(file: UserFile) -> bool:
     """Returns True if the file holds facts, and False if it may hold plain sentences."""
-    if file.path.name.lower() == lama_layout.RELATIONS or lama_layout.is_left_out_by_paper(file):
+    if file.path.name.lower() == lama_layout.RELATIONS:
         return True
     row = fact_rows.first_row(file)
     is_triple = fact_rows.is_triple(row) and "text" not in row
@@ -139,7 +151,12 @@ def typed_facts(typed: Typed) -> Facts:
     return Facts("the dictionary", {OWN_SET: list(dict.fromkeys(members))})
 
 
-def write_facts(typed: Typed, folder: Path) -> Path:
-    """Saves `{template: {subject: object}}` in LAMA's layout, and returns the set's folder."""
-    lama_layout.write(typed_facts(typed).distinct(), folder / OWN_SET)
-    return folder / OWN_SET
+def write_facts(given: Typed | Clozes, folder: Path) -> Path:
+    """Saves facts from Python in `folder`, and returns the path that `read_facts` takes."""
+    if isinstance(given, Mapping):
+        lama_layout.write(typed_facts(given).distinct(), folder / OWN_SET)
+        return folder / OWN_SET
+    rows = [{"sentence": f.sentence, "answers": f.answers} for f in cloze_facts(given).distinct()]
+    file = folder / f"{OWN_SET}.jsonl"
+    file.write_bytes(msgspec.json.Encoder().encode_lines(rows))
+    return file

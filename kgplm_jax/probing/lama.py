@@ -30,12 +30,13 @@ from kgplm_jax.probing.settings import RankingConfig
 from kgplm_jax.workdir.folder import Results
 
 TOP = 10
+_PREDICTION_KEYS = "prediction", "right", "pieces", "rank", "top"  # as predictions.jsonl has them
 
 
 class Prediction(NamedTuple):
     prediction: str
     right: bool
-    pieces: int  # the number of tokens in the answer
+    length: int  # the number of tokens in the answer
     rank: int | None  # the rank of a single-token answer, if it is a candidate
     top: list[tuple[str, float]]  # for a single-token answer: the best (token, probability) pairs
 
@@ -144,7 +145,7 @@ class LamaProbe:
                 "question": "___".join(fact.around_answer()),
                 "answer": fact.object,
                 **({"other_answers": fact.others} if fact.others else {}),
-                **answers[fact]._asdict(),
+                **dict(zip(_PREDICTION_KEYS, answers[fact], strict=True)),
             }
             for fact, names in sets_of.items()
         ]
@@ -187,9 +188,9 @@ def _best(options: list[Prediction]) -> Prediction:
     """Returns the prediction for a fact's first answer, with the best outcome of any answer."""
     first = options[0]
     if right := next((each for each in options if each.right), None):
-        rank = 1 if first.pieces == 1 else None
+        rank = 1 if first.length == 1 else None
         return first._replace(prediction=right.prediction, right=True, rank=rank)
-    ranks = [each.rank for each in options if each.rank and first.pieces == 1]
+    ranks = [each.rank for each in options if each.rank and first.length == 1]
     return first._replace(rank=min(ranks, default=None))
 
 
@@ -199,7 +200,7 @@ def score(facts: Iterable[Fact], answers: Mapping[Fact, Prediction]) -> dict[str
     parts = by_relation(facts).values() if facts[0].lama_protocol else [facts]
     groups = [[answers[fact] for fact in members] for members in parts]
     measures = {"p_at_1": lambda answer: answer.right}
-    if all(answer.pieces == 1 for group in groups for answer in group):
+    if all(answer.length == 1 for group in groups for answer in group):
         measures["p_at_10"] = lambda answer: answer.rank is not None and answer.rank <= 10
         measures["mrr"] = lambda answer: 1 / answer.rank if answer.rank else 0
     scores = {

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import msgspec
 
+from data_prep.common import paths
 from data_prep.common.errors import UserError
 from data_prep.common.lines import records
 from kgplm_jax.probing.fact import Fact, by_relation, checked_label, checked_template
-from kgplm_jax.probing.user_files import UserFile, valid_text
+from kgplm_jax.probing.user_files import UserFile
 
 RELATIONS = "relations.jsonl"
 _FACT_EXAMPLE = '{"sub_label": "Dante", "obj_label": "Florence"}'
@@ -82,7 +83,7 @@ def set_names(folders: set[Path]) -> dict[Path, str]:
         if len(namesakes := [other for other in folders if plain[other] == name]) > 1:
             above = folder.relative_to(os.path.commonpath(namesakes)).parent
             names[folder] = (above / (name if above.name else folder.name)).as_posix()
-    return {folder: valid_text(name) for folder, name in names.items()}
+    return {folder: paths.shown(name) for folder, name in names.items()}
 
 
 def relation_of(file: UserFile) -> tuple[str, str] | None:

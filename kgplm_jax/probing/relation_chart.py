@@ -36,12 +36,20 @@ def draw(runs: Mapping[str, list[RelationScores]]) -> Chart:
             }
             bars = axes.barh(list(scores), list(scores.values()), thickness, color=f"C{number}")
             axes.bar_label(bars, fmt="%.1f", padding=2, fontsize=7)
-        axes.set_title(f"Answers of {'several tokens' if starred else 'one token'}")
+        is_mixed = any(row.mrr is None for row in everything if not row.set.endswith("*"))
+        length = "several tokens" if starred else "any length" if is_mixed else "one token"
+        axes.set_title(f"Answers of {length}")
         axes.set(xlabel="P@1 (%)", xlim=(0, 110), ylim=(len(lines) - 0.5, -0.5))
         axes.grid(axis="x")
-    labels = [shorten(f"{name} {rel}:  {templates[name, rel]}") for name, rel in lines]
+    labels = [_label(name, relation, templates[name, relation]) for name, relation in lines]
     grid[0].set_yticks(range(len(lines)), labels)
     keys = [Patch(color=f"C{number}") for number in range(len(runs))]
     cut = f"The first {len(lines)} of {len(templates)}" if len(lines) < len(templates) else None
     chart.legend(keys, list(map(shorten, runs)), loc="outside upper right", ncols=2, title=cut)
     return chart
+
+
+def _label(name: str, relation: str, template: str) -> str:
+    """A cloze sentence has no template, and a table's relation may be the template itself."""
+    title = name if relation == template else f"{name} {relation}".strip()
+    return shorten(f"{title}:  {template}" if template else title)

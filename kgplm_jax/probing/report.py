@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,11 +15,12 @@ from data_prep.common.errors import UserError
 from data_prep.common.lines import numbered
 from kgplm_jax.probing.fact import Skipped
 from kgplm_jax.reporting import published
-from kgplm_jax.reporting.display import Shown, literal
+from kgplm_jax.reporting.display import Shown, literal, printable
 from kgplm_jax.reporting.results import describe_skips, numbers_table
 from kgplm_jax.workdir.folder import Results
 
 RELATIONS_FILE = "relations.csv"
+_FORMULA = re.compile(r"'*\s*[=+\-@]")  # what a spreadsheet would compute, or that with `'` before
 
 
 class RelationScores(msgspec.Struct):
@@ -34,6 +36,7 @@ class RelationScores(msgspec.Struct):
     mrr: float | None = None
 
 
+_MAY_BE_EMPTY = "relation", "template"  # for cloze sentences
 Relations = Annotated[list[RelationScores], msgspec.Meta(min_length=1)]
 
 
@@ -73,7 +76,7 @@ class Report(Shown):
     def files(self) -> dict[str, Any]:
         text = io.StringIO()
         rows = [RelationScores.__struct_fields__, *map(msgspec.structs.astuple, self.relations)]
-        csv.writer(text, lineterminator="\n").writerows(rows)
+        csv.writer(text, lineterminator="\n").writerows(map(_escaped, row) for row in rows)
         return {RELATIONS_FILE: text.getvalue(), "predictions.jsonl": self.predictions}
 
 
@@ -84,10 +87,25 @@ def read_relations(folder: Path) -> list[RelationScores]:
         raise UserError(f"baseline: {folder} has no {RELATIONS_FILE}. Give a probe's workdir.")
     try:
         rows = csv.DictReader(line for _, line in numbered(file))
-        filled = [{key: value for key, value in row.items() if value} for row in rows]
+        filled = [
+            {key: _unescaped(cell) for key, cell in row.items() if cell or key in _MAY_BE_EMPTY}
+            for row in rows
+        ]
         return msgspec.convert(filled, Relations, strict=False)
     except (csv.Error, msgspec.ValidationError) as error:
         raise UserError(f"{file} is damaged ({error}). Run that probe again.") from error
+
+
+def _escaped(cell: Any) -> Any:
+    """Puts `'` before a text that a spreadsheet would take for a formula."""
+    if not isinstance(cell, str):
+        return cell
+    text = printable(cell)
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def _unescaped(cell: Any) -> Any:
+    return cell.removeprefix("'") if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
 def without_subsets(relations: list[RelationScores]) -> list[RelationScores]:

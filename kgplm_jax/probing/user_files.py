@@ -3,16 +3,16 @@
 import ast
 import functools
 import glob
+import itertools
 import os
 import re
-import sys
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
-from data_prep.common import lines, paths, tables
+from data_prep.common import lines, paths, progress, tables
 from data_prep.common.errors import UserError, listed
 from kgplm_jax.reporting.display import printable
 
@@ -22,41 +22,45 @@ _NOT_TEXT = (".xlsx", ".xls", ".ods", ".numbers", ".parquet")
 
 
 class UserFile:
-    """A file that is read only once, so that it may be a pipe."""
+    """A file of rows. `in_folder` says that it was found in a folder or by a glob, not named."""
 
     def __init__(self, path: Path, in_folder: bool = False) -> None:
         self.path, self.in_folder, self.kind = path, in_folder, lines.kind(path)
 
     @property
     def stem(self) -> str:
-        name = Path(valid_text(self.path.name))
+        name = Path(paths.shown(self.path.name))
         return (name.with_suffix("") if name.suffix.lower() in lines.COMPRESSIONS else name).stem
 
-    @functools.cached_property
-    def text(self) -> list[str]:
+    def text(self) -> Iterator[str]:
+        """Yields the lines."""
         if self.kind in _NOT_TEXT:
             raise UserError(f"{self.path} is not a text file. Save it as CSV.")
-        return [line for _, line in lines.numbered(self.path)]
+        return (line for _, line in lines.numbered(self.path))
+
+    def _top(self) -> list[str]:
+        return list(itertools.islice(self.text(), tables.HEADER_WITHIN))
 
     @functools.cached_property
     def is_json(self) -> bool:
         if self.kind in (*tables.ENDINGS, *lines.JSON_LINES):
             return self.kind in lines.JSON_LINES
-        return bool(re.match(r'\s*(\[\s*)?\{\s*"', "".join(self.text[: tables.HEADER_WITHIN])))
+        return bool(re.match(r'\s*(\[\s*)?\{\s*"', "".join(self._top())))
 
     def records(self, shape: type[T], example: str) -> Iterator[tuple[str, T]]:
         """Yields `(place, object)` for JSON Lines or a JSON list. `1.10` stays as it is written."""
-        if next((line for line in self.text if line.strip()), "").lstrip().startswith("["):
-            items = _decode(list[msgspec.Raw], "\n".join(self.text), str(self.path), example)
-            found = [(f"item {number}", item) for number, item in enumerate(items, 1)]
+        if next(filter(str.strip, self.text()), "").lstrip().startswith("["):
+            items = _decode(list[msgspec.Raw], lines.whole(self.path), str(self.path), example)
+            found = ((f"item {number}", item) for number, item in enumerate(items, 1))
         else:
-            found = [(f"line {n}", line) for n, line in enumerate(self.text, 1) if line.strip()]
+            found = ((f"line {n}", line) for n, line in enumerate(self.text(), 1) if line.strip())
         for where, content in found:
             place = f"{self.path}, {where}"
             yield place, _decode(shape, content, place, example)
 
     def header(self, columns: Collection[str]) -> tables.Header | None:
         """Returns the first line that names the most of `columns`."""
+        top = self._top()
 
         def known(line: tables.Header) -> int:
             count = len(set(map(_key, line.headings)) & set(columns))
@@ -64,10 +68,10 @@ class UserFile:
                 return count
             # This may be plain text, so the line must clearly be a header.
             is_short = all(re.fullmatch(r"[\w#-]*( \w+)?", each) for each in line.headings)
-            is_first = not "".join(self.text[: line.line - 1]).strip()
+            is_first = not "".join(top[: line.line - 1]).strip()
             return count if is_short and len(line.headings) > 1 and (is_first or count > 1) else 0
 
-        return tables.find_header(self.path, self.text, known)
+        return tables.find_header(self.path, top, known)
 
     def first_row(self, columns: Collection[str], example: str) -> Row:
         """Returns the first row, or an empty one if the file has no rows."""
@@ -89,7 +93,10 @@ class UserFile:
             keys = list(map(_key, header.headings))
             if twice := [key for key in columns if keys.count(key) > 1]:
                 raise UserError(f"{self.path} has two columns named {twice[0]}. Keep one of them.")
-            for number, cells in tables.rows(self.path, self.text, header):
+            text = list(self.text())
+            if len(keys) == 1 and header.delimiter != "\t":  # so a comma needs no quotation marks
+                header = header._replace(delimiter=min(",;|", key="".join(text).count))
+            for number, cells in tables.rows(self.path, text, header):
                 row = dict.fromkeys(keys, "") | dict(zip(keys, cells, strict=False))
                 yield f"{self.path}, line {number}", row
 
@@ -98,22 +105,24 @@ def find(path: paths.PathLike, endings: Iterable[str]) -> tuple[list[UserFile], 
     """Returns the files to read, and the other files of the folders. Commas separate paths."""
     whole = os.path.expanduser(path)
     is_one = os.path.exists(whole) or glob.glob(whole, recursive=True)
-    parts = [whole] if is_one else re.split(r"\s*,\s*", whole.strip(", "))
-    chosen = paths.expand(parts, [end + z for end in endings for z in ("", *lines.COMPRESSIONS)])
-    named = {Path(part).expanduser() for part in parts}
-    others = set(paths.expand(parts, [""])) - set(chosen)
-    return [UserFile(file, file not in named) for file in chosen], sorted(others)
+    endings = [ending + packed for ending in endings for packed in ("", *lines.COMPRESSIONS)]
+    files: dict[Path, UserFile] = {}
+    others = []
+    for part in [whole] if is_one else re.split(r"\s*,\s*", whole.strip(", ")):
+        place = Path(part).expanduser()
+        is_named = place.exists() and not place.is_dir()
+        found, unread = paths.search([part], endings)
+        for file in found:
+            if is_named or file.resolve() not in files:
+                files[file.resolve()] = UserFile(file, in_folder=not is_named)
+        others += unread
+    return list(files.values()), [each for each in others if each.resolve() not in files]
 
 
-def warn_left_out(files: Collection[Path], wanted: str) -> None:
-    if names := [printable(valid_text(file.name)) for file in files]:
+def warn_left_out(files: Collection[Path], reason: str) -> None:
+    if names := [printable(paths.shown(file.name)) for file in files]:
         count = f"{len(names):,} file{'s' * (len(names) > 1)}"
-        print(f"warning: left out {count} with no {wanted}: {listed(names)}", file=sys.stderr)
-
-
-def valid_text(name: str) -> str:
-    """Returns a file name that can be saved as UTF-8. A byte that is not becomes `\\xe9`."""
-    return os.fsencode(name).decode(errors="backslashreplace")
+        progress.note(f"warning: left out {count} {reason}: {listed(names)}")
 
 
 def listed_in(cell: Any) -> Any:
@@ -126,8 +135,10 @@ def listed_in(cell: Any) -> Any:
     return cell
 
 
+@functools.lru_cache(256)
 def _key(heading: str) -> str:
-    return re.sub(r"[\s-]+", "_", heading.strip().lower())
+    """Returns `object_label` for `Object label`, `object-label` and `objectLabel`."""
+    return re.sub(r"[\s-]+|(?<=[a-z])(?=[A-Z][a-z])", "_", heading.strip()).lower()
 
 
 @functools.cache

@@ -1,6 +1,9 @@
 import json
+import os
 from collections import Counter
 
+import jax
+import numpy as np
 import pytest
 import safetensors.torch
 import torch
@@ -10,8 +13,9 @@ from sklearn.metrics import roc_auc_score
 import kgplm_jax
 from data_prep.common.errors import UserError
 from kgplm_jax.api.recipe import FACTS
+from kgplm_jax.fact_check import checking, files, sentences
 from kgplm_jax.fact_check.statements import auc, falsify
-from kgplm_jax.probing.facts import Fact
+from kgplm_jax.probing.facts import Fact, cloze_facts
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +79,81 @@ def test_sentences_are_read_as_people_save_them(tiny_checker, tmp_path, capsys):
         cut = [line["text"][word["start"] : word["end"]] for word in line["words"]]
         assert "".join(cut) == line["text"].replace(" ", "")
     assert "\x1b" not in capsys.readouterr().out
+
+
+ORLA = "Orla was born in Oslo, Norway."
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", f'id,text\n1,"{ORLA}"\n'),
+        ("a.txt", f'id,text\n1,"{ORLA}"\n'),
+        ("a.csv", f"\ufeffMy claims\r\n\r\nID;Claim\r\n;\r\n1;{ORLA}\r\n"),
+        ("a.csv", f"text\n{ORLA}\n"),
+        ("a.csv", f'text\n"{ORLA}"\n'),
+        ("a.csv", f'"{ORLA}"\n'),
+        ("a.tsv", f"sentence\tlabel\n{ORLA}\t1\n"),
+        ("a.json", f'[\n  {{"text": "{ORLA}"}}\n]'),
+        ("a.json", f'["{ORLA}"]'),
+        ("a.txt", ORLA),
+    ],
+)
+def test_a_sentence_is_found_in_a_file_or_a_pipe(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content.encode())
+    paths = [str(tmp_path / name)]
+    out, into = os.pipe()
+    with open(out, "rb"):
+        with open(into, "wb") as pipe:
+            pipe.write(content.encode())
+        paths += [f"/dev/fd/{out}"] * content.startswith(("id", "Orla", "sentence", "[\n"))
+        for path in paths:
+            (texts,) = files.read(path)[1].values()
+            assert list(texts.values()) == [ORLA]
+
+
+def test_a_table_without_a_text_column_is_refused(tmp_path):
+    (tmp_path / "a.csv").write_text("id,body\n1,Ann is here.\n")
+    with pytest.raises(UserError, match=r"has several columns\. Name the one to check `text`"):
+        files.read(str(tmp_path / "a.csv"))
+
+
+def test_what_is_not_checked_is_counted_and_named(tiny_checker, tmp_path, capsys):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/caf\udce9.txt").write_text("Ann is here.")
+    (tmp_path / "in/rows.csv").write_text("id,text\n1,Bo is here.\n2,\n")
+    (tmp_path / "in/prices.csv").write_text("a,b\n1,2\n")
+    (tmp_path / "in/notes.pdf").write_text("")
+    results = check(tmp_path / "run", tiny_checker, tmp_path / "in")
+    assert {name: each["sentences"] for name, each in results.items()} == {"caf_xe9": 1, "rows": 1}
+    assert json.loads((tmp_path / "run/skipped.json").read_text()) == {"rows": {"no_text": 1}}
+    printed = capsys.readouterr().err
+    assert "1 file with other endings: `notes.pdf`" in printed
+    assert "1 file with no sentences: `prices.csv`" in printed
+
+
+def test_a_table_of_facts_is_measured(tiny_checker, tmp_path):
+    file = tmp_path / "births.csv"
+    file.write_text("subject,relation,object\nAnn,was born in,Oslo\nBo,was born in,Rome\n")
+    assert check(tmp_path / "run", tiny_checker, file)["births"]["facts"] == 2
+    lines = read_lines(tmp_path / "run/statements.jsonl")
+    assert [(line["text"], line["true"]) for line in lines[:2]] == [
+        ("Ann was born in Oslo.", True),
+        ("Ann was born in Rome.", False),
+    ]
+
+
+def test_an_alias_is_never_the_false_object():
+    pairs = [("Ann: [MASK]", ["Oslo", "Kristiania"]), ("Bo: [MASK]", "Kristiania")]
+    facts = cloze_facts([*pairs, ("Cy: [MASK]", "Rome")]).distinct()
+    assert {next(falsify(facts, seed))[1].object for seed in range(30)} == {"Rome"}
+
+
+def test_a_diverged_model_does_not_pass_every_sentence(tiny_checker):
+    model = kgplm_jax.load(tiny_checker)
+    diverged = jax.tree.map(lambda array: np.full_like(array, np.nan), model._weights)
+    with pytest.raises(UserError, match="NaN"):
+        checking.check(diverged, model._source, sentences.parse(model._source, ["Ann."]), 0.5)
 
 
 def test_the_auc_is_that_of_scikit_learn_over_pytorch_logits(tiny_checker, pytorch, tmp_path):

@@ -8,6 +8,7 @@ import pytest
 import kgplm_jax
 from kgplm_jax.api.recipe import FACTS
 from kgplm_jax.main import main
+from kgplm_jax.probing.report import RelationScores, Report, read_relations
 
 PAIRS = [("Ann", "Oslo"), ("Rome Bo", "Rome"), ("Cy", "Ulaanbaatar"), ("Ann", "Oslo")]
 
@@ -40,6 +41,29 @@ def test_the_preset_writes_scores_tables_predictions_and_a_chart(
     assert pictures[0] != pictures[1] and pictures[1].startswith(b"\x89PNG")
     with pytest.raises(SystemExit, match=r"another run: ranking\.stop_words was drop"):
         probe(tmp_path / "b", facts, tiny_model, "--config.ranking.stop_words=keep")
+
+
+def test_each_file_of_facts_is_one_set(tiny_model, tmp_path):
+    table, cloze = tmp_path / "caf\udce9.csv", tmp_path / "quiz.jsonl"
+    table.write_text("subject,relation,object\nAnn,=1+1,Oslo\nCy,was born in,Ulaanbaatar\n")
+    cloze.write_text('{"masked_sentences": ["Bo lives in [MASK]."], "obj_label": "Rome"}')
+    probe(tmp_path / "run", f"{tmp_path}/*.csv,{cloze}", tiny_model)
+    results = json.loads((tmp_path / "run/results.json").read_text())
+    assert {name: each["facts"] for name, each in results.items()} == {r"caf\xe9": 2, "quiz": 1}
+    line = json.loads((tmp_path / "run/predictions.jsonl").read_text().splitlines()[0])
+    assert (line["question"], line["answer"], line["pieces"]) == ("Ann =1+1 ___.", "Oslo", 1)
+    assert [row.relation for row in read_relations(tmp_path / "run")] == ["=1+1", "was born in", ""]
+
+
+def test_no_cell_of_the_table_is_a_formula(tmp_path):
+    texts = ["=1+1", "+a", "-a", "@a", " =a", "'=a", "'a", "a=", "007"]
+    rows = [RelationScores(text, text, text, text, 1, 50.0) for text in texts]
+    broken = RelationScores("m", "s", "a\r=1", "\t=1", 1, 0.0)
+    table = Report("m", {}, [*rows, broken], [], {}).files()["relations.csv"]
+    cells = [cell for row in csv.reader(table.splitlines()) for cell in row]
+    assert not [cell for cell in cells if cell.strip().startswith(tuple("=+-@"))]
+    (tmp_path / "relations.csv").write_text(table)
+    assert read_relations(tmp_path)[:-1] == rows
 
 
 @pytest.mark.parametrize("key", ["baseline", "ranking.vocabulary"])

@@ -1,8 +1,10 @@
+import functools
 import hashlib
 
 import jax
 import numpy as np
 import pytest
+import torch
 import transformers
 
 from benchmarks.lama import REFERENCE
@@ -14,7 +16,7 @@ from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import batching
 from kgplm_jax.probing import lama
 from kgplm_jax.probing.candidates import CandidateTokens, stop_words
-from kgplm_jax.probing.facts import Fact, Facts, read_facts, typed_facts
+from kgplm_jax.probing.facts import Fact, Facts, cloze_facts, read_facts, typed_facts
 from kgplm_jax.probing.settings import RankingConfig
 
 BORN = "[X] was born in [Y] ."
@@ -27,8 +29,8 @@ def stock(name):
 def assert_agree(answers, ranks, slack=0):
     assert answers.keys() == ranks.keys()
     for fact, answer in answers.items():
-        assert (answer.right, answer.pieces) == (set(ranks[fact]) == {1}, len(ranks[fact]))
-        if answer.pieces == 1:
+        assert (answer.right, answer.length) == (set(ranks[fact]) == {1}, len(ranks[fact]))
+        if answer.length == 1:
             assert abs((answer.rank or 0) - ranks[fact][0]) <= (slack if ranks[fact][0] > 10 else 0)
 
 
@@ -48,7 +50,7 @@ def test_a_slice_of_lama_agrees_with_pytorch_on_roberta_base(real_data):
     facts = Facts("slice", {name: whole.sets[name][::250] for name in ("Google-RE", "T-REx")})
     answers = lama.LamaProbe(facts, source).answers(weights.load(source))
     assert_agree(answers, PyTorchProbe(stock("roberta-base"), source).ranks(facts.distinct()), 1)
-    assert {each.pieces > 1 for each in answers.values() if each.right} == {True, False}
+    assert {each.length > 1 for each in answers.values() if each.right} == {True, False}
 
 
 @pytest.mark.parametrize("convention", ["paper", "stop words kept", "vocabulary"])
@@ -69,7 +71,7 @@ def test_ranks_agree_with_pytorch(tiny_model, tiny_source, tiny_weights, tmp_pat
     answers = probe.answers(tiny_weights)
     theirs = PyTorchProbe(stock(tiny_model), tiny_source, **options).ranks(facts.distinct())
     assert_agree(answers, theirs, slack=1)
-    unranked = {fact.object for fact, each in answers.items() if each.pieces == 1 and not each.rank}
+    unranked = {fact.object for fact, each in answers.items() if each.length == 1 and not each.rank}
     assert unranked == (set() if convention == "stop words kept" else {"the"})
 
 
@@ -83,6 +85,57 @@ def test_bert_agrees_with_pytorch_and_unspellable_answers_are_counted(tiny_bert)
     assert_agree(answers, PyTorchProbe(stock(tiny_bert), source).ranks(list(probe.questions)))
 
 
+def test_cloze_answers_of_any_length_agree_with_pytorch(tiny_bert):
+    source, model = Pretrained.find(str(tiny_bert)), stock(tiny_bert).eval()
+    tokenizer = source.tokenizer
+
+    def predict(sentence, length):
+        ids = torch.tensor([tokenizer.encode(sentence.replace("[MASK]", "[MASK]" * length))])
+        logits = model(ids).logits[ids == tokenizer.mask_token_id]
+        logits[:, tokenizer.all_special_ids] = -torch.inf
+        return tokenizer.decode(logits.argmax(1))
+
+    pairs, expected = [], []
+    places = "Oslo", "Lima", "Rome", "Bern", "the city", "a city"
+    for sentence in (f"{name} was born in [MASK] ." for name in ["Ann", "Bo", "Cy", "Di", *places]):
+        one, two = predict(sentence, 1), predict(sentence, 2)
+        if "#" not in one + two and len(tokenizer.tokenize(two)) == 2:
+            wrong = next(each for each in places if each not in one + two)
+            half_right = f"{two.split()[0]} {wrong}"
+            answers = [one], [two], [wrong, two], [two, wrong], [wrong], [half_right]
+            pairs += [(sentence, each) for each in answers]
+            expected += [(one, True), *[(two, True)] * 3, (one, False), (two, False)]
+    assert pairs
+    sets = [cloze_facts([pair], f"{number:02}") for number, pair in enumerate(pairs)]
+    probe = lama.LamaProbe(functools.reduce(Facts.__or__, sets), source)
+    examples = probe.examples(probe.answers(weights.load(source)))
+    assert [each for (each,) in examples.values()] == [
+        (sentence, answers[0], *outcome)
+        for (sentence, answers), outcome in zip(pairs, expected, strict=True)
+    ]
+
+
+def test_a_cloze_sentence_is_masked_as_it_is_tokenized_in_training(tiny_source):
+    gaps = [("In ", "Ulaanbaatar", "."), ("", "Oslo", " is big."), ("Ann (", "1941", ") <s>")]
+    facts = cloze_facts([(f"{before}[MASK]{after}", answer) for before, answer, after in gaps])
+    probe, tokenizer = lama.LamaProbe(facts, tiny_source), tiny_source.tokenizer
+    assert list(probe.sets) == ["Own"]
+    for gap, question in zip(gaps, probe.questions.values(), strict=True):
+        tokens = list(question.tokens)
+        assert set(tokens[question.masks]) == {tokenizer.mask_token_id}
+        tokens[question.masks] = question.answer
+        assert tokens == tokenizer.encode("".join(gap), split_special_tokens=True)
+        assert tokenizer.decode(question.answer).strip() == gap[1]
+
+
+def test_a_tie_is_right_only_for_the_token_that_is_predicted(tiny_bert):
+    source = Pretrained.find(str(tiny_bert))
+    collapsed = jax.tree.map(np.zeros_like, weights.load(source))
+    probe = lama.LamaProbe(cloze_facts([("Ann [MASK]", "Oslo"), ("Bo [MASK]", "Lima")]), source)
+    examples = probe.examples(probe.answers(collapsed))["Own"]
+    assert [(each.predicted, each.right) for each in examples] == [("Oslo", True), ("Oslo", False)]
+
+
 def test_the_stop_words_are_spacys():
     """The hash is of the sorted `STOP_WORDS` of spacy.lang.en in spaCy 3.8.21."""
     words = " ".join(sorted(stop_words())).encode()
@@ -91,7 +144,7 @@ def test_the_stop_words_are_spacys():
     )
 
 
-def test_scores_are_means_over_relations():
+def test_scores_are_means_over_relations_only_in_lamas_layout():
     ranks = {("a", "1"): 1, ("a", "2"): 10, ("a", "3"): 11, ("a", "4"): None, ("b", "1"): 1}
     answers = {
         Fact(relation, BORN, subject, "x"): lama.Prediction("", rank == 1, 1, rank, [])
@@ -101,6 +154,8 @@ def test_scores_are_means_over_relations():
     assert lama.score(answers, answers) == pytest.approx(
         {"p_at_1": 62.5, "p_at_10": 75, "mrr": mrr, "facts": 5}
     )
+    own = {fact._replace(lama_protocol=False): answer for fact, answer in answers.items()}
+    assert lama.score(own, own)["p_at_1"] == 40
 
 
 def test_every_fact_is_asked_or_counted(tiny_source, tmp_path):
