@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from data_prep.articles import Article, Span
+from data_prep.common.plain_text import printable
 from data_prep.corpus import SPLITS, TOKENIZER, Corpus, Record
 
 _COLOURS = ("cyan", "green", "magenta", "yellow", "blue", "red")
@@ -78,10 +79,10 @@ def print_coloured(corpus: Corpus, limit: int) -> None:
     for label, pieces in decoded_rows(corpus, limit):
         console.rule(label)
         for piece in pieces:
-            line, position = Text(), 0
+            line, position, text = Text(), 0, printable(piece.text, keep="\n\t")
             for span, colour in zip(piece.spans, itertools.cycle(_COLOURS)):
-                line.append(piece.text[position : span.start])
-                line.append("[", "dim").append(piece.text[span.start : span.end], f"bold {colour}")
-                line.append("".join(f"|{name}" for name in span.types) + "]", "dim")
+                line.append(text[position : span.start])
+                line.append("[", "dim").append(text[span.start : span.end], f"bold {colour}")
+                line.append("".join(f"|{printable(name)}" for name in span.types) + "]", "dim")
                 position = span.end
-            console.print(line.append(piece.text[position:]), end="\n\n", soft_wrap=True)
+            console.print(line.append(text[position:]), end="\n\n", soft_wrap=True)

@@ -5,6 +5,7 @@ import ast
 import os
 
 from data_prep.common.errors import UserError, exit_on_mistake
+from data_prep.common.plain_text import printable
 from kgplm_jax import jobs, presets
 from kgplm_jax.config import Section
 from kgplm_jax.workdir.folder import Results, Workdir
@@ -38,7 +39,7 @@ def _help(config: Section | None) -> str:
     lines = [f"usage: {USAGE}", ""]
     if config:
         for key, value, meaning in presets.describe(config):
-            lines.append(f"  {f'{key}={value}':<44} {meaning}")
+            lines.append(printable(f"  {f'{key}={value}':<44} {meaning}"))
     else:
         lines.append("PRESET is a file, or one of these. With --config, --help lists its keys.\n")
         for name, path in presets.shipped().items():

@@ -1,24 +1,34 @@
-"""Reports a user's mistake as a one-line message."""
+"""Reports a user's mistake, a full disk or a lack of memory as a one-line message."""
 
 import contextlib
 import difflib
 import errno
 import io
 import os
+import re
 import sys
 from collections.abc import Collection, Iterator, Sequence
 
-_CURES = {
-    errno.EACCES: "Choose a path that you may use, or change its permissions.",
-    errno.EROFS: "Choose a folder that can be written to.",
+from data_prep.common.plain_text import printable
+
+_NO_ROOM = {
     errno.ENOSPC: "Make room, and run the command again.",
     errno.EDQUOT: "Make room, and run the command again.",
+    errno.EFBIG: "Make room or raise the limit on file sizes, and run the command again.",
+}
+_CURES = _NO_ROOM | {
+    errno.EACCES: "Choose a path that you may use, or change its permissions.",
+    errno.EROFS: "Choose a folder that can be written to.",
     errno.ENOTDIR: "A part of that path is a file: choose another.",
 }
+_NO_MEMORY = re.compile("out of memory|cannot allocate memory|bad_alloc", re.IGNORECASE)
 
 
 class UserError(Exception):
     """A mistake that the user can fix. The message names the file or key, and says how."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 def suggestion(wrong: str, names: Collection[str]) -> str:
@@ -30,7 +40,53 @@ def suggestion(wrong: str, names: Collection[str]) -> str:
 def listed(names: Sequence[str], most: int = 20) -> str:
     shown = [f"`{name[:40]}…`" if len(name) > 40 else f"`{name}`" for name in names[:most]]
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return " ".join(", ".join(shown).split()) + rest
+    return _one_line(", ".join(shown)) + rest
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """Yields `error`, then the error that caused it, and so on."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        yield error
+        seen.add(id(error))
+        error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+
+
+def explain(error: BaseException) -> str | None:
+    """Returns one line with the cause and the cure, or None if the error is a fault in the code."""
+    if isinstance(error, OSError) and error.errno is None:  # it was given a message of its own
+        line = str(error)
+    elif lack := next(filter(_lacks_memory, causes(error)), None):
+        detail = str(lack).strip().partition("\n")[0][:160]
+        line = (
+            f"Out of memory{f' ({detail})' * bool(detail)}. Close other programs, or use a smaller "
+            "model, batch size or input."
+        )
+    elif isinstance(error, UserError):
+        line = str(error)
+    elif isinstance(error, OSError) and error.errno in _CURES:
+        line = f"{error}. {_CURES[error.errno]}"
+    elif reason := _no_room(error):
+        line = f"A file could not be written: {reason}"
+    elif isinstance(error, UnicodeEncodeError) and error.reason == "surrogates not allowed":
+        name = error.object[max(error.start - 100, 0) : error.end + 100]
+        line = f"`{name}` is not valid UTF-8. If it is the name of a file or folder, rename that."
+    elif isinstance(error, OSError):
+        line = str(error)
+    else:
+        return None
+    return _one_line(line)
+
+
+@contextlib.contextmanager
+def writing(place: object) -> Iterator[None]:
+    """Turns any library's error for a full disk into a UserError that names `place`."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, UserError) or not (reason := _no_room(error)):
+            raise
+        raise UserError(f"{place} could not be written: {reason}") from error
 
 
 @contextlib.contextmanager
@@ -44,11 +100,45 @@ def exit_on_mistake() -> Iterator[None]:
         yield
         sys.stdout.flush()
     except BrokenPipeError:  # As under `| head`. The work may be unfinished, so this is no success.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_output()
         sys.exit(141)
-    except (UserError, OSError) as error:
-        cure = _CURES.get(getattr(error, "errno", 0))
-        sys.exit("error: " + " ".join((f"{error}. {cure}" if cure else str(error)).split()))
+    except Exception as error:
+        if (line := explain(error)) is None:
+            raise
+        try:
+            sys.stdout.flush()
+        except OSError:  # the output goes to the full disk
+            _discard_output()
+        sys.exit(f"error: {line}")
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         sys.exit(130)
+
+
+def _discard_output() -> None:
+    """Keeps Python from failing again when it flushes standard output at its exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def _no_room(error: BaseException) -> str | None:
+    """Libraries in Rust and C++ have their own error types, but quote the system's message."""
+    for cause in causes(error):
+        for number, cure in _NO_ROOM.items():
+            if os.strerror(number) in _system_text(cause):
+                return f"{os.strerror(number)}. {cure}"
+    return None
+
+
+def _lacks_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) or bool(_NO_MEMORY.search(_system_text(error)))
+
+
+def _system_text(error: BaseException) -> str:
+    """Returns the message, without the parts that are known to quote the user."""
+    if isinstance(error, UserError):
+        return ""
+    return error.strerror if isinstance(error, OSError) and error.strerror else str(error)

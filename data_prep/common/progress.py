@@ -6,6 +6,8 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
+from data_prep.common.plain_text import printable
+
 LOG_EVERY_SECONDS = 60.0
 
 is_silent = False  # True in all but the main process of a distributed run
@@ -14,7 +16,7 @@ is_silent = False  # True in all but the main process of a distributed run
 def note(text: str) -> None:
     """Prints a line on standard error, above any progress bar."""
     if not is_silent:
-        print(text, file=sys.stderr)
+        print(printable(text), file=sys.stderr)
 
 
 @contextlib.contextmanager
@@ -42,11 +44,11 @@ def showing(
         disable=not is_live,
         speed_estimate_period=600,
     )
-    task, logged = bar.add_task(name, total=total, completed=start), time.monotonic()
+    task, logged = bar.add_task(printable(name), total=total, completed=start), time.monotonic()
 
     def update(done: int, new_name: str | None = None) -> None:
         nonlocal logged
-        bar.update(task, completed=done, description=new_name)
+        bar.update(task, completed=done, description=new_name and printable(new_name))
         is_due = log and not is_live and time.monotonic() - logged >= LOG_EVERY_SECONDS
         if is_due and (seconds := bar.tasks[0].time_remaining) is not None:
             logged, left = time.monotonic(), datetime.timedelta(seconds=round(seconds))

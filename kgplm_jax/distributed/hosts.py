@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from data_prep.common import progress
-from data_prep.common.errors import UserError
+from data_prep.common.errors import UserError, explain
 from kgplm_jax.config import MeshConfig
 
 Tree = TypeVar("Tree")
@@ -62,11 +62,12 @@ def exchange(text: str) -> list[str]:
 
 @contextlib.contextmanager
 def together() -> Iterator[None]:
-    """Raises one process's UserError or OSError in all processes, so that none waits forever."""
+    """Raises one process's error in all processes, so that none waits forever."""
     try:
         yield
-    except (UserError, OSError) as error:
-        exchange(str(error))
+    except Exception as error:
+        if mistake := explain(error):
+            exchange(mistake)
         raise
     if mistake := next(filter(None, exchange("")), None):
         raise UserError(mistake)

@@ -1,10 +1,10 @@
 """Shows results in a terminal or a notebook. Users' text is never read as markup."""
 
-import unicodedata
-
 from rich.console import Console
 from rich.jupyter import JupyterMixin
 from rich.text import Text
+
+from data_prep.common.plain_text import printable
 
 # The keys of metrics.jsonl that have these endings are printed and plotted.
 HEADLINES = ("loss", "p_at_1", "perplexity", "/f1", "/accuracy", "/matthews", "/spearman")
@@ -18,11 +18,6 @@ class Shown(JupyterMixin):
         with console.capture() as plain:
             console.print(self)
         return plain.get().rstrip()
-
-
-def printable(text: str) -> str:
-    """Replaces control characters with spaces, since a terminal could execute them."""
-    return "".join(" " if unicodedata.category(each) == "Cc" else each for each in text)
 
 
 def literal(text: str, style: str = "") -> Text:

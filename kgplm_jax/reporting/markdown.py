@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len
 
-from kgplm_jax.reporting.display import printable
+from data_prep.common.plain_text import printable
 
 # An underscore inside a word is not markup. The last three patterns would become links.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$#^]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|@(?!\d)")
@@ -48,7 +48,7 @@ def table(grid: list[list[str]], labels: int | None = None) -> str:
 
 def code(value: object) -> str:
     """Returns a code span, in which Markdown reads no markup."""
-    text = " ".join(str(value).split()).replace("|", "\\|")
+    text = " ".join(printable(str(value)).split()).replace("|", "\\|")
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
 

@@ -6,7 +6,9 @@ from typing import Any
 
 from rich.console import Console, RenderableType
 from rich.table import Column, Table
+from rich.text import Text
 
+from data_prep.common.plain_text import printable
 from kgplm_jax.reporting.display import literal
 from kgplm_jax.workdir.folder import Results, Workdir
 
@@ -35,7 +37,11 @@ def save(outcome: Outcome, workdir: Workdir, more_files: Mapping[str, Any]) -> N
 def show(outcome: Outcome) -> None:
     usual = [*scores_table(outcome.results), *map(literal, describe_skips(outcome.skipped or {}))]
     for part in usual if outcome.shown is None else outcome.shown:
-        Console().print(part, soft_wrap=True)
+        Console().print(_lines(part) if isinstance(part, str) else part, soft_wrap=True)
+
+
+def _lines(text: str) -> Text:
+    return Text(printable(text, keep="\n"))
 
 
 def scores_table(results: Results) -> list[RenderableType]:
@@ -52,8 +58,8 @@ def _number(value: float | None) -> str:
 
 
 def numbers_table(names: list[str], numbers: list[str]) -> Table:
-    columns = [Column(name, overflow="fold") for name in names]
-    columns += [Column(name, justify="right", no_wrap=True) for name in numbers]
+    columns = [Column(_lines(name), overflow="fold") for name in names]
+    columns += [Column(_lines(name), justify="right", no_wrap=True) for name in numbers]
     return Table(*columns, box=None, pad_edge=False, padding=(0, 1, 0, 0))
 
 
