@@ -4,6 +4,7 @@ A process reads only its `share`: the row indices of the global batch that its d
 index past the batch's last row gets a row of zeros.
 """
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
@@ -12,9 +13,15 @@ import jax
 import numpy as np
 
 from data_prep.corpus import SPLITS, Corpus, Row
+from kgplm_jax.distributed import hosts
 
 # One thread is enough for a disk, and the others sleep. A bucket's latency needs all of them.
-_READING = grain.ReadOptions(num_threads=16, prefetch_buffer_size=16)
+_AHEAD = 16
+_READING = grain.ReadOptions(num_threads=_AHEAD, prefetch_buffer_size=_AHEAD)
+
+# Grain's shuffle takes one bit too few for 4ᵏ + 1 rows, and never draws the last. It takes at
+# least 16 bits, so smaller sizes are right.
+_MISCOUNTED = frozenset(4**k + 1 for k in range(8, 32))
 
 Share = Callable[[int], Sequence[int]]  # maps the batch size to this process's row indices
 Pack = Callable[[list[Any]], list[Any]]
@@ -52,7 +59,7 @@ def shuffled(
     """Yields the batches of `steps`, counted from 0. Each epoch is shuffled differently."""
     # Grain adds the epoch to the seed. Without hashing, seed 1 would repeat seed 0's second epoch.
     hashed_seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
-    order = grain.MapDataset.source(rows).shuffle(hashed_seed).repeat()
+    order = _epochs(rows, hashed_seed)
     wanted = order[steps.start * batch_size : steps.stop * batch_size]
     return _batches(wanted, batch_size, share, pack)
 
@@ -61,8 +68,25 @@ def validation_batches(
     rows: Dataset, batch_size: int, most: int, share: Share = range
 ) -> Iterator[Any]:
     """Yields the same sample of rows every time, in up to `most` batches."""
-    sample = grain.MapDataset.source(rows).shuffle(0)[: most * batch_size]
+    sample = _epochs(rows, 0)[: min(len(rows), most * batch_size)]
     return _batches(sample, batch_size, share, None)
+
+
+def _epochs(rows: Dataset, seed: int) -> grain.MapDataset:
+    """Returns an endless sequence in which each epoch has every row once."""
+    size = len(rows)
+    if size not in _MISCOUNTED:
+        return grain.MapDataset.source(rows).shuffle(seed).repeat()
+    longer = grain.MapDataset.range(size + 1).shuffle(seed).repeat()
+
+    def draw(position: int, _: object) -> Any:
+        """Shuffles one index too many. Where that one is drawn, the epoch's last draw is used."""
+        epoch, place = divmod(position, size)
+        first = epoch * (size + 1)
+        index = longer[first + place]
+        return rows[index if index < size else longer[first + size]]
+
+    return grain.MapDataset.range(size).repeat().map_with_index(draw)
 
 
 def _batches(order: Any, batch_size: int, share: Share, pack: Pack | None) -> Iterator[Any]:
@@ -78,4 +102,18 @@ def _batches(order: Any, batch_size: int, share: Share, pack: Pack | None) -> It
         return jax.tree.map(lambda *arrays: np.stack(arrays), *own)
 
     firsts = grain.MapDataset.source(range(0, len(order), batch_size))
-    return iter(firsts.map(read).to_iter_dataset(_READING))
+    stream = iter(firsts.map(read).to_iter_dataset(_READING))
+    return _read_by_all(stream) if hosts.is_distributed() else stream
+
+
+def _read_by_all(stream: Iterator[Any]) -> Iterator[Any]:
+    """Yields batches once every process has read its share, so an unreadable row stops them all.
+
+    The processes agree on several batches at once, because the devices are idle meanwhile.
+    """
+    while True:
+        with hosts.together():
+            ready = list(itertools.islice(stream, _AHEAD))
+        if not ready:
+            return
+        yield from ready

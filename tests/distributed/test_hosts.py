@@ -92,3 +92,16 @@ def test_one_damaged_copy_of_the_corpus_ends_both(flags, sample_corpus, tmp_path
     homes = tmp_path / "lead", tmp_path / "other"
     for process in start_both(flags, tmp_path / "run", homes=homes, data__path="corpus"):
         assert "the train split cannot be read" in ended(process, 1)
+
+
+def test_one_unreadable_row_ends_both_with_its_message(flags, sample_corpus, tmp_path):
+    for host in ("lead", "other"):
+        shutil.copytree(sample_corpus, tmp_path / host / "corpus")
+    (shard,) = (tmp_path / "other" / "corpus").glob("*train.array_record*")
+    content = shard.read_bytes()
+    shard.write_bytes(content[:200] + bytes(2000) + content[2200:])
+    homes = tmp_path / "lead", tmp_path / "other"
+    for process in start_both(flags, tmp_path / "run", homes=homes, data__path="corpus"):
+        output = ended(process, 1)
+        assert "of train cannot be read" in output
+        assert "Traceback" not in output

@@ -1,4 +1,6 @@
+import grain
 import numpy as np
+import pytest
 
 from kgplm_jax.training import batches
 
@@ -40,3 +42,35 @@ def test_shares_make_up_the_batch_and_only_their_own_rows_are_read():
     assert own.ravel().tolist() == read == order(0, range(1, 2))[1::2]
     (last,) = batches.shuffled(ROWS, 4, 0, range(1, 2), share=lambda _: [3, 4, 5])
     assert last.ravel().tolist() == [read[-1], 0, 0]
+
+
+def drawn(stream):
+    return np.concatenate(list(stream)).tolist()
+
+
+@pytest.mark.parametrize("size", [1, 2, 17, 257, 4**8, 4**8 + 1, 4**8 + 2])
+def test_every_row_is_drawn_once_an_epoch_at_any_size(size):
+    seed = int(np.random.default_rng(size).integers(2**32))
+    epoch = seed % 3
+    one = drawn(batches.shuffled(range(size), size, seed, range(epoch, epoch + 1)))
+    assert sorted(one) == list(range(size))
+
+
+def test_validation_draws_the_last_of_65537_rows_like_any_other():
+    size = 4**8 + 1
+    sample = drawn(batches.validation_batches(range(size), size, most=2))
+    assert sorted(sample) == list(range(size))
+    assert sample[-1] != size - 1
+
+
+@pytest.mark.parametrize("size", [5, 4**7 + 1, 4**8, 4**8 + 2, 2 * 4**8 + 1, 4**9])
+def test_other_sizes_keep_grains_order_so_that_stored_runs_resume(size):
+    theirs = grain.MapDataset.range(size).shuffle(0)
+    assert drawn(batches.validation_batches(range(size), 5, most=1)) == list(theirs[:5])
+
+
+def test_processes_that_agree_on_their_batches_get_the_same_ones(monkeypatch):
+    alone = order(0, range(40))
+    monkeypatch.setattr(batches.hosts, "is_distributed", lambda: True)
+    monkeypatch.setattr(batches.hosts, "exchange", lambda text: [text])
+    assert order(0, range(40)) == alone
