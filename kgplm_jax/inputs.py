@@ -44,7 +44,7 @@ def required(config: Any, key: str, example: str) -> str:
     return value
 
 
-def model(config: Any, kind: str = ENCODER) -> Pretrained:
+def model(config: Any, kind: str | None = ENCODER) -> Pretrained:
     return Pretrained.find(required(config, "model.name", "RUN/export"), kind)
 
 

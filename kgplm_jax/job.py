@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from data_prep.common import progress
 from data_prep.common.errors import UserError
+from data_prep.common.plain_text import encodable, printable
+from kgplm_jax import inputs
 from kgplm_jax.distributed import hosts
+from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inputs import TrainingSet
 from kgplm_jax.reporting import model_card, results
 from kgplm_jax.reporting.results import Outcome
@@ -30,6 +33,11 @@ class Job(abc.ABC):
     notes: Sequence[str] = ()  # printed before the work starts
     last_line = "The predictions are in {folder}"
 
+    @functools.cached_property
+    def source(self) -> Pretrained:
+        """The model in `model.name`. A constructor that has loaded it sets this."""
+        return inputs.model(self.config, kind=None)
+
     @abc.abstractmethod
     def run(self, workdir: Workdir) -> Outcome:
         """Trains or evaluates, and returns what to save and print. Only this imports JAX."""
@@ -45,7 +53,9 @@ class Job(abc.ABC):
         return outcome.results
 
     def run_and_save(self, workdir: Workdir) -> Outcome:
-        with workdir.claim(self.config, self.fingerprint, self.eval_fingerprint):
+        with hosts.together():
+            model = self.source.fingerprint if self.config.model.name else ""
+        with workdir.claim(self.config, self.fingerprint, self.eval_fingerprint, model):
             if (outcome := self.earlier_outcome(workdir)) is None:
                 outcome = self.run(workdir)
                 results.save(outcome, workdir, self.summary_files(outcome, workdir))
@@ -59,7 +69,7 @@ class Job(abc.ABC):
         return {}
 
     def describe_output(self, workdir: Workdir) -> str:
-        return self.last_line.format(folder=workdir.home)
+        return self.last_line.format(folder=printable(str(workdir.home)))
 
 
 class TrainingJob(Job):
@@ -80,6 +90,8 @@ class TrainingJob(Job):
         return importlib.import_module(cls.training_module).workload(config, data, devices)
 
     def start(self, workdir: Workdir) -> Results:
+        if encodable(place := str(workdir.checkpoints.parent)) != place:  # Orbax cannot write there
+            raise UserError(f"--workdir: the name {place} is not valid UTF-8. Give another folder.")
         hosts.join(self.config.mesh)
         return super().start(workdir)
 
@@ -94,11 +106,17 @@ class TrainingJob(Job):
 
     def describe_output(self, workdir: Workdir) -> str:
         where = "is in" if workdir.has_export() else "is gone from"
-        return f"The model {where} {workdir.home / workdir.export.name}"
+        return printable(f"The model {where} {workdir.home / workdir.export.name}")
 
 
 class CorpusJob(TrainingJob):
     """A pre-training job. Rerunning a finished run exports and scores its last checkpoint again."""
+
+    data: TrainingSet
+
+    @functools.cached_property
+    def source(self) -> Pretrained:
+        return self.data.source
 
     def earlier_outcome(self, workdir: Workdir) -> None:
         if workdir.has_export() and not workdir.has_checkpoints():

@@ -2,8 +2,11 @@
 
 import contextlib
 import copy
+import functools
+import hashlib
 import json
 import os
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +18,7 @@ import safetensors
 from data_prep.common import tokenizer as tokenizers
 from data_prep.common.errors import UserError
 from data_prep.common.hub import model_file
+from data_prep.common.plain_text import encodable
 from kgplm_jax.huggingface.family import ENCODER, Family, by_model_type
 from kgplm_jax.huggingface.head_types import HEAD_TYPES
 from kgplm_jax.models.architecture import Architecture
@@ -35,8 +39,12 @@ class Pretrained:
         from transformers import AutoConfig
 
         name = os.path.expanduser(name)
+        if "://" in name:
+            raise UserError(f"model.name: {name} is not on a disk. Copy it to a local folder.")
+        if encodable(name) != name:
+            raise UserError(f"model.name: the name {name} is not valid UTF-8. Rename the folder.")
         file = Path(name, "config.json")
-        if Path(name).exists() and not (file.is_file() and b'"model_type"' in file.read_bytes()):
+        if Path(name).exists() and not (file.is_file() and "model_type" in _json(file)):
             raise UserError(
                 f"model.name: {name} has no config.json with a model_type. Name a model's folder; "
                 "for a run, name its export/."
@@ -82,6 +90,16 @@ class Pretrained:
     def is_ordinary(self) -> np.ndarray:
         """A mask over the vocabulary that is False at `special_ids`."""
         return ~np.isin(np.arange(self.sizes.vocabulary), self.special_ids)
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """A hash of the weights, the config and the vocabulary, wherever they are stored."""
+        self.check_weights()
+        config = _json(file) if (file := self.file("config.json")) else {}
+        config.pop("transformers_version", None)
+        weights = list(map(_checksum, self.weight_files()))
+        content = [weights, config, tokenizers.fingerprint(self.tokenizer)]
+        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
     def check_length(self, length: int | None, key: str) -> int:
         """Returns `length`, by default the model's maximum, and refuses a longer one."""
@@ -129,15 +147,41 @@ class Pretrained:
         if whole := self.file("model.safetensors"):
             return [whole, *head]
         if index := self.file("model.safetensors.index.json"):
-            names = sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
+            names = sorted(set(_json(index).get("weight_map", {}).values()))
+            if missing := [name for name in names if not self.file(name)]:
+                raise UserError(f"model.name: {self.name} lacks {missing[0]}. Copy it again.")
             return [path for name in names if (path := self.file(name))] + head
         raise UserError(
             f"model.name: {self.name} has no model.safetensors. Load it in transformers, and "
             "write it to a folder with save_pretrained."
         )
 
+    def other_weight_files(self) -> list[str]:
+        """Returns the names of a folder's safetensors files that hold heads we do not know."""
+        names = (file.name for file in Path(self.name).glob("[!.]*.safetensors"))
+        return sorted(n for n in names if n != DISCRIMINATOR_FILE and not n.startswith("model"))
+
     def file(self, name: str) -> Path | None:
         return model_file(self.name, name)
+
+
+def _json(file: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(file.read_bytes())
+    except ValueError as error:
+        raise UserError(
+            f"{file} is cut short or damaged ({error}). Copy or download it again."
+        ) from error
+    return content if isinstance(content, dict) else {}
+
+
+def _checksum(file: Path) -> int:
+    """Reads every byte, since an edit may change a single weight. CRC-32 is fast on any CPU."""
+    checksum = 0
+    with file.open("rb") as content:
+        while block := content.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
 
 
 @contextlib.contextmanager

@@ -12,7 +12,8 @@ import numpy as np
 import safetensors.numpy
 from flax import nnx
 
-from data_prep.common.errors import UserError
+from data_prep.common import progress
+from data_prep.common.errors import UserError, listed
 from data_prep.common.files import atomic_folder
 from kgplm_jax.huggingface.family import Family
 from kgplm_jax.huggingface.head_types import HEAD_TYPES
@@ -23,6 +24,14 @@ from kgplm_jax.models.heads import KgPLM
 from kgplm_jax.models.transformer import Compute
 
 _LEAVES = {"kernel": "weight", "scale": "weight", "bias": "bias"}
+
+# The heads that some job uses. A job may leave out the head of another.
+_HEADS = ("lm_head.", "cls.predictions.", "discriminator.", "qa_outputs.", "score.")
+# What `transformers` saves and no job needs: BERT's sentence heads, tied copies and constants.
+_NEEDLESS = re.compile(
+    r"(^|\.)(pooler|seq_relationship|(lm_head|predictions)\.decoder)\.|^lm_head\.weight$"
+    r"|\.(position_ids|token_type_ids|attn\.bias|attn\.masked_bias)$|^position_ids$"
+)
 
 
 def their_names(ours: str, family: Family) -> list[str]:
@@ -64,19 +73,23 @@ def load(
     new = [head for head in model.optional_heads if not source.has_head(head)]
     for head in new:
         setattr(model, head, model.optional_heads[head](sizes, nnx.Rngs(seed)))
-    tensors = _read(source)
+    tensors, prefix = _read(source), f"{source.family.prefix}."
+    stored = list(tensors)
+
+    def as_stored(name: str) -> str:  # a model that was saved without a head has no prefix
+        return name if name in tensors or not name.startswith(prefix) else name[len(prefix) :]
 
     def convert(ours: str, like: Any) -> Any:
         if ours.partition(".")[0] in new:
             return like
         names = their_names(ours, source.family)
-        if missing := [name for name in names if name not in tensors]:
+        if missing := [name for name in names if as_stored(name) not in tensors]:
             cure = "Use a masked language model, saved with its head"
             raise UserError(
                 f"model.name: {source.name} has no weight {missing[0]}. "
                 f"{cure if ours.startswith('lm_head.') else 'Save the model again'}."
             )
-        whole = np.concatenate([tensors.pop(name) for name in names], dtype=np.float32)
+        whole = np.concatenate([tensors.pop(as_stored(n)) for n in names], dtype=np.float32)
         array = np.ascontiguousarray(_transposed(ours, whole, source.family))
         if array.shape != like.shape:
             raise UserError(
@@ -86,7 +99,20 @@ def load(
         return array
 
     arrays = {ours: convert(ours, like) for ours, like in flatten.to_dict(model).items()}
+    _warn_of_unknown(source, stored, unused=set(tensors))
     return flatten.from_dict(model, arrays)
+
+
+def _warn_of_unknown(source: Pretrained, stored: list[str], unused: set[str]) -> None:
+    used = [name for name in stored if name not in unused]
+    idle = tuple(head for head in _HEADS if not any(name.startswith(head) for name in used))
+    unknown = [name for name in unused if not (name.startswith(idle) or _NEEDLESS.search(name))]
+    layers = sorted({re.sub(r"\.(weight|bias)$", "", name) for name in unknown})
+    if names := layers + source.other_weight_files():
+        progress.note(
+            f"warning: {source.name} has a head or other weights that kgplm-jax does not know: "
+            f"{listed(names, 5)}. They are not used, and a new export will not have them."
+        )
 
 
 def _read(source: Pretrained) -> dict[str, np.ndarray]:
@@ -94,10 +120,9 @@ def _read(source: Pretrained) -> dict[str, np.ndarray]:
     for file in source.weight_files():
         with opened(file) as weights:
             for stored in weights.offset_keys():
-                # Early BERT checkpoints use older names. A model without a head has no prefix.
+                # Early BERT checkpoints use older names.
                 name = stored.replace(".gamma", ".weight").replace(".beta", ".bias")
-                prefixed = f"{source.family.prefix}.{name}"
-                tensors[name] = tensors[prefixed] = weights.get_tensor(stored)
+                tensors[name] = weights.get_tensor(stored)
     return tensors
 
 

@@ -13,9 +13,10 @@ from typing import Any
 import msgspec
 from etils import epath
 
-from data_prep.common.errors import UserError
+from data_prep.common.errors import UserError, writing
 from data_prep.common.files import lock, write_json, write_jsonl, write_text
 from data_prep.common.lines import records
+from data_prep.common.plain_text import encodable
 from kgplm_jax.config import Section, flatten
 from kgplm_jax.distributed import hosts
 from kgplm_jax.workdir import resuming
@@ -88,8 +89,8 @@ class Workdir:
         """Reads a JSON file from the shared folder, or returns None if it does not exist."""
         there = self.home / file.name
         try:
-            return msgspec.json.decode(there.read_bytes()) if there.exists() else None
-        except msgspec.DecodeError as error:
+            return json.loads(there.read_bytes()) if there.exists() else None
+        except ValueError as error:
             raise UserError(f"{there} is damaged. Delete it, and run the command again.") from error
 
     def logged(self) -> list[dict[str, float]]:
@@ -115,10 +116,8 @@ class Workdir:
 
         def write() -> None:
             for name, content in files.items():
-                if callable(content):
-                    content(self.path / name)
-                else:
-                    _WRITERS.get(Path(name).suffix, write_text)(self.path / name, content)
+                with writing(self.path / name):
+                    _write(self.path / name, content)
             if self.mirror:
                 self.mirror.push()
 
@@ -126,16 +125,23 @@ class Workdir:
 
     @contextlib.contextmanager
     def claim(
-        self, config: Section, fingerprint: str, eval_fingerprint: str = ""
+        self,
+        config: Section,
+        fingerprint: str,
+        eval_fingerprint: str = "",
+        model_fingerprint: str = "",
     ) -> Iterator[None]:
         """Locks the folder for this run. Refuses one that is in use or holds another run.
 
         `eval_fingerprint` is a hash of the dev data, for a job whose results depend on it.
+        `model_fingerprint` is a hash of the model that the run starts from.
         """
-        settings = {"format_version": FORMAT, **json.loads(msgspec.json.encode(config))}
+        settings = {"format_version": FORMAT, **_as_saved(msgspec.to_builtins(config))}
         settings["data"]["fingerprint"] = fingerprint
         if eval_fingerprint:
             settings["data"]["eval_fingerprint"] = eval_fingerprint
+        if model_fingerprint:
+            settings["model"]["fingerprint"] = model_fingerprint
         _require_same_settings(flatten(settings))
         with contextlib.ExitStack() as stack:
             hosts.on_main_process(lambda: stack.enter_context(self._locked()))
@@ -174,9 +180,14 @@ class Workdir:
         try:
             old = flatten(msgspec.json.decode(self.config.read_bytes(), type=dict))
             version = old.pop("format_version")
-        except (FileNotFoundError, msgspec.DecodeError, KeyError):
+        except (FileNotFoundError, msgspec.ValidationError, KeyError):
             raise UserError(
                 f"{self.home} holds files that a run would overwrite. Give another --workdir."
+            ) from None
+        except ValueError as error:
+            raise UserError(
+                f"{self.home / self.config.name} is cut short or damaged ({error}), so the run in "
+                "that folder is unknown. Restore the file, or give another --workdir."
             ) from None
         if version > FORMAT:
             raise UserError(f"{self.home} has the newer format {version}. Upgrade kgplm-jax.")
@@ -184,7 +195,7 @@ class Workdir:
         if has_output and changes:
             raise UserError(
                 f"{self.home} holds another run: {', '.join(changes)}. "
-                "Repeat its settings to resume it, or give another --workdir."
+                "Repeat its settings and inputs to resume it, or give another --workdir."
             )
 
 
@@ -196,11 +207,29 @@ def predictions_files(by_set: Mapping[str, Any], ending: str) -> dict[str, Any]:
     }
 
 
+def _write(file: Path, content: Any) -> None:
+    if callable(content):
+        content(file)
+    else:
+        _WRITERS.get(file.suffix, write_text)(file, _as_saved(content))
+
+
+def _as_saved(content: Any) -> Any:
+    """Spells out the bytes of file names that are not UTF-8, and turns tuples into lists."""
+    if isinstance(content, str):
+        return encodable(content)
+    if isinstance(content, dict):
+        return {_as_saved(key): _as_saved(value) for key, value in content.items()}
+    return (
+        list(map(_as_saved, content)) if isinstance(content, list | tuple | Iterator) else content
+    )
+
+
 def _require_same_settings(settings: dict[str, Any]) -> None:
     """Refuses processes with different settings, which would train wrongly or wait forever."""
     shared = json.dumps(settings | {"mesh.process": None})
     if len(set(hosts.exchange(hashlib.sha256(shared.encode()).hexdigest()))) > 1:
         raise UserError(
-            "The processes differ in their settings or their corpus. Give all the same command, "
-            "except for mesh.process."
+            "The processes differ in their settings, their data or their model. Give all the same "
+            "command, except for mesh.process."
         )

@@ -17,6 +17,12 @@ FREE_KEYS = frozenset(
     | {"train.eval_batches", "train.eval_every", "train.log_every", "train.profile_step"}
 )
 
+_FINGERPRINTS = {
+    "data.fingerprint": "data.path had other content",
+    "data.eval_fingerprint": "data.eval_path had other content",
+    "model.fingerprint": "model.name had other content (weights, config or vocabulary)",
+}
+
 
 def changes(
     job: type[Section], old: dict[str, Any], new: dict[str, Any], finished: bool
@@ -30,10 +36,10 @@ def changes(
         free.remove("train.eval_every")  # the dev set chooses the weights
     elif not finished:
         free.add("data.eval_fingerprint")
+    if old.get("model.name") != new.get("model.name"):
+        free.add("model.fingerprint")  # the name says more
     return [
-        f"{key.removesuffix('fingerprint')}path had other content"
-        if key.endswith("fingerprint")
-        else f"{key} was {value}"
+        _FINGERPRINTS.get(key, f"{key} was {value}")
         for key, value in old.items()
         if key not in free and new.get(key, value) != value
     ]

@@ -6,6 +6,7 @@ import shutil
 import jax
 import numpy as np
 import pytest
+import safetensors.numpy
 import torch
 import transformers
 
@@ -13,6 +14,7 @@ from data_prep.common.errors import UserError
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.models import flatten
+from kgplm_jax.models.heads import KgPLM, QAModel
 from kgplm_jax.models.transformer import Compute
 
 TEXTS = [
@@ -115,3 +117,70 @@ def test_cut_off_or_absent_weights_are_named(tiny_model, tmp_path):
 
 def test_logits_agree_with_fused_attention(tiny_model):
     assert_logits_agree(tiny_model, Compute(attention="fused"), 2e-5)
+
+
+def add_tensors(file, *names):
+    tensors = safetensors.numpy.load_file(file) if file.exists() else {}
+    safetensors.numpy.save_file(tensors | dict.fromkeys(names, np.zeros(2, np.float32)), file)
+
+
+@pytest.mark.parametrize(
+    ("file", "tensor", "named"),
+    [
+        ("model", "entity_head.dense.weight", "`entity_head.dense`"),
+        ("model", "roberta.encoder.layer.7.output.dense.bias", "layer.7"),
+        ("model", "lm_head.gate.weight", "`lm_head.gate`"),
+        ("discriminator", "discriminator.types.weight", "`discriminator.types`"),
+        ("mention", "mention.out.weight", "`mention.safetensors`"),
+    ],
+)
+def test_weights_that_we_do_not_know_are_named(tiny_checker, tmp_path, capsys, file, tensor, named):
+    folder = shutil.copytree(tiny_checker, tmp_path / "model")
+    add_tensors(folder / f"{file}.safetensors", tensor)
+    weights.load(Pretrained.find(str(folder)))
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith("warning: ") and named in line
+
+
+def test_stock_extras_and_other_jobs_heads_cause_no_warning(
+    tiny_checker, tiny_bert, tmp_path, capsys
+):
+    bert = shutil.copytree(tiny_bert, tmp_path / "bert")
+    transformers.BertForPreTraining.from_pretrained(bert).save_pretrained(bert)
+    extras = "bert.embeddings.position_ids", "cls.predictions.decoder.weight", "qa_outputs.bias"
+    add_tensors(bert / "model.safetensors", *extras)
+    capsys.readouterr()
+    for folder, kind in (bert, KgPLM), (tiny_checker, QAModel):
+        weights.load(Pretrained.find(str(folder)), kind=kind)
+    assert capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize("name", ["config.json", "model.safetensors.index.json"])
+def test_a_models_truncated_json_is_named(tiny_model, tmp_path, name):
+    folder = shutil.copytree(tiny_model, tmp_path / "model")
+    (folder / "model.safetensors").rename(folder / "model-1.safetensors")
+    shards = {"a": "model-1.safetensors", "b": "model-2.safetensors"}
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": shards}))
+    with pytest.raises(UserError, match=r"lacks model-2\.safetensors"):
+        Pretrained.find(str(folder)).check_weights()
+    (folder / name).write_bytes((folder / name).read_bytes()[:30])
+    with pytest.raises(UserError, match=f"{name} is cut short"):
+        Pretrained.find(str(folder)).check_weights()
+
+
+def test_the_fingerprint_follows_the_content_and_not_the_place(tiny_checker, tmp_path):
+    folder = shutil.copytree(tiny_checker, tmp_path / "model")
+    seen = [Pretrained.find(str(tiny_checker)).fingerprint]
+    (folder / "README.md").write_text("A model card")
+    assert Pretrained.find(str(folder)).fingerprint == seen[0]
+
+    draws = np.random.default_rng(0)
+    for name in ["model.safetensors"] * 5 + ["discriminator.safetensors"]:
+        content = bytearray((folder / name).read_bytes())
+        content[draws.integers(len(content) // 2, len(content))] ^= 1
+        (folder / name).write_bytes(content)
+        seen.append(Pretrained.find(str(folder)).fingerprint)
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"layer_norm_eps": 0.1}))
+    seen.append(Pretrained.find(str(folder)).fingerprint)
+    assert len(set(seen)) == len(seen)
