@@ -1,6 +1,7 @@
 """Saves and restores the training state with Orbax. Saves are atomic and run in the background."""
 
 import contextlib
+import json
 import re
 from collections.abc import Iterator
 from typing import Self
@@ -9,15 +10,19 @@ import jax
 import orbax.checkpoint as ocp
 from etils import epath
 
-from data_prep.common.errors import UserError
+from data_prep.common.errors import UserError, causes, writing
 from kgplm_jax.models import flatten
+from kgplm_jax.training import quiet
 from kgplm_jax.training.step import TrainState
 
 
 class Checkpoints:
     def __init__(self, folder: epath.Path, keep: int) -> None:
+        quiet.hide_repeated_errors()
+        self._folder = folder
         options = ocp.CheckpointManagerOptions(max_to_keep=keep, cleanup_tmp_directories=True)
-        self._manager = ocp.CheckpointManager(folder, options=options)
+        with writing(folder):
+            self._manager = ocp.CheckpointManager(folder, options=options)
 
     def __enter__(self) -> Self:
         return self
@@ -34,11 +39,12 @@ class Checkpoints:
     def _writing(self) -> Iterator[None]:
         """Turns a failed save into a UserError. A background failure appears in the next call."""
         try:
-            yield
+            with writing(f"A checkpoint in {self._folder}"):
+                yield
         except ValueError as error:  # TensorStore raises this for any storage failure
             raise UserError(
-                f"A checkpoint could not be written to {self._manager.directory} "
-                f"({str(error).partition(' [')[0]}). Make room there, and run the command again."
+                f"A checkpoint could not be written to {self._folder} ({_cause(error)}). "
+                "Check that it has room and can be written to, and run the command again."
             ) from error
 
     def resume(self, first: TrainState) -> TrainState:
@@ -52,14 +58,26 @@ class Checkpoints:
         try:
             restored = self._manager.restore(step, args=ocp.args.StandardRestore(layout))
         except Exception as error:  # Orbax and TensorStore have no common error type
+            then = "resume from the one before" if self._manager.all_steps()[1:] else "start again"
             raise UserError(
-                f"The checkpoint {self._manager.directory}/{step} cannot be read "
-                f"({str(error)[:120]}). If it is damaged, delete it to resume from the one before."
+                f"The checkpoint {self._folder}/{step} cannot be read: {_cause(error)}. "
+                f"Restore it from a copy, or delete it to {then}."
             ) from error
         arrays = {name: restored[_stored_name(name)] for name in flatten.to_dict(first)}
         # The step donates its arrays, so the counters must not share a buffer.
         counts = {name: array.copy() for name, array in arrays.items() if name.endswith(".count")}
         return flatten.from_dict(first, arrays | counts)
+
+
+def _cause(error: BaseException) -> str:
+    """Returns the first cause, without TensorStore's list of what it was doing."""
+    *_, first = causes(error)
+    text = re.split(r" \[[a-z_]+[ =\[]", str(first))[0].partition("\n")[0]
+    if isinstance(first, json.JSONDecodeError) or text.startswith(("OUT_OF_RANGE", "DATA_LOSS")):
+        return "one of its files is cut short or damaged"
+    if text.startswith("NOT_FOUND") or isinstance(first, FileNotFoundError):
+        return "one of its files is missing"
+    return text if len(text) <= 200 else f"…{text[-200:]}"
 
 
 def _stored(state: TrainState) -> dict[str, jax.Array]:

@@ -4,50 +4,70 @@ import contextlib
 import json
 import os
 import time
-from collections.abc import Iterable, Iterator
-from typing import IO, Any, Self
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Self
 
 import jax
-from tensorboardX import SummaryWriter
+from tensorboardX.event_file_writer import EventsWriter
+from tensorboardX.proto.event_pb2 import Event, SessionLog
+from tensorboardX.summary import scalar
 
 from data_prep.common import progress
+from data_prep.common.errors import writing
 from data_prep.common.files import write_jsonl
+from data_prep.common.plain_text import encodable
 from kgplm_jax.distributed import hosts
 from kgplm_jax.reporting.display import HEADLINES
 from kgplm_jax.workdir.folder import Workdir
 
 _TRACED_STEPS = 5
+_FLUSH_SECONDS = 30
 
 
 class TrainingLog:
-    """Use it in a `with` block. In a distributed run, only the main process writes anything."""
+    """Use it in a `with` block. Every process must call it, and only the main one writes."""
 
     def __init__(self, workdir: Workdir, done: int, steps: int) -> None:
         """Opens the logs at step `done`, and drops what an earlier attempt logged after it."""
-        self._open, lines = contextlib.ExitStack(), []
-        self._file: IO[str] | None = None
-        if hosts.is_main_process():
-            if workdir.metrics.exists():  # its last line may be cut off
-                os.truncate(workdir.metrics, workdir.metrics.read_bytes().rfind(b"\n") + 1)
-            lines = workdir.logged()
-            write_jsonl(workdir.metrics, [each for each in lines if each.get("step", 0) <= done])
-            self._file = self._open.enter_context(workdir.metrics.open("a"))
-            board = SummaryWriter(str(workdir.tensorboard), purge_step=done + 1, flush_secs=30)
-            self._board = self._open.enter_context(board)
+        self._open, self._workdir = contextlib.ExitStack(), workdir
+        self._next_flush = 0.0
+        self._on_main_process(lambda: self._start(done))
         if done:
             progress.note(f"Resuming after step {done} of {steps}.")
-        elif lines:
-            progress.note("The last attempt stopped before its first checkpoint. Starting again.")
         self._show = self._open.enter_context(progress.showing("Compiling", steps, done, log=False))
         self._done, self._steps = done, steps
         self._tokens, self._seconds, self._timed_steps = 0, 0.0, 0
         self._last: float | None = None
 
+    def _start(self, done: int) -> None:
+        workdir = self._workdir
+        if workdir.metrics.exists():  # its last line may be cut off
+            os.truncate(workdir.metrics, workdir.metrics.read_bytes().rfind(b"\n") + 1)
+        lines = workdir.logged()
+        if lines and not done:
+            progress.note("The last attempt stopped before its first checkpoint. Starting again.")
+        write_jsonl(workdir.metrics, [each for each in lines if each.get("step", 0) <= done])
+        workdir.tensorboard.mkdir(exist_ok=True)
+        # SummaryWriter writes in a thread. On a full disk that thread dies, and the run hangs.
+        self._board = EventsWriter(str(workdir.tensorboard.absolute() / "events"))
+        self._open.callback(self._board.close)
+        # This event makes TensorBoard drop the steps that are repeated.
+        self._add_event(done + 1, session_log=SessionLog(status=SessionLog.START))
+
+    def _on_main_process(self, write: Callable[[], None]) -> None:
+        with hosts.together(), writing(f"The logs in {self._workdir.path}"):
+            if hosts.is_main_process():
+                write()
+
+    def _add_event(self, step: int, **content: Any) -> None:
+        self._board.write_event(Event(wall_time=time.time(), step=step, **content))
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._open.close()
+        with writing(f"The logs in {self._workdir.path}"):
+            self._open.close()
 
     def advance(self, tokens: int) -> None:
         """Counts a finished step. The first is not timed, since it includes compilation."""
@@ -64,17 +84,23 @@ class TrainingLog:
         self._last = time.perf_counter()
 
     def write(self, step: int, values: dict[str, float]) -> None:
-        if not self._file:
-            return
+        self._on_main_process(lambda: self._write(step, values))
+
+    def _write(self, step: int, values: dict[str, float]) -> None:
+        values = {encodable(key): value for key, value in values.items()}
         shown = [f"{key} {value:.4g}" for key, value in values.items() if key.endswith(HEADLINES)]
         if self._timed_steps:
             values = values | {"tokens_per_second": self._tokens / self._seconds}
             left = (self._steps - step) * self._seconds / self._timed_steps
             shown += [f"{values['tokens_per_second']:,.0f} tokens/s", f"{left / 60:.1f} min left"]
             self._tokens, self._seconds, self._timed_steps = 0, 0.0, 0
-        print(json.dumps({"step": step, **values}), file=self._file, flush=True)
+        with self._workdir.metrics.open("a") as file:
+            print(json.dumps({"step": step, **values}), file=file)
         for name, value in values.items():
-            self._board.add_scalar(name, value, step)
+            self._add_event(step, summary=scalar(name, value))
+        if time.monotonic() >= self._next_flush:  # it waits for the disk
+            self._board.flush()
+            self._next_flush = time.monotonic() + _FLUSH_SECONDS
         progress.note(f"step {step}/{self._steps}  " + "  ".join(shown))
 
 
