@@ -8,7 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from data_prep.common import progress
 from data_prep.common.errors import UserError, exit_on_mistake
+from data_prep.common.plain_text import printable
 from data_prep.options import DOCUMENTS, MAX_LENGTH, MIN_LENGTH, STEPS, Options, TextOptions
 
 ROWS_SHOWN = 5
@@ -43,12 +45,12 @@ def _build(source: Any, arguments: argparse.Namespace) -> None:
 
     options = Options(**{name: getattr(arguments, name) for name in Options.__annotations__})
     report, seconds, reused = build(source, options)
-    print(f"{options.out}: {describe(report)}")
+    print(f"{printable(str(options.out))}: {describe(report)}")
     print("  seconds:", ", ".join(f"{spent:.1f} {name}" for name, spent in seconds.items()))
     if reused:
         print(f"  reused {reused:,} finished chunks of an earlier build")
     for line in warnings(report):
-        print(line, file=sys.stderr)
+        progress.note(line)
 
 
 def _show(arguments: argparse.Namespace) -> None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from data_prep.common.errors import UserError, exit_on_mistake, suggestion
 from data_prep.common.paths import PathLike
+from data_prep.common.plain_text import printable
 from kgplm_jax import download
 
 
@@ -70,7 +71,8 @@ def main(argv: list[str] | None = None) -> None:
     with exit_on_mistake():
         for name in names:
             out = flags.out if flags.out and len(names) == 1 else Path(flags.out or "data", name)
-            print(f"{DATA_SETS[name].credit} is in {fetch_data(name, Path(out), flags.url)}")
+            folder = fetch_data(name, Path(out), flags.url)
+            print(printable(f"{DATA_SETS[name].credit} is in {folder}"))
 
 
 if __name__ == "__main__":

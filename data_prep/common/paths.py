@@ -5,7 +5,6 @@ import glob
 import os
 import re
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -75,7 +74,7 @@ def of_split(path: str, suffixes: Iterable[str], split: re.Pattern[str]) -> list
     )
     if not chosen or chosen == usable:
         return expand(path, endings)
-    print(f"Of {path}, reading {listed([each.name for each in chosen])}", file=sys.stderr)
+    progress.note(f"Of {path}, reading {listed([each.name for each in chosen])}")
     return expand(chosen, endings)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from data_prep import corpus
 from data_prep.common.errors import listed
+from data_prep.common.plain_text import printable
 from data_prep.stages.counts import Counts
 from data_prep.stages.shards import Written
 from data_prep.stages.tokenize import Summary
@@ -92,7 +93,7 @@ def describe(report: dict[str, Any]) -> str:
             line += f"; never found: {listed(missing[:_SHOWN], _SHOWN)}"
             line += f" and more, which {corpus.REPORT} lists" * (len(missing) > _SHOWN)
         lines.append(line)
-    return "\n".join(lines)
+    return "\n".join(map(printable, lines))
 
 
 def warnings(report: dict[str, Any]) -> list[str]:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -11,9 +10,11 @@ from typing import Any, Literal
 import msgspec
 
 from data_prep.build import build
+from data_prep.common import progress
 from data_prep.common.errors import UserError
 from data_prep.common.lines import kind
 from data_prep.common.paths import PathLike
+from data_prep.common.plain_text import printable
 from data_prep.corpus import MANIFEST, Corpus
 from data_prep.options import DOCUMENTS, MAX_LENGTH, MIN_LENGTH, STEPS, Options, TextOptions
 from data_prep.sources.protocol import Source
@@ -73,9 +74,9 @@ def build_corpus(
         # One worker, since a script that calls this may lack a __main__ guard.
         options = Options(target, str(tokenizer), length, validation_share, 1, overwrite=True)
         report = build(source, options).report
-        print(f"{out}: {describe(report)}")
+        print(f"{printable(str(out))}: {describe(report)}")
         for line in warnings(report):
-            print(line, file=sys.stderr)
+            progress.note(line)
         if Corpus(target).fingerprint != Corpus(out).fingerprint:
             raise UserError(f"{out} holds another corpus. Delete it, or name another folder.")
     return out

@@ -10,6 +10,7 @@ import re
 from typing import TYPE_CHECKING
 
 from data_prep.common.errors import UserError, exit_on_mistake
+from data_prep.common.plain_text import printable
 from kgplm_jax import presets
 from kgplm_jax.config import TrainingSettings
 from kgplm_jax.jobs import job_class
@@ -104,7 +105,7 @@ def describe(plan: "Plan", chip: "DeviceInfo", mfu: float) -> str:
     if chip.memory:
         verdict = "fits." if needed <= chip.memory else f"does not fit. {_CURE}"
         memory += f" of {chip.memory / 1e9:.0f}: {verdict}"
-    lines = [plan.summary, f"Memory       {memory}"]
+    lines = [printable(plan.summary), f"Memory       {memory}"]
     if plan.evaluation_bytes is not None:
         lines.append(f"Evaluation   {plan.evaluation_bytes / 1e9:.2f} GB to work")
     if plan.moved_bytes:

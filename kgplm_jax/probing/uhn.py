@@ -2,14 +2,13 @@
 
 import hashlib
 import json
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
-from data_prep.common import cache
+from data_prep.common import cache, progress
 from data_prep.common.files import write_text
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
@@ -74,7 +73,7 @@ def _guesses(prompts: set[str], bert: str) -> dict[str, list[str]]:
         known = {}
     if missing := sorted(prompts - known.keys()):
         folder.mkdir(parents=True, exist_ok=True)
-        print(f"Deriving UHN: {len(missing):,} names for {bert}, cached in {file}", file=sys.stderr)
+        progress.note(f"Deriving UHN: {len(missing):,} names for {bert}, cached in {file}")
         known |= _ask(missing, Pretrained.find(bert))
         write_text(file, json.dumps(known))
     return known

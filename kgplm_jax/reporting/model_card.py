@@ -7,7 +7,7 @@ from typing import Any
 from data_prep.common.files import write_text
 from kgplm_jax.config import flatten
 from kgplm_jax.huggingface import head_types
-from kgplm_jax.reporting.markdown import code, table
+from kgplm_jax.reporting.markdown import code, escape, table
 from kgplm_jax.workdir.folder import Results, Workdir
 
 _MARK = "<!-- Written by kgplm-jax. Delete this line, and your changes are kept. -->"
@@ -25,7 +25,7 @@ def write(workdir: Workdir, results: Results, title: str, section: str, path: Pa
     data = {key: value for key, value in settings.items() if key.startswith("data.") and value}
     rest = {k: v for k, v in settings.items() if not k.startswith(("data.", "mesh.", "format"))}
     scores = [
-        [code(name), metric, f"{round(value, 2):,}"]
+        [code(name), escape(metric), f"{round(value, 2):,}"]
         for name, values in results.items()
         for metric, value in values.items()
     ]

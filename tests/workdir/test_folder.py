@@ -111,7 +111,7 @@ def test_control_characters_reach_neither_the_terminal_nor_the_model_card(run, c
     run("lama", outcome=Outcome({}, shown=[f"[/b]{name}"]))
     shutil.copytree("kgplm/export", f"{name}/export", ignore=shutil.ignore_patterns("README.md"))
     card = Path(name, "export/README.md")
-    model_card.write(Workdir(Path(name)), {name: {"f1": 1.0}}, "Title", "", card)
+    model_card.write(Workdir(Path(name)), {name: {name: 1.0}}, "Title", "", card)
     for text in "".join(capsys.readouterr()), card.read_text():
         assert "a ]0;b" in text
         assert text.replace("\n", "").isprintable()

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import re
-import sys
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
@@ -11,7 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from data_prep.common import cache, compressed, lines, paths
+from data_prep.common import cache, compressed, lines, paths, progress
 from data_prep.common.compressed import CutShortError
 from data_prep.common.errors import UserError
 from data_prep.runtime import chunks
@@ -65,7 +64,7 @@ class Wikidata:
             extracts.append((file, pq.read_metadata(file).num_rows))
         if self.files and not any(size for _, size in extracts):
             warning = f"{self.files[0]} has no item with a page on {self._site.name}"
-            print(f"warning: {warning}", file=sys.stderr)
+            progress.note(f"warning: {warning}")
         return extracts
 
     def _extract(self, dump: Path, workspace: Workspace, skipped: Counter[str]) -> Path:
@@ -75,7 +74,7 @@ class Wikidata:
         target = cache.folder() / f"wikidata-{re.sub(r'[^a-z_]', '', site.name)}-{key}{_EXTRACT}"
         if target.exists():
             self._check_extract(target)
-            print(f"{dump} was read before; using {target}", file=sys.stderr)
+            progress.note(f"{dump} was read before; using {target}")
             return target
         target.parent.mkdir(parents=True, exist_ok=True)
         folder = workspace.folder("wikidata", key)
@@ -97,7 +96,7 @@ class Wikidata:
             saved = list(workspace.run("reading Wikidata", _save, todo, dump.stat().st_size))
         self._write(target, map(chunks.load_table, saved))
         if target.parent != folder:
-            print(f"the extract of {dump} for {site.name} is stored in {target}", file=sys.stderr)
+            progress.note(f"the extract of {dump} for {site.name} is stored in {target}")
         return target
 
     def _listed(self, entry: names.Entry) -> Item:
