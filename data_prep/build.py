@@ -10,7 +10,7 @@ import numpy as np
 
 from data_prep import corpus
 from data_prep.common import arrays, tokenizer
-from data_prep.common.errors import UserError
+from data_prep.common.errors import UserError, require_utf8
 from data_prep.common.files import write_json
 from data_prep.options import Options
 from data_prep.runtime.staging import staging
@@ -30,6 +30,7 @@ class Built(NamedTuple):
 
 def build(source: Source, options: Options, notes: dict[str, str] | None = None) -> Built:
     """`notes` are more keys for report.json."""
+    require_utf8(options.out.absolute(), "--out")
     with (
         staging(options.out, options.overwrite) as (built, scratch),
         contextlib.closing(Workers(options.workers)) as workers,

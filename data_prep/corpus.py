@@ -16,7 +16,7 @@ import numpy as np
 from etils import epath
 
 from data_prep.common import tokenizer
-from data_prep.common.errors import UserError
+from data_prep.common.errors import UserError, require_utf8
 from data_prep.replacements import Table
 
 FORMAT = 1
@@ -94,6 +94,7 @@ class Corpus:
 
     def __init__(self, path: str | os.PathLike[str]):
         self.path = _find(epath.Path(path).expanduser())
+        require_utf8(self.path, "corpus")
         self.manifest = _read_manifest(self.path)
         self.length = self.manifest.length
         self.fingerprint = self.manifest.fingerprint

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from data_prep.common import progress
-from data_prep.common.errors import UserError
-from data_prep.common.plain_text import encodable, printable
+from data_prep.common.errors import UserError, require_utf8
+from data_prep.common.plain_text import printable
 from kgplm_jax import inputs
 from kgplm_jax.distributed import hosts
 from kgplm_jax.huggingface.pretrained import Pretrained
@@ -90,8 +90,7 @@ class TrainingJob(Job):
         return importlib.import_module(cls.training_module).workload(config, data, devices)
 
     def start(self, workdir: Workdir) -> Results:
-        if encodable(place := str(workdir.checkpoints.parent)) != place:  # Orbax cannot write there
-            raise UserError(f"--workdir: the name {place} is not valid UTF-8. Give another folder.")
+        require_utf8(workdir.checkpoints.parent, "--workdir")
         hosts.join(self.config.mesh)
         return super().start(workdir)
 

@@ -9,7 +9,7 @@ import re
 import sys
 from collections.abc import Collection, Iterator, Sequence
 
-from data_prep.common.plain_text import printable
+from data_prep.common.plain_text import encodable, printable
 
 _NO_ROOM = {
     errno.ENOSPC: "Make room, and run the command again.",
@@ -41,6 +41,12 @@ def listed(names: Sequence[str], most: int = 20) -> str:
     shown = [f"`{name[:40]}…`" if len(name) > 40 else f"`{name}`" for name in names[:most]]
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return _one_line(", ".join(shown)) + rest
+
+
+def require_utf8(path: object, key: str) -> None:
+    """Refuses a path that is not UTF-8, which libraries in Rust and C++ cannot open."""
+    if encodable(str(path)) != str(path):
+        raise UserError(f"{key}: the name {path} is not valid UTF-8. Give the folder another name.")
 
 
 def causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -8,7 +8,7 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from data_prep.common.errors import UserError
+from data_prep.common.errors import UserError, require_utf8
 from data_prep.common.hub import model_file
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ _PLAIN_MARKS = {"“”„‟«»": '"', "‘’‚‛´": "'", "‐‑‒–—
 def load(name: str) -> PreTrainedTokenizerBase:
     """Loads the tokenizer of a hub name or a folder. Remote code is never run."""
     name = str(name)
+    require_utf8(name, "tokenizer")
     folder = Path(name).expanduser()
     if not folder.is_dir() and (folder.exists() or not name or name.startswith(("/", ".", "~"))):
         raise UserError(f"tokenizer {name!r} is not a folder; give a model's folder or a hub name")

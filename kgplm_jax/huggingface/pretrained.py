@@ -16,9 +16,8 @@ import numpy as np
 import safetensors
 
 from data_prep.common import tokenizer as tokenizers
-from data_prep.common.errors import UserError
+from data_prep.common.errors import UserError, require_utf8
 from data_prep.common.hub import model_file
-from data_prep.common.plain_text import encodable
 from kgplm_jax.huggingface.family import ENCODER, Family, by_model_type
 from kgplm_jax.huggingface.head_types import HEAD_TYPES
 from kgplm_jax.models.architecture import Architecture
@@ -41,8 +40,7 @@ class Pretrained:
         name = os.path.expanduser(name)
         if "://" in name:
             raise UserError(f"model.name: {name} is not on a disk. Copy it to a local folder.")
-        if encodable(name) != name:
-            raise UserError(f"model.name: the name {name} is not valid UTF-8. Rename the folder.")
+        require_utf8(name, "model.name")
         file = Path(name, "config.json")
         if Path(name).exists() and not (file.is_file() and "model_type" in _json(file)):
             raise UserError(

@@ -38,6 +38,8 @@ class Workdir:
     @contextlib.contextmanager
     def at(cls, location: str | os.PathLike[str]) -> Iterator["Workdir"]:
         scheme, is_url, _ = os.fspath(location).partition("://")
+        if not is_url and scheme.startswith("gs:/"):  # pathlib.Path drops one of the slashes
+            raise UserError(f"--workdir cannot be {location}. Give gs://BUCKET/FOLDER as a string.")
         if not is_url:
             yield cls(Path(location).expanduser())
         elif scheme != "gs":

@@ -3,6 +3,7 @@
 import http.server
 import socket
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -145,6 +146,11 @@ def test_teach_returns_the_exports_address_in_the_bucket(monkeypatch, tmp_path):
     monkeypatch.setattr(main, "run", lambda *_: {})
     assert str(kgplm_jax.teach("corpus", "gs://ours/run")) == "gs://ours/run/export"
     assert kgplm_jax.teach("corpus", tmp_path) == tmp_path / "export"
+
+
+def test_an_address_that_lost_a_slash_does_not_become_a_local_folder():
+    with pytest.raises(UserError, match="Give gs://BUCKET/FOLDER as a string"):
+        kgplm_jax.curves(Path("gs://ours/run"))
 
 
 def test_curves_reads_the_log_from_the_bucket(monkeypatch, tmp_path):

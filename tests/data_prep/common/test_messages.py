@@ -2,9 +2,11 @@
 
 import errno
 import os
+import shutil
 import subprocess
 import sys
 import unicodedata
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -44,12 +46,23 @@ def test_show_prints_no_control_character_of_a_text_or_a_type(tiny_model, tmp_pa
     span = r'{"start": 0, "end": 4, "type": "X\u001b[2J"}'
     text = r'"Oslo \u001b]0;a\u0007 is \u009b2J big."'
     (tmp_path / "a.jsonl").write_text(f'{{"text": {text}, "spans": [{span}]}}')
-    options = [f"--out={tmp_path}/c", f"--tokenizer={tiny_model}", "--workers=1", "--length=48"]
+    corpus = f"{tmp_path}/c\x1b[2J"
+    options = [f"--out={corpus}", f"--tokenizer={tiny_model}", "--workers=1", "--length=48"]
     main(["text", f"{tmp_path}/a.jsonl", *options])
-    main(["show", f"{tmp_path}/c"])
+    main(["show", corpus])
     shown = "".join(capsys.readouterr())
     assert "[Oslo|X [2J]" in shown
     assert shown.replace("\n", "").isprintable()
+
+
+def test_a_corpus_folder_whose_name_is_not_utf_8_is_refused(tmp_path):
+    released = Path(__file__).parents[2] / "format_1"
+    name = str(tmp_path / os.fsdecode(b"caf\xe9"))
+    with pytest.raises(SystemExit, match=r"--out: the name .*caf\\xe9 is not valid UTF-8"):
+        main(["text", f"{released}/corpus.jsonl", f"--out={name}"])
+    assert not any(tmp_path.iterdir())
+    with pytest.raises(SystemExit, match=r"corpus: the name .*caf\\xe9 is not valid UTF-8"):
+        main(["show", shutil.copytree(released / "corpus", name)])
 
 
 def test_a_lack_of_memory_is_named_whatever_wraps_it():
