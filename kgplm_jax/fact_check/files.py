@@ -60,7 +60,8 @@ def _only_column(file: UserFile) -> list[str]:
             if file.in_folder:
                 return []
             raise UserError(
-                f"{file.path} has several columns. Name the one to check `text` in the first line."
+                f"{file.path} has several columns. Name the one to check `text` in the first line. "
+                "A table of facts needs rows under the header subject,relation,object."
             )
     cells = [next(csv.reader([line]), []) for line in text]
     pairs = zip(text, cells, strict=True)

@@ -71,7 +71,7 @@ class Facts:
         """Adds facts to a set. Those that repeat a fact or a question are counted as skipped."""
         members = self.sets.get(name, []) + new
         distinct = list(dict.fromkeys(members))
-        self.sets[name] = _merged(distinct)
+        self.sets[name] = distinct if not new or new[0].lama_protocol else _merged(distinct)
         self.skipped[name] += Counter(
             duplicate=len(members) - len(distinct),
             same_question=len(distinct) - len(self.sets[name]),
@@ -90,10 +90,10 @@ class Facts:
 
 
 def _merged(facts: list[Fact]) -> list[Fact]:
-    """Makes one fact, with all the answers, of those that ask the same. LAMA keeps them apart."""
+    """Makes one fact, with all their answers, of the facts of a relation that ask the same."""
     groups = defaultdict(list)
     for fact in facts:
-        groups[fact if fact.lama_protocol else (fact.relation, fact.question)].append(fact)
+        groups[fact.relation, fact.question].append(fact)
     return [
         same[0]._replace(others=tuple(dict.fromkeys(a for each in same for a in each.answers))[1:])
         for same in groups.values()

@@ -116,7 +116,8 @@ def holds_facts(file: UserFile) -> bool:
         return True
     row = fact_rows.first_row(file)
     is_triple = fact_rows.is_triple(row) and "text" not in row
-    return "sub_label" in row or is_triple or fact_rows.is_cloze(row)
+    has_lama_key = bool(row.keys() & {"sub_label", "masked_sentences"})
+    return has_lama_key or is_triple or fact_rows.is_cloze(row)
 
 
 def cloze_facts(pairs: Clozes, name: str = OWN_SET) -> Facts:
