@@ -15,8 +15,8 @@ def _word(pattern: str) -> re.Pattern[str]:
 
 
 _TRAIN = _word("train(ing)?")
-_DEV = _word("dev|val(id(ation)?)?")
-_TEST = _word("test(s|ing)?|eval(uation)?|h[eo]ld[-_ ]?out")
+_DEV = _word("dev(el)?|val(id(at(e|ion))?)?")
+_TEST = _word("(dev)?test([abs]|ing)?|tst|eval(uation)?|h[eo]ld[-_ ]?out")
 _HELD_OUT = re.compile(f"{_DEV.pattern}|{_TEST.pattern}|dev_ids")
 
 
@@ -27,12 +27,15 @@ class Kinds(NamedTuple):
     others: tuple[str, ...] = ()
 
 
-def for_training(path: str, kinds: Kinds) -> list[Path]:
+def for_training(path: str, kinds: Kinds, scoring_path: str = "") -> list[Path]:
     """Returns the files of `path` to train on. A test file is among them only if asked for."""
     if folder := _folder(path):
-        files = _choose(folder, kinds, _TRAIN, _HELD_OUT)
+        files = _without_scored(_choose(folder, kinds, _TRAIN, _HELD_OUT), kinds, scoring_path)
         return _announce(folder, files, "to train on")
-    files = paths.expand(path, _endings(kinds.usual))
+    matched = paths.expand(path, _endings(kinds.usual))
+    files = _without_scored(matched, kinds, scoring_path)
+    if scored := [printable(each.name) for each in matched if each not in files]:
+        progress.note(f"Left out of training, because it is scored: {listed(scored)}")
     root = os.path.commonpath([file.absolute() for file in files])
     names = [os.path.relpath(file, root) for file in files]
     tests = [name for name in names if _place(_TEST, name) > _place(_TRAIN, name)]
@@ -48,14 +51,30 @@ def for_scoring(path: str, kinds: Kinds, training_path: str = "") -> list[Path]:
     """Returns the files of `path` to score. From a folder, it takes none that is trained on."""
     if not (folder := _folder(path)):
         return paths.expand(path, _endings(kinds.usual))
-    trained: list[Path] = []
-    if training := _folder(training_path):
-        trained = _choose(training, kinds, _TRAIN, _HELD_OUT)
-    elif training_path:
-        trained = paths.expand(training_path, _endings(kinds.usual))
+    trained = _without_scored(_candidates(training_path, kinds, _TRAIN, _HELD_OUT), kinds, path)
     seen = {file.resolve() for file in trained}
     files = [file for file in _choose(folder, kinds, _DEV, _TRAIN) if file.resolve() not in seen]
     return _announce(folder, files, "to score (a dev split)")
+
+
+def _without_scored(files: list[Path], kinds: Kinds, scoring_path: str) -> list[Path]:
+    """Removes the files that `scoring_path` names from the training files, unless that is all."""
+    folder = _folder(scoring_path)
+    if folder and all(file.parent.resolve().is_relative_to(folder.resolve()) for file in files):
+        return files
+    scored = {file.resolve() for file in _candidates(scoring_path, kinds, _DEV, _TRAIN)}
+    return [file for file in files if file.resolve() not in scored] or files
+
+
+def _candidates(
+    path: str, kinds: Kinds, wanted: re.Pattern[str], other: re.Pattern[str]
+) -> list[Path]:
+    """Lists the files that `path` stands for. It prints nothing, and does not empty a pipe."""
+    if folder := _folder(path):
+        return _choose(folder, kinds, wanted, other)
+    if not path or Path(os.path.expanduser(path)).is_fifo():
+        return []
+    return paths.search([path], _endings(kinds.usual))[0]
 
 
 def _folder(path: str) -> Path | None:

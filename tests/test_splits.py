@@ -1,3 +1,4 @@
+import os
 import random
 
 import pytest
@@ -39,6 +40,8 @@ def names(files, folder):
         ),
         ("train.txt dev.txt notes.csv", "train.txt", "dev.txt"),
         ("train.csv train.tsv dev.tsv", "train.csv", "dev.tsv"),
+        ("a.csv devtest.csv testb.csv tst1.csv", "a.csv", "devtest.csv testb.csv tst1.csv"),
+        ("a.csv devel.csv", "a.csv", "devel.csv"),
         ("a.tsv holdout.tsv.gz", "a.tsv", "holdout.tsv.gz"),
     ],
 )
@@ -81,3 +84,35 @@ def test_every_file_is_used_or_named_and_none_is_used_twice(tmp_path, capsys):
         scored = names(splits.for_scoring(folder, KINDS, folder), root).split()
         capsys.readouterr()
         assert not set(trained) & set(scored) and "test" not in " ".join(trained)
+
+
+@pytest.mark.parametrize(
+    ("files", "training", "scoring", "trained", "scored"),
+    [
+        ("a.csv b.csv", "", "b.csv", "a.csv", "b.csv"),
+        ("a.csv check/b.csv", "", "check", "a.csv", "check/b.csv"),
+        ("a.csv check/b.csv", "**/*.csv", "check", "a.csv", "check/b.csv"),
+        ("train.csv test.csv", "*.csv", "test.csv", "train.csv", "test.csv"),
+        ("a/train.csv a/dev.csv b/train.csv", "", "a", "a/train.csv b/train.csv", "a/dev.csv"),
+        ("a.csv", "", "a.csv", "a.csv", "a.csv"),
+    ],
+)
+def test_what_is_scored_is_left_out_of_training(
+    tmp_path, capsys, files, training, scoring, trained, scored
+):
+    folder = save(tmp_path, files)
+    training, scoring = f"{folder}/{training}", f"{folder}/{scoring}"
+    assert names(splits.for_training(training, KINDS, scoring), tmp_path) == trained
+    assert (os.path.basename(scored) in capsys.readouterr().err) == (scored != trained)
+    assert names(splits.for_scoring(scoring, KINDS, training), tmp_path) == scored
+
+
+def test_a_pipe_is_read_once(tmp_path):
+    folder, (reader, writer) = save(tmp_path, "dev.csv"), os.pipe()
+    os.write(writer, b"text,label")
+    os.close(writer)
+    pipe = f"/dev/fd/{reader}"
+    assert splits.for_scoring(folder, KINDS, pipe) == [tmp_path / "dev.csv"]
+    assert splits.for_training(f"{folder}/dev.csv", KINDS, pipe) == [tmp_path / "dev.csv"]
+    assert splits.for_training(pipe, KINDS, folder)[0].read_text() == "text,label"
+    os.close(reader)

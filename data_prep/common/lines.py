@@ -92,6 +92,17 @@ def records(path: Path, shape: type[T], example: str) -> Iterator[tuple[str, T]]
                 raise UserError(f"{place}: {error}; write one object a line: {example}") from error
 
 
+def listed_records(path: Path, shape: type[T], example: str) -> Iterator[tuple[str, T]]:
+    """Like `records`, but the file may also be one JSON list of the objects."""
+    if not start(path).lstrip().startswith("["):
+        return records(path, shape, example)
+    try:
+        found = msgspec.json.decode(whole(path), type=list[shape], strict=False)  # type: ignore[valid-type]
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise UserError(f"{path}: {error}; write one object a line: {example}") from error
+    return ((f"{path}, record {number}", each) for number, each in enumerate(found, 1))
+
+
 def objects(path: Path, key: str, example: str) -> Iterator[tuple[str, dict[str, Any]]]:
     """Like `records`, but a .json file may also hold one JSON value. A string becomes `{key: it}`.
 

@@ -19,9 +19,6 @@ MAX_PIPE_BYTES = 4_000_000_000
 _ENDING = re.compile(r"(\.[a-z]{3,6})?(\.gz|\.bz2|\.xz)?$", re.IGNORECASE)
 _SUMMARIES = ("mean", "pooled")  # Reserved: results use these names for several datasets together.
 
-TRAIN = re.compile(r"(?<![a-z])train(ing)?(?![a-z])")
-DEV = re.compile(r"(?<![a-z])(dev|val(id(ation)?)?)(?![a-z]|_ids\.)")  # MRPC has a dev_ids.tsv.
-
 
 def expand(patterns: PathLike | Iterable[PathLike], suffixes: Iterable[str]) -> list[Path]:
     """Returns the matching files without duplicates, in natural order (part2 before part10).
@@ -58,24 +55,6 @@ def search(patterns: Iterable[PathLike], suffixes: Iterable[str]) -> tuple[list[
 def shown(path: PathLike) -> str:
     """Returns a path as text that can be printed and saved, even if its name is not UTF-8."""
     return os.fsencode(path).decode(errors="backslashreplace")
-
-
-def of_split(path: str, suffixes: Iterable[str], split: re.Pattern[str]) -> list[Path]:
-    """Like `expand`, but takes from a folder only the entries that belong to `split`."""
-    folder, endings = Path(path).expanduser(), tuple(suffixes)
-    entries = sorted(folder.glob("[!.]*")) if path and folder.is_dir() else []
-    usable = [each for each in entries if each.is_dir() or each.name.lower().endswith(endings)]
-    other = DEV if split is TRAIN else TRAIN
-    # A file that is named after the split is used, whatever its extension.
-    chosen = (
-        [each for each in usable if split.search(each.name.lower())]
-        or [each for each in entries if split.search(each.name.lower())]
-        or [each for each in usable if not other.search(each.name.lower())]
-    )
-    if not chosen or chosen == usable:
-        return expand(path, endings)
-    progress.note(f"Of {path}, reading {listed([each.name for each in chosen])}")
-    return expand(chosen, endings)
 
 
 def named(places: list[Path]) -> dict[str, Path]:

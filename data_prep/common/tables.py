@@ -64,6 +64,13 @@ def rows(
             yield number, cells
 
 
+def rows_above(text: list[str], header: Header) -> int:
+    """Counts the lines above the header that look more like rows than like a title."""
+    above = _reader(text[: max(header.line - 1, 0)], header.delimiter, strict=False)
+    least = min(2, sum(map(bool, header.headings)))
+    return sum(sum(bool(cell.strip()) for cell in cells) >= max(least, 1) for cells in above)
+
+
 def mistake(path: Path, number: int, header: Header, cause: str) -> UserError:
     cure = (
         "take the tabs out of its cells"

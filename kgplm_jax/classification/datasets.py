@@ -26,11 +26,12 @@ class ExampleSet(NamedTuple):
     name: str
     items: list[Example]
     skipped: dict[str, int]  # The number of skipped rows, by reason.
+    merged: tuple[tuple[str, ...], ...] = ()  # The spellings of each class that has several.
 
 
-def read_training(path: str, spec: TaskSpec) -> tuple[TaskSpec, ExampleSet]:
+def read_training(path: str, spec: TaskSpec, scoring_path: str = "") -> tuple[TaskSpec, ExampleSet]:
     """Reads all files as one set. Also returns `spec` with the columns and classes found there."""
-    chosen = splits.for_training(path, _kinds(spec))
+    chosen = splits.for_training(path, _kinds(spec), scoring_path)
     files = [read_file(file, spec, needs_labels=True) for file in chosen]
     spec = files[0].spec
     if spec.lacks_classes:
@@ -90,4 +91,8 @@ def _merge(name: str, files: list[TaskFile], spec: TaskSpec) -> ExampleSet:
     if len({item.label is None for item in items}) > 1:
         bare = next(file for file in files if file.rows and not file.rows[0].label)
         raise UserError(f"{bare.path} has no labels, unlike the files beside it; move it away")
-    return ExampleSet(name, items, dict(skipped))
+    spellings = collections.defaultdict[object, set[str]](set)
+    for row, item in zip((row for file in files for row in file.rows), items, strict=True):
+        spellings[item.label].add(row.label)
+    merged = [tuple(sorted(each)) for each in spellings.values() if spec.classes and len(each) > 1]
+    return ExampleSet(name, items, dict(skipped), tuple(merged))

@@ -1,15 +1,13 @@
 """The jobs of fine-tuning GPT on labelled examples, and of labelling files with the result."""
 
-from collections.abc import Iterator
-
 from msgspec.structs import replace
 
 from kgplm_jax import inputs
-from kgplm_jax.classification import datasets, predictions, transformations
+from kgplm_jax.classification import datasets, predictions, suspicions, transformations
 from kgplm_jax.classification.datasets import ExampleSet
 from kgplm_jax.classification.predictions import LabelledSet
 from kgplm_jax.classification.settings import FinetuneSettings, LabelSettings
-from kgplm_jax.classification.tasks import TaskSpec, spec_of
+from kgplm_jax.classification.tasks import spec_of
 from kgplm_jax.classification.transformations import EncodedSet, LabelledTrainingSet
 from kgplm_jax.huggingface.family import DECODER
 from kgplm_jax.inputs import TrainingSet
@@ -33,8 +31,8 @@ class FinetuneJob(TrainingJob):
 
     def __init__(self, config: FinetuneSettings) -> None:
         path = inputs.required(config, "data.path", "TRAINING_FILE")
-        spec, training = datasets.read_training(path, spec_of(config.data))
         dev_path = config.data.eval_path
+        spec, training = datasets.read_training(path, spec_of(config.data), dev_path)
         sets = datasets.read_sets(dev_path, spec, training_path=path) if dev_path else []
         self.config, self.source = config, inputs.model(config, DECODER)
         length = self.source.check_length(config.data.length, "data.length")
@@ -48,8 +46,11 @@ class FinetuneJob(TrainingJob):
         self.eval_fingerprint = datasets.fingerprint(*sets)
 
         classes = f", in the classes {', '.join(spec.classes)}" if spec.classes else ""
-        warnings = [f"warning: {each}" for each in _doubts(spec, training, sets)]
-        self.notes = list(map(printable, [f"{len(self.examples):,} examples{classes}", *warnings]))
+        self.notes = [
+            printable(f"{len(self.examples):,} examples{classes}"),
+            *suspicions.warnings(spec, sets, training),
+            *_describe_truncation([(training, self.examples), *self.dev], length),
+        ]
 
     def earlier_outcome(self, workdir: Workdir) -> Outcome | None:
         results = workdir.read(workdir.results)
@@ -67,7 +68,8 @@ class FinetuneJob(TrainingJob):
         source = inputs.model(config, DECODER)
         length = source.check_length(config.data.length, "data.length")
         if not tokens:
-            spec, training = datasets.read_training(config.data.path, spec_of(config.data))
+            data = config.data
+            spec, training = datasets.read_training(data.path, spec_of(data), data.eval_path)
             tuned = transformations.for_task(source, spec)
             examples = EncodedSet(training.items, spec, tuned, length)
             return LabelledTrainingSet.of(tuned, spec, examples)
@@ -87,6 +89,7 @@ class LabelJob(Job):
         sets = datasets.read_sets(path, spec, needs_labels=bool(config.data.label))
         self.sets = [(each, EncodedSet(each.items, spec, self.source, length)) for each in sets]
         self.fingerprint = datasets.fingerprint(*sets)
+        self.notes = suspicions.warnings(spec, sets) + _describe_truncation(self.sets, length)
 
     def run(self, workdir: Workdir) -> Outcome:
         from kgplm_jax.classification import classifier
@@ -100,14 +103,9 @@ class LabelJob(Job):
         return predictions.outcome(labelled, self.spec)
 
 
-def _doubts(spec: TaskSpec, training: ExampleSet, sets: list[ExampleSet]) -> Iterator[str]:
-    """Yields what may be a mistake in the data, but may also be meant."""
-    negative = {each.label for each in training.items if spec.graded and (each.label or 0) < 0}
-    if negative == {-1} or ("-1" in spec.classes and len(spec.classes) > 2):
-        yield '-1 is trained on like any label. If it means "no label", leave those cells empty'
-    trained_on = {(each.texts, each.choices) for each in training.items}
-    for examples in sets:
-        if examples.items[0].label is None:
-            yield f"{examples.name} has no labels under `{spec.label}`, so it is not scored"
-        elif all((each.texts, each.choices) in trained_on for each in examples.items):
-            yield f"{examples.name} is also trained on"
+def _describe_truncation(sets: list[tuple[ExampleSet, EncodedSet]], length: int) -> list[str]:
+    return [
+        f"Cut to {length:,} tokens in {each.name}: {count:,} of {len(encoded):,} examples"
+        for each, encoded in sets
+        if (count := encoded.truncated)
+    ]

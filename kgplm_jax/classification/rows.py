@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import ftfy
 import msgspec
 
-from data_prep.common import lines, tables
+from data_prep.common import lines, paths, tables
 from data_prep.common.errors import UserError
 from kgplm_jax.classification.columns import IDS, find_columns, find_header
 from kgplm_jax.classification.tasks import TaskSpec, plain
@@ -25,6 +25,7 @@ class _Records(NamedTuple):
     place: str
     headings: list[str]
     records: Iterable[tuple[str, dict[str, Any]]]
+    rows_above: int = 0  # Above the header, as in a table that was sorted with its header.
 
 
 class TaskRow(NamedTuple):
@@ -50,7 +51,7 @@ def read_file(path: Path, spec: TaskSpec, needs_labels: bool) -> TaskFile:
     needed = [name for name in (*spec.columns, *spec.choices[:2], label) if name]
     id_key = next((key for key in IDS if key in keys), "id")
     rows = []
-    skipped = collections.Counter[str]()
+    skipped = +collections.Counter({"row above the header": table.rows_above})
     records = list(table.records)
     given_ids = {_cell(place, record, id_key) for place, record in records}
     for number, (place, record) in enumerate(records, 1):
@@ -88,7 +89,7 @@ def _records(path: Path, spec: TaskSpec) -> _Records:
     first = next((line for line in text if line.strip()), "")
     if not first:
         raise UserError(f"{path} is empty; check the path")
-    if lines.kind(path) in lines.JSON_LINES or re.match(r'\s*\{\s*"', first):
+    if lines.kind(path) in lines.JSON_LINES or re.match(r'[\[\s]*\{\s*"', first):
         return _json_records(path, spec)
     header = find_header(path, text, spec)
     keys = list(map(plain, header.headings))
@@ -96,13 +97,14 @@ def _records(path: Path, spec: TaskSpec) -> _Records:
         (f"{path}, line {number}", dict(zip(keys, cells, strict=False)))
         for number, cells in tables.rows(path, text, header)
     )
-    return _Records(f"{path}, line {header.line or 1}", header.headings, records)
+    place = f"{path}, line {header.line or 1}"
+    return _Records(place, header.headings, records, tables.rows_above(text, header))
 
 
 def _json_records(path: Path, spec: TaskSpec) -> _Records:
     headings: dict[str, list[str]] = {}
     records = []
-    for place, raw in lines.records(path, dict[str, msgspec.Raw], _EXAMPLE):
+    for place, raw in lines.listed_records(path, dict[str, msgspec.Raw], _EXAMPLE):
         try:
             fields = {key: _AS_WRITTEN.decode(value) for key, value in raw.items()}
         except (msgspec.DecodeError, RecursionError) as error:
@@ -138,7 +140,7 @@ def _race_questions(path: Path, place: str, fields: dict[str, Any]) -> Iterator[
         raise UserError(f"{place}: give `options` and `answers` an entry for each question")
     for index, question in enumerate(passage.questions):
         yield {
-            "id": f"{passage.id or path.name}:{index + 1}",
+            "id": f"{passage.id or paths.shown(path.name)}:{index + 1}",
             "article": passage.article,
             "question": question,
             "options": passage.options[index],

@@ -115,6 +115,12 @@ class EncodedSet:
         sequences = map(self.sequences, range(len(self)))
         shapes = np.array([(max(map(len, each)), len(each)) for each in sequences])
         self.lengths, self.num_choices = shapes[:, 0], int(shapes[:, 1].max())
+        added = 2 if spec.kind == "classification" else 3
+        whole = [
+            added + sum(map(len, each.texts)) + max(map(len, each.choices), default=0)
+            for each in self._examples
+        ]
+        self.truncated = int((self.lengths < whole).sum())
 
     def __len__(self) -> int:
         return len(self._examples)

@@ -23,7 +23,7 @@ from kgplm_jax import splits
 from kgplm_jax.qa.files import Passage, QuestionFile
 
 _KINDS = splits.Kinds(lines.JSON_LINES, tables.ENDINGS)
-_VERSION = 2  # of the cache format; increase it when reading or tokenizing changes
+_VERSION = 3  # of the cache format; increase it when reading or tokenizing changes
 _BATCH_PASSAGES = 256
 _HALVING_SEED = b"42"  # fixed, so that all runs report on the same half of a dev set
 
@@ -80,11 +80,19 @@ class QuestionSet:
         return self.column("unanswerable") & self.notes.has_answers
 
     @property
+    def is_empty(self) -> np.ndarray:
+        """Marks blank contexts and blank questions. A file may leave all its questions blank."""
+        sizes = self.column("size")
+        return ((sizes == 0) & sizes.any()) | (self.column("passage_size") == 0)
+
+    @property
     def faults(self) -> dict[str, int]:
         """The number of faulty questions, by reason."""
-        empty, has_answer = self.column("passage_size") == 0, self.column("has_answer")
+        empty, has_answer = self.is_empty, self.column("has_answer")
+        has_context = self.column("passage_size") > 0
         counts = {
-            "empty context": empty,
+            "empty context": ~has_context,
+            "empty question": empty & has_context,
             "answer not located": has_answer & ~empty & (self.column("first") < 0),
             "no answer given": ~has_answer & ~empty & ~self.unanswerable & self.notes.has_answers,
         }
@@ -99,8 +107,10 @@ def read_sets(
     return _sets(splits.for_scoring(pattern, _KINDS, training_path), pretrained_tokenizer)
 
 
-def read_training(pattern: str, pretrained_tokenizer: Any) -> list[QuestionSet]:
-    return _sets(splits.for_training(pattern, _KINDS), pretrained_tokenizer)
+def read_training(
+    pattern: str, pretrained_tokenizer: Any, scoring_path: str = ""
+) -> list[QuestionSet]:
+    return _sets(splits.for_training(pattern, _KINDS, scoring_path), pretrained_tokenizer)
 
 
 def _sets(files: list[Path], pretrained_tokenizer: Any) -> list[QuestionSet]:

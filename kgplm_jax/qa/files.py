@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from data_prep.common import lines
+from data_prep.common import lines, tables
 from data_prep.common.errors import UserError
 from kgplm_jax.qa import locating, records
 from kgplm_jax.qa.locating import Place
-from kgplm_jax.qa.records import EXAMPLE, QuestionRecord
+from kgplm_jax.qa.records import EXAMPLE, TABLE_EXAMPLE, QuestionRecord
 
 
 class Question(NamedTuple):
@@ -37,12 +37,14 @@ class QuestionFile:
 
     def __iter__(self) -> Iterator[Passage]:
         seen: set[str] = set()
-        paragraphs, is_squad2 = records.read(self.path)
+        paragraphs, is_squad2, rows_above = records.read(self.path)
+        self.faults += collections.Counter({"row above the header": rows_above})
         lacks_answers = False
+        example = TABLE_EXAMPLE if lines.kind(self.path) in tables.ENDINGS else EXAMPLE
         for where, paragraph in paragraphs:
             asked, questions = paragraph.questions, []
             if paragraph.context is None or any(each.question is None for each in asked):
-                raise UserError(f'{where}: no "context" or no "question"; write {EXAMPLE}')
+                raise UserError(f'{where}: no "context" or no "question"; write {example}')
             for each in asked:
                 question_id = _given_id(each) or self._free_id(len(seen) + 1)
                 if question_id in seen:
@@ -55,7 +57,7 @@ class QuestionFile:
                 lacks_answers |= question.unanswerable
             yield Passage(paragraph.context, questions)
         if not seen:
-            raise UserError(f"{self.path} holds no question; write one per line: {EXAMPLE}")
+            raise UserError(f"{self.path} holds no question; write one per line: {example}")
         self.has_unanswerable = is_squad2 or (lacks_answers and self.has_answers)
 
     def _free_id(self, number: int) -> str:
@@ -67,7 +69,7 @@ class QuestionFile:
 
     @functools.cached_property
     def _given_ids(self) -> set[str]:
-        paragraphs, _ = records.read(self.path)
+        paragraphs = records.read(self.path).paragraphs
         return {_given_id(each) for _, paragraph in paragraphs for each in paragraph.questions}
 
 
@@ -85,16 +87,24 @@ def _question(
     answers = [
         (str(each.text), each.answer_start) for each in given or [] if str(each.text).strip()
     ]
-    spans = [(a, b + 1) for each in record.detected_answers or [] for a, b in each.char_spans]
-    places = [locating.trimmed(span, context) for span in spans]
+    texts = [answer for answer, _ in answers]
+    places = [
+        locating.checked((first, last + 1), str(each.text or ""), context)
+        for each in record.detected_answers or []
+        for first, last in each.char_spans
+    ]
     places = places or [locating.find(*answer, context) for answer in answers]
+    if not any(places):
+        places = [locating.find_respelled(*answer, context) for answer in answers]
+        # A prediction is cut from the context, so it has the context's spelling.
+        texts += [context[start:end] for start, end in filter(None, places)]
     # An empty list says "there is no answer". A blank answer is one that nobody has filled in.
     is_mrqa = record.qid is not None or record.detected_answers is not None
     is_empty = given is not None and not answers if is_squad2 else given == [] and not is_mrqa
     return Question(
         question_id,
         text,
-        tuple(dict.fromkeys(answer for answer, _ in answers)),
+        tuple(dict.fromkeys(texts)),
         min(filter(None, places), default=None),
         unanswerable=is_empty and record.is_impossible is None,
     )

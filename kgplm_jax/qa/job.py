@@ -10,7 +10,7 @@ from kgplm_jax import inputs
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inputs import TrainingSet
 from kgplm_jax.job import Job, TrainingJob
-from kgplm_jax.qa import datasets, grid, predictions
+from kgplm_jax.qa import datasets, grid, overlap, predictions
 from kgplm_jax.qa.datasets import QuestionSet
 from kgplm_jax.qa.predictions import AnsweredSet
 from kgplm_jax.qa.settings import AnswerSettings, QASettings, ReadingConfig
@@ -42,9 +42,7 @@ class QAJob(TrainingJob):
         self.faults = self._faults(shortest.reading)
         self.fingerprint = datasets.fingerprint(self.training)
         self.eval_fingerprint = datasets.fingerprint(self.dev)
-        trained_on = {each.fingerprint for each in self.training}
-        leaked = [each.name for each in self.dev if each.fingerprint in trained_on]
-        warnings = [f"warning: {name} is also trained on" for name in leaked]
+        warnings = overlap.warnings(self.dev, self.training)
         abstaining = _describe_unanswerable([*self.training, *self.dev])
         self.notes = [*warnings, *abstaining, *describe_skips(self.faults, "Faults")]
 
@@ -107,7 +105,9 @@ class AnswerJob(Job):
         self.template = PairTemplate.checked(self.source, self.reading)
         self.sets = datasets.read_sets(path, self.source.tokenizer)
         self.fingerprint = datasets.fingerprint(self.sets)
-        self.notes = _describe_unanswerable(self.sets)
+        bare = [each.name for each in self.sets if not each.notes.has_answers]
+        self.notes = [f"{name} gives no answers, so it is not scored" for name in bare]
+        self.notes += _describe_unanswerable(self.sets)
 
     def run(self, workdir: Workdir) -> Outcome:
         from kgplm_jax.huggingface import weights
@@ -130,7 +130,7 @@ class AnswerJob(Job):
 def _read_training(
     config: QASettings, source: Pretrained, template: PairTemplate
 ) -> list[QuestionSet]:
-    training = datasets.read_training(config.data.path, source.tokenizer)
+    training = datasets.read_training(config.data.path, source.tokenizer, config.data.eval_path)
     for questions in training:
         if not (windows := Windows(questions, template, config.reading, training=True)):
             if "answer fits no window" in windows.faults:

@@ -4,11 +4,14 @@ import re
 import string
 import unicodedata
 
+from kgplm_jax.qa.scoring import words
+
 Place = tuple[int, int]  # in characters, with the end exclusive
 
 # How well an answer's edge falls: between words, at a possible ending ("5km"), or inside a word.
 _BETWEEN, _DOUBTFUL, _INSIDE = range(3)
 _IN_NUMBER = re.compile(r"(?<=\d)[.,]?\d|(?<=\d[.,])\d")
+_APOSTROPHES = "'’‘ʼ"
 _OPENERS, _CLOSERS = "([{\"'", ")]}\"'"
 
 
@@ -19,14 +22,42 @@ def find(answer: str, stated_start: int | None, context: str) -> Place | None:
     """
     if stated_start is not None and stated_start >= 0 and context.startswith(answer, stated_start):
         return trimmed((stated_start, stated_start + len(answer)), context)
-    answer, ranked = answer.strip(), []
-    start = context.find(answer)
-    while start >= 0:
-        edges = max(_edge(context, start), _edge(context, start + len(answer)))
-        ranked.append((edges, abs(start - (stated_start or 0)), start))
-        start = context.find(answer, start + 1)
-    edges, _, start = min(ranked, default=(_INSIDE, 0, 0))
-    return None if edges == _INSIDE else (start, start + len(answer))
+    return _best_match(re.escape(answer.strip()), stated_start, context)
+
+
+def find_respelled(answer: str, stated_start: int | None, context: str) -> Place | None:
+    """Like `find`, but case, apostrophes, white space and the encoding of accents may differ."""
+
+    def pattern(character: str) -> str:
+        if character in _APOSTROPHES:
+            return f"[{_APOSTROPHES}]"
+        forms = character, unicodedata.normalize("NFD", character)
+        return r"\s+" if character == " " else f"(?:{'|'.join(map(re.escape, set(forms)))})"
+
+    characters = unicodedata.normalize("NFC", " ".join(answer.split()))
+    return _best_match(f"(?i:{''.join(map(pattern, characters))})", stated_start, context)
+
+
+def checked(span: Place, answer: str, context: str) -> Place | None:
+    """Returns a given span or, if it holds other words than the answer, the answer's nearest place.
+
+    Offsets that were counted in bytes or in UTF-16 are too large after an accent or an emoji.
+    """
+    place = trimmed(span, context)
+    held = context[slice(*place)] if place else ""
+    if not answer.strip() or held == answer or (held and words(held) == words(answer)):
+        return place
+    return find(answer, span[0], context) or place
+
+
+def _best_match(pattern: str, stated_start: int | None, context: str) -> Place | None:
+    ranked = []
+    for match in re.finditer(f"(?=({pattern}))", context):  # also matches that overlap
+        start, end = match.span(1)
+        edges = max(_edge(context, start), _edge(context, end))
+        ranked.append((edges, abs(start - (stated_start or 0)), start, end))
+    edges, _, start, end = min(ranked, default=(_INSIDE, 0, 0, 0))
+    return None if edges == _INSIDE else (start, end)
 
 
 def trimmed(place: Place, context: str) -> Place | None:

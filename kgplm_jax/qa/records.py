@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -10,6 +11,7 @@ from data_prep.common import lines, tables
 from data_prep.common.errors import UserError
 
 EXAMPLE = '{"id": "1", "context": "...", "question": "...", "answers": ["..."]}'
+TABLE_EXAMPLE = "a cell for each column, below the header context,question,answer"
 
 _NULL = msgspec.Raw(b"null")
 _AS_WRITTEN = msgspec.json.Decoder(float_hook=str)  # keeps the last digit of 3.50
@@ -34,6 +36,7 @@ class _AnswerColumns(msgspec.Struct):
 
 class _Detected(msgspec.Struct):
     char_spans: list[tuple[int, int]]  # inclusive
+    text: str | int | None = None
 
 
 class QuestionRecord(msgspec.Struct):
@@ -73,7 +76,6 @@ class Paragraph(QuestionRecord):
 
     context: str | None = None
     qas: list[QuestionRecord] | None = None
-    header: dict | None = None
 
     @property
     def questions(self) -> list[QuestionRecord]:
@@ -92,17 +94,22 @@ class _Squad(msgspec.Struct):
 Paragraphs = Iterator[tuple[str, Paragraph]]  # each with its place in the file
 
 
-def read(path: Path) -> tuple[Paragraphs, bool]:
-    """Returns the paragraphs, and whether the file says that it is SQuAD 2.0."""
+class Content(NamedTuple):
+    paragraphs: Paragraphs
+    is_squad2: bool = False  # as the file says
+    rows_above: int = 0  # above the header, as in a table that was sorted with its header
+
+
+def read(path: Path) -> Content:
     start = lines.start(path).lstrip()
     if start and not re.match(r'[\[\s]*\{|\[\s*["\]]', start):
         text = [line for _, line in lines.numbered(path)]
         header = tables.find_header(path, text, lambda each: len(_NEEDED & set(_fields(each))))
         if header or lines.kind(path) not in lines.JSON_LINES:
-            return _table(path, text, header), False
-    if not re.search(r'"paragraphs"\s*:', start):
-        records = lines.records(path, Paragraph, EXAMPLE)
-        return ((where, each) for where, each in records if each.header is None), False
+            rows_above = tables.rows_above(text, header) if header else 0
+            return Content(_table(path, text, header), rows_above=rows_above)
+    if not (re.search(r'"paragraphs"\s*:', start) and re.search(r'"data"\s*:', start)):
+        return Content(_json_records(path))
     try:
         squad = msgspec.json.decode(lines.whole(path), type=_Squad, strict=False)
     except (msgspec.DecodeError, RecursionError) as error:
@@ -110,12 +117,30 @@ def read(path: Path) -> tuple[Paragraphs, bool]:
         raise UserError(f"{problem}; fix it or download it again") from error
     articles = enumerate(squad.data, 1)
     found = ((f"{path}, article {n}", each) for n, one in articles for each in one.paragraphs)
-    return found, str(squad.version).lower().lstrip("v").startswith("2")
+    return Content(found, str(squad.version).lower().lstrip("v").startswith("2"))
+
+
+def _json_records(path: Path) -> Paragraphs:
+    """Reads records whose keys may be spelled in all the ways of a table's headings."""
+    for where, raw in lines.listed_records(path, dict[str, msgspec.Raw], EXAMPLE):
+        others = (key for key in raw if key not in ("answers", "_id"))  # _id is a database's own
+        fields = {_COLUMNS.get(_plain(key), key): raw[key] for key in others} | raw
+        if "header" in fields and not {*_NEEDED, "qas"} & set(fields):  # MRQA's first line
+            continue
+        try:
+            record = msgspec.json.decode(msgspec.json.encode(fields), type=Paragraph, strict=False)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise UserError(f"{where}: {error}; write one object a line: {EXAMPLE}") from error
+        yield where, record
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.lower())
 
 
 def _fields(header: tables.Header) -> list[str]:
     """Returns the field of each column, or "". `answer1` and `answer2` are both answers."""
-    names = (re.sub(r"[\W_]+", "", heading.lower()) for heading in header.headings)
+    names = map(_plain, header.headings)
     return [_COLUMNS.get(re.sub(r"(?<=^answer)\d+$", "", name), "") for name in names]
 
 

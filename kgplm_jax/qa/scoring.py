@@ -50,7 +50,7 @@ def _percent(values: np.ndarray) -> dict[str, float]:
 
 
 def _compare(answer: str, gold: Sequence[str], unanswerable: bool) -> tuple[float, float]:
-    predicted, references = _words(answer), [_words(each) for each in gold]
+    predicted, references = words(answer), [words(each) for each in gold]
     if unanswerable:
         references = [each for each in references if each] or [[]]
         if not predicted:  # two empty answers match here, but have an F1 of 0 in the other scorers
@@ -63,5 +63,6 @@ def _f1(predicted: list[str], reference: list[str]) -> float:
     return 2 * shared / (len(predicted) + len(reference)) if shared else 0.0
 
 
-def _words(text: str) -> list[str]:
+def words(text: str) -> list[str]:
+    """Returns the words that the scorers compare: lower case, without punctuation or articles."""
     return _ARTICLES.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split()

@@ -98,12 +98,12 @@ class Windows:
         widest = np.maximum(room - reading.answer_length + 1, (room + 1) // 2)
         stride = np.minimum(reading.stride, widest)
         counts = (total > 0) * (1 - (np.minimum(room - total, 0) // stride))
-        located = (self._first >= 0) & (total > 0)
+        located = (self._first >= 0) & ~questions.is_empty
         fits = self._last < np.minimum(self._first // stride, counts - 1) * stride + room
         lost = int((located & ~fits).sum())
         self.faults = questions.faults | ({"answer fits no window": lost} if lost else {})
         if training:
-            counts *= (located & fits) | questions.unanswerable
+            counts *= (located & fits) | (questions.unanswerable & ~questions.is_empty)
 
         self.borders = np.concatenate([[0], counts.cumsum()])  # window index range per question
         self.question = np.repeat(np.arange(len(counts), dtype=np.int32), counts)

@@ -139,9 +139,10 @@ RECORDS = [{"text": text, "label": int(text != "Dull")} for text in TEXTS]
         ("a.csv", CSV.replace(",1", ",1.0").replace(",0", ',"0,0"')),
         ("a.csv", CSV.replace("Dull", "text,label\nDull")),
         ("a.jsonl", RECORDS),
+        ("a.json", json.dumps(RECORDS, indent=1)),
         ("a.txt", [{"Label": f"{each['label']}.0", "TEXT": each["text"]} for each in RECORDS]),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_every_form_of_a_table_reads_the_same(save, file, content):
     spec, examples = read_training(save(file, content), task("classification"))

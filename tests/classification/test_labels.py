@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from data_prep.common.errors import UserError
-from kgplm_jax.classification import predictions
+from kgplm_jax.classification import predictions, suspicions
 from kgplm_jax.classification.datasets import read_sets, read_training
 from kgplm_jax.classification.job import FinetuneJob
 from kgplm_jax.classification.settings import FinetuneData, FinetuneSettings, TaskData
@@ -127,3 +127,51 @@ def test_every_row_is_used_or_counted_and_has_an_id_of_its_own(tmp_path):
     _, examples = read_training(str(tmp_path), task("entailment"))
     assert len(examples.skipped) == 3
     assert len({each.id for each in examples.items}) + sum(examples.skipped.values()) == 200
+
+
+@pytest.mark.parametrize(
+    ("name", "labels", "warning"),
+    [
+        ("classification", "0 1 NaN", "NaN is trained on like any label"),
+        ("classification", "a b #DIV/0!", "#DIV/0! is trained on like any label"),
+        ("classification", "a b -", "- is trained on like any label"),
+        ("stsb", "0.5 -1", "-1 is trained on like any label"),
+        ("classification", "250 250.0 3", "the labels `250`, `250.0` are read as one class"),
+        ("classification", "us US uk", "the labels `US`, `us` are read as one class"),
+        ("classification", "+ -", None),
+        ("classification", "-1 1", None),
+        ("stsb", "-1 -0.5 1 1.0", None),
+    ],
+)
+def test_labels_that_may_be_mistakes_get_a_warning(save, name, labels, warning):
+    spec, training = read_training(save(labels), task(name))
+    found = [each.split(". If")[0] for each in suspicions.warnings(spec, [], training)]
+    assert found == ([f"warning: {warning}"] if warning else [])
+
+
+def test_a_score_of_minus_one_gets_a_warning_without_training(save):
+    (warning,) = suspicions.warnings(task("stsb"), read_sets(save("0.5 -1"), task("stsb")))
+    assert "-1 is scored like any label in a" in warning
+
+
+def test_a_scored_file_is_not_trained_on_and_shared_or_cut_examples_are_counted(tmp_path, tiny_gpt):
+    (tmp_path / "a.csv").write_text(f"text,label\na,0\n{'a ' * 14},1\n{'a ' * 15},1")
+    (tmp_path / "b.csv").write_text("text,label\na,0\nb,1")
+    data = FinetuneData(
+        path=str(tmp_path), eval_path=str(tmp_path / "b.csv"), task="classification", length=16
+    )
+    job = FinetuneJob(FinetuneSettings(model=ModelConfig(name=str(tiny_gpt)), data=data))
+    assert job.notes == [
+        "3 examples, in the classes 0, 1",
+        "warning: the training files hold 1 of the 2 examples of b",
+        "Cut to 16 tokens in train: 1 of 3 examples",
+    ]
+
+
+@pytest.mark.parametrize(
+    "content", ["Reviews,\na,1\nb,0\nsentence,label\nc,1", "Oslo\nMadrid\nSentence\nParis"]
+)
+def test_rows_above_the_header_are_counted(tmp_path, content):
+    (tmp_path / "a.csv").write_text(content)
+    (examples,) = read_sets(str(tmp_path), TASKS["sst2"])
+    assert (len(examples.items), examples.skipped) == (1, {"row above the header": 2})

@@ -6,7 +6,7 @@ import pytest
 
 from data_prep.common import tokenizer
 from data_prep.common.errors import UserError
-from kgplm_jax.qa import datasets, predictions
+from kgplm_jax.qa import datasets, overlap, predictions
 from kgplm_jax.qa.files import Question, QuestionFile
 from kgplm_jax.qa.scoring import PredictedAnswer, scores
 from kgplm_jax.qa.settings import ReadingConfig
@@ -35,6 +35,12 @@ FORMS = {
         ASKED | {"id": "x", "qid": "q", "answers": ["Oslo"], "detected_answers": DETECTED}
     ),
     "flat": json.dumps(ASKED | {"context": CONTEXT, "answers": ["Oslo"]}),
+    "list": json.dumps([ASKED | {"context": CONTEXT, "answers": ["Oslo"]}], indent=1),
+    "headings": json.dumps({"ID": "q", "Question": "Where?", "Context": CONTEXT, "Answer": "Oslo"}),
+    "other keys": json.dumps(
+        ASKED
+        | {"context": CONTEXT, "answer_text": "Oslo", "header": {}, "paragraphs": 1, "_id": {}}
+    ),
     "datasets": json.dumps(
         ASKED | {"context": CONTEXT, "answers": {"text": ["Oslo"], "answer_start": [9]}}
     ),
@@ -233,7 +239,8 @@ def test_a_table_gives_the_same_question(tmp_path, content):
         ("context,question,answer\na,b,['a']", "line 2: the answers cannot be read"),
         ("context,question,answer_start\na,b,first", "line 2.*a number for answer_start"),
         ("context,question,Question\na,b,c", "several columns"),
-        ("context,question\n", "holds no question"),
+        ("context,question\n", "holds no question.*below the header"),
+        ("context,question\na", "line 2.*a cell for each column"),
     ],
 )
 def test_a_bad_table_is_named(tmp_path, content, message):
@@ -246,6 +253,7 @@ def test_every_question_is_trained_on_or_counted(tmp_path, tiny_model):
     records = [
         {
             "id": rng.choice([None, rng.randint(1, 300)]),
+            "question": rng.choice(["Where?", "Where?", " "]),
             "context": rng.choice([CONTEXT, CONTEXT * 9, " "]),
             "answers": rng.choice([["Oslo"], ["Lima"], [CONTEXT * 8], [], *BLANKS]),
         }
@@ -255,5 +263,68 @@ def test_every_question_is_trained_on_or_counted(tmp_path, tiny_model):
     (questions,) = datasets.read_training(str(tmp_path), words)
     reading = ReadingConfig(length=48, question_length=8)
     windows = Windows(questions, PairTemplate.of(words), reading, training=True)
-    assert len(windows.faults) == 5
+    assert len(windows.faults) == 6
     assert len(set(windows.question)) + sum(windows.faults.values()) == len(records)
+
+
+def test_a_file_may_leave_all_its_questions_blank(tmp_path, tiny_model):
+    questions_of(tmp_path, [{"question": "", "answers": ["Oslo"]}])
+    words = tokenizer.load(str(tiny_model))
+    (questions,) = datasets.read_training(str(tmp_path), words)
+    windows = Windows(questions, PairTemplate.of(words), ReadingConfig(), training=True)
+    assert (len(windows), windows.faults) == (1, {})
+
+
+@pytest.mark.parametrize(
+    ("answer", "written"),
+    [
+        ("Zo\xeb Berg", "Zoe\u0308 Berg"),
+        ("Zoe\u0308 Berg", "Zo\xeb Berg"),
+        ("O'Hara", "O’Hara"),
+        ("5 km", "5\xa0km"),
+        ("new york", "New\r\nYork"),
+    ],
+)
+def test_an_answer_is_found_in_the_contexts_spelling(tmp_path, answer, written):
+    (question,) = questions_of(tmp_path, [{"context": f"To {written}.", "answers": [answer]}])
+    assert (question.answers, question.place) == ((answer, written), (3, 3 + len(written)))
+
+
+@pytest.mark.parametrize(
+    ("text", "span", "located"),
+    [
+        ("Ana Berg", [12, 19], "Ana Berg"),  # counted in UTF-16
+        ("The band", [24, 27], "band"),  # MRQA leaves articles out
+        ("A. Berg", [10, 17], "Ana Berg"),
+    ],
+)
+def test_a_span_is_checked_against_its_text(tmp_path, text, span, located):
+    context = "🎉🎉 We met Ana Berg. The band left."
+    detected = [{"text": text, "char_spans": [span]}]
+    record = {"context": context, "answers": [text], "detected_answers": detected}
+    (question,) = questions_of(tmp_path, [record])
+    assert context[slice(*question.place)] == located
+
+
+def test_rows_above_the_header_are_counted_but_a_title_is_not(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "Quiz,,\nAda left.,Who?,Ada\ncontext,question,answer\nBo,Who?,Bo"
+    )
+    file = QuestionFile(tmp_path / "a.csv")
+    assert (len(list(file)), file.faults) == (1, {"row above the header": 1})
+
+
+def test_dev_questions_that_are_trained_on_are_counted(tmp_path, tiny_model):
+    records = [{}, {"question": "Who?"}, {"context": CONTEXT.replace("left Oslo", "Oslo left")}]
+    questions_of(tmp_path, records[:1], "train.jsonl")
+    questions_of(tmp_path, records, "dev-a.jsonl")
+    questions_of(tmp_path, [{"id": "x"}], "dev-b.jsonl")
+    questions_of(tmp_path, records[1:], "dev-c.jsonl")
+    words = tokenizer.load(str(tiny_model))
+    dev, training = (
+        read(str(tmp_path), words) for read in (datasets.read_sets, datasets.read_training)
+    )
+    assert overlap.warnings(dev, training) == [
+        "warning: the training files hold 1 of the 3 questions of dev-a",
+        "warning: dev-b is also trained on",
+    ]
