@@ -6,13 +6,14 @@ workers share by memory mapping. A string-matching automaton would have to be bu
 
 import functools
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from data_prep.common import arrays
+from data_prep.matching import particles
 from data_prep.matching.stop_words import is_matchable
 
 MAX_NAME_CHARACTERS = 255  # As for Wikipedia's titles.
@@ -53,8 +54,16 @@ class HashedTexts:
             at = np.isin(self.codes, unspaced)
             is_edge[0, :-1] |= at
             is_edge[1, 1:] |= at
+        if any(code in particles.PREFIXED_LETTERS for code in present):
+            is_edge[0, self._positions(particles.name_starts)] = True
+        if any(code in particles.SYLLABLES for code in present):
+            is_edge[1, self._positions(particles.name_ends)] = True
         is_edge[:, self.bounds] = True
         return np.flatnonzero(is_edge[0, :-1] & filled), np.flatnonzero(is_edge[1, 1:] & filled) + 1
+
+    def _positions(self, find: Callable[[str], list[int]]) -> list[int]:
+        texts = zip(self.texts, self.bounds.tolist(), strict=False)
+        return [start + at for text, start in texts for at in find(text)]
 
 
 class Keys(NamedTuple):
@@ -69,6 +78,11 @@ def name_keys(names: Sequence[str], language: str) -> Keys:
         [n if len(n) <= MAX_NAME_CHARACTERS and is_matchable(n, language) else "" for n in names]
     )
     _, ends = hashed.edges()
+    # With what follows it in a text, any Korean syllable of a name may look like a particle.
+    is_korean = (hashed.codes >= particles.SYLLABLES.start) & (
+        hashed.codes < particles.SYLLABLES.stop
+    )
+    ends = np.append(ends, np.flatnonzero(is_korean[1:]) + 1)
     owners = arrays.row_of(ends - 1, hashed.bounds)
     inside = ends < hashed.bounds[owners + 1]
     return Keys(

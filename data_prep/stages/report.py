@@ -80,9 +80,12 @@ def describe(report: dict[str, Any]) -> str:
         f"  {report['typed_span_share']:.1%} of the spans are typed, "
         f"and {report['replaceable_span_share']:.1%} can be replaced"
     )
-    for key in ("spans", "rows", "files", "skipped", "dropped_spans"):
+    for key in ("spans", "rows", "files", "skipped", "dropped_spans", "dropped_sentences"):
         if counts := ", ".join(f"{n:,} {name}" for name, n in report.get(key, {}).items()):
             lines.append(f"  {key}: {counts}".replace("_", " "))
+    if templates := [*report.get("unknown_templates", {}).items()][:_SHOWN]:
+        counts = ", ".join(f"{listed([name])} ({n:,})" for name, n in templates)
+        lines.append(f"  commonest unknown templates: {counts}")
     if report["truncated_files"]:
         lines.append(f"  files that were cut short: {report['truncated_files']}")
     if set(report.get("text_columns", ())) - {"text"}:

@@ -94,7 +94,8 @@ class Dump:
             start, size = self._pages_start, 1 + chunks.CHUNK_BYTES // _COMPRESSION
             while (stop := next_stream(start + size)) < len(data):
                 data.madvise(mmap.MADV_DONTNEED)
-                yield DumpChunk(self.path, self.site, range(start, stop), 0, stop)
+                # In a worker, a link such as /dev/stdin leads to another file.
+                yield DumpChunk(self.path.resolve(), self.site, range(start, stop), 0, stop)
                 start = stop
         last = compressed.read_streams(self.path, range(start, stop)) if start < stop else b""
         yield from self._last(last, 0, stop)

@@ -16,6 +16,7 @@ from data_prep.runtime import chunks
 from data_prep.runtime.workspace import WorkItem, Workspace
 from data_prep.sources.wikipedia.dump import Dump, DumpChunk
 from data_prep.sources.wikitext import cleaner
+from data_prep.sources.wikitext.gaps import Losses
 
 _QUALIFIER = re.compile(r" \([^()]*\)$")
 _PAGES = pa.schema(
@@ -34,6 +35,7 @@ class PageChunk(NamedTuple):
     pages: int
     anchors: int
     others: int  # Pages of other namespaces.
+    losses: Losses
 
     def keys(self) -> Keys:
         return chunks.load(self.stem.with_suffix(".keys"))
@@ -66,7 +68,7 @@ def read(
 def _clean(stem: Path, chunk: DumpChunk) -> PageChunk:
     rows: list[tuple[str, str | None, str, str | None, str, int]] = []
     starts, names, targets = [], [], []
-    others = 0
+    others, losses = 0, Losses()
     for title, is_article, redirect, markup in chunk.pages():
         if not is_article:
             others += 1
@@ -74,7 +76,9 @@ def _clean(stem: Path, chunk: DumpChunk) -> PageChunk:
             reason = "too_long" if redirect is None else "redirect"
             rows.append((title, redirect, "", reason, "", 0))
         else:
-            text, anchors, infobox, is_disambiguation = cleaner.clean(markup, chunk.site, title)
+            text, anchors, infobox, is_disambiguation = cleaner.clean(
+                markup, chunk.site, title, losses
+            )
             if is_disambiguation:
                 rows.append((title, None, infobox, "disambiguation", "", 0))
                 continue
@@ -92,4 +96,4 @@ def _clean(stem: Path, chunk: DumpChunk) -> PageChunk:
     columns = [starts, list(map(len, names)), targets, anchor_keys]
     chunks.save_table(stem.with_suffix(".anchors"), columns, _ANCHORS)
     chunks.save(stem.with_suffix(".keys"), keys)
-    return PageChunk(stem, len(rows), len(names), others)
+    return PageChunk(stem, len(rows), len(names), others, losses)

@@ -3,6 +3,7 @@
 import functools
 import re
 from collections import Counter
+from pathlib import Path
 
 from data_prep.common import arrays, paths
 from data_prep.common.errors import UserError
@@ -11,6 +12,7 @@ from data_prep.sources.protocol import Indexed
 from data_prep.sources.wikipedia import index, pages, span_sets
 from data_prep.sources.wikipedia.dump import Dump
 from data_prep.sources.wikipedia.wikidata import Wikidata
+from data_prep.sources.wikitext.gaps import Losses
 
 _MULTISTREAM_INDEX = re.compile(r"index\d*\.txt")
 
@@ -19,6 +21,7 @@ class WikipediaSource:
     def __init__(
         self, patterns: list[str], wikidata: list[str], steps: list[str], allow_truncated: bool
     ):
+        _refuse_pipes([*patterns, *wikidata])
         files = paths.expand(patterns, (".xml", ".bz2", ".gz"))
         self.files = [file for file in files if not _MULTISTREAM_INDEX.search(file.name)] or files
         self._dumps = [Dump(file, allow_truncated) for file in self.files]
@@ -43,4 +46,15 @@ class WikipediaSource:
         firsts = arrays.bounds(chunk.pages for chunk in saved).tolist()
         chunks = [(chunk.stem, first) for chunk, first in zip(saved, firsts, strict=False)]
         mark = functools.partial(span_sets.mark, index=folder, steps=self._steps)
-        return Indexed(folder, chunks, mark, self._steps, skipped)
+        losses = Losses.total(chunk.losses for chunk in saved)
+        return Indexed(folder, chunks, mark, self._steps, skipped, losses.report)
+
+
+def _refuse_pipes(patterns: list[str]) -> None:
+    """A dump is read at several places at once, and is too large to copy."""
+    for path in map(Path, patterns):
+        if path.is_fifo() or path.is_socket() or path.is_char_device():
+            raise UserError(
+                f"{path} is a pipe or a device, which can be read only once; "
+                "give the file itself, which may be compressed"
+            )

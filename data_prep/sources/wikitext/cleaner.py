@@ -7,24 +7,16 @@ the page, and each pattern starts with a literal (fastest in `re`) and never bac
 import re
 from typing import NamedTuple
 
-from data_prep.sources.wikitext import anchors, blocks, editions, emphasis, prose
+from data_prep.sources.wikitext import anchors, blocks, editions, emphasis, gaps, prose, tags
 from data_prep.sources.wikitext.anchors import Anchors
+from data_prep.sources.wikitext.gaps import Losses
 from data_prep.sources.wikitext.links import Site
-from data_prep.sources.wikitext.marks import INDENT
+from data_prep.sources.wikitext.marks import FORMULA, GAP, GAP_END, INDENT, REMOVED, UNKNOWN
 
-_TAG = re.compile(
-    r"</?(?i:(br|hr|p|div|li|[uod]l|d[dt]|blockquote|poem)|a|b|i|u|s|q|em|strong|su[bp]|small|big"
-    r"|span|font|center|code|tt|var|kbd|samp|cite|abbr|dfn|del|ins|strike|mark|bd[io]|wbr|r[bpt]"
-    r"|ruby|time|h[1-6]|t[dhr]|tbody|caption|ref|references|math|gallery|nowiki|noinclude"
-    r"|onlyinclude|section|templatestyles)(?:[\s/][^<>]*+)?>"
-)
 _INDENTED = re.compile(r"\n (?!\|)")  # Not the fields of a template.
 _SWITCH = re.compile(r"__[^\W\d_a-z]++(?:_[^\W\d_a-z]++){0,4}__")
-_VARIANTS = re.compile(r"-\{(?:([^{}|]*+)\|)?(?:\s*+[a-z-]++:([^;{}]*+)[^{}]*+|([^{}]*+))\}-")
 _HEADING = re.compile(r"\n(==*+)([^\n]*+)")
 _LISTED_SITE = re.compile(r"\n[*#]++ *+(?:\[?https?:|\[)//[^\n\]]*+\]?[^\n\]]*+(?!\])")
-_POWER = re.compile(r"<sup>([-−+]?[0-9]{1,4})</sup>")
-_RAISED = str.maketrans("0123456789-−+", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻⁺")
 
 
 class Cleaned(NamedTuple):
@@ -34,11 +26,17 @@ class Cleaned(NamedTuple):
     is_disambiguation: bool
 
 
-def clean(wikitext: str, site: Site, title: str = "") -> Cleaned:
-    wikitext = _INDENTED.sub(INDENT, wikitext.replace(anchors.MARK, "").replace("\r", ""))
+def clean(wikitext: str, site: Site, title: str = "", losses: Losses | None = None) -> Cleaned:
+    """Cleans a page. The sentences that it leaves out because of a gap are added to `losses`."""
+    for mark in (anchors.MARK, FORMULA, REMOVED, GAP, GAP_END, UNKNOWN, "\r"):
+        wikitext = wikitext.replace(mark, "")
+    wikitext = _INDENTED.sub(INDENT, wikitext)
     page = blocks.Stripped(wikitext, title, site.language)
     text = _strip_inline_markup(_without_back_matter(page.text, site.language), site.language)
-    text = prose.tidy(prose.paragraphs(anchors.mark(text, site)))
+    if losses is None or page.is_disambiguation:
+        losses = Losses()
+    paragraphs = prose.paragraphs(anchors.mark(text, site))
+    text = prose.tidy([gaps.close(x, page.causes, site.language, losses) for x in paragraphs])
     return Cleaned(*anchors.extract(text, site), page.infobox, page.is_disambiguation)
 
 
@@ -50,7 +48,8 @@ def _without_back_matter(text: str, language: str) -> str:
     left_out = 0  # The level of the heading whose sections are being left out.
     for marks, heading, section in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
         if not left_out or len(marks) <= left_out:
-            left_out = len(marks) if heading.strip("=:' \t").lower() in headings else 0
+            name = gaps.removed(heading).strip("=:' \t").lower()
+            left_out = len(marks) if name in headings else 0
         if not left_out:
             kept.append(section)
     return _LISTED_SITE.sub("\n", "\n".join(kept))
@@ -58,10 +57,7 @@ def _without_back_matter(text: str, language: str) -> str:
 
 def _strip_inline_markup(text: str, language: str) -> str:
     if "<" in text:
-        text = _POWER.sub(lambda power: power[1].translate(_RAISED), text)  # 10⁶ is not 106.
-        text = _TAG.sub(lambda tag: " " if tag[1] else "", text)
+        text = tags.strip(text, language)
     if "_" in text:
         text = _SWITCH.sub("", text)
-    if language == "zh":  # Keep the first of several regional spellings.
-        text = _VARIANTS.sub(lambda m: "" if m[1] in ("H", "T") else m[2] or m[3] or "", text)
     return emphasis.strip(text)

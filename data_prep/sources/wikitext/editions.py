@@ -12,10 +12,8 @@ class Edition(NamedTuple):
 
     back_matter: str = ""  # Headings of the sections that are not running text.
     disambiguation: str = ""  # Templates that mark such a page.
-    measure: str = ""  # Templates like {{convert|12|km|mi}}.
-    words: str = ""  # Templates that show all their arguments: {{date|14|juillet|1789}}.
-    first: str = ""  # Templates that show their first argument.
-    second: str = ""  # Templates like {{lang|fr|gare}}.
+    silent: str = ""  # Templates that add no words to a sentence, such as footnotes.
+    doubts: str = ""  # Requests for a source that show the words in doubt: {{refnec|words}}.
     categories: str = ""  # Aliases of the category namespace.
     namespaces: str = ""  # Aliases of the other namespaces, except the file namespace.
 
@@ -30,30 +28,29 @@ _EDITIONS = {
     "ca": Edition(
         "vegeu també, referències, enllaços externs, bibliografia",
         "desambiguació, desambiguacurta",
-        words="unitat",
+        silent="citació necessària, cal citació",
     ),
     "cs": Edition(
         "odkazy, reference, poznámky, literatura, externí odkazy, související články",
         "rozcestník",
-        second="cizojazyčně, vjazyce2",
+        silent="doplňte zdroj",
     ),
     "de": Edition(
         "siehe auch, literatur, weblinks, einzelnachweise, anmerkungen, quellen, belege, fußnoten",
         "begriffsklärung",
-        first="zitat, kapitälchen, polytonisch, ens, frs, las, its, ess, rus, els, grcs, nls, pls",
+        silent="anker, fn, hauptartikel, siehe auch, zukunft",
         namespaces="benutzerin, bd, wd",
     ),
     "el": Edition(
         "δείτε επίσης, παραπομπές, σημειώσεις, πηγές, βιβλιογραφία, εξωτερικοί σύνδεσμοι",
         "αποσαφήνιση, αποσαφ",
-        first="πολυτονικό",
+        silent="εκκρεμεί παραπομπή, πηγή",
     ),
     "es": Edition(
         "véase también, referencias, notas, bibliografía, enlaces externos, fuentes",
         "desambiguación, desambig, des",
-        measure="convertir",
-        words="unidad, fecha",
-        first="esd, versalita, cita",
+        silent="harvnp, ap, vt",
+        doubts="cita requerida, cr",
     ),
     "fi": Edition(
         "katso myös, lähteet, viitteet, kirjallisuutta, aiheesta muualla", "täsmennyssivu"
@@ -62,22 +59,20 @@ _EDITIONS = {
         "voir aussi, notes et références, références, bibliographie, liens externes, lien externe, "
         "articles connexes, annexes",
         "homonymie, patronymie, toponymie",
-        measure="conversion",
-        words="unité, nombre, nb, date, date-, date de naissance, date de décès, date sport",
-        first="citation, petites capitales, pc, abréviation, abréviation discrète, lien",
-        second="langue",
+        silent=",, vide, ancre, article détaillé, quand, qui, où, lesquels, combien",
+        doubts="refnec, référence nécessaire, refsou, référence souhaitée, pas clair",
     ),
     "it": Edition(
         "note, bibliografia, voci correlate, altri progetti, collegamenti esterni",
         "disambigua",
-        measure="converti",
-        words="m",
-        first="citazione, maiuscoletto, tutto attaccato",
+        silent="vedi anche",
+        doubts="senza fonte, citazione necessaria, sf, chiarire",
     ),
     "ja": Edition(
         "脚注, 注釈, 出典, 参考文献, 関連項目, 外部リンク",
         "aimai, 曖昧さ回避, 人名の曖昧さ回避",
-        first="仮リンク, 読み仮名, ruby, en",
+        silent="要出典, いつ, 誰, 要検証",
+        doubts="要出典範囲",
         categories="カテゴリ",
         namespaces="ノート, トーク, 利用者, テンプレート, ヘルプ, ポータル, プロジェクト",
     ),
@@ -95,20 +90,18 @@ _EDITIONS = {
     "pl": Edition(
         "zobacz też, przypisy, uwagi, bibliografia, linki zewnętrzne",
         "ujednoznacznienie",
-        first="link-interwiki",
-        second="j",
+        silent="odn, u, fakt",
     ),
     "pt": Edition(
         "ver também, referências, notas, bibliografia, ligações externas",
         "desambiguação",
-        measure="converter",
-        first="fmtn, citação",
+        silent="carece de fontes, nota de rodapé, harvref",
     ),
     "ru": Edition(
         "см. также, примечания, литература, ссылки, источники, комментарии",
         "неоднозначность, многозначность, однофамильцы",
-        words="число, num",
-        first="нп1, нп2, нп3, нп4, нп5, не переведено, iw, comment",
+        silent="нет аи, нет источника, уточнить, переход, якорь",
+        doubts="нет аи 2",
         categories="категория, к",
         namespaces="вп, ш, у, участница",
     ),
@@ -119,14 +112,14 @@ _EDITIONS = {
     "uk": Edition(
         "див. також, примітки, література, посилання, джерела",
         "неоднозначність",
-        first="нп, iw",
+        silent="джерело, уточнити",
         categories="категорія, категория",
         namespaces="вп",
     ),
     "zh": Edition(
         "参见, 參見, 注释, 註釋, 参考文献, 參考文獻, 参考资料, 參考資料, 外部链接, 外部連結",
         "消歧义, 消歧義",
-        first="le, link-en, link-ja",
+        silent="来源请求, 來源請求, noteta",
         categories="分类, 分類, cat",
         namespaces="维基百科, 維基百科, 模板, 帮助, 幫助, 用户, 用戶, 主题, 主題",
     ),

@@ -3,26 +3,24 @@
 import html
 import re
 
+from data_prep.sources.wikitext import gaps
 from data_prep.sources.wikitext.anchors import MARK
-from data_prep.sources.wikitext.marks import FORMULA, INDENT, UNKNOWN
+from data_prep.sources.wikitext.marks import FORMULA, INDENT, REMOVED
 
 _MIN_WORDS_IN_ITEM = 5
 _CODE = re.compile(rf"{INDENT} *+\S[^\n]*+(?:{INDENT} *+\S[^\n]*+){{2,}}+")
-_UNKNOWN_ASIDE = re.compile(rf" ?\([^()\x01{FORMULA}]*+{UNKNOWN}[^()\x01]*+\)")
 _CITATION = re.compile(r"\([0-9]{4}[a-z]?\)[.,:] |ISBN\b|p\.(?:(?<=\bp\.)|(?<=\bpp\.)) ?[0-9]")
 _LEFTOVER_MARKUP = re.compile(
     r"\[\[|\]\]|\{\{|\}\}|\{\||\|\}|\|\||</?ref\b|\[(?:https?:)?//|\|[\w ]{2,30}=\S"
 )
 _SHOWN_MARKUP = re.compile(r"</[a-z]+>|&#\w+;")
-_SENTENCE = re.compile(r"(?:[^\x01.!?]++|\x01[^\x01]*+\x01[^\x01]*+\x01|[.!?](?! ))*+(?:[.!?] )?")
 _ADDRESS = re.compile(r"https?://[^\s\x01<>\"]*[^\s\x01<>\".,;:!?)]")
 _REFERENCE = re.compile(r"&(?:#[0-9]{1,8}|#[xX][0-9a-fA-F]{1,8}|[a-zA-Z][a-zA-Z0-9]{1,31});")
 _NO_BREAK = re.compile("&nbsp;")  # A regex finds this twice as fast as str.replace.
 _LETTER = re.compile(r"[^\W\d_]")
 _PLAIN_CHARACTERS = {
-    **dict.fromkeys(
-        FORMULA + "\u00ad\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\ufeff", ""
-    ),
+    **dict.fromkeys((FORMULA, REMOVED), ""),
+    **dict.fromkeys("\u00ad\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\ufeff", ""),
     **dict.fromkeys("\t\xa0\u2002\u2003\u2005\u2009\u200a\u2028\u202f\u3000", " "),
 }
 
@@ -61,8 +59,7 @@ def paragraphs(text: str) -> list[str]:
             lines = []
         if line and line[0] in "*#:;" and _reads_like_prose(item := line.lstrip("*#:; ")):
             found.append(item.replace(" : ", ": ", 1) if line[0] == ";" else item)
-    whole = filter(_has_no_markup, found)
-    return [_without_formulas(each) if FORMULA in each else each for each in whole]
+    return list(filter(_has_no_markup, found))
 
 
 def tidy(paragraphs: list[str]) -> str:
@@ -79,7 +76,7 @@ def tidy(paragraphs: list[str]) -> str:
 def _reads_like_prose(marked: str) -> bool:
     pieces = marked.split(MARK)
     del pieces[1::3]
-    item = "".join(pieces)
+    item = gaps.removed("".join(pieces)).rstrip()
     is_sentence = item.endswith((".", "!", "?", "。")) or len(item.split()) >= _MIN_WORDS_IN_ITEM
     return is_sentence and not _CITATION.search(item)
 
@@ -92,17 +89,6 @@ def _has_no_markup(line: str) -> bool:
 def _is_text(line: str) -> bool:
     shows_markup = ("<" in line or "#" in line) and _SHOWN_MARKUP.search(line)
     return not shows_markup and bool(_LETTER.search(line))
-
-
-def _without_formulas(paragraph: str) -> str:
-    """Removes sentences that make no sense without their formulas: `Let be a set of.`"""
-
-    def stands(sentence: str) -> bool:
-        formulas, first = sentence.count(FORMULA), sentence.lstrip()[:1]
-        return not formulas or (formulas == 1 and first != FORMULA and not first.islower())
-
-    paragraph = _UNKNOWN_ASIDE.sub("", paragraph) if UNKNOWN in paragraph else paragraph
-    return "".join(filter(stands, _SENTENCE.findall(paragraph)))
 
 
 def _character(reference: re.Match[str]) -> str:

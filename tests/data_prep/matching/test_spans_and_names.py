@@ -67,6 +67,29 @@ def test_a_script_without_spaces_has_a_boundary_at_every_sign():
     assert find("他在北京用Linux工作", ["北京", "Linux", "Lin"], language="zh") == [(2, 4), (5, 10)]
 
 
+@pytest.mark.parametrize(
+    ("text", "name", "count"),
+    [
+        ("한국은 한국이 한국에서는 한국으로부터 한국이다. 한국과의", "한국", 6),
+        ("한국어 한국인은 대한국 한국는", "한국", 0),
+        ("서울로 서울을 서울까지도", "서울", 3),
+        ("전문가", "전문", 0),
+        ("NASA는 NASA가 NASA의", "NASA", 3),
+        ("홋카이도는 홋카이도에", "홋카이도", 2),
+        ("경기도 고양시는", "경기도 고양시", 1),
+        ("ومصر بمصر وبمصر عصر", "مصر", 3),
+        ("בחיפה ומחיפה שבחיפה", "חיפה", 3),
+        ("מים", "ים", 0),
+    ],
+)
+def test_a_name_is_found_beside_the_particles_of_its_word(text, name, count):
+    assert [text[start:end] for start, end in find(text, [name])] == [name] * count
+
+
+def test_a_name_whose_end_makes_a_particle_with_what_follows_is_found():
+    assert find("김정으로", ["김정으"]) == [(0, 3)]
+
+
 def test_a_name_past_the_limit_is_not_matched():
     name = ("ab " * MAX_NAME_CHARACTERS)[: MAX_NAME_CHARACTERS - 1] + "c"
     assert find(name, [name]) == [(0, MAX_NAME_CHARACTERS)]

@@ -1,5 +1,6 @@
 import bz2
 import gzip
+import os
 from collections import Counter
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from data_prep.common import compressed
 from data_prep.runtime import chunks
 from data_prep.sources.wikipedia import dump
+from data_prep.sources.wikipedia.source import WikipediaSource
 from data_prep.stages import shards
 
 PAGES = {
@@ -72,7 +74,8 @@ def test_workers_change_nothing(build, write, dump_of, multistream, monkeypatch,
     monkeypatch.setattr(shards, "MIN_SHARD_TOKENS", 5)
     alone = build("wikipedia", file)
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 1)
-    shared = build("wikipedia", file, "--workers", 2)
+    with file.open() as opened:  # Like /dev/stdin, this name means another file in a worker.
+        shared = build("wikipedia", f"/dev/fd/{opened.fileno()}", "--workers", 2)
     assert (shared.fingerprint, report(shared)) == (alone.fingerprint, report(alone))
 
 
@@ -244,3 +247,18 @@ def test_a_folder_of_wikimedias_content_export(build, write, dump_of, tmp_path, 
     legacy = build("wikipedia", write("a.xml", dump_of(PAGES)))
     export = build("wikipedia", tmp_path / "enwiki")
     assert (export.fingerprint, report(export)) == (legacy.fingerprint, report(legacy))
+
+
+@pytest.mark.parametrize("is_wikidata", [False, True])
+def test_a_pipe_is_refused_as_a_pipe(build, write, dump_of, tmp_path, is_wikidata):
+    os.mkfifo(pipe := tmp_path / "pipe.bz2")
+    before = [write("a.xml", dump_of(PAGES)), "--wikidata"] * is_wikidata
+    with pytest.raises(SystemExit, match=r"pipe\.bz2 is a pipe.*give the file itself"):
+        build("wikipedia", *before, pipe)
+
+
+def test_a_korean_particle_does_not_hide_a_name(prepare, write, dump_of):
+    file = write("a.xml", dump_of({"서울": "[[한국]]의 수도는 크다. 한국은 아시아에 있다."}, "ko"))
+    [(_, text, spans)], _ = prepare(WikipediaSource([file], [], ["anchors"], False))
+    found = [(text[start:end], source) for start, end, *_, source in spans["anchors"]]
+    assert found == [("한국", "anchor"), ("한국", "repeat")]

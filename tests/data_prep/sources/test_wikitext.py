@@ -154,10 +154,10 @@ def test_marks_do_not_pair_across_a_heading(before, opening, stray):
         ("fr", "Au {{s-|XIX}}.\n== Voir aussi ==\nAutre.", "Au XIXe siècle."),
         ("de", "Der Berg ({{enS|hill}}).\n== Weblinks ==\nMehr.", "Der Berg (hill)."),
         ("de", "Am {{birth date|1815|12|1}} in {{PAGENAME}}.", "Am 1815-12-01 in Ulm."),
-        ("eo", "Longa {{mezuro|12|km}} ĉe {{koord|12|30|N}} tie.", "Longa 12 km ĉe tie."),
+        ("eo", "Longa {{mezuro|12|km}}. Ĝi kuŝas ĉe {{koord|12|30|N}} tie.", "Longa 12 km."),
         ("ltg", "Azars ({{Vol-lv|ezers}}) irā.", "Azars (ezers) irā."),
         ("zh", "这是-{zh-hans:软件;zh-hant:軟體}-（{{a}}）。", "这是软件。"),
-        ("en", "A.\n== Literatur ==\nB {{mezuro|12|km}}.", "A.\nB."),
+        ("en", "A.\n== Literatur ==\nIt is. B {{mezuro|12|km}}.", "A.\nIt is."),
     ],
 )
 def test_other_editions(language, wikitext, text):
@@ -188,7 +188,8 @@ MARKUP = (
     "[[ ]] [ ] {{ }} {| |} | '' <ref> </ref> <!-- --> <nowiki> </nowiki> &amp; &#2; ( ) ; : * = "
     "{{nowrap| {{convert| {{frac {{ill| {{dts|1|13 File:a.jpg http://a.b Oslo é [[a]] [[a| "
     "<math> </math> [[a:b| {{{ }}} -{ }- {{coord| {{x|1 . , &#1; &#10; \1 <table> [http://a.b "
-    "''' {{age}} {{percentage|1| {{currency| {{ship| {{ordinal| {{val|"
+    "''' {{age}} {{percentage|1| {{currency| {{ship| {{ordinal| {{val| {{x}} <sup> </sup> <s> 。 "
+    "<math>x</math> <span {{ipa| {{lang|9= {{{a| \3 \6"
 )
 
 
