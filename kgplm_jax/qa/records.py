@@ -64,7 +64,7 @@ class QuestionRecord(msgspec.Struct):
             return None
         stated = self.answer_start
         if isinstance(given, _AnswerColumns):
-            given, stated = given.text, given.answer_start
+            stated, given = given.answer_start, given.text
         listed = given if isinstance(given, list) else [given]
         starts = [*(stated if isinstance(stated, list) else [stated]), *[None] * len(listed)]
         pairs = zip(listed, starts, strict=False)
