@@ -56,7 +56,9 @@ def _only_column(file: UserFile) -> list[str]:
     text = list(file.text())
     for delimiter in tables.DELIMITERS:
         rows = [next(csv.reader([line], delimiter=delimiter), []) for line in text]
-        if all(len(cells) > 1 for cells in rows if "".join(cells).strip()) and any(rows):
+        is_wide = any(rows) and all(len(cells) > 1 for cells in rows if "".join(cells).strip())
+        top = rows[: tables.HEADER_WITHIN]
+        if is_wide or any(len(cells) > 1 and all(map(str.isidentifier, cells)) for cells in top):
             if file.in_folder:
                 return []
             raise UserError(

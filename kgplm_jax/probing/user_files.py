@@ -14,7 +14,7 @@ import msgspec
 
 from data_prep.common import lines, paths, progress, tables
 from data_prep.common.errors import UserError, listed
-from kgplm_jax.reporting.display import printable
+from data_prep.common.plain_text import printable
 
 T = TypeVar("T")
 Row = dict[str, Any]  # with keys in lower case, and `_` between their words
