@@ -72,6 +72,7 @@ class Names(msgspec.Struct):
     listed: int = 0
     found: int = 0
     never_found: list[str] = []  # A very long list is cut.
+    skipped: dict[str, int] = {}  # Rows of the list, by reason.
 
 
 class Report(msgspec.Struct):

@@ -37,6 +37,15 @@ def numbered(path: Path) -> Iterator[tuple[int, str]]:
             yield number, line.rstrip("\n")
 
 
+def all_lines(path: Path) -> list[str]:
+    found, size = [], 0
+    for _, line in numbered(path):
+        if (size := size + len(line) + 1) > MAX_FILE_CHARACTERS:
+            raise too_large(path, MAX_FILE_CHARACTERS, "characters")
+        found.append(line)
+    return found
+
+
 def start(path: Path, characters: int = 1 << 16) -> str:
     with _opened(path) as file:
         return file.read(characters)
@@ -104,13 +113,14 @@ def listed_records(path: Path, shape: type[T], example: str) -> Iterator[tuple[s
 
 
 def objects(path: Path, key: str, example: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Like `records`, but a .json file may also hold one JSON value. A string becomes `{key: it}`.
+    """Like `records`, but the file may also hold one JSON value. A string becomes `{key: it}`.
 
     That value is a list of records, a record, an object around one list of records, or a table by
     column, as pandas writes it.
     """
     found: Iterator[tuple[str, Any]]
-    if kind(path) != ".json" or _has_json_lines(path):
+    is_list = start(path).lstrip().startswith("[")
+    if not is_list and (kind(path) != ".json" or _has_json_lines(path)):
         found = records(path, dict | str, example)  # type: ignore[arg-type]
     else:
         try:

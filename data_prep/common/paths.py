@@ -87,6 +87,8 @@ def _files(pattern: PathLike, endings: tuple[str, ...]) -> list[tuple[Path, bool
                 for file in inside
                 if not file.is_dir()
             ]
+        elif match.is_char_device():
+            raise UserError(f"{match} is a terminal or another device; give a file or a pipe")
         else:
             files.append((_copy_of_pipe(match) if match.is_fifo() else match, True))
     if not files:

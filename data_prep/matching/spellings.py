@@ -1,8 +1,8 @@
-"""Makes the different ways to write a name match: apostrophes, accents and letter case."""
+"""Makes the different ways to write a name match: punctuation, accents and letter case."""
 
 import unicodedata
 
-_APOSTROPHES = "’‘ʼ`´′"
+_TYPED_AS = {"'": "’‘ʼ`´′", '"': "“”„", "-": "\u2010\u2011–−"}
 
 
 class _Capitals(dict[int, str]):
@@ -22,8 +22,9 @@ def folded(text: str, ignore_case: bool) -> str:
 
     Case is folded to capitals, which are never stop words: the name `who` finds `WHO`.
     """
-    for apostrophe in _APOSTROPHES:
-        text = text.replace(apostrophe, "'")
+    for typed, marks in _TYPED_AS.items():
+        for mark in marks:
+            text = text.replace(mark, typed)
     if not ignore_case:
         return text
     return text.upper() if text.isascii() else text.translate(_CAPITALS)

@@ -96,6 +96,8 @@ def describe(report: dict[str, Any]) -> str:
             line += f"; never found: {listed(missing[:_SHOWN], _SHOWN)}"
             line += f" and more, which {corpus.REPORT} lists" * (len(missing) > _SHOWN)
         lines.append(line)
+        if counts := ", ".join(f"{n:,} {reason}" for reason, n in names["skipped"].items()):
+            lines.append(f"  skipped rows of names: {counts}".replace("_", " "))
     return "\n".join(map(printable, lines))
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -55,10 +55,10 @@ def build_corpus(
         raise UserError(f"document={document!r} is not known. Use {' or '.join(DOCUMENTS)}.")
     out = Path(out).expanduser()
     with tempfile.TemporaryDirectory() as scratch:
-        files = _files(text, Path(scratch, "text.jsonl"))
+        files = _files(text, Path(scratch, "text.jsonl"), os.path.exists)
         if isinstance(names, Mapping):
             names = [{"name": name, "type": each} for name, each in names.items()]
-        lists = _files(names, Path(scratch, "names.jsonl")) if names is not None else []
+        lists = _files(names if names is not None else [], Path(scratch, "names.jsonl"), _is_list)
         source: Source
         if files and all(kind(Path(file)).startswith(".xml") for file in files):
             if lists:
@@ -82,14 +82,14 @@ def build_corpus(
     return out
 
 
-def _files(given: PathLike | _Items, file: Path) -> list[str]:
+def _files(given: PathLike | _Items, file: Path, exists: Callable[[str], bool]) -> list[str]:
     """Returns the paths that were given, or else `file`, to which it saves the items."""
     if isinstance(given, str | os.PathLike):
         return [str(given)] if given else []
     if hasattr(given, "columns") or isinstance(given, Mapping):  # These iterate over their keys.
         raise UserError(f"{file.stem} is a table. Give one of its columns, or a list of records.")
     items = list(given)
-    if all(map(_is_path, items)):
+    if all(_is_path(item, exists) for item in items):
         return list(map(str, items))
     for number, item in enumerate(items):
         if not isinstance(item, str | Mapping):
@@ -102,7 +102,12 @@ def _files(given: PathLike | _Items, file: Path) -> list[str]:
     return [str(file)]
 
 
-def _is_path(item: object) -> bool:
+def _is_path(item: object, exists: Callable[[str], bool]) -> bool:
     if isinstance(item, str):
-        return bool(_FILE_NAME.fullmatch(item)) or ("." in item and os.path.isfile(item))
+        return bool(_FILE_NAME.fullmatch(item)) or exists(item)
     return isinstance(item, os.PathLike)
+
+
+def _is_list(name: str) -> bool:
+    """A name such as `heparin` stays a name, even if a file or folder is called so."""
+    return bool(os.path.splitext(name)[1] or os.path.dirname(name)) and os.path.exists(name)

@@ -2,11 +2,13 @@
 
 import hashlib
 import itertools
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from data_prep import corpus
 from data_prep.articles import Article
 from data_prep.common import lines, paths, tables
 from data_prep.common.errors import UserError, listed
@@ -28,6 +30,7 @@ _KINDS = {
 _KINDS |= {ending + packed: _KINDS[ending] for ending in _KINDS for packed in lines.COMPRESSIONS}
 _KINDS |= {".pdf": "PDF", ".docx": "Word", ".parquet": "Parquet"}
 _OTHER_ENDING = "save it as .txt, .md, .html, .pdf, .docx, .csv, .json, .jsonl or .parquet"
+_RUN = re.compile(r'\{\s*"format_version": \d+,\s*"job":')  # How a run's config.json starts.
 _CURES = {
     **dict.fromkeys((".doc", ".odt", ".rtf", ".pages"), "save it as .docx"),
     **dict.fromkeys((".xls", ".xlsx", ".ods", ".numbers"), "save it as .csv"),
@@ -68,24 +71,25 @@ class Documents:
     def __init__(
         self, patterns: Sequence[paths.PathLike], options: TextOptions, exclude: Iterable[Path] = ()
     ):
-        found, others = paths.search(patterns, _KINDS)
-        excluded = {path.expanduser().resolve() for path in exclude}
-        named = {Path(pattern).expanduser() for pattern in patterns}
-
-        def is_wanted(file: Path) -> bool:
-            place = file.resolve()
-            return file in named or excluded.isdisjoint((place, *place.parents))
-
-        self.files = list(filter(is_wanted, found)) or found
+        self.files, others, outputs = _select(patterns, exclude)
         self.skipped: Counter[str] = Counter()  # Rows, by reason.
         self._options = options
         self._kinds: Counter[str] = Counter()
         self._columns: Counter[str] = Counter()
         self._skipped_files: list[dict[str, str]] = []
-        for file in filter(is_wanted, others):
+        for file in others:
             self._skip(file, _other_ending(file))
+        for folder in outputs:
+            self._skip(folder, NotReadError("a corpus or a run", "keep it outside the documents"))
+        if not self.files and not self._skipped_files:
+            raise UserError(f"{patterns[0]} holds no documents; check the path")
         if not self.files:
             self.check()
+        limits = dict.fromkeys(("HTML", "Markdown"), markup.MAX_BYTES)
+        limits |= {"PDF": pdf.MAX_BYTES, "CSV": lines.MAX_FILE_CHARACTERS}
+        for file in self.files:  # Before the slow reading of the others.
+            if limit := limits.get(_KINDS.get(lines.kind(file), "")):
+                lines.check_size(file, limit)
 
     def read(self, file: Path) -> Iterator[tuple[Article, str | None]]:
         """Yields each article, with an id of its document if that has several articles."""
@@ -137,15 +141,48 @@ class Documents:
         self._skipped_files.append(entry)
 
 
+def _select(
+    patterns: Sequence[paths.PathLike], exclude: Iterable[Path]
+) -> tuple[list[Path], list[Path], list[Path]]:
+    """Returns the files to read, those with other endings, and folders that this package wrote."""
+    found, others = paths.search(patterns, _KINDS)
+    asked = {Path(pattern).expanduser().resolve() for pattern in patterns}
+    around = {folder for place in asked for folder in place.parents}
+    excluded = {path.expanduser().resolve() for path in exclude}
+    places = {file: file.resolve() for file in (*found, *others)}
+    outputs = {place.parent for place in places.values() if _marks_an_output(place)}
+    # An excluded folder may be the one that was asked for, or hold it.
+    kept = around | (set(filter(Path.is_dir, asked)) - outputs)
+    left_out = (excluded | outputs) - kept
+
+    def wanted(files: list[Path]) -> list[Path]:
+        return [
+            file for file in files if left_out.isdisjoint((places[file], *places[file].parents))
+        ]
+
+    named = [file for file in found if places[file] in asked]
+    outermost = sorted(
+        each for each in outputs - kept - excluded if left_out.isdisjoint(each.parents)
+    )
+    return wanted(found) or named, wanted(others), outermost
+
+
+def _marks_an_output(file: Path) -> bool:
+    if file.name == corpus.MANIFEST:
+        return file.with_name(corpus.TABLE).exists()
+    return file.name == "config.json" and file.is_file() and bool(_RUN.match(lines.start(file)))
+
+
 def _kind(file: Path) -> str:
     if file.name.startswith("~$"):
         raise NotReadError("a temporary file of Office", "close the document that it belongs to")
     if lines.kind(file) and not file.name.lower().endswith(tuple(_KINDS)):
         raise _other_ending(file)
     kind = _KINDS.get(lines.kind(file), "text")
-    if kind == "text" and lines.start(file).lstrip().startswith('{"'):
+    start = lines.start(file).lstrip() if kind == "text" else ""
+    if start.startswith('{"'):
         return "JSON Lines"
-    return kind
+    return "HTML" if start[:20].lower().startswith(("<!doctype html", "<html")) else kind
 
 
 def _other_ending(file: Path) -> NotReadError:

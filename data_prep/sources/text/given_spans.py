@@ -1,5 +1,6 @@
 """Reads and checks the spans that a record gives with its text."""
 
+import re
 import unicodedata
 from typing import Any
 
@@ -11,6 +12,8 @@ from data_prep.common.errors import UserError
 
 EXAMPLE = '{"text": "In Paris.", "spans": [{"start": 3, "end": 8, "entity": "Q90"}]}'
 _HOW_TO_COUNT = "count code points from 0, with the end exclusive"
+_TWO_UNITS = re.compile("[\U00010000-\U0010ffff]")
+_WORD_START, _WORD_END = re.compile(r"\b\w"), re.compile(r"(?<=\w)\b")
 
 
 class _Given(msgspec.Struct):
@@ -30,6 +33,9 @@ def read(field: Any, text: str, place: str) -> list[Span]:
         listed = msgspec.convert(field, list[_Given], strict=False)
     except msgspec.DecodeError as error:
         raise UserError(f"{place}: in `spans`: {error}; write {EXAMPLE}") from error
+    if _counts_utf16(listed, text):
+        fault = "the spans cut words, because their offsets count UTF-16 units"
+        raise UserError(f"{place}: {fault}; {_HOW_TO_COUNT}")
     spans: list[Span] = []
     for given in sorted(listed, key=lambda span: span.start):
         where = f"{place}: the span {given.start}-{given.end}"
@@ -49,6 +55,22 @@ def read(field: Any, text: str, place: str) -> list[Span]:
         types = lines.strings(given.type, given.types) or lines.strings(given.label)
         spans.append(Span(start, start + len(name), lines.strings(given.entity, name)[0], types))
     return spans
+
+
+def _counts_utf16(listed: list[_Given], text: str) -> bool:
+    """JavaScript and Java count an emoji twice. A span with its own text is checked by that."""
+    if not _TWO_UNITS.search(text) or any(isinstance(span.text, str) for span in listed):
+        return False
+
+    def are_whole_words(text: str) -> bool:
+        return all(
+            0 <= span.start < span.end <= len(text)
+            and _WORD_START.match(text, span.start)
+            and _WORD_END.match(text, span.end)
+            for span in listed
+        )
+
+    return are_whole_words(_TWO_UNITS.sub(r"\g<0>\g<0>", text)) and not are_whole_words(text)
 
 
 def _plain(text: str) -> str:

@@ -15,11 +15,11 @@ MAX_BYTES = 50_000_000  # Of HTML or Markdown, and of the XML inside a Word file
 
 _NOT_TEXT = """
     head, title, script, style, noscript, template, iframe, object, svg, canvas, video, audio,
-    nav, menu, dialog, button, select, textarea, label, annotation, rt, rp, [hidden],
-    [aria-hidden=true], [style*="display:none"], [style*="display: none"], [role=navigation],
-    [role=banner], [role=contentinfo], [role=search], [role=menu], [role=menubar], [role=dialog],
-    sup.reference, .mw-editsection, .headerlink, sup > a[href^="#"], a[href*="note-ref-"],
-    a[href^="#_Toc"]
+    nav, menu, dialog, button, select, textarea, label, annotation, rt, rp, del, s, strike,
+    [hidden], [aria-hidden=true], [style*="display:none"], [style*="display: none"],
+    [role=navigation], [role=banner], [role=contentinfo], [role=search], [role=menu],
+    [role=menubar], [role=dialog], sup.reference, .mw-editsection, .headerlink,
+    sup > a[href^="#"], a[href*="note-ref-"], a[href^="#_Toc"]
 """
 _CONTENT = "main, article, [role=main]"
 _FRAME_TAGS = ("header", "footer", "aside")
@@ -39,6 +39,10 @@ _SEPARATORS = {
     **dict.fromkeys(("td", "th"), _CELL),
 }
 _FRONT_MATTER = re.compile(r"\A(---|\+\+\+)[ \t]*\n[\w-]+ *[:=].*?\n\1[ \t]*$", re.S | re.M)
+_FOOTNOTE_MARK = re.compile(r"^\[\^[\w-]+\]:|\[\^[\w-]+\]", re.M)
+_INTEGER = re.compile(r"[-−–+]?[0-9]+[-−–+]?")
+_RAISED = str.maketrans("0123456789-−–+", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻⁻⁺")
+_LOWERED = str.maketrans("0123456789-−–+", "₀₁₂₃₄₅₆₇₈₉₋₋₋₊")
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"  # Also the start of a Word file that has a password.
 
 
@@ -57,7 +61,7 @@ def html(path: Path) -> Iterator[str]:
 def markdown(path: Path) -> Iterator[str]:
     from markdown_it import MarkdownIt
 
-    text = _FRONT_MATTER.sub("", lines.whole(path, MAX_BYTES))
+    text = _FOOTNOTE_MARK.sub("", _FRONT_MATTER.sub("", lines.whole(path, MAX_BYTES)))
     parser = MarkdownIt("commonmark", {"breaks": True}).enable(["table", "strikethrough"])
     return _paragraphs(_parsed(parser.render(text)))
 
@@ -89,7 +93,19 @@ def _parsed(text: str) -> Any:
     for element in page.select(_NOT_TEXT):
         if element.name not in ("html", "body"):  # Some pages are hidden until a script has run.
             element.extract()
+    for element in page.find_all(("sup", "sub")):
+        _keep_apart(element)
     return page
+
+
+def _keep_apart(script: Any) -> None:
+    """Keeps raised or lowered digits from running into a number: 10⁶ is not 106."""
+    text, before = script.get_text(), script.find_previous(string=True) or ""
+    is_raised, follows_a_digit = script.name == "sup", before[-1:].isdigit()
+    if _INTEGER.fullmatch(text.strip()) and (is_raised or follows_a_digit):
+        script.string = text.translate(_RAISED if is_raised else _LOWERED)
+    elif is_raised and follows_a_digit and any(map(str.isdigit, text)):
+        script.string = f"^{text}"
 
 
 def _remove_frame(page: Any) -> None:

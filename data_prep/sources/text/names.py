@@ -1,9 +1,9 @@
 """Reads a user's list of names: one name per line, a CSV or TSV table, or JSON Lines."""
 
-import collections
 import functools
 import re
 import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -67,12 +67,17 @@ class _NameRecord(msgspec.Struct):
     label: Any = None
 
 
-def read(patterns: paths.PathLike | list[Path], language: str = "en") -> dict[str, EntityRecord]:
-    """Maps each name to its entity. The first entry wins, and the names come before the aliases."""
+def read(
+    patterns: paths.PathLike | list[Path], language: str = "en", skipped: Counter[str] | None = None
+) -> dict[str, EntityRecord]:
+    """Maps each name to its entity. The first entry wins, and the names come before the aliases.
+
+    The rows that give no name are counted in `skipped`.
+    """
     files = paths.expand(patterns, ENDINGS)
     names: dict[str, EntityRecord] = {}
     aliases: dict[str, EntityRecord] = {}
-    for entry in (entry for file in files for entry in entries(file)):
+    for entry in (entry for file in files for entry in entries(file, skipped)):
         record = EntityRecord(entry.entity or entry.names[0], entry.types)
         for name in entry.names:
             names.setdefault(name, record)
@@ -84,15 +89,25 @@ def read(patterns: paths.PathLike | list[Path], language: str = "en") -> dict[st
     return records
 
 
-def entries(path: Path) -> Iterator[Entry]:
+def entries(path: Path, skipped: Counter[str] | None = None) -> Iterator[Entry]:
+    skipped = Counter() if skipped is None else skipped
+    for entry in _entries(path, skipped):
+        if entry.names:
+            yield entry
+        else:
+            skipped["no_name"] += 1
+
+
+def _entries(path: Path, skipped: Counter[str]) -> Iterator[Entry]:
     if lines.kind(path) in lines.JSON_LINES:
         return _json_entries(path)
-    text = [line for _, line in lines.numbered(path)]
+    text = lines.all_lines(path)
     first = next((line.strip() for line in text if line.strip()), "")
     if first.startswith('{"'):
         return _json_entries(path)
     header = tables.find_header(path, text, functools.partial(_known, text))
     if lines.kind(path) in tables.ENDINGS or "\t" in first or (header and _known(text, header) > 1):
+        skipped["above_the_header"] += tables.count_above(text, header) if header else 0
         return _table_entries(path, text, header)
     return (Entry("", (line.strip(),)) for line in text if line.strip())
 
@@ -111,11 +126,10 @@ def _json_entries(path: Path) -> Iterator[Entry]:
         names = lines.strings(record.name, record.names)
         if record.name is None and record.names is None:
             raise UserError(f'{place}: no "name" or "names"; write {_EXAMPLE}')
-        if names:
-            entity = "".join(lines.strings(record.entity, record.id)[:1])
-            label = record.label if isinstance(record.label, str | int | list) else None
-            types = _several(record.type, record.types) or _several(label)
-            yield Entry(entity, names, _several(record.aliases), types)
+        entity = "".join(lines.strings(record.entity, record.id)[:1])
+        label = record.label if isinstance(record.label, str | int | list) else None
+        types = _several(record.type, record.types) or _several(label)
+        yield Entry(entity, names, _several(record.aliases), types)
 
 
 def _several(*fields: _Values) -> tuple[str, ...]:
@@ -151,8 +165,7 @@ def _table_entries(path: Path, text: list[str], header: tables.Header | None) ->
             lines.strings(*(value for cell in row[column] for value in re.split(marks, cell)))
             for column in ("aliases", "type")
         )
-        if names:
-            yield Entry("".join(entity), names, aliases, types)
+        yield Entry("".join(entity), names, aliases, types)
 
 
 def _columns(path: Path, headings: list[str]) -> list[str]:
@@ -198,7 +211,7 @@ def _rows(
     """Yields each row's cells by column. Cells after a final `aliases` column are aliases too."""
     open_ended = columns[-1] == "aliases"
     for number, cells in tables.rows(path, text, header, open_ended=open_ended, mixed_quotes=True):
-        row = collections.defaultdict(list)
+        row = defaultdict(list)
         for index, cell in enumerate(cells):
             row[columns[min(index, len(columns) - 1)]].append(cell)
         if any("\n" in cell.strip() for cell in row["name"]):
@@ -214,7 +227,7 @@ def _known(text: list[str], header: tables.Header) -> int:
     """Counts a line's known columns. Returns 0 if it is not the header of a list of names."""
     headings = list(map(_words, header.headings))
     columns = list(filter(None, map(_column, headings)))
-    above = [line for line in text[: header.line - 1] if any(map(str.isalnum, line))]
+    above = tables.count_above(text, header)
     is_first = not above
     is_a_name = (
         len(list(filter(None, headings))) == 1 and above and not _is_below_title(text, header)

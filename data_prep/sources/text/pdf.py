@@ -1,5 +1,6 @@
 """Turns a PDF into paragraphs, without its page numbers and running headers and footers."""
 
+import itertools
 import logging
 import re
 import unicodedata
@@ -8,7 +9,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from data_prep.common import lines
 from data_prep.common.errors import UserError
 from data_prep.sources.text.skipping import NotReadError
 
@@ -39,10 +39,13 @@ class _Page(NamedTuple):
 def paragraphs(path: Path) -> Iterator[str]:
     """Yields the paragraphs. If some pages are scanned, it raises after the last paragraph."""
     pages = _pages(path)
-    margins = Counter(p for page in pages for p in {b.pattern for b in page.blocks if b[1]})
+    outer = [{block for block in page.blocks if block.is_in_margin} for page in pages]
+    margins = Counter(pattern for blocks in outer for pattern in {b.pattern for b in blocks})
     # Odd and even pages may have different headers.
     running = {pattern for pattern, count in margins.items() if count >= max(2, len(pages) / 3)}
     running |= set(filter(_PAGE_NUMBER.fullmatch, margins))
+    # A chapter's header is on only a few pages, but does not change.
+    running |= {b.pattern for b, n in Counter(itertools.chain(*outer)).items() if n > 1}
     bodies = [
         [b.text for b in page.blocks if not (b.is_in_margin and b.pattern in running)]
         for page in pages
@@ -74,7 +77,6 @@ def _pages(path: Path) -> list[_Page]:
         ]
         return _Page(blocks, any(isinstance(each, layout.LTImage) for each in parts(page)))
 
-    lines.check_size(path, MAX_BYTES)
     logging.getLogger("pdfminer").setLevel(logging.ERROR)  # It warns about harmless flaws.
     try:
         found = high_level.extract_pages(path, laparams=layout.LAParams(all_texts=True))

@@ -27,12 +27,11 @@ _HEADING = re.compile(r"(?=.*[^\W\d]).{0,39}[^.!?。]")
 
 
 def table(path: Path, wanted: str | None, skipped: Counter[str]) -> Records:
-    lines.check_size(path, lines.MAX_FILE_CHARACTERS)
-    text = [line for _, line in lines.numbered(path)]
+    text = lines.all_lines(path)
     if not any(map(str.strip, text)):
         return
     header = _header(path, text, wanted)
-    if above := sum(any(map(str.isalnum, line)) for line in text[: header.line - 1]):
+    if above := tables.count_above(text, header):
         skipped["above_the_header"] += above
     seen: Counter[str] = Counter()
     headings = [h if (n := _tally(seen, h)) == 1 else f"{h}.{n}" for h in header.headings]
@@ -65,11 +64,12 @@ def articles(
         return
     column = _text_column(path, [record for _, record in sample], wanted)
     columns[column] += 1
+    key = next((h for _, record in sample for h in record if same_heading(h, "spans")), "spans")
     for place, record in itertools.chain(sample, records):
         if (text := _text(record.get(column, ...))) is None:
             fault = "is not text" if column in record else "is missing"
             raise UserError(f"{place}: `{column}` {fault}; write {given_spans.EXAMPLE}")
-        spans = given_spans.read(record["spans"], text, place) if record.get("spans") else []
+        spans = given_spans.read(record[key], text, place) if record.get(key) else []
         yield Article(text if text.strip() else "", spans)
 
 
@@ -92,7 +92,7 @@ def _text_column(path: Path, sample: list[dict[str, Any]], wanted: str | None) -
         if found := [heading for heading in headings if same_heading(heading, name)]:
             return name if name in found else found[0]
     sizes: Counter[str] = Counter()
-    for heading in set(headings) - {"spans"}:
+    for heading in (each for each in headings if not same_heading(each, "spans")):
         values = [value for record in sample if isinstance(value := record.get(heading), str)]
         size = sum(len(value) for value in values if not _NOT_WORDS.fullmatch(value))
         is_prose = size >= _PROSE_CHARACTERS * max(sum(map(bool, values)), 1)

@@ -1,6 +1,7 @@
 """Reads a user's documents, and marks given spans, then listed names, then automatic spans."""
 
 import functools
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -53,7 +54,8 @@ class TextSource:
         """`exclude` has files and folders that may lie among the documents, such as the corpus."""
         self._options = options
         self.lists = paths.expand(options.names, names.ENDINGS) if options.names else []
-        self._names = names.read(self.lists, options.language) if self.lists else {}
+        self._unused: Counter[str] = Counter()  # Rows of the lists, by reason.
+        self._names = names.read(self.lists, options.language, self._unused) if self.lists else {}
         self._documents = Documents(patterns, options, [*self.lists, *map(Path, exclude)])
         self.files = self._documents.files
 
@@ -131,8 +133,8 @@ class TextSource:
         occurring = (chunks.load(_found_file(index, chunk)) for chunk in saved if self._names)
         missing = index.never_found(list(self._names), occurring)
         counts = {"listed": len(self._names), "found": len(self._names) - len(missing)}
-        never_found = {"never_found": missing[:MOST_NAMES_REPORTED]}
-        return self._documents.report() | {"names": counts | never_found}
+        rest = {"never_found": missing[:MOST_NAMES_REPORTED], "skipped": dict(+self._unused)}
+        return self._documents.report() | {"names": counts | rest}
 
 
 def _save(stem: Path, group: _Group) -> _SpanFile:

@@ -6,7 +6,10 @@ import io
 import json
 import os
 import random
+import shutil
 import threading
+from collections import Counter
+from pathlib import Path
 
 import docx
 import pyarrow as pa
@@ -21,9 +24,10 @@ from data_prep.common.errors import UserError
 from data_prep.corpus import Corpus
 from data_prep.from_documents import corpus_from_documents
 from data_prep.options import Options, TextOptions
-from data_prep.sources.text import documents, markup, pdf
+from data_prep.sources.text import documents, markup, names, pdf
 from data_prep.sources.text.source import TextSource
 
+FORMAT_1 = Path(__file__).parents[2] / "format_1"
 FIRST, SECOND = "Zoë Berg was born in Oslo, in 1931.", "She studied heparin & its uses."
 BOTH = [FIRST, SECOND]
 ROWS = [{"id": "A-1", "abstract": FIRST}, {"id": "A-2", "abstract": SECOND}]
@@ -52,12 +56,14 @@ def word_file(paragraphs, table=()):
     return file.getvalue()
 
 
-def pdf_file(*pages, password=None):
+def pdf_file(*pages, password=None, chapters=()):
     """A page is a list of paragraphs, or None for a scan. Each has a header and a number."""
     canvas = Canvas(file := io.BytesIO(), encrypt=password)
     for number, paragraphs in enumerate(pages, 1):
         if len(pages) > 1:
             canvas.drawString(72, 810, f"Annual report, sheet {number}")
+        if chapters:
+            canvas.drawString(400, 790, chapters[number - 1])
         canvas.drawString(300, 30, f"- {number} -")
         if paragraphs is None:
             canvas.drawInlineImage(Image.new("L", (8, 8)), 72, 72, 400, 600)
@@ -86,6 +92,7 @@ PROSE = {
     "a.txt": f"{FIRST}\n\n{SECOND}",
     "a.md": MARKDOWN,
     "a.HTML": PAGE,
+    "no-ending": PAGE,
     "a.html.gz": gzip.compress(PAGE.encode()),
     "a.htm": f'<meta charset="windows-1252">{FIRST}<br>\n<br>{SECOND}'.encode("cp1252"),
     "bare.html": f"<div class=menu><p>{FIRST}<p>{SECOND}</div>",
@@ -100,6 +107,7 @@ RECORDS = {
     "a.jsonl": ROWS,
     "lines.json": ROWS,
     "list.json": json.dumps(ROWS, indent=2),
+    "list.jsonl": json.dumps(ROWS),
     "strings.json": json.dumps(BOTH),
     "wrapped.json": json.dumps({"version": "1", "data": ROWS}),
     "columns.json": json.dumps({"id": [1, 2], "note": BOTH}),
@@ -147,6 +155,13 @@ def test_lists_and_tables_have_a_line_for_each_item(read, write):
     assert read(write("b.md", "# Drugs\n- One\n- Two\nwrapped")) == ["Drugs", "One\nTwo\nwrapped"]
 
 
+def test_markup_makes_no_false_fact(read, write):
+    text = "10<sup>-3</sup>, 2<sup>1.5</sup>, 4<sup>th</sup>, H<sub>2</sub>O, 11<sub>2</sub>"
+    assert read(write("a.html", text)) == ["10⁻³, 2^1.5, 4th, H2O, 11₂"]
+    text = "Born in ~~Rome~~ Oslo in 1931[^1].\n\n[^1]: Parish book."
+    assert read(write("a.md", text)) == ["Born in Oslo in 1931.", "Parish book."]
+
+
 def test_an_article_keeps_its_own_header(read, write):
     page = f"<header>Site</header><article><header><h1>Zoë</h1></header><p>{FIRST}</article>"
     assert read(write("a.html", page)) == ["Zoë", FIRST]
@@ -156,6 +171,11 @@ def test_a_pdf_keeps_compounds_and_sentences_across_pages(read, write):
     pages = ["A drug-induced rash is rare.", "It was drug-\ninduced, and"], ["soon went away."]
     expected = ["A drug-induced rash is rare.", "It was drug-induced, and soon went away."]
     assert read(write("a.pdf", pdf_file(*pages))) == expected
+
+
+def test_a_pdf_loses_the_header_of_each_chapter(read, write):
+    chapters = ["Youth", "Work", "Travel", "Old age", "Legacy"] * 2
+    assert read(write("a.pdf", pdf_file(*[[FIRST]] * 10, chapters=chapters))) == [FIRST] * 10
 
 
 def test_the_parts_of_a_long_file_stay_in_one_split(prepare, write, monkeypatch):
@@ -190,14 +210,19 @@ def test_what_is_not_read_is_counted_and_named(build, write, report, tmp_path, c
         "~$open.docx": "",
     }.items():
         write(f"in/{name}", content)
-    names = write("in/names.csv", "name,aliases\nOSLO,Christiania\nMadrid,")
+    names = write("in/names.csv", "name,aliases\nOSLO,Christiania\nMadrid,\n,Rome")
     flags = "--names", names, "--ignore-case", "--document=file", "--overwrite"
     for _ in range(2):  # The first corpus is not read as documents.
         found = report(build("text", tmp_path / "in", *flags, out=tmp_path / "in/out"))
     assert found["files"] == {"Markdown": 1, "Parquet": 1, "PDF": 1}
     assert (found["articles"], found["spans"]) == (4, {"name": 3})
     assert found["text_columns"] == {"abstract": 1}
-    assert found["names"] == {"listed": 3, "found": 1, "never_found": ["Madrid", "Christiania"]}
+    assert found["names"] == {
+        "listed": 3,
+        "found": 1,
+        "never_found": ["Madrid", "Christiania"],
+        "skipped": {"no_name": 1},
+    }
     reasons = {os.path.basename(each["file"]): each["reason"] for each in found["skipped_files"]}
     assert reasons == {
         "caf\\xe9.png": "a kind of file that is not read",
@@ -225,14 +250,17 @@ def test_what_is_not_read_is_counted_and_named(build, write, report, tmp_path, c
         ("a.csv", f"1,{SECOND}\n2,{SECOND}", "has no header"),
         ("a.pdf", bytes(901), "over 900 bytes"),
         ("a.html.gz", gzip.compress(bytes(901)), "over 900 bytes"),
-        ("a.md", "a" * 901, "over 900 characters"),
+        ("a.md", "a" * 901, "over 900 bytes"),
+        ("a.md.gz", gzip.compress(b"a" * 901), "over 900 characters"),
+        ("a.csv.gz", gzip.compress(b"text\n" * 200), "over 900 characters"),
         ("a.docx", word_file(BOTH), "over 900 bytes"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_an_unreadable_file_stops_the_build(read, write, monkeypatch, name, content, message):
     monkeypatch.setattr(markup, "MAX_BYTES", 900)
     monkeypatch.setattr(pdf, "MAX_BYTES", 900)
+    monkeypatch.setattr(lines, "MAX_FILE_CHARACTERS", 900)
     write("in/good.txt", FIRST)
     with pytest.raises(UserError, match=f"{name}.*{message}"):
         read(write(f"in/{name}", content).parent)
@@ -246,6 +274,7 @@ def test_every_row_is_used_or_counted(prepare, write, seed):
     rows = [{"id": str(number), "text": text} for number, text in enumerate(texts)]
     for name, content in {
         "a.csv": "A title\n" + table_file(rows, rng.choice(",;|")),
+        "a.tsv": table_file(rows, "\t"),
         "a.jsonl": rows,
         "a.json": json.dumps(rows),
         "a.parquet": parquet_file(rows),
@@ -254,6 +283,43 @@ def test_every_row_is_used_or_counted(prepare, write, seed):
         # An article without text is counted as `no_text`.
         assert [text.strip() for _, text, _ in articles] == [text.strip() for text in texts]
         assert skipped.total() == (name == "a.csv")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_row_of_names_is_used_or_counted(write, seed):
+    rng = random.Random(seed)
+    pieces = ["Oslo", "Name", "title", ",", ";", '"', " ", "é", "|", "1"]
+    listed = ["".join(rng.choices(pieces, k=rng.randrange(4))) for _ in range(40)]
+    rows = [{"name": name, "id": f"Q{number}"} for number, name in enumerate(listed)]
+    for name, content in {
+        "a.csv": "A title\n" + table_file(rows, rng.choice(",;|")),
+        "a.tsv": table_file(rows, "\t"),
+        "a.jsonl": rows,
+        "a.json": json.dumps(rows),
+    }.items():
+        skipped = Counter()
+        used = [entry.names for entry in names.entries(write(name, content), skipped)]
+        assert used == [(each.strip(),) for each in listed if each.strip()]
+        assert len(used) + skipped.total() == len(rows) + (name == "a.csv")
+
+
+def test_lists_corpora_and_runs_are_not_documents(write, tmp_path):
+    def found(*patterns, exclude=()):
+        source = documents.Documents(patterns, TextOptions(), exclude)
+        skipped = source.report()["skipped_files"]
+        return source.files, [os.path.basename(each["file"]) for each in skipped]
+
+    folder, file, listed = tmp_path / "in", write("in/a.txt", FIRST), write("in/n.txt", "Oslo")
+    shutil.copytree(FORMAT_1 / "corpus", folder / "corpus")
+    shutil.copytree(FORMAT_1 / "corpus", folder / "run/corpus")
+    shutil.copy(FORMAT_1 / "qa/config.json", folder / "run")
+    for patterns in [folder], folder.iterdir(), [f"{folder}/*"]:
+        assert found(*patterns, exclude=[listed]) == ([file], ["corpus", "run"])
+    assert found(folder, exclude=[listed, tmp_path, folder, folder / "run"]) == ([file], ["corpus"])
+    inside = write("in/run/texts/b.txt", SECOND)
+    assert found(file, inside.parent, exclude=[folder / "run"]) == ([file, inside], [])
+    with pytest.raises(UserError, match="holds no documents"):
+        found(inside.parent, exclude=[inside])
 
 
 def test_a_pipe_is_read_whole_or_refused(read, tmp_path, monkeypatch):
@@ -266,6 +332,8 @@ def test_a_pipe_is_read_whole_or_refused(read, tmp_path, monkeypatch):
     assert len(read(piped())) == 1000
     with pytest.raises(UserError, match="is a pipe"):
         lines.start(pipe)
+    with pytest.raises(UserError, match="another device"):
+        read(os.devnull)
     monkeypatch.setattr(paths, "MAX_PIPE_BYTES", 100)
     with pytest.raises(UserError, match="pipe that gives over 100 bytes"):
         read(piped())
@@ -292,18 +360,28 @@ def test_a_span_must_hold_its_own_text(marks, start, end, cause):
         marks(record(start, end))
 
 
+def test_utf16_offsets_are_noticed_without_the_span_s_text(marks):
+    def record(start, end):
+        return [{"text": "🎉🎉 We met Ana Berg in Oslo.", "spans": [{"start": start, "end": end}]}]
+
+    assert marks(record(10, 18)) + marks(record(22, 24)) == [("Ana Berg", "given"), ("Os", "given")]
+    for offsets in (12, 20), (24, 28):
+        with pytest.raises(UserError, match=r"line 1.*count UTF-16 units"):
+            marks(record(*offsets))
+
+
 def test_a_span_s_label_is_its_type(prepare, write):
     row = {"text": "In Oslo", "spans": [{"start": 3, "end": 7, "label": "CITY"}]}
     files = write("a.jsonl", [row]), write("a.parquet", parquet_file([row]))
-    table = write("a.csv", table_file([row | {"spans": json.dumps(row["spans"])}]))
+    table = write("a.csv", table_file([{"Text": "In Oslo", "Spans": json.dumps(row["spans"])}]))
     articles, _ = prepare(TextSource([*files, table], TextOptions()))
     assert [steps["given"] for *_, steps in articles] == [[(3, 7, "Oslo", ["CITY"], "given")]] * 3
 
 
 @pytest.mark.parametrize("ignore_case", [False, True])
-@pytest.mark.parametrize("names", [["Zoë Berg", "O'Neil"], ["Zoe\u0308 Berg", "O’Neil"]])
-def test_accents_and_apostrophes_match_in_every_form(marks, names, ignore_case):
-    forms = ["Zoë Berg", "Zoe\u0308 Berg", "O'Neil", "O’Neil"]
+@pytest.mark.parametrize("names", [["Zoë Berg", "O'Neil-Moe"], ["Zoe\u0308 Berg", "O’Neil–Moe"]])
+def test_accents_and_punctuation_match_in_every_form(marks, names, ignore_case):
+    forms = ["Zoë Berg", "Zoe\u0308 Berg", "O'Neil-Moe", "O’Neil\u2011Moe"]
     found = marks([{"text": " met ".join([*forms, "Zoe Berg"])}], names, ignore_case=ignore_case)
     assert [text for text, _ in found] == forms
 
@@ -356,6 +434,7 @@ def test_lists_from_python(build, write, tmp_path, pieces):
     assert spans(BOTH, ["heparin", "Oslo, in"]) == [("Oslo, in", ()), ("heparin", ())]
     assert spans(iter(ROWS), {"heparin": "drug"}) == [("heparin", ("drug",))]
     assert spans([str(write("a.md", FIRST))], write("n.txt", "Oslo")) == [("Oslo", ())]
+    assert spans([str(write("in/a.md", FIRST).parent)], ["Oslo"]) == [("Oslo", ())]
     for text, message in ([], "empty"), ([FIRST, None], r"text\[1\] is None"), (["no.txt"], "such"):
         with pytest.raises(UserError, match=message):
             spans(text, None)
