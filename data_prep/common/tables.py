@@ -40,7 +40,7 @@ def find_header(path: Path, text: list[str], known: Callable[[Header], int]) -> 
     return best if best and known(best) else None
 
 
-def count_above(text: list[str], header: Header) -> int:
+def lines_above(text: list[str], header: Header) -> int:
     """Counts the lines with text above the header."""
     return sum(any(map(str.isalnum, line)) for line in text[: header.line - 1])
 

@@ -107,7 +107,7 @@ def _entries(path: Path, skipped: Counter[str]) -> Iterator[Entry]:
         return _json_entries(path)
     header = tables.find_header(path, text, functools.partial(_known, text))
     if lines.kind(path) in tables.ENDINGS or "\t" in first or (header and _known(text, header) > 1):
-        skipped["above_the_header"] += tables.count_above(text, header) if header else 0
+        skipped["above_the_header"] += tables.lines_above(text, header) if header else 0
         return _table_entries(path, text, header)
     return (Entry("", (line.strip(),)) for line in text if line.strip())
 
@@ -227,7 +227,7 @@ def _known(text: list[str], header: tables.Header) -> int:
     """Counts a line's known columns. Returns 0 if it is not the header of a list of names."""
     headings = list(map(_words, header.headings))
     columns = list(filter(None, map(_column, headings)))
-    above = tables.count_above(text, header)
+    above = tables.lines_above(text, header)
     is_first = not above
     is_a_name = (
         len(list(filter(None, headings))) == 1 and above and not _is_below_title(text, header)

@@ -31,7 +31,7 @@ def table(path: Path, wanted: str | None, skipped: Counter[str]) -> Records:
     if not any(map(str.strip, text)):
         return
     header = _header(path, text, wanted)
-    if above := tables.count_above(text, header):
+    if above := tables.lines_above(text, header):
         skipped["above_the_header"] += above
     seen: Counter[str] = Counter()
     headings = [h if (n := _tally(seen, h)) == 1 else f"{h}.{n}" for h in header.headings]
