@@ -1,4 +1,4 @@
-"""The examples of docs/architecture.md, added to a copy of the source in the files that it names."""
+"""The examples of docs/architecture.md, added to a copy of the source as it describes."""
 
 import re
 import shutil

@@ -59,7 +59,8 @@ def falsify(facts: list[Fact], seed: int) -> Iterator[tuple[Fact, Fact | None]]:
     Objects are drawn by their frequency. Otherwise a rare object would reveal the false copy.
     """
     for relation, members in by_relation(facts).items():
-        rng, true = random.Random(f"{seed} {relation}"), defaultdict[str, set[str]](set)
+        rng = random.Random(f"{seed} {relation}")
+        true: dict[str, set[str]] = defaultdict(set)
         for fact in members:
             true[fact.subject or fact.sentence].update(fact.answers)
         objects = sorted(fact.object for fact in members)

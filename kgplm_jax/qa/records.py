@@ -64,7 +64,8 @@ class QuestionRecord(msgspec.Struct):
             return None
         stated = self.answer_start
         if isinstance(given, _AnswerColumns):
-            stated, given = given.answer_start, given.text
+            stated = given.answer_start
+            given = given.text
         listed = given if isinstance(given, list) else [given]
         starts = [*(stated if isinstance(stated, list) else [stated]), *[None] * len(listed)]
         pairs = zip(listed, starts, strict=False)

@@ -66,4 +66,4 @@ class NameIndex(NamedTuple):
         form_keys, owners = (chunks.mapped(self.folder, name) for name in ("form_keys", "owners"))
         is_found = np.zeros(len(names), bool)
         is_found[owners[np.isin(form_keys, keys)]] = True
-        return [names[number] for number in np.flatnonzero(~is_found).tolist()]
+        return [names[int(number)] for number in np.flatnonzero(~is_found)]
