@@ -37,7 +37,7 @@ def corpus_from_documents(
                 "restore them, or use another folder"
             )
     figures = build(source, options, {"inputs_fingerprint": inputs}).report
-    for line in (f"{options.out}: {describe(figures)}", *warnings(figures)):
+    for line in (*f"Read {describe(figures)}".splitlines(), *warnings(figures)):
         progress.note(line)
     return corpus.Corpus(options.out)
 

@@ -17,6 +17,8 @@ _MODULES = {
     "run": "kgplm_jax.api.teaching",
     "SAMPLE_TEXT": "kgplm_jax.api.teaching",
     "SAMPLE_FACTS": "kgplm_jax.api.teaching",
+    "SAMPLE_DOCUMENTS": "kgplm_jax.api.teaching",
+    "SAMPLE_QUESTIONS": "kgplm_jax.api.teaching",
     "show_corruption": "kgplm_jax.api.preview",
     "fetch_data": "kgplm_jax.fetch",
     "UserError": "data_prep.common.errors",

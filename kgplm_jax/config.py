@@ -39,8 +39,8 @@ class ModelConfig(ModelName, frozen=True):
         None
     )
     dtype: Annotated[
-        Literal["auto", "float32", "bfloat16"],
-        means("type of the activations; auto: bfloat16 if the accelerator supports it"),
+        Literal["auto", "fastest", "float32", "bfloat16"],
+        means("of activations; auto: bfloat16 on accelerators that have it; fastest: on CPUs too"),
     ] = "auto"
     attention: Annotated[
         Literal["auto", "plain", "fused", "splash"],
@@ -126,12 +126,13 @@ class TrainingSettings(Protocol):
     def mesh(self) -> MeshConfig: ...
 
 
-def flatten(settings: dict[str, Any]) -> dict[str, Any]:
+def flatten(settings: dict[str, Any], separator: str = ".") -> dict[str, Any]:
     """Turns `{"train": {"steps": 1}}` into `{"train.steps": 1}`."""
     flat: dict[str, Any] = {}
     for name, value in settings.items():
         if isinstance(value, dict):
-            flat |= {f"{name}.{key}": inner for key, inner in flatten(value).items()}
+            inner = flatten(value, separator)
+            flat |= {f"{name}{separator}{key}": each for key, each in inner.items()}
         else:
             flat[name] = value
     return flat

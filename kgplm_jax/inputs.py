@@ -3,15 +3,19 @@
 import math
 import operator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from data_prep.common import tokenizer
 from data_prep.common.errors import UserError
-from data_prep.corpus import Corpus
+from data_prep.corpus import MANIFEST, Corpus
+from data_prep.options import Options, TextOptions
 from kgplm_jax.huggingface.family import ENCODER
 from kgplm_jax.huggingface.pretrained import Pretrained
+
+_DOCUMENT_TOKENS = 8192  # rows of this length keep most documents whole
 
 
 @dataclass(frozen=True)
@@ -54,13 +58,35 @@ def corpora(config: Any) -> tuple[Corpus, Corpus | None]:
     return corpus, Corpus(config.data.eval_path) if config.data.eval_path else None
 
 
-def check_corpus(source: Pretrained, corpus: Corpus | None) -> None:
-    """Refuses a corpus whose tokenizer differs from the model's, or whose rows are too long."""
+def corpus_or_documents(
+    path: str, source: Pretrained, scratch: Path, reading: TextOptions, facts: str = ""
+) -> Corpus:
+    """Opens the corpus in `path`, or builds one in `scratch` from the documents there.
+
+    The files in `facts`, and the folders of runs, are not documents even if they lie among them.
+    """
+    from data_prep.from_documents import corpus_from_documents
+
+    folder = Path(path).expanduser()
+    if "://" in path or (folder / MANIFEST).exists():
+        return Corpus(path)
+    configs = (file for file in folder.rglob("config.json") if file.is_file())
+    runs = [file.parent for file in configs if b'"format_version"' in file.read_bytes()]
+    options = Options(scratch / "corpus", source.name, _DOCUMENT_TOKENS, validation_share=0)
+    return corpus_from_documents([path], options, reading, [*runs, *filter(None, facts.split(","))])
+
+
+def check_tokenizer(source: Pretrained, corpus: Corpus | None) -> None:
     if corpus and corpus.tokenizer_fingerprint != tokenizer.fingerprint(source.tokenizer):
         raise UserError(
             f"The tokenizer of the corpus {corpus.path} does not fit model.name={source.name}. "
             f"Build the corpus again with --tokenizer {source.name}."
         )
+
+
+def check_corpus(source: Pretrained, corpus: Corpus | None) -> None:
+    """Refuses a corpus whose tokenizer differs from the model's, or whose rows are too long."""
+    check_tokenizer(source, corpus)
     if corpus and corpus.length > source.sizes.max_length:
         raise UserError(
             f"The corpus {corpus.path} has rows of {corpus.length} tokens, too long for "

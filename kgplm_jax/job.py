@@ -84,6 +84,11 @@ class TrainingJob(Job):
     def training_set(config: Any, tokens: float | None) -> TrainingSet:
         """Describes the data for planning: `data.path`, or `tokens` in full-length examples."""
 
+    @staticmethod
+    def resolved(config: Any, data: TrainingSet) -> Any:
+        """Returns the settings, with numbers for those that follow from the size of the data."""
+        return config
+
     @classmethod
     def workload(cls, config: Any, data: TrainingSet, devices: "Devices") -> "Workload":
         """Returns the training step, which `run` executes and `kgplm_jax.plan` only compiles."""

@@ -30,6 +30,7 @@ _TASK = "data.task=classification data.path=labels.csv"
 # For each job, a preset and settings that would work. The model is in MODELS.
 JOBS = {
     "kgplm_pipeline": "data.path=corpus",
+    "teach": "data.path=corpus",
     "lama": "data.path=facts",
     "fact_check": "data.path=notes.txt",
     "mrqa_combine": f"data.path=questions.jsonl data.eval_path=questions.jsonl {_READING}",
@@ -75,9 +76,11 @@ def for_each_job(preset):
     ]
 
 
+_OF_TEXT = "fact_check", "teach"
 # Each place where a file is read, with a file that belongs elsewhere.
 READERS = [
-    *((job(preset, "data.path={}"), "dump.xml") for preset in JOBS if preset != "fact_check"),
+    *((job(preset, "data.path={}"), "dump.xml") for preset in JOBS if preset not in _OF_TEXT),
+    (job("teach", "data.path={}"), "corpus/replacements.npz"),
     (job("fact_check", "data.path={}"), "corpus/replacements.npz"),
     (job("kgplm_pipeline", "data.eval_path={}"), "notes.txt"),
     (job("kgplm_pipeline", "probe.path={}"), "questions.jsonl"),

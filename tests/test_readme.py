@@ -80,8 +80,9 @@ def test_neither_pytorch_nor_tensorflow_is_installed(environment):
 
 def save_users_files(folder):
     (folder / "dump.xml.bz2").write_bytes(bz2.compress(kgplm_jax.SAMPLE_TEXT.read_bytes()))
-    (folder / "notes.txt").write_text("Orla was born in Oslo.\n\nTobin was born in Cairo.")
-    (folder / "names.csv").write_text("name,type\nOslo,city\nCairo,city\n")
+    (folder / "my-documents").mkdir()
+    (folder / "my-documents/notes.txt").write_text("Orla was born in Oslo in 1941.")
+    (folder / "my-documents/page.html").write_text("<p>Tobin was born in Cairo.</p>")
     for name in ("train.csv", "dev.csv"):
         shutil.copy(SMALL / "labels.csv", folder / name)
     (folder / "new.csv").write_text("text\nOslo\n")
@@ -118,5 +119,6 @@ def test_the_readmes_commands_work(environment, mirror, tmp_path):
     for name in ("run", "taught", "classifier"):
         assert (tmp_path / name / "curves.png").is_file()
         assert "## Settings" in (tmp_path / name / "export/README.md").read_text()
+    assert "<h2>Before and after</h2>" in (tmp_path / "taught/report.html").read_text()
     fill = transformers.pipeline("fill-mask", model=tmp_path / "run/export")
     assert len(fill("Dante was born in <mask>.")) == 5

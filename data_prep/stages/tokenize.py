@@ -2,7 +2,6 @@
 
 import enum
 import hashlib
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,25 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from data_prep.common import arrays
+from data_prep.common.sentences import SENTENCE_END
 from data_prep.matching.rolling_hash import HashedTexts
 from data_prep.matching.spans import Marked, Spans
 from data_prep.runtime import chunks
 from data_prep.stages import fast_tokenizer
 from data_prep.stages.fast_tokenizer import Tokens
-
-_SENTENCE_END = re.compile(
-    r"""
-    [.!?…。！？।\n] (?:
-        (?<=[.!?…]) (?=["'”’»)\]]*+ [ \t]++ [^\sa-z])
-        (?<!\b[A-Z]\.) (?<!\.[a-z]\.) (?<!\b[cv]\.) (?<!\b(?:Mr|Ms|Dr|St|Mt|No|vs|al|ca|cf)\.)
-        (?<!\b(?:Mrs|Gen|Col|Rev|Fig|Sen|Gov)\.) (?<!\b(?:Prof|Capt)\.) ["'”’»)\]]*
-        | (?<=[。！？।]) [”」』]*
-        | (?<=\n) (?<!\n\n) \n*+ (?![a-z])
-        | (?<=[.!?]\n) \n*
-    )
-    """,
-    re.VERBOSE,
-)
 
 
 class Break(enum.IntEnum):
@@ -188,7 +174,7 @@ def _breaks(hashed: HashedTexts, tokens: Tokens) -> np.ndarray:
     sentence_ends = [
         start + match.end()
         for text, start in zip(hashed.texts, hashed.bounds.tolist(), strict=False)
-        for match in _SENTENCE_END.finditer(text)
+        for match in SENTENCE_END.finditer(text)
     ]
     breaks[tokens.ends.searchsorted(sentence_ends, "right")] = Break.SENTENCE
     breaks[tokens.bounds] = Break.SENTENCE

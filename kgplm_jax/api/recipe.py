@@ -1,9 +1,11 @@
-"""Settings for learning a small text: the paper's objective, with training scaled to a laptop."""
+"""The sample data, and the settings with which the paper's presets learn a small text."""
 
 from pathlib import Path
 
 SAMPLE = Path(__file__).parents[1] / "demo" / "sample.xml"
 FACTS = SAMPLE.with_name("facts")
+DOCUMENTS = SAMPLE.with_name("documents")
+QUESTIONS = SAMPLE.with_name("*taught.jsonl")  # the sets `taught` and `untaught`
 MODEL = "distilroberta-base"
 
 # One row per sentence. Its masking budget is two tokens, too few for a person's name, so the masked

@@ -1,4 +1,4 @@
-"""Runs presets, and trains a model on a small text with the demo's settings."""
+"""Runs presets, and trains a model on a small text."""
 
 import os
 import tempfile
@@ -14,9 +14,11 @@ from kgplm_jax import main, presets
 from kgplm_jax.api import recipe
 from kgplm_jax.probing.facts import Clozes, Typed, write_facts
 from kgplm_jax.reporting import charts
+from kgplm_jax.teaching.settings import TeachSettings
 from kgplm_jax.workdir.folder import Results, Workdir
 
 SAMPLE_TEXT, SAMPLE_FACTS = recipe.SAMPLE, recipe.FACTS
+SAMPLE_DOCUMENTS, SAMPLE_QUESTIONS = recipe.DOCUMENTS, recipe.QUESTIONS
 
 
 def run(preset: PathLike, workdir: PathLike, settings: Mapping[str, Any] | None = None) -> Results:
@@ -33,15 +35,20 @@ def teach(
     preset: str = "kgplm_pipeline",
     settings: Mapping[str, Any] | None = None,
 ) -> Path | epath.Path:
-    """Trains with settings for a small text, probing `facts` meanwhile. Returns the export path."""
+    """Trains on a small text, probing `facts` meanwhile. Returns the export's path.
+
+    With `preset="teach"`, `corpus` may also be documents, and the settings follow from their size.
+    The paper's presets get settings for a few hundred sentences.
+    """
     settings = dict(settings or {})
+    is_automatic = isinstance(presets.load(preset), TeachSettings)
     if "train.epochs" in settings:
         settings.setdefault("train.steps", None)
     with tempfile.TemporaryDirectory() as scratch:
         if facts and not isinstance(facts, str | os.PathLike):
             facts = write_facts(facts, Path(scratch))
         own = {"data.path": corpus, "model.name": model, "probe.path": facts or ""}
-        run(preset, workdir, recipe.SETTINGS | own | settings)
+        run(preset, workdir, ({} if is_automatic else recipe.SETTINGS) | own | settings)
     with Workdir.at(workdir) as folder:
         return folder.home / folder.export.name if folder.mirror else folder.export
 
@@ -51,7 +58,7 @@ def curves(workdir: PathLike) -> charts.Chart:
     with Workdir.at(workdir) as folder:
         if folder.mirror:
             folder.mirror.pull([folder.metrics.name])
-        lines = folder.logged()
+        lines = folder.history()
     if not lines:
         raise UserError(f"{workdir} has no logged step. Give the workdir of a training run.")
     return charts.curves(lines)

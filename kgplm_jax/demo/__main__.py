@@ -1,4 +1,4 @@
-"""Probes a model on sample facts, trains it on a text that states them, and probes it again."""
+"""Teaches a model twelve model-written documents, and asks about them in other words."""
 
 import argparse
 from pathlib import Path
@@ -7,21 +7,26 @@ from rich.console import Console
 from rich.table import Table
 
 from data_prep.common.errors import exit_on_mistake
-from data_prep.common.files import write_json
+from kgplm_jax import allocator
 from kgplm_jax.api import recipe
-from kgplm_jax.api.corpus import build_corpus
 from kgplm_jax.api.model import load
 from kgplm_jax.api.teaching import teach
 from kgplm_jax.probing.report import Report
-from kgplm_jax.reporting.display import verdict
-from kgplm_jax.workdir.folder import Workdir
+from kgplm_jax.reporting.display import literal, verdict
+from kgplm_jax.retention.built_in import COMMON_FACTS
+
+_SHOWN = 5  # questions of each set, evenly spaced
 
 
 def side_by_side(before: Report, after: Report) -> Table:
-    table = Table("Question", "Answer", "Before", "After", box=None)
-    for both in zip(before.predictions, after.predictions, strict=True):
-        verdicts = (verdict(each["prediction"], each["right"]) for each in both)
-        table.add_row(both[0]["question"], both[0]["answer"], *verdicts)
+    table = Table("Set", "Question", "Answer", "Before", "After", box=None)
+    pairs = list(zip(before.predictions, after.predictions, strict=True))
+    for name in ("taught", "untaught", COMMON_FACTS.stem):
+        own = [both for both in pairs if name in both[0]["sets"]]
+        for both in own[:: -(-len(own) // _SHOWN)]:
+            asked = map(literal, (name, both[0]["question"], both[0]["answer"]))
+            table.add_row(*asked, *(verdict(each["prediction"], each["right"]) for each in both))
+        table.add_row()
     return table
 
 
@@ -29,28 +34,27 @@ def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m kgplm_jax.demo", description=__doc__)
     parser.add_argument("--workdir", type=Path, default=Path("runs/demo"))
     parser.add_argument("--model", default=recipe.MODEL, help="a hub name or a folder")
-    parser.add_argument("--steps", type=int, default=recipe.SETTINGS["train.steps"])
+    parser.add_argument("--steps", type=int, help="default: from the size of the text")
     flags = parser.parse_args(argv)
-    workdir, console = flags.workdir.expanduser(), Console()
+    console = Console()
     with exit_on_mistake():
-        console.rule("1. Build a corpus from the sample dump")
-        out = workdir / "corpus"
-        corpus = build_corpus(
-            recipe.SAMPLE, out, tokenizer=flags.model, length=recipe.LENGTH, validation_share=0
+        console.rule("Teaching")
+        export = teach(
+            recipe.DOCUMENTS,
+            flags.workdir,
+            model=flags.model,
+            facts=recipe.QUESTIONS,
+            preset="teach",
+            settings={"train.steps": flags.steps},
         )
-        console.rule("2. Ask the model")
-        before = load(flags.model).probe(recipe.FACTS)
-        console.print(before)
-        console.rule("3. Train with KgPLM")
-        settings = {"train.steps": flags.steps}
-        export = teach(corpus, workdir, model=flags.model, facts=recipe.FACTS, settings=settings)
-        console.rule("4. Ask the export")
-        after = load(export).probe(recipe.FACTS)
-        first, last = before.results["Sample"], after.results["Sample"]
-        write_json(Workdir(workdir).results, {"before": first, "after": last})
-        console.print(side_by_side(before, after))
-        console.print(f"\nP@1 went from {first['p_at_1']:.1f} to {last['p_at_1']:.1f}.")
+        console.rule("Some of the questions")
+        facts = f"{recipe.QUESTIONS},{COMMON_FACTS}"
+        console.print(side_by_side(load(flags.model).probe(facts), load(export).probe(facts)))
+        console.print(
+            "No document states an untaught fact, so that set shows what guessing scores."
+        )
 
 
 if __name__ == "__main__":
+    allocator.keep_freed_memory()
     main()

@@ -14,6 +14,7 @@ from kgplm_jax.huggingface.family import DECODER
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inputs import TrainingSet
 from kgplm_jax.job import CorpusJob, Job
+from kgplm_jax.reporting import changes
 from kgplm_jax.reporting.results import Outcome
 from kgplm_jax.workdir.folder import Workdir
 
@@ -34,7 +35,10 @@ class GPTPretrainJob(CorpusJob):
     def run(self, workdir: Workdir) -> Outcome:
         from kgplm_jax.gpt.training import pretrain
 
-        return Outcome(pretrain(self.config, workdir, self.data, self.held_out), shown=[])
+        results = pretrain(self.config, workdir, self.data, self.held_out)
+        worse = changes.risen_losses(workdir.read(workdir.before), results)
+        cure = "Lower train.learning_rate or train.epochs, or train on more text."
+        return Outcome(results, shown=changes.warning(worse, cure))
 
     @staticmethod
     def training_set(config: GPTPretrainSettings, tokens: float | None) -> TrainingSet:

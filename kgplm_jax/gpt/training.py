@@ -38,6 +38,6 @@ def pretrain(
             return weights.load(data.source, compute, sizes, kind=GPT)
         return GPT(sizes, compute, nnx.Rngs(config.seed))
 
-    model, results = work.train(load_model, rows, evaluations, workdir)
+    model, results = work.train(load_model, rows, evaluations, workdir, measure_start=True)
     export(model, data.source, workdir)
     return results

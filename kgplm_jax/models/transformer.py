@@ -46,18 +46,38 @@ class Block(nnx.Module):
         seeds: Seeds | None,
         at: Picks | None,
     ) -> Hidden:
-        sizes, kernel = self.sizes, self.compute.attention
         weight_seeds, attention_seeds, mlp_seeds = split(seeds, 3)
+        x = self.attend(x, segments, weight_seeds, attention_seeds, at)
+        return self.contract(x, self.expand(x), mlp_seeds)
+
+    def attend(
+        self,
+        x: Hidden,
+        segments: Int[Array, "batch length"],
+        weight_seeds: Seeds | None = None,
+        output_seeds: Seeds | None = None,
+        at: Picks | None = None,
+    ) -> Hidden:
+        sizes, kernel = self.sizes, self.compute.attention
         qkv = sharding.by_row(self.qkv(x)).reshape(*segments.shape, 3, sizes.heads, -1)
         mixed = attend(qkv, segments, weight_seeds, sizes.attention_dropout, kernel, sizes.causal)
         mixed = mixed.reshape(x.shape)
         if at is not None:
             x, mixed = gather(x, at), gather(mixed, at)
-        update = dropout(self.attention_out(mixed), attention_seeds, sizes.dropout)
-        x = sharding.by_row(self.attention_norm(x + update))
-        activation = gelu if sizes.exact_gelu else tanh_gelu
-        update = self.mlp_out(activation(sharding.by_row(self.mlp_in(x))))
-        return sharding.by_row(self.mlp_norm(x + dropout(update, mlp_seeds, sizes.dropout)))
+        update = dropout(self.attention_out(mixed), output_seeds, sizes.dropout)
+        return sharding.by_row(self.attention_norm(x + update))
+
+    def expand(self, x: Hidden) -> Float[Array, "batch length inner"]:
+        """The first half of the MLP."""
+        activation = gelu if self.sizes.exact_gelu else tanh_gelu
+        return activation(sharding.by_row(self.mlp_in(x)))
+
+    def contract(
+        self, x: Hidden, inner: Float[Array, "batch length inner"], seeds: Seeds | None = None
+    ) -> Hidden:
+        """The second half of the MLP, with the residual connection from its input `x`."""
+        update = dropout(self.mlp_out(inner), seeds, self.sizes.dropout)
+        return sharding.by_row(self.mlp_norm(x + update))
 
 
 # Under jit, a block is traced once for all layers.

@@ -33,6 +33,7 @@ def plan(
     chip: DeviceInfo,
     evaluation: bool = False,
 ) -> Plan:
+    config = job_class(config).resolved(config, data)
     mesh = sharding.make_mesh(config.mesh.fsdp, devices)
     work = job_class(config).workload(config, data, Devices(mesh, chip))
     sizes, shape = work.setup.sizes, work.setup.shape

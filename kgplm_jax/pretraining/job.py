@@ -4,10 +4,13 @@ from data_prep.corpus import Corpus
 from kgplm_jax import inputs
 from kgplm_jax.inputs import TrainingSet
 from kgplm_jax.job import CorpusJob
+from kgplm_jax.pretraining import data
 from kgplm_jax.pretraining.settings import PretrainSettings
-from kgplm_jax.probing.facts import read_facts
+from kgplm_jax.reporting import changes
 from kgplm_jax.reporting.results import Outcome
 from kgplm_jax.workdir.folder import Workdir
+
+_CURE = "Lower train.learning_rate, or use --config=teach or the retention keys to keep more."
 
 
 class PretrainJob(CorpusJob):
@@ -15,19 +18,26 @@ class PretrainJob(CorpusJob):
     training_module = "kgplm_jax.pretraining.training"
 
     def __init__(self, config: PretrainSettings) -> None:
-        corpus, self.held_out = inputs.corpora(config)
-        self.config, self.fingerprint = config, corpus.fingerprint
-        self.facts = read_facts(config.probe.path) if config.probe.path else None
-        self.data = TrainingSet.of_corpus(inputs.model(config), corpus)
-        inputs.check_corpus(self.data.source, self.held_out)
+        corpus = Corpus(inputs.required(config, "data.path", "CORPUS"))
+        self.config, self.source = config, inputs.model(config)
+        self.inputs = data.PretrainInputs.read(
+            config, *data.from_corpus(config, self.source, corpus)
+        )
+        self.fingerprint = self.inputs.fingerprint
 
     def run(self, workdir: Workdir) -> Outcome:
+        from kgplm_jax.pretraining.probes import Probes
         from kgplm_jax.pretraining.training import pretrain
 
-        results = pretrain(self.config, workdir, self.data, self.held_out, self.facts)
-        return Outcome(results, shown=[])
+        probes = Probes(self.config.probe, self.inputs.facts, self.source)
+        results = pretrain(self.config, workdir, self.inputs, probes)
+        worse = probes.fallen_scores() + changes.risen_losses(workdir.read(workdir.before), results)
+        return Outcome(results, shown=changes.warning(worse, _CURE))
 
     @staticmethod
     def training_set(config: PretrainSettings, tokens: float | None) -> TrainingSet:
-        corpus = None if tokens else Corpus(config.data.path)
-        return TrainingSet.of_corpus(inputs.model(config), corpus, tokens)
+        source = inputs.model(config)
+        if not tokens:
+            return data.from_corpus(config, source, Corpus(config.data.path))[0]
+        length = data.row_length(source) if config.passages.split else source.sizes.max_length
+        return TrainingSet.assumed(source, tokens, length)

@@ -20,7 +20,7 @@ from kgplm_jax.models.architecture import Architecture
 from kgplm_jax.models.dropout import Seeds, split
 from kgplm_jax.models.heads import KgPLM, cross_entropy
 from kgplm_jax.models.transformer import Picks
-from kgplm_jax.pretraining.corruption import Corrupted, Lookups, Vocabulary, k_mask, k_replace
+from kgplm_jax.pretraining.corruption import MASKINGS, Corrupted, Lookups, Vocabulary, k_replace
 from kgplm_jax.pretraining.sampling import sample
 from kgplm_jax.pretraining.selection import budget
 from kgplm_jax.pretraining.settings import ObjectiveConfig
@@ -97,7 +97,7 @@ class KgPLMTask(PretrainingTask):
         def corrupt(lookups: Lookups, row: Row, key: PRNGKeyArray) -> CorruptedBatch:
             vocabulary, table = lookups
             mask_key, replace_key, sample_key = jax.random.split(key, 3)
-            masked = k_mask(
+            masked = MASKINGS[objective.masking](
                 mask_key, row, vocabulary, objective.mask_ratio, objective.mask_span_probability
             )
             replaced = k_replace(replace_key, row, vocabulary, table, *replace_settings)

@@ -8,16 +8,16 @@ import jax
 import numpy as np
 
 from data_prep import replacements
-from data_prep.corpus import Corpus
 from kgplm_jax.distributed import hosts
 from kgplm_jax.huggingface import weights
 from kgplm_jax.inputs import TrainingSet
 from kgplm_jax.models.heads import KgPLM
 from kgplm_jax.pretraining.corruption import Lookups, Vocabulary
+from kgplm_jax.pretraining.data import PretrainInputs
 from kgplm_jax.pretraining.objectives import OBJECTIVES
+from kgplm_jax.pretraining.probes import Probes
 from kgplm_jax.pretraining.settings import PretrainSettings
-from kgplm_jax.probing.facts import Facts
-from kgplm_jax.probing.lama import LamaProbe
+from kgplm_jax.retention import recipe
 from kgplm_jax.training import batches
 from kgplm_jax.training.device import BatchShape
 from kgplm_jax.training.loop import Evaluation, validation
@@ -26,6 +26,11 @@ from kgplm_jax.workdir.folder import Results, Workdir
 
 
 def workload(config: PretrainSettings, data: TrainingSet, devices: Devices) -> Workload:
+    """Returns the step, with shapes in place of what the retention keys compute."""
+    return recipe.apply(_objective_workload(config, data, devices), config.retention, data.source)
+
+
+def _objective_workload(config: PretrainSettings, data: TrainingSet, devices: Devices) -> Workload:
     objective, source, length = config.objective, data.source, int(data.lengths[0])
     task = pkgutil.resolve_name(OBJECTIVES[objective.scheme].task)(objective)
     shape = BatchShape(config.train.batch_size, length, task.passes, objective.mask_ratio)
@@ -45,35 +50,31 @@ def workload(config: PretrainSettings, data: TrainingSet, devices: Devices) -> W
 
 
 def pretrain(
-    config: PretrainSettings,
-    workdir: Workdir,
-    data: TrainingSet,
-    held_out: Corpus | None,
-    facts: Facts | None,
+    config: PretrainSettings, workdir: Workdir, given: PretrainInputs, probes: Probes
 ) -> Results:
-    source, corpus = data.source, data.corpus
+    source, corpus, held_out = given.data.source, given.data.corpus, given.held_out
     assert corpus is not None
     with hosts.together():
-        rows, validation_rows = corpus.rows("train"), batches.validation_rows(corpus, held_out)
-        work = validator = workload(config, data, Devices.current(config))
+        rows = given.passages or corpus.rows("train")
+        unseen = batches.validation_rows(corpus, held_out) if given.validates or held_out else ()
+        plain = validator = _objective_workload(config, given.data, Devices.current(config))
         if held_out:  # each corpus has its own table of replacement names
-            lookups = work.lookups._replace(table=held_out.table())
-            validator = dataclasses.replace(work, lookups=lookups)
-    task: Any = work.task
+            lookups = plain.lookups._replace(table=held_out.table())
+            validator = dataclasses.replace(plain, lookups=lookups)
+        task: Any = plain.task
+        loaded = weights.load(source, plain.setup.compute, plain.setup.sizes, config.seed)
+        models = [task.with_heads(loaded, config.seed)]
+        work = recipe.apply(plain, config.retention, source, loaded, given.general)
+        mixed = recipe.mixer(loaded, config.retention)
+        del loaded  # `models.pop` hands over the only reference, so the host's copy is freed
 
-    evaluations = []
-    if len(validation_rows):
-        evaluations.append(validation(validator.trainer, validation_rows, config.train))
-    if facts:
-        probe, every = LamaProbe(facts, source), config.probe.every
-        evaluations.append(Evaluation(lambda model, _: probe.scores(hosts.gather(model)), every))
+    def of_mixed(each: Evaluation) -> Evaluation:
+        return each._replace(score=lambda model, step: each.score(mixed(model), step))
 
-    def load_model() -> KgPLM:
-        model = weights.load(source, work.setup.compute, work.setup.sizes, config.seed)
-        return task.with_heads(model, config.seed)
-
-    model, results = work.train(load_model, rows, evaluations, workdir)
-    export(model, source, workdir, task.trains_discriminator)
+    evaluations = [validation(validator.trainer, unseen, config.train)] if len(unseen) else []
+    evaluations = list(map(of_mixed, evaluations + probes.evaluations()))
+    model, results = work.train(models.pop, rows, evaluations, workdir, measure_start=True)
+    export(mixed(model), source, workdir, task.trains_discriminator)
     # Keep earlier results: if this run had finished before, it may have scored other sets.
     return (workdir.read(workdir.results) or {}) | results
 

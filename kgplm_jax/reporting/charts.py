@@ -17,6 +17,7 @@ _TITLES = {
     "generator_loss": "Generator's loss",
     "discriminator_loss": "Discriminator's loss",
     "lm_loss": "Language model's loss",
+    "masked_lm_loss": "Masked-LM loss",
     "p_at_1": "P@1 (%)",
     "f1": "F1 (%)",
     "accuracy": "Accuracy (%)",
@@ -36,23 +37,27 @@ STYLE: Any = {
 class Chart(Figure):
     """A figure that a notebook shows, whether or not pyplot was imported."""
 
-    def _repr_png_(self) -> bytes:
+    def png(self, dpi: float | None = None) -> bytes:
         picture = io.BytesIO()
-        self.savefig(picture, format="png")
+        self.savefig(picture, format="png", dpi=dpi or self.dpi)
         return picture.getvalue()
+
+    def _repr_png_(self) -> bytes:
+        return self.png()
 
 
 @matplotlib.rc_context(STYLE)
 def curves(lines: list[dict[str, float]]) -> Chart:
     """Plots the losses and main scores from the lines of metrics.jsonl, each in its own panel."""
-    keys = dict.fromkeys(key for line in lines for key in line if key.endswith(HEADLINES))
+    in_order = sorted(lines, key=lambda line: line["step"] == 0)  # training gets the first colour
+    keys = dict.fromkeys(key for line in in_order for key in line if key.endswith(HEADLINES))
     panels: dict[str, list[str]] = {}
     for key in keys:
         metric = key.rpartition("/")[2]
         title = _TITLES.get(metric, metric.replace("_", " ").capitalize())
         panels.setdefault(title, []).append(key)
     if any(key.endswith("_loss") for key in keys):
-        del panels["Loss"]  # their weighted sum
+        panels.pop("Loss", None)  # their weighted sum
     chart = Chart((3.6 * len(panels), 3), dpi=110, layout="constrained")
     grid = chart.subplots(1, len(panels), sharex=True, squeeze=False)[0]
     for axes, (title, names) in zip(grid, panels.items(), strict=True):
@@ -70,7 +75,7 @@ def curves(lines: list[dict[str, float]]) -> Chart:
 
 
 def save_curves(workdir: Workdir, path: Path) -> None:
-    if lines := workdir.logged():
+    if lines := workdir.history():
         curves(lines).savefig(path)
 
 

@@ -24,10 +24,12 @@ def write(workdir: Workdir, results: Results, title: str, section: str, path: Pa
     start = code(settings["model.name"]) if settings["model.name"] else "random weights"
     data = {key: value for key, value in settings.items() if key.startswith("data.") and value}
     rest = {k: v for k, v in settings.items() if not k.startswith(("data.", "mesh.", "format"))}
+    before = workdir.read(workdir.before)
+    columns = {"Before": before, "After": results} if before else {"Value": results}
     scores = [
-        [code(name), escape(metric), f"{round(value, 2):,}"]
+        [code(name), escape(metric), *(_score(each, name, metric) for each in columns.values())]
         for name, values in results.items()
-        for metric, value in values.items()
+        for metric in values
     ]
     parts = [
         f"---\nlibrary_name: transformers\npipeline_tag: {head.pipeline_tag}\n"
@@ -38,7 +40,7 @@ def write(workdir: Workdir, results: Results, title: str, section: str, path: Pa
         f"`transformers.{head.auto_class}` loads this folder.",
         section,
         "## Scores",
-        table([["Set", "Metric", "Value"], *scores]) if scores else "None.",
+        table([["Set", "Metric", *columns], *scores]) if scores else "None.",
         "## Data",
         _keys_table(data),
         "## Settings",
@@ -46,6 +48,11 @@ def write(workdir: Workdir, results: Results, title: str, section: str, path: Pa
     ]
     path.parent.mkdir(exist_ok=True)
     write_text(path, "\n\n".join(filter(None, parts)) + "\n")
+
+
+def _score(results: Results, name: str, metric: str) -> str:
+    value = results.get(name, {}).get(metric)
+    return "" if value is None else f"{round(value, 2):,}"
 
 
 def _keys_table(values: dict[str, Any]) -> str:

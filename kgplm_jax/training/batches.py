@@ -6,7 +6,7 @@ index past the batch's last row gets a row of zeros.
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import grain
 import jax
@@ -35,6 +35,15 @@ class Dataset(Protocol):
     def __getitem__(self, index: int, /) -> Any: ...
 
 
+@runtime_checkable
+class RandomRows(Protocol):
+    """An endless sequence of rows that needs no shuffling. `len` is the size of an epoch."""
+
+    def __len__(self) -> int: ...
+
+    def draw(self, index: int) -> Any: ...
+
+
 def concatenate(sources: Iterable[Dataset]) -> Dataset:
     return grain.MapDataset.concatenate([grain.MapDataset.source(s) for s in sources if len(s)])
 
@@ -49,7 +58,7 @@ def empty_corpus_row(length: int) -> Row:
 
 
 def shuffled(
-    rows: Dataset,
+    rows: Dataset | RandomRows,
     batch_size: int,
     seed: int,
     steps: range,
@@ -57,6 +66,9 @@ def shuffled(
     pack: Pack | None = None,
 ) -> Iterator[Any]:
     """Yields the batches of `steps`, counted from 0. Each epoch is shuffled differently."""
+    if isinstance(rows, RandomRows):
+        numbers = grain.MapDataset.source(range(steps.start * batch_size, steps.stop * batch_size))
+        return _batches(numbers.map(rows.draw), batch_size, share, pack)
     # Grain adds the epoch to the seed. Without hashing, seed 1 would repeat seed 0's second epoch.
     hashed_seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
     order = _epochs(rows, hashed_seed)

@@ -86,8 +86,9 @@ def cache_compilations() -> None:
 
 def compute(config: ModelConfig, sizes: Architecture, chip: DeviceInfo) -> Compute:
     dtype: str = config.dtype
-    if dtype == "auto":
-        dtype = "bfloat16" if chip.ampere or chip.platform == "tpu" else "float32"
+    if dtype in ("auto", "fastest"):
+        on_cpu = dtype == "fastest" and chip.bfloat16_cpu
+        dtype = "bfloat16" if chip.ampere or chip.platform == "tpu" or on_cpu else "float32"
     return Compute(dtype, _kernel(config, sizes, chip), config.remat)
 
 

@@ -88,7 +88,7 @@ class TrainingLog:
 
     def _write(self, step: int, values: dict[str, float]) -> None:
         values = {encodable(key): value for key, value in values.items()}
-        shown = [f"{key} {value:.4g}" for key, value in values.items() if key.endswith(HEADLINES)]
+        shown = headlines(values)
         if self._timed_steps:
             values = values | {"tokens_per_second": self._tokens / self._seconds}
             left = (self._steps - step) * self._seconds / self._timed_steps
@@ -102,6 +102,10 @@ class TrainingLog:
             self._board.flush()
             self._next_flush = time.monotonic() + _FLUSH_SECONDS
         progress.note(f"step {step}/{self._steps}  " + "  ".join(shown))
+
+
+def headlines(values: dict[str, float]) -> list[str]:
+    return [f"{key} {value:.4g}" for key, value in values.items() if key.endswith(HEADLINES)]
 
 
 def traced(

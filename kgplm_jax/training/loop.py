@@ -12,11 +12,11 @@ import jax
 
 from data_prep.common import progress
 from data_prep.common.errors import UserError
-from kgplm_jax.config import CorpusTrainConfig, TrainConfig
+from kgplm_jax.config import CorpusTrainConfig, TrainConfig, flatten
 from kgplm_jax.distributed import preemption
 from kgplm_jax.training import batches, metrics
 from kgplm_jax.training.checkpoint import Checkpoints
-from kgplm_jax.training.logging import TrainingLog, traced
+from kgplm_jax.training.logging import TrainingLog, headlines, traced
 from kgplm_jax.training.step import StepOutput, Trainer, TrainState
 from kgplm_jax.workdir.folder import Results, Workdir
 
@@ -31,7 +31,7 @@ class Evaluation(NamedTuple):
 def train(
     trainer: Trainer,
     state: TrainState,
-    rows: batches.Dataset,
+    rows: batches.Dataset | batches.RandomRows,
     evaluations: Sequence[Evaluation],
     config: TrainConfig,
     workdir: Workdir,
@@ -42,8 +42,7 @@ def train(
 
     def evaluate(step: int) -> Results:
         due = [each for each in evaluations if step % each.every == 0 or step == steps]
-        found = (each.score(state.model, step) for each in due)
-        return {name: scores for sets in found for name, scores in sets.items()}
+        return scores(due, state.model, step)
 
     def finish(step: int, output: StepOutput) -> dict[str, float]:
         output = jax.device_get(output)
@@ -84,7 +83,7 @@ def train(
                     values, pending = finish(step, output), None
                     results = evaluate(step)
                     if results or step % config.log_every == 0 or step == steps:
-                        log.write(step, values | _by_set(results))
+                        log.write(step, values | flatten(results, "/"))
                     if saving:
                         workdir.save({})  # uploads the log to a bucket before the checkpoint
                         checkpoints.save(step, state)
@@ -93,6 +92,18 @@ def train(
                         raise SystemExit(preemption.EXIT_STATUS)
                     log.restart_clock()
     return state, results
+
+
+def scores(evaluations: Sequence[Evaluation], model: Any, step: int) -> Results:
+    found = (each.score(model, step) for each in evaluations)
+    return {name: values for sets in found for name, values in sets.items()}
+
+
+def measure_start(evaluations: Sequence[Evaluation], model: Any, workdir: Workdir) -> None:
+    """Evaluates the starting model, and saves its scores beside any earlier ones."""
+    if results := scores(evaluations, model, 0):
+        progress.note(f"before training  {'  '.join(headlines(flatten(results, '/')))}")
+    workdir.save({workdir.before.name: (workdir.read(workdir.before) or {}) | results})
 
 
 def validation(trainer: Trainer, rows: batches.Dataset, config: CorpusTrainConfig) -> Evaluation:
@@ -108,9 +119,3 @@ def validation(trainer: Trainer, rows: batches.Dataset, config: CorpusTrainConfi
         return {"validation": metrics.summarize(total, trainer.task.loss_weights)}
 
     return Evaluation(score, config.eval_every)
-
-
-def _by_set(results: Results) -> dict[str, float]:
-    return {
-        f"{name}/{key}": value for name, scores in results.items() for key, value in scores.items()
-    }

@@ -98,13 +98,22 @@ class Workload:
     pack: batches.Pack | None = None
     predict: Callable[[Any, Any], Any] | None = None  # for evaluation; None: the task's loss
     flops: float | None = None  # per token of a step; None: one forward and backward pass
+    trainable: str | None = None  # see `Trainer`
+    wrap_optimizer: Callable[[Any], Any] = lambda adamw: adamw
 
     @functools.cached_property
     def trainer(self) -> Trainer:
         setup, config = self.setup, self.setup.config.train
         steps = config.total_steps(self.examples)
-        adamw, schedule = optimizer.adamw(config, steps), optimizer.schedule(config, steps)
-        return Trainer(self.task, self.lookups, adamw, setup.mesh, setup.microbatches, schedule)
+        return Trainer(
+            self.task,
+            self.lookups,
+            self.wrap_optimizer(optimizer.adamw(config, steps)),
+            setup.mesh,
+            setup.microbatches,
+            optimizer.schedule(config, steps),
+            self.trainable,
+        )
 
     def model_shapes(self) -> Any:
         sizes, compute = self.setup.sizes, self.setup.compute
@@ -120,12 +129,15 @@ class Workload:
     def train(
         self,
         load_model: Callable[[], Any],
-        rows: batches.Dataset,
+        rows: batches.Dataset | batches.RandomRows,
         evaluations: Sequence[loop.Evaluation],
         workdir: Workdir,
+        measure_start: bool = False,
     ) -> tuple[Any, Results]:
         """Trains to the last step. Returns the model and its last scores."""
         state, trainer, config = self.start(load_model), self.trainer, self.setup.config.train
+        if measure_start:
+            loop.measure_start(evaluations, state.model, workdir)
         state, results = loop.train(trainer, state, rows, evaluations, config, workdir, self.pack)
         return state.model, results
 

@@ -12,6 +12,7 @@ from jax.sharding import PartitionSpec as P
 from jaxtyping import Array, Int, PRNGKeyArray, UInt32
 
 from kgplm_jax.distributed import sharding
+from kgplm_jax.models import flatten
 from kgplm_jax.training.metrics import Metrics, add
 
 _GPU_OPTIONS = {
@@ -67,8 +68,14 @@ class Trainer:
         mesh: Mesh,
         microbatches: int,
         schedule: optax.Schedule = optax.constant_schedule(0.0),  # noqa: B008
+        trainable: str | None = None,
     ) -> None:
-        self.task, self.optimizer = task, optimizer
+        """`trainable` is a regular expression for the names of the weights to train; None: all.
+
+        Other weights get no gradient and no optimizer state. The optimizer may read `lookups`.
+        """
+        self.task, self.optimizer = task, optax.with_extra_args_support(optimizer)
+        self.trainable = trainable
         self.mesh, self.microbatches = mesh, microbatches
         self.schedule = schedule  # only for the log: the optimizer has its own copy
         self._copied, self._by_row = NamedSharding(mesh, P()), NamedSharding(mesh, sharding.ROWS)
@@ -135,29 +142,38 @@ class Trainer:
             return self._compiled_validate(model, batch, self.lookups, np.int32(number))
 
     def _first_state(self, model: Any, seed: int) -> TrainState:
-        return TrainState(model, self.optimizer.init(model), jnp.int32(0), jnp.uint32(seed))
+        optimizer = self.optimizer.init(self._trained(model))
+        return TrainState(model, optimizer, jnp.int32(0), jnp.uint32(seed))
+
+    def _trained(self, model: Any) -> Any:
+        return model if self.trainable is None else flatten.matching(model, self.trainable)
 
     def _train(self, state: TrainState, batch: Any, lookups: Any) -> tuple[TrainState, StepOutput]:
         key = jax.random.fold_in(jax.random.key(state.seed), state.step)
         task_keys, dropout_keys = (_row_keys(half, batch) for half in jax.random.split(key))
         examples, counts = self.task.prepare(batch, task_keys, lookups)
 
-        def loss(model: Any, examples: Any, seeds: Array) -> tuple[Array, Metrics]:
+        def loss(trained: Any, examples: Any, seeds: Array) -> tuple[Array, Metrics]:
             """Returns a micro-batch's contribution to the batch's loss (Eq. 4 for KgPLM)."""
-            metrics = self.task.measure(model, examples, lookups, seeds)
+            metrics = self.task.measure(
+                flatten.update(state.model, trained), examples, lookups, seeds
+            )
             shares = [
                 weight * metrics[name][0] / jnp.maximum(counts[name], 1)
                 for name, weight in self.task.loss_weights.items()
             ]
             return jnp.stack(shares).sum(), metrics
 
+        trained = self._trained(state.model)
         gradients, metrics = self._sum_over_microbatches(
-            functools.partial(jax.grad(loss, has_aux=True), state.model),
+            functools.partial(jax.grad(loss, has_aux=True), trained),
             examples,
             jax.vmap(jax.random.bits)(dropout_keys),
         )
-        updates, optimizer = self.optimizer.update(gradients, state.optimizer, state.model)
-        model = optax.apply_updates(state.model, updates)
+        updates, optimizer = self.optimizer.update(
+            gradients, state.optimizer, trained, lookups=lookups
+        )
+        model = flatten.update(state.model, optax.apply_updates(trained, updates))
         new = TrainState(model, optimizer, state.step + 1, state.seed)
         rate = jnp.asarray(self.schedule(state.step))
         output = StepOutput(metrics, counts["tokens"], optax.tree.norm(gradients), rate)

@@ -66,6 +66,11 @@ class Workdir:
         return self.path / "results.json"
 
     @property
+    def before(self) -> Path:
+        """The file with the starting model's scores, in a pre-training run."""
+        return self.path / "before.json"
+
+    @property
     def best(self) -> Path:
         """The file with the exported step and its scores, in a run that keeps its best weights."""
         return self.path / "best.json"
@@ -98,6 +103,11 @@ class Workdir:
     def logged(self) -> list[dict[str, float]]:
         lines = records(self.metrics, dict, '{"step": 1}') if self.metrics.is_file() else ()
         return [line for _, line in lines]
+
+    def history(self) -> list[dict[str, float]]:
+        """Returns the logged lines, after one for step 0 if the starting model was measured."""
+        lines, before = self.logged(), flatten(self.read(self.before) or {}, "/")
+        return [{"step": 0, **before}, *lines] if lines and before else lines
 
     def has_export(self) -> bool:
         return (self.home / self.export.name).exists()

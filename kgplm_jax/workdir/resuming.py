@@ -10,7 +10,7 @@ from kgplm_jax.config import Section, flatten
 # These change the weights only by rounding, so they may differ in a resumed run.
 # The data's fingerprint is compared instead of data.path.
 FREE_KEYS = frozenset(
-    {"baseline", "data.eval_path", "data.path", "probe.every", "probe.path"}
+    {"baseline", "data.eval_path", "data.path", "probe.every", "probe.general", "probe.path"}
     | {"mesh.coordinator", "mesh.fsdp", "mesh.process", "mesh.processes"}
     | {"model.attention", "model.remat", "train.accumulation"}
     | {"train.checkpoint_every", "train.keep_checkpoints"}
@@ -36,10 +36,13 @@ def changes(
         free.remove("train.eval_every")  # the dev set chooses the weights
     elif not finished:
         free.add("data.eval_fingerprint")
+    names = dict(_FINGERPRINTS)
+    if new.get("data.general_path"):
+        names["data.fingerprint"] = "data.path or data.general_path had other content"
     if old.get("model.name") != new.get("model.name"):
         free.add("model.fingerprint")  # the name says more
     return [
-        _FINGERPRINTS.get(key, f"{key} was {value}")
+        names.get(key, f"{key} was {value}")
         for key, value in old.items()
         if key not in free and new.get(key, value) != value
     ]

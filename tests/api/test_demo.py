@@ -6,6 +6,7 @@ import kgplm_jax
 from data_prep.__main__ import main as data_prep
 from kgplm_jax.demo.__main__ import main
 from kgplm_jax.probing.facts import read_facts
+from tests.runs import read
 
 
 def test_the_sample_has_every_fact_four_times_and_no_question_word_for_word(tmp_path, capsys):
@@ -29,12 +30,12 @@ def test_a_corpus_is_built_again_but_never_replaced_by_another_in_silence(tmp_pa
 
 
 @pytest.mark.slow
-def test_the_demo_asks_trains_and_asks_the_export(tiny_model, tmp_path, capsys):
+def test_the_demo_teaches_and_shows_taught_untaught_and_old_facts(tiny_model, tmp_path, capsys):
     main([f"--workdir={tmp_path}", f"--model={tiny_model}", "--steps=2"])
-    results = json.loads((tmp_path / "results.json").read_text())
-    assert list(results) == ["before", "after"]
-    assert results["before"]["facts"] == results["after"]["facts"] == 44
-    assert {"p_at_1", "mrr"} <= results["after"].keys()
-    assert results["after"]["mrr"] != results["before"]["mrr"]
+    before, after = (read(tmp_path / name) for name in ("before.json", "results.json"))
+    assert before.keys() == after.keys() == {"taught", "untaught", "common_facts", "general_text"}
+    assert after["taught"]["facts"] == after["untaught"]["facts"] == 72
+    assert after["general_text"] != before["general_text"]
     assert (tmp_path / "export" / "model.safetensors").exists()
-    assert "Orla Venmark was born in ___." in capsys.readouterr().out
+    first_words = [line.split()[0] for line in capsys.readouterr().out.splitlines() if "✗" in line]
+    assert first_words == ["taught"] * 5 + ["untaught"] * 5 + ["common_facts"] * 5

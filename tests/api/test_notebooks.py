@@ -37,8 +37,8 @@ def test_the_probing_notebook(tiny_model, tiny_checker, save_facts, mirror, tmp_
 
 @pytest.mark.slow
 def test_the_teaching_notebook(tiny_model, tmp_path, monkeypatch):
-    small = {"MODEL": str(tiny_model), "SETTINGS": {"train.steps": 2, "train.batch_size": 4}}
+    small = {"MODEL": str(tiny_model), "SETTINGS": {"train.steps": 2}}
     html, pictures = execute("teach.ipynb", tmp_path, monkeypatch, **small)
     assert pictures == 1
-    assert all(each in html for each in ("K-Replace", "&lt;mask&gt;", "Orla Venmark was born in"))
-    assert json.loads((tmp_path / "runs/teach/results.json").read_text())["Sample"]["facts"] == 44
+    assert all(each in html for each in ("K-Replace", "&lt;mask&gt;", "Before and after", "___"))
+    assert json.loads((tmp_path / "runs/teach/results.json").read_text())["taught"]["facts"] == 72

@@ -1,0 +1,31 @@
+"""Teaches a model your documents, keeps what it knew, and writes a report. Not in the paper."""
+
+from ml_collections import ConfigDict
+
+from kgplm_jax import presets
+
+
+def get_config() -> ConfigDict:
+    config = presets.defaults("teach")
+    config.model.name = "distilroberta-base"
+    config.model.dtype = "fastest"
+    config.model.dropout = config.model.attention_dropout = 0.0
+
+    config.passages.split = True
+    config.passages.reworded = 0.55
+    config.objective.masking = "spans"
+    config.objective.mask_ratio = 0.3125
+    config.objective.discriminator_weight = 0.0
+
+    config.retention.trainable = "mlp"
+    config.retention.protected_directions = 768
+    config.retention.replay_weight = 2.0
+
+    config.train.warmup_share = 0.1
+    config.train.beta1 = 0.0
+    config.train.weight_decay = 0.0
+    config.train.epsilon = 1e-8
+    config.train.checkpoint_every = 100
+    config.train.keep_checkpoints = 1
+    config.probe.general = True
+    return config

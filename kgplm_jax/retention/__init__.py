@@ -1,0 +1,1 @@
+"""Keeps what a model knew while it is trained further."""

@@ -1,0 +1,43 @@
+"""Measures the masked-LM loss on ordinary sentences, with the same masks for every model."""
+
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float
+
+from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.inference import batching, fill_mask, masked_texts
+from kgplm_jax.inference.masked_texts import MaskedText
+from kgplm_jax.models.heads import KgPLM, cross_entropy
+
+_MASK_RATIO = 0.15
+_MASKS_AT_ONCE = 256
+
+
+class GeneralLoss:
+    def __init__(self, sentences: Sequence[str], source: Pretrained) -> None:
+        random, mask = np.random.default_rng(0), source.tokenizer.mask_token_id
+        self.masked: list[MaskedText] = []  # one for each mask
+        for ids in masked_texts.tokenize(source.tokenizer, sentences, True)["input_ids"]:
+            ids = [*ids[:-1][: source.sizes.max_length - 1], ids[-1]]
+            inner = range(1, len(ids) - 1)
+            places = random.choice(inner, max(1, round(_MASK_RATIO * len(inner))), replace=False)
+            tokens = tuple(mask if at in places else token for at, token in enumerate(ids))
+            self.masked += [MaskedText(tokens, at, (ids[at],)) for at in places.tolist()]
+
+    def losses(self, model: KgPLM) -> Float[np.ndarray, " masks"]:
+        model = batching.in_float32(model)
+        states = fill_mask.at_masks(model, dict.fromkeys(self.masked))
+        chunks = batching.in_chunks(
+            lambda *chunk: _losses(model, *chunk),
+            _MASKS_AT_ONCE,
+            np.concatenate([states[each] for each in self.masked]),
+            np.concatenate([each.answer for each in self.masked]),
+        )
+        return np.concatenate(list(chunks))
+
+
+@jax.jit
+def _losses(model: KgPLM, states: Array, answers: Array) -> Array:
+    return cross_entropy(model.lm_head(states, model.encoder.words[...]), answers)[0]

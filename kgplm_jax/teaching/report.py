@@ -1,0 +1,90 @@
+"""Shows a verdict: as one self-contained web page, and in the terminal."""
+
+import base64
+import random
+from pathlib import Path
+
+import jinja2
+from rich.console import RenderableType
+
+from data_prep.common.files import write_text
+from data_prep.common.plain_text import printable
+from data_prep.corpus import Report
+from kgplm_jax.probing.lama import Example
+from kgplm_jax.reporting import changes, charts
+from kgplm_jax.reporting.display import literal
+from kgplm_jax.reporting.results import numbers_table
+from kgplm_jax.teaching import quiz
+from kgplm_jax.teaching.settings import TeachSettings, midway
+from kgplm_jax.teaching.verdict import Finding, Verdict
+from kgplm_jax.workdir.folder import Workdir
+
+_TEMPLATE = Path(__file__).with_name("report.html.jinja")
+_EXAMPLES = 6  # of each kind, for each set
+_KINDS = {"Gained": (False, True), "Lost": (True, False), "Still wrong": (False, False)}
+_CURVES = {"p_at_1": "P@1", "masked_lm_loss": "Loss on general text", "generator_loss": "Loss"}
+
+
+def write(
+    verdict: Verdict, config: TeachSettings, read: Report | None, workdir: Workdir, path: Path
+) -> None:
+    environment = jinja2.Environment(
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["number"] = "{:,}".format
+    switch = midway(config.train.steps or 1) if config.probe.quiz else None
+    page = environment.from_string(_TEMPLATE.read_text("utf-8")).render(
+        verdict=verdict,
+        config=config,
+        read=read,
+        switch=switch,
+        curves=_curves(workdir.history(), switch),
+        examples=_examples,
+    )
+    write_text(path, page)
+
+
+def _curves(lines: list[dict[str, float]], switch: int | None) -> dict[str, str]:
+    """Returns a picture for each metric, in base64. A held-out set's curve ends at `switch`."""
+
+    def is_shown(key: str, metric: str, step: float) -> bool:
+        name, _, own = key.rpartition("/")
+        if switch and (name == quiz.TAUGHT_LAST or (name in quiz.HELD_OUT and step > switch)):
+            return False
+        return own in ("step", metric)
+
+    pictures = {}
+    for metric, title in _CURVES.items():
+        own = [{k: v for k, v in x.items() if is_shown(k, metric, x["step"])} for x in lines]
+        if any(len(line) > 1 for line in own):
+            pictures[title] = base64.b64encode(charts.curves(own).png(dpi=200)).decode()
+    return pictures
+
+
+def _examples(finding: Finding) -> dict[str, tuple[int, list[tuple[Example, Example]]]]:
+    """Returns the count and a random sample of each kind of change."""
+    found = {}
+    for kind, outcome in _KINDS.items():
+        pairs = [pair for pair in finding.answers if (pair[0].right, pair[1].right) == outcome]
+        found[kind] = len(pairs), random.Random(0).sample(pairs, min(_EXAMPLES, len(pairs)))
+    return found
+
+
+def for_terminal(verdict: Verdict) -> list[RenderableType]:
+    table = numbers_table(["Set"], ["Count", "Before", "After", "Result"])
+    for each in verdict.findings:
+        scores = (each.number(estimate.value) for estimate in each.change[:2])
+        title = f"{each.title} ({'P@1' if each.answers else 'loss'})"
+        table.add_row(literal(title), f"{each.change.size:,}", *scores, each.outcome)
+    worse = [each.clause() for each in verdict.findings if each.is_worse]
+    scores_table: list[RenderableType] = ["", table, ""] if verdict.findings else []
+    return [
+        *scores_table,
+        literal(verdict.headline, "bold") + literal(f": {verdict.evidence}."),
+        *(literal(f"warning: {each}", "yellow") for each in verdict.warnings),
+        *changes.warning(worse, " ".join(verdict.advice[:1])),
+    ]

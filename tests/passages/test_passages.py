@@ -1,0 +1,89 @@
+"""A corpus read back as sentences, and the rows that are packed from them."""
+
+import json
+
+import numpy as np
+import pytest
+
+import kgplm_jax
+from data_prep.corpus import SPLITS, Corpus
+from kgplm_jax.passages import reading
+from kgplm_jax.passages.reading import Passage, Span
+from kgplm_jax.passages.rewording import reword
+from kgplm_jax.passages.rows import PassageRows
+from kgplm_jax.training import batches
+
+NAMES = ["Zoë Berg", "Oslo", "St. Olaf Ltd. Works", "1941", "東京", "Lima"]
+TEXTS = [
+    "Zoë Berg was born in Oslo in 1941. She founded St. Olaf Ltd. Works (東京) 🎉! It rained.",
+    "Lima is far. " + "and then they ran over a hill " * 30 + "to Oslo.",
+]
+
+
+@pytest.fixture(scope="module")
+def corpus(tiny_model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("passages")
+    with (folder / "texts.jsonl").open("w") as file:
+        for text in TEXTS:
+            places = [(text.index(name), len(name)) for name in NAMES if name in text]
+            spans = [{"start": start, "end": start + size} for start, size in places]
+            print(json.dumps({"text": text, "spans": spans}), file=file)
+    options = {"tokenizer": tiny_model, "length": 512, "validation_share": 0}
+    return Corpus(kgplm_jax.build_corpus(folder / "texts.jsonl", folder / "corpus", **options))
+
+
+@pytest.fixture(scope="module")
+def sentences(corpus, tiny_source):
+    return reading.read_corpus(corpus, SPLITS, tiny_source.tokenizer)
+
+
+def test_the_sentences_hold_all_the_text_and_every_span_whole(sentences):
+    documents = [" ".join(each.text for each in sentences if each.document == n) for n in (0, 1)]
+    assert sorted(documents) == sorted(TEXTS)
+    spans = [span.text for each in sentences for span in each.spans]
+    assert sorted(spans) == sorted([*NAMES, "Oslo"])
+    assert "She founded St. Olaf Ltd. Works (東京) 🎉!" in [each.text for each in sentences]
+    assert max(each.length for each in sentences) <= 96
+
+
+def test_a_corpus_past_the_limit_is_refused_before_it_is_read(corpus, monkeypatch):
+    monkeypatch.setattr(reading, "MAX_CORPUS_TOKENS", 100)
+    with pytest.raises(kgplm_jax.UserError, match=r"over 100 tokens.*passages\.split=false"):
+        reading.read_corpus(corpus, SPLITS, tokenizer=None)
+
+
+def test_only_short_sentences_of_one_document_are_joined():
+    shapes = [("a", 20, 0), ("b", 20, 0), ("c", 20, 0), ("d", 5, 1)]
+    passages = reading.joined(Passage((text,), size, number) for text, size, number in shapes)
+    assert [each.text for each in passages] == ["a b", "c", "d"]
+
+
+def test_rewording_invents_nothing_and_can_name_the_topic_of_a_pronoun():
+    passage = Passage(("She was born in ", Span("Oslo"), "."), 7, 0, Span("Ann"))
+    texts = {reading.text_of(reword(passage, np.random.default_rng(seed))) for seed in range(200)}
+    words = {word for text in texts for word in text.replace(".", " ").split()}
+    assert words == {"She", "was", "born", "in", "Ann", "Oslo"}
+    assert all(text.count("Ann") == text.count("Oslo") == 1 for text in texts)
+    assert len(texts) > 10
+
+
+@pytest.mark.parametrize("reworded", [0.0, 0.5])
+def test_a_rows_spans_spell_the_names_and_every_name_is_drawn(sentences, tiny_source, reworded):
+    tokenizer = tiny_source.tokenizer
+    rows, seen = PassageRows(sentences, tokenizer, 128, reworded, seed=0), set()
+    for row in map(rows.draw, range(30)):
+        for number in range(row.span_ids.max() + 1):
+            assert len(set(row.segments[row.span_ids == number])) == 1
+            seen.add(tokenizer.decode(row.tokens[row.span_ids == number]).strip())
+        for number in range(1, row.segments.max() + 1):
+            ids = row.tokens[row.segments == number]
+            assert (ids[0], ids[-1]) == (tokenizer.cls_token_id, tokenizer.sep_token_id)
+    assert seen == set(NAMES)
+
+
+def test_a_batch_depends_only_on_the_seed_and_the_step(sentences, tiny_source):
+    def tokens(seed, steps):
+        rows = PassageRows(sentences, tiny_source.tokenizer, 128, 0.5, seed)
+        return [batch.tokens.tolist() for batch in batches.shuffled(rows, 2, seed, steps)]
+
+    assert tokens(0, range(6))[4:] == tokens(0, range(4, 6)) != tokens(1, range(4, 6))

@@ -1,0 +1,137 @@
+"""`teach` from documents to its report, on a tiny model."""
+
+import html
+import shutil
+
+import jax
+import numpy as np
+import pytest
+import safetensors.numpy
+import transformers
+
+import kgplm_jax
+from kgplm_jax import presets
+from kgplm_jax.main import main
+from kgplm_jax.teaching import quiz
+from kgplm_jax.training.step import Trainer
+from tests.runs import exported_weights, logged, mistake, read
+
+pytestmark = pytest.mark.slow
+
+HOSTILE = "<script>alert(1)</script>"
+
+
+@pytest.fixture(scope="module")
+def documents(tmp_path_factory):
+    folder = shutil.copytree(kgplm_jax.SAMPLE_DOCUMENTS, tmp_path_factory.mktemp("d") / "documents")
+    (folder / "<img src=x>.png").write_bytes(b"\x89PNG")
+    lines = [f"In {year} Ann Berg wrote {HOSTILE} in Oslo.\n" for year in range(1900, 1960)]
+    (folder / "hostile.txt").write_text("".join(lines))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def command(tiny_model, documents):
+    def make(workdir, *more):
+        settings = [f"model.name={tiny_model}", f"data.path={documents}", "model.dtype=float32"]
+        settings += ["train.log_every=1"]
+        settings += ["train.steps=10", "train.checkpoint_every=7", "retention.mix=0.8", *more]
+        return ["--config=teach", f"--workdir={workdir}", *(f"--config.{s}" for s in settings)]
+
+    return make
+
+
+@pytest.fixture(scope="module")
+def taught(command, tmp_path_factory):
+    workdir = tmp_path_factory.mktemp("taught")
+    main(command(workdir))
+    return workdir
+
+
+def test_documents_become_an_ordinary_model_in_which_only_the_mlps_changed(taught, tiny_model):
+    start = safetensors.numpy.load_file(tiny_model / "model.safetensors")
+    changed = {k for k, now in exported_weights(taught).items() if (now != start[k]).any()}
+    parts = "intermediate", "output"
+    assert changed == {f"roberta.encoder.layer.{n}.{p}.dense.weight" for n in "01" for p in parts}
+    _, problems = transformers.AutoModelForMaskedLM.from_pretrained(
+        taught / "export", output_loading_info=True
+    )
+    assert not any(problems.values())
+
+
+def test_the_scores_are_of_the_export_and_of_the_starting_model(taught, tiny_model):
+    from kgplm_jax.huggingface import weights
+    from kgplm_jax.huggingface.pretrained import Pretrained
+    from kgplm_jax.retention import built_in
+    from kgplm_jax.retention.general_loss import GeneralLoss
+
+    for model, file in [(tiny_model, "before.json"), (taught / "export", "results.json")]:
+        source, scores = Pretrained.find(str(model)), read(taught / file)
+        general = GeneralLoss(built_in.sentences(built_in.HELD_OUT_TEXT), source)
+        loss = general.losses(weights.load(source)).mean()
+        assert scores["general_text"]["masked_lm_loss"] == pytest.approx(loss, rel=1e-6)
+        assert scores.keys() == {*quiz.SETS, "common_facts", "general_text"}
+    assert logged(taught, "step") == list(range(1, 11))
+    assert "| Before | After |" in (taught / "export/README.md").read_text()
+
+
+def test_the_report_is_one_page_in_which_text_stays_text(taught):
+    page = (taught / "report.html").read_text()
+    assert "<h1><strong>The model shows no clear change on your text" in page
+    assert (
+        "<script" not in page
+        and "<img src=x" not in page
+        and "http" not in page.replace("http-equiv", "")
+    )
+    assert html.escape(HOSTILE) in page and html.escape("<img src=x>.png") in page
+    assert page.count('src="data:image/png;base64,') == 3
+    assert "measured at step 6, and then taught too" in page
+
+
+def test_stopped_and_resumed_it_ends_with_the_same_weights_and_report(
+    taught, command, tmp_path, monkeypatch
+):
+    train = Trainer.train
+
+    def until_step_8(trainer, state, batch):
+        if int(state.step) == 8:
+            raise KeyboardInterrupt
+        return train(trainer, state, batch)
+
+    with monkeypatch.context() as patch, pytest.raises((KeyboardInterrupt, SystemExit)):
+        patch.setattr(Trainer, "train", until_step_8)
+        main(command(tmp_path))
+    assert [each.name for each in (tmp_path / "checkpoints").iterdir()] == ["7"]
+    assert "probe.quiz was True" in mistake(command(tmp_path, "probe.quiz=false"))
+    main(command(tmp_path))
+    np.testing.assert_equal(exported_weights(tmp_path), exported_weights(taught))
+    assert (tmp_path / "report.html").read_text() == (taught / "report.html").read_text()
+
+
+def test_one_device_matches_four(taught, command, tiny_model, tmp_path, monkeypatch):
+    from kgplm_jax.distributed import sharding
+
+    assert jax.device_count() == 4
+    make_mesh = sharding.make_mesh
+    monkeypatch.setattr(sharding, "make_mesh", lambda fsdp: make_mesh(fsdp, jax.devices()[:1]))
+    main(command(tmp_path, "train.accumulation=2"))
+    start = safetensors.numpy.load_file(tiny_model / "model.safetensors")
+    for name, four in exported_weights(taught).items():
+        moved = np.linalg.norm(four - start[name])
+        assert np.linalg.norm(exported_weights(tmp_path)[name] - four) <= 1e-3 * moved
+
+
+def test_a_corpus_without_spans_gets_automatic_ones(tiny_model, tmp_path):
+    from kgplm_jax.teaching.job import TeachJob
+
+    texts = ["Ann Berg was born in Oslo in 1941.", "They ran over a hill to Lima."]
+    corpus = kgplm_jax.build_corpus(texts, tmp_path / "corpus", tokenizer=tiny_model, length=64)
+    job = TeachJob(presets.load("teach", {"model.name": tiny_model, "data.path": corpus}))
+    assert {"Oslo", "1941", "Lima"} <= {s.text for each in job.text.sentences for s in each.spans}
+
+
+def test_bad_input_is_refused_before_the_workdir_is_made(command, tmp_path):
+    (tmp_path / "plain.txt").write_text("and then they ran\n")
+    assert "has no spans" in mistake(command(tmp_path / "run", f"data.path={tmp_path}/plain.txt"))
+    assert "missing" in mistake(command(tmp_path / "run", f"data.general_path={tmp_path}/missing"))
+    assert not (tmp_path / "run").exists()

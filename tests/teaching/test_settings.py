@@ -1,0 +1,23 @@
+import pytest
+
+from kgplm_jax import presets
+
+
+def resolved(rows, **given):
+    return presets.load("teach", {f"train.{k}": v for k, v in given.items()}).for_rows(rows).train
+
+
+def test_more_text_gets_more_training_in_all_but_fewer_passes():
+    sizes = [1, 10, 56, 560, 5600, 150_000]
+    seen = [resolved(rows).steps * resolved(rows).batch_size for rows in sizes]
+    epochs = [round(total / rows, 1) for total, rows in zip(seen, sizes, strict=True)]
+    assert seen == sorted(seen) and epochs == sorted(epochs, reverse=True) and epochs[-1] >= 8
+
+
+@pytest.mark.parametrize("given", [{"steps": 7}, {"batch_size": 3}, {"learning_rate": 0.5}])
+def test_a_given_setting_is_kept(given):
+    assert {key: getattr(resolved(56, **given), key) for key in given} == given
+
+
+def test_epochs_count_passes_over_the_text():
+    assert resolved(60, epochs=2, batch_size=4).steps == 30
