@@ -1,0 +1,53 @@
+"""The rows of the teaching benchmark."""
+
+from typing import NamedTuple
+
+START = "Start"
+
+
+class Recipe(NamedTuple):
+    preset: str = "teach"
+    settings: dict = {}  # noqa: RUF012
+    seeds: int = 1
+    text: str = "new-facts"  # a key of `texts.TEXTS`
+    model: str = "distilroberta-base"
+    after: str = ""  # the row whose first export this one starts from
+
+
+def _papers(preset, rate, seeds=1):
+    """About as many tokens as `teach` trains on, in rows of about one text."""
+    settings = {"train.steps": 200, "train.batch_size": 16, "train.learning_rate": rate}
+    return Recipe(preset, settings | {"train.warmup_share": 0.1, "model.dtype": "fastest"}, seeds)
+
+
+COMPARISON = {
+    "teach": Recipe(seeds=3),
+    "masked-LM": _papers("roberta_plus", 2e-4, seeds=3),
+    "masked-LM at 1e-4": _papers("roberta_plus", 1e-4),
+    "masked-LM at 4e-4": _papers("roberta_plus", 4e-4),
+    "generator_only": _papers("generator_only", 2e-4),
+    "kgplm_pipeline": _papers("kgplm_pipeline", 2e-4),
+}
+# Mixing needs no run of its own: the first export's change from the start is scaled down.
+MIXES = {"teach, mixed 0.85": 0.85, "teach, mixed 0.7": 0.7}
+_CHANGES = {
+    "teach, 120 steps": {},
+    "no span masking": {"objective.masking": "k_mask", "objective.mask_span_probability": 0},
+    "no rewording": {"passages.reworded": 0},
+    "no frozen weights": {"retention.trainable": "all", "train.learning_rate": 2e-4},
+    "no protected directions": {"retention.protected_directions": 0},
+    "no replay": {"retention.replay_weight": 0},
+    "with the discriminator": {
+        "objective.discriminator_weight": 1,
+        "objective.scheme": "two_tower",
+    },
+}
+ABLATIONS = {name: Recipe(settings={"train.steps": 120} | own) for name, own in _CHANGES.items()}
+CONFIRMATIONS = {
+    "automatic spans": Recipe(text="new-facts without spans"),
+    "roberta-base": Recipe(model="roberta-base"),
+    "BC5CDR": Recipe(text="bc5cdr"),
+    "second lesson": Recipe(text="demo", after="teach"),
+    "ten times the text": Recipe(text="new-facts and Wikipedia"),
+}
+RECIPES = COMPARISON | ABLATIONS | CONFIRMATIONS

@@ -1,0 +1,62 @@
+"""Scores a model on new facts, old facts and general text, none of which it was trained on."""
+
+import json
+import random
+from pathlib import Path
+
+import jax
+
+import kgplm_jax
+from data_prep.corpus import Corpus
+from kgplm_jax.huggingface import weights
+from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.passages import reading
+from kgplm_jax.probing.facts import by_relation, cloze_facts, read_facts
+from kgplm_jax.probing.lama import LamaProbe
+from kgplm_jax.retention.general_loss import GeneralLoss
+
+OLD_FACTS = 15  # of each relation
+SENTENCES = 200
+
+
+def old_facts(data, tokenizer):
+    """The first facts of each T-REx relation whose answer is one token."""
+    pairs = []
+    for facts in by_relation(read_facts(data / "lama/TREx").distinct()).values():
+        short = (fact for fact in facts if len(tokenizer.tokenize(fact.spaced_object())) == 1)
+        for fact, _ in zip(short, range(OLD_FACTS), strict=False):
+            pairs.append((fact.question.replace(" .", "."), fact.object))
+    return pairs
+
+
+def wikipedia_sentences(dump, folder):
+    """All sentences of a dump's articles, with their links as spans."""
+    if not (folder / "corpus.json").exists():
+        kgplm_jax.build_corpus(dump, folder, validation_share=0)
+    corpus = Corpus(folder)
+    return reading.sentences(corpus.rows("train"), corpus.tokenizer())
+
+
+class Scorer:
+    def __init__(self, data: Path, out: Path, model: str):
+        self.source = Pretrained.find(model)
+        if not (file := out / "old.json").exists():
+            dump = data / "wikipedia/enwiki-2016.xml.bz2"
+            texts = [each.text for each in wikipedia_sentences(dump, out / "wikipedia")]
+            prose = [text for text in texts if 60 < len(text) < 200 and text.endswith(".")]
+            old = old_facts(data, self.source.tokenizer), random.Random(0).sample(prose, SENTENCES)
+            file.write_text(json.dumps(old))
+        pairs, sentences = json.loads(file.read_text())
+        self.old, self.general = cloze_facts(pairs, "old"), GeneralLoss(sentences, self.source)
+        self.start = weights.load(self.source)
+
+    def scores(self, export: Path | None, questions: str, scale: float = 1.0):
+        """Without `export`, scores the starting model. `scale` multiplies the change from it."""
+        model = weights.load(Pretrained.find(str(export))) if export else self.start
+        if scale != 1:
+            model = jax.tree.map(
+                lambda now, first: first + scale * (now - first), model, self.start
+            )
+        results = LamaProbe(read_facts(questions) | self.old, self.source).scores(model)
+        loss = float(self.general.losses(model).mean())
+        return {name: scores["p_at_1"] for name, scores in results.items()} | {"loss": loss}

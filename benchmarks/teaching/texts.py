@@ -1,0 +1,59 @@
+"""The texts that the benchmark teaches. Each function returns the text's path and its questions."""
+
+import json
+import random
+import shutil
+
+import kgplm_jax
+from benchmarks.teaching import bc5cdr
+from benchmarks.teaching.scoring import wikipedia_sentences
+from data_prep.common.files import write_jsonl
+from kgplm_jax.passages import reading
+
+NEW_FACTS_TOKENS = 7163
+
+
+def new_facts(data, out):
+    return data / "new-facts/texts.jsonl", f"{data}/new-facts/*taught.jsonl"
+
+
+def _records(data):
+    return list(map(json.loads, (data / "new-facts/texts.jsonl").read_text("utf-8").splitlines()))
+
+
+def without_spans(data, out):
+    write_jsonl(out / "plain.jsonl", [{"text": each["text"]} for each in _records(data)])
+    return out / "plain.jsonl", new_facts(data, out)[1]
+
+
+def with_wikipedia(data, out):
+    """Adds nine times as many tokens of other articles than the loss is measured on."""
+    dump, folder = data / "wikipedia/enwiki-2020-machine-learning.xml.bz2", out / "more-wikipedia"
+    sentences = [each for each in wikipedia_sentences(dump, folder) if each.spans]
+    records, tokens = _records(data), 0
+    for each in random.Random(0).sample(sentences, len(sentences)):
+        if (tokens := tokens + each.length) > 9 * NEW_FACTS_TOKENS:
+            break
+        records.append(reading.record([each]))
+    write_jsonl(out / "tenfold.jsonl", records)
+    return out / "tenfold.jsonl", new_facts(data, out)[1]
+
+
+def abstracts(data, out):
+    bc5cdr.write(data / "bc5cdr", out / "bc5cdr", 50)
+    return out / "bc5cdr/texts.jsonl", f"{out}/bc5cdr/*taught.jsonl"
+
+
+def demo(data, out):
+    """The questions are those of the first lesson, and the demo's own."""
+    shutil.copy(kgplm_jax.SAMPLE_QUESTIONS.with_name("taught.jsonl"), out / "second lesson.jsonl")
+    return kgplm_jax.SAMPLE_DOCUMENTS, f"{new_facts(data, out)[1]},{out}/second lesson.jsonl"
+
+
+TEXTS = {
+    "new-facts": new_facts,
+    "new-facts without spans": without_spans,
+    "new-facts and Wikipedia": with_wikipedia,
+    "bc5cdr": abstracts,
+    "demo": demo,
+}
