@@ -21,6 +21,7 @@ def get_config() -> ConfigDict:
     config.retention.protected_directions = 768
     config.retention.replay_weight = 2.0
 
+    config.train.learning_rate = 6e-4
     config.train.warmup_share = 0.1
     config.train.beta1 = 0.0
     config.train.weight_decay = 0.0

@@ -63,17 +63,14 @@ def corpus_or_documents(
 ) -> Corpus:
     """Opens the corpus in `path`, or builds one in `scratch` from the documents there.
 
-    The files in `facts`, and the folders of runs, are not documents even if they lie among them.
+    The files in `facts` are not documents, even if they lie among them.
     """
     from data_prep.from_documents import corpus_from_documents
 
-    folder = Path(path).expanduser()
-    if "://" in path or (folder / MANIFEST).exists():
+    if "://" in path or (Path(path).expanduser() / MANIFEST).exists():
         return Corpus(path)
-    configs = (file for file in folder.rglob("config.json") if file.is_file())
-    runs = [file.parent for file in configs if b'"format_version"' in file.read_bytes()]
     options = Options(scratch / "corpus", source.name, _DOCUMENT_TOKENS, validation_share=0)
-    return corpus_from_documents([path], options, reading, [*runs, *filter(None, facts.split(","))])
+    return corpus_from_documents([path], options, reading, filter(None, facts.split(",")))
 
 
 def check_tokenizer(source: Pretrained, corpus: Corpus | None) -> None:

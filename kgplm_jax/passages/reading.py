@@ -1,6 +1,7 @@
 """Turns a corpus's rows back into sentences with spans, and joins those into short passages."""
 
 import itertools
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -14,6 +15,11 @@ from data_prep.corpus import Corpus, Row
 MAX_CORPUS_TOKENS = 20_000_000  # the sentences are held in memory
 _PASSAGE_TOKENS = 48  # sentences are joined up to this length
 _SENTENCE_TOKENS = 96  # a longer sentence is cut
+
+# Sentence ends are searched in decoded text. These patterns find what would mislead that search.
+_WRAPPED_LINE = re.compile(r"(?<=[^\n]{49}[^\n.!?:])\n(?!\n)")  # a heading is shorter
+_DECIMAL_POINT = re.compile(r"(?<=\d)\.(?= \d)")  # WordPiece decodes 3.5 as "3. 5"
+_FIRST_LETTER = re.compile(r"(?<=[.!?] )[a-z]")  # an uncased tokenizer leaves no capitals
 
 
 class Span(NamedTuple):
@@ -32,7 +38,7 @@ class Passage(NamedTuple):
     parts: Parts
     length: int  # in tokens
     document: int  # a document that fills several rows has a number for each
-    topic: Span | None = None  # the document's first span, which pronouns often stand for
+    topic: Span | None = None  # the last span that opened a paragraph; pronouns may mean it
     emphasis: float = 1.0  # multiplies the chance of being drawn
 
     @property
@@ -66,9 +72,16 @@ def sentences(rows: Iterable[Row], tokenizer: Any) -> list[Passage]:
         topic = None
         for start, end in _sentence_bounds(texts, row.span_ids[places]):
             if parts := _parts(row, places[start:end], texts[start:end]):
-                topic = topic or next((part for part in parts if isinstance(part, Span)), None)
-                found.append(Passage(parts, end - start, number, topic))
+                sentence = Passage(parts, end - start, number)
+                opens_paragraph = "\n" in "".join(texts[max(0, start - 1) : start + 1])
+                if sentence.spans and (not topic or (opens_paragraph and _opens_with_span(parts))):
+                    topic = sentence.spans[0]
+                found.append(sentence._replace(topic=topic))
     return found
+
+
+def _opens_with_span(parts: Parts) -> bool:
+    return isinstance(parts[0], Span) or parts[0].lower() == "the "
 
 
 def joined(sentences: Iterable[Passage]) -> list[Passage]:
@@ -104,15 +117,18 @@ def _segments(rows: Iterable[Row], special_ids: list[int]) -> Iterator[tuple[Row
 
 
 def _sentence_bounds(texts: list[str], span_ids: np.ndarray) -> Iterator[tuple[int, int]]:
-    """Yields ranges of tokens, whose `texts` are given. No span is cut."""
+    """Yields each sentence's range of tokens. A span is cut only if it is too long by itself."""
     may_cut = np.append(True, (span_ids[1:] < 0) | (span_ids[1:] != span_ids[:-1]))
-    characters = [match.end() for match in SENTENCE_END.finditer("".join(texts))]
+    text = _DECIMAL_POINT.sub(",", _WRAPPED_LINE.sub(" ", "".join(texts)))
+    if text.islower():
+        text = _FIRST_LETTER.sub(lambda letter: letter[0].upper(), text)
+    characters = [match.end() for match in SENTENCE_END.finditer(text)]
     ends = np.unique(np.searchsorted(np.cumsum(list(map(len, texts))), characters) + 1).tolist()
     start = 0
     for end in [*(end for end in ends if end < len(texts) and may_cut[end]), len(texts)]:
         while end - start > _SENTENCE_TOKENS:
             reach = range(start + _SENTENCE_TOKENS, start, -1)
-            cut = next((at for at in reach if may_cut[at] and texts[at][:1].isspace()), reach[0])
+            cut = max(reach, key=lambda at: (may_cut[at], texts[at][:1].isspace()))
             yield start, cut
             start = cut
         yield start, end
@@ -124,7 +140,7 @@ def _parts(row: Row, places: np.ndarray, texts: list[str]) -> Parts:
     plain = ""
     for span, group in itertools.groupby(range(len(places)), lambda n: row.span_ids[places[n]]):
         own = list(group)
-        text = "".join(texts[n] for n in own)
+        text = re.sub(r"\s+", " ", "".join(texts[n] for n in own))
         if span < 0 or not text.strip():
             plain += text
             continue

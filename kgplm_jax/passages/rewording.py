@@ -12,6 +12,7 @@ import numpy as np
 from kgplm_jax.passages.reading import Parts, Passage, Span
 
 _MOST_SPANS, _MOST_BEFORE, _MOST_NEARBY = 3, 6, 3  # spans, and words beside one
+_PRONOUNS = {"he", "his", "him", "she", "her", "it", "its", "they", "their", "them"}
 
 # The chance of each change.
 _WITH_FIRST_SPAN = 0.5  # it is often the subject of the passage's facts
@@ -49,7 +50,7 @@ def reword(passage: Passage, random: np.random.Generator) -> Parts:
 
 
 def _phrases(passage: Passage) -> list[_Phrase]:
-    """Returns each span with the words around it. The topic is added if the passage lacks it."""
+    """Returns each span with the words around it. A pronoun adds the passage's topic."""
     spans, gaps = [], [list[str]()]
     for part in passage.parts:
         if isinstance(part, Span):
@@ -58,7 +59,8 @@ def _phrases(passage: Passage) -> list[_Phrase]:
         else:
             gaps[-1] += part.split()
     phrases = list(map(_Phrase, gaps, spans, gaps[1:]))
-    if passage.topic and all(span.text != passage.topic.text for span in spans):
+    has_pronoun = any(word.lower() in _PRONOUNS for gap in gaps for word in gap)
+    if passage.topic and has_pronoun and all(span.text != passage.topic.text for span in spans):
         phrases.insert(0, _Phrase([], passage.topic, []))
     return phrases
 

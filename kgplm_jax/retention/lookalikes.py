@@ -1,7 +1,7 @@
-"""Makes ordinary text that looks like a reworded lesson.
+"""Makes ordinary text that looks like the reworded text that is being taught.
 
 Reworded passages are short, and so are questions about old facts. If only whole sentences are
-replayed, a model learns that every short text is about the lesson, and forgets old facts there.
+replayed, a model learns that every short text is about the new facts, and forgets old ones there.
 """
 
 import itertools
@@ -18,7 +18,7 @@ _NAME = regex.compile(r"\b((?:\p{Lu}[\w'-]+|\d\w*)(?: \p{Lu}[\w'-]+)*)")
 
 
 def added_to(sentences: Sequence[str], lesson: Sequence[Passage]) -> list[str]:
-    """Adds reworded sentences, and reworded passages of the lesson with the sentences' names."""
+    """Returns the sentences, reworded copies, and taught passages with the sentences' names."""
     random = np.random.default_rng(0)
     words = {word for text in sentences for word in text.split() if word.islower()}
     marked = (_with_names(text, words) for text in sentences)

@@ -29,7 +29,7 @@ def apply(
     start: KgPLM | None = None,
     sentences: Sequence[str] = (),
 ) -> Workload:
-    """Without the starting model and the ordinary sentences, the lookups hold only shapes."""
+    """Adds freezing, replay and damping to `work`. Without `start`, it can only be compiled."""
     work = dataclasses.replace(work, trainable=_TRAINABLE[config.trainable])
     if not config.reads_general_text:
         return work

@@ -1,4 +1,4 @@
-"""Replays ordinary text beside any objective, and keeps its predictions near the first ones."""
+"""Replays ordinary text beside any objective, to keep predictions near the starting model's."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple

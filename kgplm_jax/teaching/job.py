@@ -16,6 +16,7 @@ from kgplm_jax.inputs import TrainingSet
 from kgplm_jax.job import CorpusJob
 from kgplm_jax.pretraining import data
 from kgplm_jax.pretraining.job import PretrainJob
+from kgplm_jax.reporting import changes
 from kgplm_jax.reporting.results import Outcome
 from kgplm_jax.teaching import quiz, text
 from kgplm_jax.teaching.settings import TeachSettings, midway
@@ -59,11 +60,13 @@ class TeachJob(CorpusJob):
         arguments = self.config.probe, self.inputs.facts, self.source
         probes = QuizProbes(*arguments, self.switch, workdir) if self.quiz else Probes(*arguments)
         results = pretrain(self.config, workdir, self.inputs, probes)
-        found = verdict.Verdict.of(probes, self.config)
+        validation = {name: scores for name, scores in results.items() if name == "validation"}
+        risen = changes.risen_losses(workdir.read(workdir.before), validation)
+        found = verdict.Verdict.of(probes, self.config, risen)
         files: dict[str, Any] = {
             REPORT: functools.partial(report.write, found, self.config, self.text.report, workdir)
         }
-        if self.text.built:
+        if self.text.built and not (workdir.home / "corpus").exists():  # it may be the user's own
             files["corpus"] = functools.partial(_copy, self.text.built)
         skipped = probes.probe.skipped if probes.probe else None
         return Outcome(results, files, skipped, report.for_terminal(found))

@@ -80,11 +80,10 @@ def for_terminal(verdict: Verdict) -> list[RenderableType]:
         scores = (each.number(estimate.value) for estimate in each.change[:2])
         title = f"{each.title} ({'P@1' if each.answers else 'loss'})"
         table.add_row(literal(title), f"{each.change.size:,}", *scores, each.outcome)
-    worse = [each.clause() for each in verdict.findings if each.is_worse]
     scores_table: list[RenderableType] = ["", table, ""] if verdict.findings else []
     return [
         *scores_table,
         literal(verdict.headline, "bold") + literal(f": {verdict.evidence}."),
         *(literal(f"warning: {each}", "yellow") for each in verdict.warnings),
-        *changes.warning(worse, " ".join(verdict.advice[:1])),
+        *changes.warning(verdict.worse, " ".join(verdict.advice[:1])),
     ]

@@ -9,7 +9,7 @@ from kgplm_jax.config import CorpusTrainConfig, Count, Positive, means
 from kgplm_jax.pretraining.settings import PretrainData, PretrainSettings, ProbeConfig
 
 # For a text that fills this many rows, these settings were tuned. Other sizes are scaled from them.
-_ROWS, _BATCH_SIZE, _STEPS, _LEARNING_RATE = 56, 4, 250, 6e-4
+_ROWS, _BATCH_SIZE, _STEPS = 56, 4, 250
 _MAX_BATCH_SIZE, _MIN_STEPS, _MIN_EPOCHS = 512, 100, 8
 _MEASURED_AT = 0.6  # of the steps
 
@@ -26,9 +26,6 @@ class TeachTrainConfig(CorpusTrainConfig, frozen=True):
     epochs: Annotated[Positive | None, means("passes over the text; none: from its size")] = None  # type: ignore[assignment]
     batch_size: Annotated[
         Count | None, means("rows per update, over all devices; none: from the text's size")
-    ] = None  # type: ignore[assignment]
-    learning_rate: Annotated[
-        Positive | None, means("peak learning rate; none: from the text's size")
     ] = None  # type: ignore[assignment]
 
 
@@ -54,8 +51,7 @@ class TeachSettings(PretrainSettings, frozen=True, tag="teach"):
         batch_size = train.batch_size or usual_batch
         epochs = train.epochs or max(_MIN_EPOCHS, usual_steps * usual_batch / rows)
         steps = train.steps or math.ceil(round(epochs * rows / batch_size, 6))
-        rate = train.learning_rate or _LEARNING_RATE
-        train = replace(train, steps=steps, batch_size=batch_size, learning_rate=rate)
+        train = replace(train, steps=steps, batch_size=batch_size)
         train.total_steps(rows)  # refuses too many
         probe = replace(self.probe, every=self.probe.every or midway(steps))
         return replace(self, train=train, probe=probe)

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from kgplm_jax.pretraining.probes import Probes
@@ -73,7 +74,7 @@ class Finding(NamedTuple):
         return f"{subject} {verb} from {before} to {after} ({change}; 95% interval {low} to {high})"
 
     def repeated_answer(self) -> str | None:
-        """Returns a warning if the model now gives one answer to most questions that it fails."""
+        """Returns a warning if one answer is given to over half of the questions, often wrongly."""
         wrong = Counter(after.predicted for _, after in self.answers if not after.right)
         given = Counter(after.predicted for _, after in self.answers)
         answer, count = given.most_common(1)[0] if given else ("", 0)
@@ -89,11 +90,13 @@ class Verdict(NamedTuple):
     headline: str
     evidence: str  # completes the headline's sentence
     findings: list[Finding]
+    worse: list[str]  # describes what was forgotten
     warnings: list[str]
     advice: list[str]
 
     @classmethod
-    def of(cls, probes: Probes, config: TeachSettings) -> "Verdict":
+    def of(cls, probes: Probes, config: TeachSettings, other_losses: Sequence[str]) -> "Verdict":
+        """`other_losses` describes losses outside `probes` that rose clearly."""
         first, last = probes.first_and_last()
         known = (_QUIZ_SETS if config.probe.quiz else {}) | (
             _OLD_SETS if config.probe.general else {}
@@ -106,14 +109,18 @@ class Verdict(NamedTuple):
             change = Change.of_losses(first.losses, last.losses)
             findings.append(Finding(TEXT_SET, *known[TEXT_SET], change, []))
         order = [*(each.name for each in findings if each.name not in known), *known]
-        return cls.of_findings(sorted(findings, key=lambda each: order.index(each.name)), config)
+        findings.sort(key=lambda each: order.index(each.name))
+        return cls.of_findings(findings, config, other_losses)
 
     @classmethod
-    def of_findings(cls, findings: list[Finding], config: TeachSettings) -> "Verdict":
+    def of_findings(
+        cls, findings: list[Finding], config: TeachSettings, other_losses: Sequence[str] = ()
+    ) -> "Verdict":
         old = [each for each in findings if config.probe.general and each.name in _OLD_SETS]
         new = [each for each in findings if each not in old]
         main = [each for each in new if each.name == quiz.TRAINED] if config.probe.quiz else new
-        learnt, forgot = any(e.is_better for e in main), any(e.is_worse for e in old + main)
+        worse = [each.clause() for each in main + old if each.is_worse] + list(other_losses)
+        learnt, forgot = any(each.is_better for each in main), bool(worse)
         subject = "your text" if config.probe.quiz else "your facts"
         learning = f"improved on {subject}" if learnt else f"shows {NO_CHANGE} on {subject}"
         if not learnt and any(each.is_worse for each in main):
@@ -124,10 +131,12 @@ class Verdict(NamedTuple):
             keeping if old or forgot else "",
         ]
         warnings = list(filter(None, (each.repeated_answer() for each in findings)))
-        evidence = [each.clause() for each in main + old] or ["no set of facts was given"]
+        evidence = [*(each.clause() for each in main + old), *other_losses] or [
+            "no set of facts was given"
+        ]
         advice = _advice(findings, config, learnt or not main, forgot or bool(warnings))
         headline = f"The model {', and '.join(filter(None, parts))}"
-        return cls(headline, "; ".join(evidence), findings, warnings, advice)
+        return cls(headline, "; ".join(evidence), findings, worse, warnings, advice)
 
     @property
     def transfer(self) -> str | None:

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+import transformers
 
 import kgplm_jax
 from data_prep.corpus import SPLITS, Corpus
@@ -87,3 +88,37 @@ def test_a_batch_depends_only_on_the_seed_and_the_step(sentences, tiny_source):
         return [batch.tokens.tolist() for batch in batches.shuffled(rows, 2, seed, steps)]
 
     assert tokens(0, range(6))[4:] == tokens(0, range(4, 6)) != tokens(1, range(4, 6))
+
+
+def sentences_of(text, names, tokenizer, folder):
+    options = {"tokenizer": tokenizer, "names": names, "length": 512, "validation_share": 0}
+    corpus = Corpus(kgplm_jax.build_corpus([text], folder, **options))
+    return reading.read_corpus(corpus, SPLITS, corpus.tokenizer())
+
+
+def test_a_fact_is_not_given_to_the_subject_of_another_paragraph(tiny_model, tmp_path):
+    text = "Ann was born in Oslo.\nBo sat down. He was born in Lima. Rain fell on Rome and Paris."
+    found = sentences_of(text, ["Ann", "Bo", "Oslo", "Lima", "Rome", "Paris"], tiny_model, tmp_path)
+    pronoun, other = (
+        " ".join(reading.text_of(reword(each, np.random.default_rng(n))) for n in range(50))
+        for each in found[2:]
+    )
+    assert "Bo" in pronoun and "Ann" not in pronoun
+    assert "Bo" not in other and "Ann" not in other
+
+
+def test_a_wrapped_line_does_not_end_a_sentence_but_a_heading_does(tiny_model, tmp_path):
+    line = "They ran over a hill and then they sat down in the middle of"
+    found = sentences_of(f"A heading\n{line}\nOslo.", ["Oslo"], tiny_model, tmp_path)
+    assert [each.text for each in found] == ["A heading", f"{line} Oslo."]
+
+
+def test_an_uncased_wordpiece_tokenizer_gives_the_same_sentences(tmp_path):
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "ann", "ran", "3", "5", ".", "km"]
+    tokenizer = transformers.BertTokenizer(vocab={word: n for n, word in enumerate(words)})
+    tokenizer.save_pretrained(tmp_path / "bert")
+    found = sentences_of("Ann ran 3.5 km. Ann ran.", ["Ann"], tmp_path / "bert", tmp_path / "c")
+    assert [each.text for each in found] == ["ann ran 3. 5 km.", "ann ran."]
+    row = PassageRows(found[:1], tokenizer, 12, 0, seed=0).draw(0)
+    assert row.tokens.tolist()[:9] == tokenizer("Ann ran 3.5 km.").input_ids
+    assert np.flatnonzero(row.span_ids >= 0).tolist() == [1]

@@ -146,9 +146,11 @@ def test_every_preset_that_trains_has_a_workload_without_its_data():
         if isinstance(config, TrainingSettings):
             data = job_class(config).training_set(config, tokens=1e6)
             data.source.config.num_hidden_layers = 1
+            config = job_class(config).resolved(config, data)
             shapes[name] = job_class(config).workload(config, data, devices).setup.shape[:3]
     assert len(shapes) >= 13
     assert shapes["kgplm_pipeline"] == (84, 512, 2)
+    assert shapes["teach"] == (48, 128, 1)
     assert shapes["squad2"] == (32, 384, 1)
     assert shapes["gpt_pretrain"] == (64, 512, 1)
     assert shapes["gpt_finetune"] == (32, 512, 1)

@@ -4,6 +4,7 @@ import functools
 
 import jax
 import numpy as np
+import optax
 import pytest
 from flax import nnx
 from jax.extend import core
@@ -39,7 +40,7 @@ def wklm(sizes, compute, rngs):
 
 def validation(task):
     table = replacements.Table(*np.zeros((len(replacements.Table._fields), 4), np.int32))
-    trainer = Trainer(task, (), None, sharding.make_mesh(1), microbatches=1)
+    trainer = Trainer(task, (), optax.identity(), sharding.make_mesh(1), microbatches=1)
 
     def validate(model):
         lookups = jax.tree.map(jax.numpy.asarray, Lookups(Vocabulary.of(WORDS, [0], 0), table))

@@ -169,7 +169,9 @@ def test_help_lists_presets_and_keys(capsys):
 def test_a_key_without_effect_is_pointed_out(capsys):
     main(["--config=wklm", "--config.objective.replace_ratio=0.3", "--help"])
     shown, warnings = capsys.readouterr()
-    assert shown.count("(no effect here)") == 3
+    idle = [line.split("=")[0].strip() for line in shown.splitlines() if "(no effect here)" in line]
+    assert sum(key.startswith("objective.") for key in idle) == 4
+    assert {"objective.replace_ratio", "passages.reworded"} <= set(idle) and len(idle) == 7
     assert "objective.replace_ratio has no effect" in warnings
 
 

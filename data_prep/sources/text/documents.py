@@ -150,7 +150,9 @@ def _select(
     around = {folder for place in asked for folder in place.parents}
     excluded = {path.expanduser().resolve() for path in exclude}
     places = {file: file.resolve() for file in (*found, *others)}
-    outputs = {place.parent for place in places.values() if _marks_an_output(place)}
+    folders = {folder for place in places.values() for folder in place.parents} - around
+    marks = (folder / name for folder in folders for name in (corpus.MANIFEST, "config.json"))
+    outputs = {file.parent for file in marks if file.is_file() and _marks_an_output(file)}
     # An excluded folder may be the one that was asked for, or hold it.
     kept = around | (set(filter(Path.is_dir, asked)) - outputs)
     left_out = (excluded | outputs) - kept
@@ -170,7 +172,7 @@ def _select(
 def _marks_an_output(file: Path) -> bool:
     if file.name == corpus.MANIFEST:
         return file.with_name(corpus.TABLE).exists()
-    return file.name == "config.json" and file.is_file() and bool(_RUN.match(lines.start(file)))
+    return bool(_RUN.match(lines.start(file)))
 
 
 def _kind(file: Path) -> str:
