@@ -317,6 +317,7 @@ def test_lists_corpora_and_runs_are_not_documents(write, tmp_path):
         assert found(*patterns, exclude=[listed]) == ([file], ["corpus", "run"])
     assert found(folder, exclude=[listed, tmp_path, folder, folder / "run"]) == ([file], ["corpus"])
     inside = write("in/run/texts/b.txt", SECOND)
+    assert found(f"{folder}/**/*.txt", exclude=[listed])[0] == [file]
     assert found(file, inside.parent, exclude=[folder / "run"]) == ([file, inside], [])
     with pytest.raises(UserError, match="holds no documents"):
         found(inside.parent, exclude=[inside])
