@@ -66,7 +66,7 @@ class SkippedFile(msgspec.Struct):
     cure: str
 
 
-class Names(msgspec.Struct):
+class NameCounts(msgspec.Struct):
     """The names and aliases of a user's list."""
 
     listed: int = 0
@@ -75,7 +75,7 @@ class Names(msgspec.Struct):
     skipped: dict[str, int] = {}  # Rows of the list, by reason.
 
 
-class Report(msgspec.Struct):
+class BuildReport(msgspec.Struct):
     """The part of report.json that says what was read. Older corpora lack the last five keys."""
 
     articles: int
@@ -86,7 +86,7 @@ class Report(msgspec.Struct):
     files: dict[str, int] = {}  # The files that gave text, by format.
     skipped_files: list[SkippedFile] = []
     text_columns: dict[str, int] = {}  # For each column that was read, its number of files.
-    names: Names = msgspec.field(default_factory=Names)
+    names: NameCounts = msgspec.field(default_factory=NameCounts)
     inputs_fingerprint: str = ""
 
 
@@ -123,12 +123,12 @@ class Corpus:
         except (zipfile.BadZipFile, ValueError) as error:
             raise _damaged(self.path, f"{TABLE} cannot be read") from error
 
-    def report(self) -> Report | None:
+    def report(self) -> BuildReport | None:
         """Returns None if the corpus was copied without its report, which is optional."""
         if not (self.path / REPORT).exists():
             return None
         try:
-            return msgspec.json.decode((self.path / REPORT).read_bytes(), type=Report)
+            return msgspec.json.decode((self.path / REPORT).read_bytes(), type=BuildReport)
         except msgspec.DecodeError as error:
             raise _damaged(self.path, f"{REPORT} cannot be read") from error
 

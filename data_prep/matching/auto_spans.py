@@ -67,7 +67,7 @@ class AutoSpans:
 
     @classmethod
     def learn(cls, texts: Iterable[str], language: str) -> Self:
-        counts = terms.Counts()
+        counts = terms.TermCounts()
         counts.add(texts)
         codes, pairs = terms.learn(counts, language)
         return cls(language, counts.capitalized(), {w: codes[w] for w in counts.plain}, pairs)

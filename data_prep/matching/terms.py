@@ -17,7 +17,7 @@ _ADJECTIVE = re.compile(r"..(?:al|ic|ary|ory|ous|ar|ive|ac|ible|able|ent|ile|ior
 
 
 @dataclass
-class Counts:
+class TermCounts:
     """How often words occur. The keys are in lower case."""
 
     plain: Counter[str] = field(default_factory=Counter)  # Written without a capital.
@@ -82,7 +82,7 @@ def _is_content(word: str, language: str) -> bool:
     return not (is_english(language) and _VERB_OR_ADVERB.search(word))
 
 
-def learn(counts: Counts, language: str) -> tuple[dict[str, str], frozenset[tuple[str, str]]]:
+def learn(counts: TermCounts, language: str) -> tuple[dict[str, str], frozenset[tuple[str, str]]]:
     """Returns the `code` of each word, with T for every term, and the pairs inside terms."""
     words, total = counts.words, counts.words.total()
     content = {word for word in words if _is_content(word, language)}

@@ -28,7 +28,7 @@ from kgplm_jax.probing.settings import RankingConfig
 from kgplm_jax.probing.uhn import complete
 from kgplm_jax.qa import decoding
 from kgplm_jax.qa.datasets import QuestionSet
-from kgplm_jax.qa.files import Passage, Question
+from kgplm_jax.qa.files import Context, Question
 from kgplm_jax.qa.windows import PairTemplate, require_answer_head, trained_reading
 
 
@@ -116,7 +116,7 @@ class Model:
         if not (question.strip() and context.strip()):
             raise UserError("The question or the context is empty. Give both.")
         reading = trained_reading(source)
-        passage = Passage(context, [Question("", question.strip())])
+        passage = Context(context, [Question("", question.strip())])
         asked = QuestionSet.in_memory([passage], source.tokenizer)
         read = decoding.reading_with(model, reading.length)
         (found,) = decoding.find(read, asked, PairTemplate.of(source.tokenizer), reading)

@@ -22,14 +22,14 @@ _DECIMAL_POINT = re.compile(r"(?<=\d)\.(?= \d)")  # WordPiece decodes 3.5 as "3.
 _FIRST_LETTER = re.compile(r"(?<=[.!?] )[a-z]")  # an uncased tokenizer leaves no capitals
 
 
-class Span(NamedTuple):
+class MarkedSpan(NamedTuple):
     text: str
     tokens: tuple[int, ...] = ()  # as the corpus has them
     entity: int = -1
     replacement_class: int = -1
 
 
-Parts = tuple[str | Span, ...]  # plain text and spans, in order
+Parts = tuple[str | MarkedSpan, ...]  # plain text and spans, in order
 
 
 class Passage(NamedTuple):
@@ -38,19 +38,19 @@ class Passage(NamedTuple):
     parts: Parts
     length: int  # in tokens
     document: int  # a document that fills several rows has a number for each
-    topic: Span | None = None  # the last span that opened a paragraph; pronouns may mean it
+    topic: MarkedSpan | None = None  # the last span that opened a paragraph; pronouns may mean it
     emphasis: float = 1.0  # multiplies the chance of being drawn
 
     @property
-    def spans(self) -> list[Span]:
-        return [part for part in self.parts if isinstance(part, Span)]
+    def spans(self) -> list[MarkedSpan]:
+        return [part for part in self.parts if isinstance(part, MarkedSpan)]
 
     @property
     def text(self) -> str:
         return text_of(self.parts)
 
 
-def text_of(parts: Iterable[str | Span]) -> str:
+def text_of(parts: Iterable[str | MarkedSpan]) -> str:
     return "".join(part if isinstance(part, str) else part.text for part in parts)
 
 
@@ -81,7 +81,7 @@ def sentences(rows: Iterable[Row], tokenizer: Any) -> list[Passage]:
 
 
 def _opens_with_span(parts: Parts) -> bool:
-    return isinstance(parts[0], Span) or parts[0].lower() == "the "
+    return isinstance(parts[0], MarkedSpan) or parts[0].lower() == "the "
 
 
 def joined(sentences: Iterable[Passage]) -> list[Passage]:
@@ -104,7 +104,7 @@ def record(sentences: Iterable[Passage]) -> dict[str, Any]:
     for sentence in sentences:
         for part in (*sentence.parts, " "):
             start, text = len(text), text + text_of([part])
-            if isinstance(part, Span):
+            if isinstance(part, MarkedSpan):
                 spans.append({"start": start, "end": len(text)})
     return {"text": text.rstrip(), "spans": spans}
 
@@ -136,7 +136,7 @@ def _sentence_bounds(texts: list[str], span_ids: np.ndarray) -> Iterator[tuple[i
 
 
 def _parts(row: Row, places: np.ndarray, texts: list[str]) -> Parts:
-    parts: list[str | Span] = []
+    parts: list[str | MarkedSpan] = []
     plain = ""
     for span, group in itertools.groupby(range(len(places)), lambda n: row.span_ids[places[n]]):
         own = list(group)
@@ -146,6 +146,6 @@ def _parts(row: Row, places: np.ndarray, texts: list[str]) -> Parts:
             continue
         plain += text.removesuffix(text.lstrip())
         tokens = tuple(row.tokens[places[own]].tolist())
-        marked = Span(text.strip(), tokens, row.span_entities[span], row.span_classes[span])
+        marked = MarkedSpan(text.strip(), tokens, row.span_entities[span], row.span_classes[span])
         parts, plain = [*parts, plain if parts else plain.lstrip(), marked], ""
     return tuple(filter(None, [*parts, plain.rstrip() if parts else plain.strip()]))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kgplm_jax.passages.reading import Parts, Passage, Span
+from kgplm_jax.passages.reading import MarkedSpan, Parts, Passage
 
 _MOST_SPANS, _MOST_BEFORE, _MOST_NEARBY = 3, 6, 3  # spans, and words beside one
 _PRONOUNS = {"he", "his", "him", "she", "her", "it", "its", "they", "their", "them"}
@@ -25,7 +25,7 @@ _SHUFFLED_WORDS = 0.3
 
 class _Phrase(NamedTuple):
     before: list[str]
-    span: Span
+    span: MarkedSpan
     after: list[str]
 
 
@@ -39,7 +39,7 @@ def reword(passage: Passage, random: np.random.Generator) -> Parts:
         order.insert(random.integers(2), 0)
     count = random.integers(2, min(len(phrases), _MOST_SPANS) + 1)
     first, *others = (phrases[number] for number in order[:count])
-    parts: list[str | Span] = [first.span]
+    parts: list[str | MarkedSpan] = [first.span]
     if first.before and random.random() < _OPENING_WORDS:
         opening = " ".join(first.before[-random.integers(1, _MOST_NEARBY + 1) :])
         parts.insert(0, f"{opening} ".lstrip(",.;:) "))
@@ -53,7 +53,7 @@ def _phrases(passage: Passage) -> list[_Phrase]:
     """Returns each span with the words around it. A pronoun adds the passage's topic."""
     spans, gaps = [], [list[str]()]
     for part in passage.parts:
-        if isinstance(part, Span):
+        if isinstance(part, MarkedSpan):
             spans.append(part)
             gaps.append([])
         else:

@@ -8,7 +8,7 @@ import numpy as np
 
 from data_prep.common.tokenizer import for_plain_text
 from data_prep.corpus import Row
-from kgplm_jax.passages.reading import Parts, Passage, Span, text_of
+from kgplm_jax.passages.reading import MarkedSpan, Parts, Passage, text_of
 from kgplm_jax.passages.rewording import reword
 
 LENGTH = 128
@@ -70,7 +70,7 @@ class PassageRows:
         for part in parts:
             start, end = end, end + len(text_of([part]))
             places = used + np.flatnonzero((starts < end) & (ends > start))
-            if isinstance(part, Span) and len(places) and (row.span_ids[places] < 0).all():
+            if isinstance(part, MarkedSpan) and len(places) and (row.span_ids[places] < 0).all():
                 row.span_ids[places] = number = row.span_ids.max() + 1
                 row.span_entities[number] = part.entity
                 # A replacement must have as many tokens as the span has here.

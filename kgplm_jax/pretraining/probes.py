@@ -9,7 +9,7 @@ from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.models.heads import KgPLM
 from kgplm_jax.pretraining.settings import ProbeConfig
 from kgplm_jax.probing.facts import Facts
-from kgplm_jax.probing.lama import Example, LamaProbe
+from kgplm_jax.probing.lama import LamaProbe, ProbeAnswer
 from kgplm_jax.reporting.changes import Change
 from kgplm_jax.retention import built_in
 from kgplm_jax.retention.general_loss import GeneralLoss
@@ -19,7 +19,7 @@ from kgplm_jax.workdir.folder import Results
 
 class Measurement(NamedTuple):
     results: Results
-    examples: dict[str, list[Example]]  # by set of facts
+    examples: dict[str, list[ProbeAnswer]]  # by set of facts
     losses: np.ndarray | None  # at each mask of the general text
 
 

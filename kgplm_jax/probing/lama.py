@@ -8,7 +8,7 @@ Build a probe once, and call it with any number of models. Only the first call c
     probe = LamaProbe(facts, source)  # see kgplm_jax.probing.facts
     answers = probe.answers(model)
     probe.results(answers)  # {set: {"p_at_1": ..., "facts": ...}}
-    probe.examples(answers)  # {set: [Example(question, expected, predicted, right)]}
+    probe.examples(answers)  # {set: [ProbeAnswer(question, expected, predicted, right)]}
 
 Every call gives the examples in the same order, so those of two models can be paired.
 """
@@ -41,7 +41,7 @@ class Prediction(NamedTuple):
     top: list[tuple[str, float]]  # for a single-token answer: the best (token, probability) pairs
 
 
-class Example(NamedTuple):
+class ProbeAnswer(NamedTuple):
     question: str  # with one [MASK]
     expected: str
     predicted: str
@@ -102,9 +102,9 @@ class LamaProbe:
         asked = dict.fromkeys(each for options in self._options.values() for each in options)
         return self.rank(model, fill_mask.at_masks(model, asked, caption))
 
-    def examples(self, answers: Mapping[Fact, Prediction]) -> dict[str, list[Example]]:
+    def examples(self, answers: Mapping[Fact, Prediction]) -> dict[str, list[ProbeAnswer]]:
         return {
-            name: [Example(fact.question, fact.object, *answers[fact][:2]) for fact in members]
+            name: [ProbeAnswer(fact.question, fact.object, *answers[fact][:2]) for fact in members]
             for name, members in self.sets.items()
         }
 

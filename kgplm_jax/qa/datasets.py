@@ -20,7 +20,7 @@ from data_prep.common import cache, lines, paths, tables, tokenizer
 from data_prep.common.errors import UserError
 from data_prep.common.files import atomic_folder
 from kgplm_jax import splits
-from kgplm_jax.qa.files import Passage, QuestionFile
+from kgplm_jax.qa.files import Context, QuestionFile
 
 _KINDS = splits.Kinds(lines.JSON_LINES, tables.ENDINGS)
 _VERSION = 3  # of the cache format; increase it when reading or tokenizing changes
@@ -63,7 +63,7 @@ class QuestionSet:
     fingerprint: str = ""
 
     @classmethod
-    def in_memory(cls, passages: Iterable[Passage], pretrained_tokenizer: Any) -> "QuestionSet":
+    def in_memory(cls, passages: Iterable[Context], pretrained_tokenizer: Any) -> "QuestionSet":
         batches = _tokenized(passages, tokenizer.for_plain_text(pretrained_tokenizer))
         return cls("", *map(pa.Table.from_batches, zip(*batches, strict=True)))
 
@@ -154,7 +154,7 @@ def _build(file: QuestionFile, backend: Any, folder: Path) -> None:
         (stage / "notes.json").write_bytes(msgspec.json.encode(notes))
 
 
-def _tokenized(passages: Iterable[Passage], backend: Any) -> Iterator[tuple[Any, Any]]:
+def _tokenized(passages: Iterable[Context], backend: Any) -> Iterator[tuple[Any, Any]]:
     numbered = enumerate(passages)
     while batch := list(itertools.islice(numbered, _BATCH_PASSAGES)):
         texts = [passage.context for _, passage in batch]

@@ -21,7 +21,7 @@ class Question(NamedTuple):
     unanswerable: bool = False  # the file says that the context holds no answer
 
 
-class Passage(NamedTuple):
+class Context(NamedTuple):
     context: str
     questions: list[Question]
 
@@ -35,7 +35,7 @@ class QuestionFile:
         self.has_unanswerable = False
         self.has_answers = False
 
-    def __iter__(self) -> Iterator[Passage]:
+    def __iter__(self) -> Iterator[Context]:
         seen: set[str] = set()
         paragraphs, is_squad2, rows_above = records.read(self.path)
         self.faults += collections.Counter({"row above the header": rows_above})
@@ -55,7 +55,7 @@ class QuestionFile:
                 questions.append(question)
                 self.has_answers |= bool(question.answers or each.is_impossible)
                 lacks_answers |= question.unanswerable
-            yield Passage(paragraph.context, questions)
+            yield Context(paragraph.context, questions)
         if not seen:
             raise UserError(f"{self.path} holds no question; write one per line: {example}")
         self.has_unanswerable = is_squad2 or (lacks_answers and self.has_answers)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 import regex
 
-from kgplm_jax.passages.reading import Passage, Span, text_of
+from kgplm_jax.passages.reading import MarkedSpan, Passage, text_of
 from kgplm_jax.passages.rewording import reword
 
 _REWORDED, _SWAPPED = 2, 3  # texts of each kind, for each ordinary sentence with names
@@ -27,7 +27,9 @@ def added_to(sentences: Sequence[str], lesson: Sequence[Passage]) -> list[str]:
     for each in named * _SWAPPED if patterns else ():
         names = itertools.cycle(each.spans[n] for n in random.permutation(len(each.spans)))
         parts = reword(patterns[random.integers(len(patterns))], random)
-        texts.append(text_of(next(names) if isinstance(part, Span) else part for part in parts))
+        texts.append(
+            text_of(next(names) if isinstance(part, MarkedSpan) else part for part in parts)
+        )
     return [texts[number] for number in random.permutation(len(texts))]
 
 
@@ -37,4 +39,4 @@ def _with_names(text: str, lower_case_words: set[str]) -> Passage:
     start = len(first) if first.lower() in lower_case_words else 0
     pieces = _NAME.split(text[start:])
     pieces[0] = text[:start] + pieces[0]
-    return Passage(tuple(Span(p) if n % 2 else p for n, p in enumerate(pieces) if p), 0, 0)
+    return Passage(tuple(MarkedSpan(p) if n % 2 else p for n, p in enumerate(pieces) if p), 0, 0)

@@ -12,7 +12,7 @@ from kgplm_jax.models import flatten
 from kgplm_jax.models.heads import KgPLM
 from kgplm_jax.retention import directions, general_text
 from kgplm_jax.retention.general_text import GeneralRows
-from kgplm_jax.retention.replay import Lookups, ReplayTask
+from kgplm_jax.retention.replay import ReplayTask, RetentionLookups
 from kgplm_jax.retention.settings import RetentionConfig
 from kgplm_jax.training.setup import Workload
 
@@ -50,7 +50,7 @@ def apply(
     return dataclasses.replace(
         work,
         task=ReplayTask(work.task, config.replay_weight, source.tokenizer.mask_token_id),
-        lookups=Lookups(work.lookups, general, first, dampings),
+        lookups=RetentionLookups(work.lookups, general, first, dampings),
         wrap_optimizer=directions.damped if dampings else work.wrap_optimizer,
     )
 

@@ -19,7 +19,7 @@ from kgplm_jax.training.step import Task
 MASK_RATIO = 0.25
 
 
-class Lookups(NamedTuple):
+class RetentionLookups(NamedTuple):
     objective: Any  # the wrapped task's own
     general: GeneralRows | None
     start: dict[str, Array]  # the starting values of the trained weights, for replay
@@ -46,7 +46,7 @@ class ReplayTask:
         return self.objective.loss_weights | ({"replay_loss": self.weight} if self.weight else {})
 
     def prepare(
-        self, rows: Any, keys: PRNGKeyArray, lookups: Lookups
+        self, rows: Any, keys: PRNGKeyArray, lookups: RetentionLookups
     ) -> tuple[Any, dict[str, Array]]:
         examples, counts = self.objective.prepare(rows, keys, lookups.objective)
         if not self.weight:
@@ -66,7 +66,7 @@ class ReplayTask:
         return Replayed(masked, segments, positions, used)
 
     def measure(
-        self, model: KgPLM, examples: Any, lookups: Lookups, seeds: Seeds | None
+        self, model: KgPLM, examples: Any, lookups: RetentionLookups, seeds: Seeds | None
     ) -> Metrics:
         examples, replayed = examples
         metrics = self.objective.measure(model, examples, lookups.objective, seeds)

@@ -8,7 +8,7 @@ from kgplm_jax.models.heads import KgPLM
 from kgplm_jax.pretraining.probes import Measurement, Probes
 from kgplm_jax.pretraining.settings import ProbeConfig
 from kgplm_jax.probing.facts import Facts
-from kgplm_jax.probing.lama import Example
+from kgplm_jax.probing.lama import ProbeAnswer
 from kgplm_jax.teaching.quiz import HELD_OUT
 from kgplm_jax.training.loop import Evaluation
 from kgplm_jax.workdir.folder import Workdir
@@ -41,5 +41,5 @@ class QuizProbes(Probes):
             if (held_out := self.workdir.read(self.file)) is None:
                 raise UserError(f"{self.workdir.home} lacks {self.file.name}. Start a new run.")
             for name, (scores, examples) in held_out.items():
-                now.results[name], now.examples[name] = scores, [Example(*e) for e in examples]
+                now.results[name], now.examples[name] = scores, [ProbeAnswer(*e) for e in examples]
         return now

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from data_prep.corpus import Row
-from kgplm_jax.passages.reading import Passage, Span, text_of
+from kgplm_jax.passages.reading import MarkedSpan, Passage, text_of
 from kgplm_jax.passages.rows import PassageRows
 from kgplm_jax.probing.facts import Facts, cloze_facts
 
@@ -97,7 +97,7 @@ def _questions(sentence: Passage, draws: random.Random) -> list[Question]:
     """Returns, in random order, a question for each span whose text cannot be copied."""
     questions = []
     for at, part in enumerate(sentence.parts):
-        if isinstance(part, Span):
+        if isinstance(part, MarkedSpan):
             before, after = text_of(sentence.parts[:at]), text_of(sentence.parts[at + 1 :])
             rest = f"{before} {after}".lower()
             if len(rest.split()) >= _MIN_WORDS and not (

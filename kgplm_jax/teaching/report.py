@@ -9,8 +9,8 @@ from rich.console import RenderableType
 
 from data_prep.common.files import write_text
 from data_prep.common.plain_text import printable
-from data_prep.corpus import Report
-from kgplm_jax.probing.lama import Example
+from data_prep.corpus import BuildReport
+from kgplm_jax.probing.lama import ProbeAnswer
 from kgplm_jax.reporting import changes, charts
 from kgplm_jax.reporting.display import literal
 from kgplm_jax.reporting.results import numbers_table
@@ -26,7 +26,7 @@ _CURVES = {"p_at_1": "P@1", "masked_lm_loss": "Loss on general text", "generator
 
 
 def write(
-    verdict: Verdict, config: TeachSettings, read: Report | None, workdir: Workdir, path: Path
+    verdict: Verdict, config: TeachSettings, read: BuildReport | None, workdir: Workdir, path: Path
 ) -> None:
     environment = jinja2.Environment(
         autoescape=True,
@@ -65,7 +65,7 @@ def _curves(lines: list[dict[str, float]], switch: int | None) -> dict[str, str]
     return pictures
 
 
-def _examples(finding: Finding) -> dict[str, tuple[int, list[tuple[Example, Example]]]]:
+def _examples(finding: Finding) -> dict[str, tuple[int, list[tuple[ProbeAnswer, ProbeAnswer]]]]:
     """Returns the count and a random sample of each kind of change."""
     found = {}
     for kind, outcome in _KINDS.items():

@@ -8,7 +8,7 @@ import numpy as np
 
 from data_prep.common.errors import UserError
 from data_prep.common.files import write_jsonl
-from data_prep.corpus import SPLITS, Report
+from data_prep.corpus import SPLITS, BuildReport
 from data_prep.options import TextOptions
 from kgplm_jax import inputs
 from kgplm_jax.huggingface.pretrained import Pretrained
@@ -24,7 +24,7 @@ class TextToTeach(NamedTuple):
     data: TrainingSet
     sentences: list[Passage]
     rows: PassageRows | None  # None without passages.split
-    report: Report | None  # what was read and skipped
+    report: BuildReport | None  # what was read and skipped
     built: Path | None  # the corpus, if it was built for this run
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kgplm_jax.pretraining.probes import Probes
-from kgplm_jax.probing.lama import Example
+from kgplm_jax.probing.lama import ProbeAnswer
 from kgplm_jax.reporting.changes import CLEAR_RISE, Change
 from kgplm_jax.retention.built_in import FACTS_SET, TEXT_SET
 from kgplm_jax.teaching import quiz
@@ -44,7 +44,7 @@ class Finding(NamedTuple):
     title: str
     meaning: str
     change: Change
-    answers: list[tuple[Example, Example]]  # before and after; empty for the loss
+    answers: list[tuple[ProbeAnswer, ProbeAnswer]]  # before and after; empty for the loss
 
     @property
     def is_worse(self) -> bool:

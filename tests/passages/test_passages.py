@@ -9,7 +9,7 @@ import transformers
 import kgplm_jax
 from data_prep.corpus import SPLITS, Corpus
 from kgplm_jax.passages import reading
-from kgplm_jax.passages.reading import Passage, Span
+from kgplm_jax.passages.reading import MarkedSpan, Passage
 from kgplm_jax.passages.rewording import reword
 from kgplm_jax.passages.rows import PassageRows
 from kgplm_jax.training import batches
@@ -60,7 +60,7 @@ def test_only_short_sentences_of_one_document_are_joined():
 
 
 def test_rewording_invents_nothing_and_can_name_the_topic_of_a_pronoun():
-    passage = Passage(("She was born in ", Span("Oslo"), "."), 7, 0, Span("Ann"))
+    passage = Passage(("She was born in ", MarkedSpan("Oslo"), "."), 7, 0, MarkedSpan("Ann"))
     texts = {reading.text_of(reword(passage, np.random.default_rng(seed))) for seed in range(200)}
     words = {word for text in texts for word in text.replace(".", " ").split()}
     assert words == {"She", "was", "born", "in", "Ann", "Oslo"}

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from data_prep.common import tokenizer
 from kgplm_jax.qa import datasets, decoding
 from kgplm_jax.qa.datasets import QuestionSet
-from kgplm_jax.qa.files import Passage, Question
+from kgplm_jax.qa.files import Context, Question
 from kgplm_jax.qa.scoring import scores
 from kgplm_jax.qa.settings import ReadingConfig
 from kgplm_jax.qa.windows import PairTemplate, Windows
@@ -48,7 +48,7 @@ def test_any_answer_comes_back(name, parts, repeats, data):
     context, place = "".join(map("".join, parts)), (ends[first] - len(parts[first][1]), ends[last])
     gold = context[slice(*place)]
     asked = Question("1", "Which? " * data.draw(st.integers(1, 9)), (gold,), place)
-    questions = QuestionSet.in_memory([Passage(context, [asked])], load(name))
+    questions = QuestionSet.in_memory([Context(context, [asked])], load(name))
     reading, frame = (
         ReadingConfig(length=96, stride=20, question_length=8),
         PairTemplate.of(load(name)),
@@ -65,7 +65,7 @@ def test_any_answer_comes_back(name, parts, repeats, data):
 @pytest.mark.parametrize("name", MODELS)
 def test_a_window_is_the_tokenizers_own_pair(name):
     context, asked = "Oslo is in Norway.", "Where is Oslo?"
-    questions = QuestionSet.in_memory([Passage(context, [Question("1", asked)])], load(name))
+    questions = QuestionSet.in_memory([Context(context, [Question("1", asked)])], load(name))
     window = Windows(questions, PairTemplate.of(load(name)), ReadingConfig())[0]
     expected = load(name)(asked, context, return_token_type_ids=True)
     assert window.tokens.tolist() == expected["input_ids"]
@@ -87,7 +87,7 @@ def test_real_answers_come_back(real_data, name, file):
 
 def test_no_answer_takes_the_lowest_window_and_a_start_its_most_central():
     words = load(MODELS[0])
-    passage = Passage(" ".join(map(str, range(30))), [Question("1", "What")])
+    passage = Context(" ".join(map(str, range(30))), [Question("1", "What")])
     logits = np.zeros((2, 25, 2))  # windows over the numbers 0 to 19 and 10 to 29
     logits[:, 0] = [[5], [1]]
     logits[0, 4 + 18] = 9  # at its window's edge
@@ -120,7 +120,7 @@ def test_every_answer_lies_whole_in_a_window_and_comes_back_or_is_counted(length
         first = rng.randrange(2 * length)
         parts = ["a"] * first + ["b"] * size + ["c"] * rng.choice([0, 1, length])
         place = 2 * first, 2 * (first + size) - 1
-        passages.append(Passage(" ".join(parts), [Question("1", "What", ("b",), place)]))
+        passages.append(Context(" ".join(parts), [Question("1", "What", ("b",), place)]))
     questions, frame = QuestionSet.in_memory(passages, words), PairTemplate.of(words)
     reading = ReadingConfig(length=length, question_length=8)
     windows = Windows(questions, frame, reading, training=True)
@@ -136,7 +136,7 @@ def test_every_answer_lies_whole_in_a_window_and_comes_back_or_is_counted(length
 
 def test_the_usual_windows_advance_by_the_whole_stride():
     words = load(MODELS[0])
-    questions = QuestionSet.in_memory([Passage("a " * 700, [Question("1", "b " * 99)])], words)
+    questions = QuestionSet.in_memory([Context("a " * 700, [Question("1", "b " * 99)])], words)
     for reading in (ReadingConfig(), ReadingConfig(answer_length=384)):
         assert Windows(questions, PairTemplate.of(words), reading).start[1] == 128
 
@@ -159,7 +159,7 @@ def test_punctuation_that_shares_a_token_with_the_answer_is_left_out(marked):
     words, context = load(MODELS[0]), marked.replace("<", "").replace(">", "")
     place = marked.index("<"), marked.index(">") - 1
     questions = QuestionSet.in_memory(
-        [Passage(context, [Question("1", "?", ("x",), place)])], words
+        [Context(context, [Question("1", "?", ("x",), place)])], words
     )
     (found,) = decoding.find(oracle, questions, PairTemplate.of(words), ReadingConfig())
     assert found.text == context[slice(*place)]

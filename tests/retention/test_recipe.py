@@ -15,7 +15,7 @@ from kgplm_jax.distributed import sharding
 from kgplm_jax.huggingface import weights
 from kgplm_jax.inputs import TrainingSet
 from kgplm_jax.models import flatten
-from kgplm_jax.passages.reading import Passage, Span
+from kgplm_jax.passages.reading import MarkedSpan, Passage
 from kgplm_jax.pretraining import training
 from kgplm_jax.retention import built_in, general_text, lookalikes, recipe
 from kgplm_jax.training import batches, metrics
@@ -135,7 +135,7 @@ def test_the_users_text_is_replayed_but_not_what_measures_forgetting(tiny_model,
 
 
 def test_the_replayed_lookalikes_have_the_lessons_words_but_not_its_names():
-    lesson = [Passage((Span("Orla"), " was born in ", Span("Ostrary"), "."), 8, 0)]
+    lesson = [Passage((MarkedSpan("Orla"), " was born in ", MarkedSpan("Ostrary"), "."), 8, 0)]
     sentence = "The Louvre stands in Paris, near the Seine."
     texts = lookalikes.added_to([sentence, "It rained."], lesson)
     assert len(texts) == 7 and {sentence, "It rained."} <= set(texts)

@@ -2,13 +2,13 @@ import random
 
 import pytest
 
-from kgplm_jax.passages.reading import Passage, Span
+from kgplm_jax.passages.reading import MarkedSpan, Passage
 from kgplm_jax.teaching import quiz
 
 
 def text(seed, documents):
     draws = random.Random(seed)
-    names = [Span(f"Name{number}x") for number in range(3 * documents)]
+    names = [MarkedSpan(f"Name{number}x") for number in range(3 * documents)]
     sentences = [
         Passage((first, f" went on day {document}.{day} to ", second, "."), 12, document)
         for document in range(documents)
@@ -39,8 +39,10 @@ def test_what_is_held_out_is_unseen_at_first_and_taught_afterwards(seed):
 
 
 def test_no_question_gives_its_answer_away():
-    copied = Passage((Span("Oslo"), " is the best thing about ", Span("OSLO"), "."), 9, 0)
-    bare = Passage((Span("Oslo"), "."), 2, 0)
+    copied = Passage(
+        (MarkedSpan("Oslo"), " is the best thing about ", MarkedSpan("OSLO"), "."), 9, 0
+    )
+    bare = Passage((MarkedSpan("Oslo"), "."), 2, 0)
     assert quiz.make([copied, bare], 0) is None
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from kgplm_jax import presets
-from kgplm_jax.probing.lama import Example
+from kgplm_jax.probing.lama import ProbeAnswer
 from kgplm_jax.reporting import changes
 from kgplm_jax.reporting.changes import Change
 from kgplm_jax.teaching.verdict import Finding, Verdict
@@ -13,7 +13,7 @@ CONFIG = presets.load("teach", {"probe.quiz": False, "probe.path": "facts", "tra
 def facts(name, gained=0, lost=0, wrong=50, guess=None):
     outcomes = [(False, True)] * gained + [(True, False)] * lost + [(False, False)] * wrong
     answers = [
-        tuple(Example(f"{n} [MASK]", f"{n}", guess or f"{n}{'?' * (not r)}", r) for r in pair)
+        tuple(ProbeAnswer(f"{n} [MASK]", f"{n}", guess or f"{n}{'?' * (not r)}", r) for r in pair)
         for n, pair in enumerate(outcomes)
     ]
     return Finding(name, name, "", Change.of_answers(*zip(*outcomes, strict=True)), answers)

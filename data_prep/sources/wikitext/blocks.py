@@ -7,9 +7,10 @@ import functools
 import re
 from collections.abc import Callable
 
-from data_prep.sources.wikitext import arguments, gaps, silent, tags, templates
+from data_prep.sources.wikitext import gaps, tags
 from data_prep.sources.wikitext.marks import FORMULA, GAP, GAP_END, REMOVED, UNKNOWN
-from data_prep.sources.wikitext.templates import Kind, Role
+from data_prep.sources.wikitext.templates import arguments, catalog, silent
+from data_prep.sources.wikitext.templates.catalog import Kind, Role
 
 MAX_TEMPLATE_DEPTH = 8
 # Separates words as <nowiki/> does, and disappears when character references are decoded.
@@ -80,7 +81,7 @@ class Stripped:
             if not end:
                 return self._gap("{{")
             head = text[start + 2 : min(end - 2, start + _MAX_NAME)].partition("|")[0]
-            kind = templates.kind(head, self._language)
+            kind = catalog.kind(head, self._language)
             if depth == MAX_TEMPLATE_DEPTH:
                 self.infobox = self.infobox or kind.infobox
                 self.is_disambiguation |= kind.marks_disambiguation
@@ -117,7 +118,7 @@ class Stripped:
         if not shown:
             return "" if kind.role is Role.SILENT else UNKNOWN
         return (
-            " " * (kind.name in templates.FRACTIONS and text[start - 1 : start].isdigit()) + shown
+            " " * (kind.name in catalog.FRACTIONS and text[start - 1 : start].isdigit()) + shown
         )
 
     def _unlisted(self, kind: Kind, text: str, start: int, end: int) -> str:
@@ -134,7 +135,7 @@ class Stripped:
                 self.infobox = kind.name
                 return ""
             if before in (" ", "(") and text.find("{", start + 2, end) < 0:
-                return templates.guess(text[start + 2 : end - 2])
+                return catalog.guess(text[start + 2 : end - 2])
         if before == "\n":
             is_box = text.find("\n", start, end) > 0 and not gaps.cuts_a_sentence(
                 text, start - 1, end

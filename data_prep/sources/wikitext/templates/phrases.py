@@ -2,9 +2,9 @@
 
 import re
 
-from data_prep.sources.wikitext.arguments import padded
 from data_prep.sources.wikitext.language_codes import LANGUAGE_CODES
 from data_prep.sources.wikitext.marks import UNKNOWN
+from data_prep.sources.wikitext.templates.arguments import padded
 
 _CODE = re.compile(r"[a-z]{2,3}(?:-[A-Za-z]+)*")
 _ACCIDENTALS = {"flat": "♭", "b": "♭", "sharp": "♯", "#": "♯", "natural": "♮", "n": "♮"} | {

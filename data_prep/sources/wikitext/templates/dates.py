@@ -2,8 +2,8 @@
 
 import re
 
-from data_prep.sources.wikitext.arguments import Render, padded
 from data_prep.sources.wikitext.marks import UNKNOWN
+from data_prep.sources.wikitext.templates.arguments import Render, padded
 
 _MONTHS = {
     "en": "January February March April May June July August September October November December",

@@ -5,8 +5,10 @@ import functools
 import re
 from typing import NamedTuple
 
-from data_prep.sources.wikitext import dates, editions, figures, local_templates, phrases, silent
-from data_prep.sources.wikitext.arguments import (
+from data_prep.sources.wikitext import editions
+from data_prep.sources.wikitext.marks import UNKNOWN
+from data_prep.sources.wikitext.templates import dates, figures, local, phrases, silent
+from data_prep.sources.wikitext.templates.arguments import (
     Render,
     by_name,
     constant,
@@ -16,7 +18,6 @@ from data_prep.sources.wikitext.arguments import (
     starting_with,
     text_or,
 )
-from data_prep.sources.wikitext.marks import UNKNOWN
 
 _SHIPS = "USS USNS USCGC HMS HMAS HMCS HMNZS HMT INS RMS RFA SMS SS MS MV"
 _FRACTIONS = ("1/2", "1/3", "2/3", "1/4", "3/4")
@@ -193,7 +194,7 @@ def guess(template: str) -> str:
 
 
 def _renderer(name: str, language: str) -> Render | None:
-    if own := local_templates.renderer(name, language):
+    if own := local.renderer(name, language):
         return own
     if name.startswith(("lang-", "script/")) or _IN_A_LANGUAGE.fullmatch(name):
         return _FIRST

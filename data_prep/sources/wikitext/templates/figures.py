@@ -2,8 +2,8 @@
 
 import re
 
-from data_prep.sources.wikitext.arguments import padded
 from data_prep.sources.wikitext.marks import UNKNOWN
+from data_prep.sources.wikitext.templates.arguments import padded
 
 NUMBER = re.compile(r"[-−+]?[\d.,/+]+(?:e-?\d+)?")
 CURRENCIES = {"usd": "US$", "cad": "CA$", "aud": "A$", "nzd": "NZ$", "hkd": "HK$"} | {

@@ -2,8 +2,8 @@
 
 import re
 
-from data_prep.sources.wikitext import dates, figures, phrases
-from data_prep.sources.wikitext.arguments import (
+from data_prep.sources.wikitext.templates import dates, figures, phrases
+from data_prep.sources.wikitext.templates.arguments import (
     Render,
     by_name,
     constant,

@@ -1,0 +1,1 @@
+"""Turns templates into the words that a reader sees."""
