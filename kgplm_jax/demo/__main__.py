@@ -1,6 +1,7 @@
 """Teaches a model twelve model-written documents, and asks about them in other words."""
 
 import argparse
+import itertools
 from pathlib import Path
 
 from rich.console import Console
@@ -15,18 +16,20 @@ from kgplm_jax.probing.report import Report
 from kgplm_jax.reporting.display import literal, verdict
 from kgplm_jax.retention.built_in import COMMON_FACTS
 
-_SHOWN = 5  # questions of each set, evenly spaced
+_SETS = "taught", "untaught", COMMON_FACTS.stem
+_OUTCOMES = {"gained": (False, True), "lost": (True, False), "still wrong": (False, False)}
 
 
 def side_by_side(before: Report, after: Report) -> Table:
-    table = Table("Set", "Question", "Answer", "Before", "After", box=None)
+    """Counts each set's outcomes, and shows the first question that has each."""
+    table = Table("Set", "Outcome", "First example", "Answer", "Before", "After", box=None)
     pairs = list(zip(before.predictions, after.predictions, strict=True))
-    for name in ("taught", "untaught", COMMON_FACTS.stem):
-        own = [both for both in pairs if name in both[0]["sets"]]
-        for both in own[:: -(-len(own) // _SHOWN)]:
-            asked = map(literal, (name, both[0]["question"], both[0]["answer"]))
-            table.add_row(*asked, *(verdict(each["prediction"], each["right"]) for each in both))
-        table.add_row()
+    for name, (outcome, rights) in itertools.product(_SETS, _OUTCOMES.items()):
+        own = [(a, b) for a, b in pairs if name in a["sets"] and (a["right"], b["right"]) == rights]
+        if own:
+            texts = name, f"{len(own)} {outcome}", own[0][0]["question"], own[0][0]["answer"]
+            answers = (verdict(each["prediction"], each["right"]) for each in own[0])
+            table.add_row(*map(literal, texts), *answers)
     return table
 
 
@@ -47,7 +50,7 @@ def main(argv: list[str] | None = None) -> None:
             preset="teach",
             settings={"train.steps": flags.steps},
         )
-        console.rule("Some of the questions")
+        console.rule("What changed")
         facts = f"{recipe.QUESTIONS},{COMMON_FACTS}"
         console.print(side_by_side(load(flags.model).probe(facts), load(export).probe(facts)))
         console.print(

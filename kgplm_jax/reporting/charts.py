@@ -65,7 +65,8 @@ def curves(lines: list[dict[str, float]]) -> Chart:
             points = {line["step"]: line[name] for line in lines if name in line}
             axes.plot(list(points), list(points.values()), marker="." if len(points) < 50 else "")
         axes.legend(axes.lines, [shorten(name.rpartition("/")[0] or "training") for name in names])
-        axes.set(title=title, xlabel="step", ylim=(min(0, axes.dataLim.y0), None))
+        top = 1.08 * axes.dataLim.y1 if axes.dataLim.y1 > 0 else None
+        axes.set(title=title, xlabel="step", ylim=(min(0, axes.dataLim.y0), top))
         if title == "Perplexity":
             axes.set_ylim(1, None)
             axes.set_yscale("log")

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -30,12 +31,18 @@ def test_a_corpus_is_built_again_but_never_replaced_by_another_in_silence(tmp_pa
 
 
 @pytest.mark.slow
-def test_the_demo_teaches_and_shows_taught_untaught_and_old_facts(tiny_model, tmp_path, capsys):
+def test_the_demo_teaches_and_shows_taught_untaught_and_old_facts(
+    tiny_model, tmp_path, capsys, monkeypatch
+):
+    monkeypatch.setenv("COLUMNS", "200")
     main([f"--workdir={tmp_path}", f"--model={tiny_model}", "--steps=2"])
     before, after = (read(tmp_path / name) for name in ("before.json", "results.json"))
     assert before.keys() == after.keys() == {"taught", "untaught", "common_facts", "general_text"}
     assert after["taught"]["facts"] == after["untaught"]["facts"] == 72
     assert after["general_text"] != before["general_text"]
     assert (tmp_path / "export" / "model.safetensors").exists()
-    first_words = [line.split()[0] for line in capsys.readouterr().out.splitlines() if "✗" in line]
-    assert first_words == ["taught"] * 5 + ["untaught"] * 5 + ["common_facts"] * 5
+    shown = capsys.readouterr().out.partition("What changed")[2]
+    rows = re.findall(r"(?m)^ (\w+) +(\d+) still", shown)
+    assert [name for name, _ in rows] == ["taught", "untaught", "common_facts"]
+    for name, count in rows:
+        assert int(count) <= round(after[name]["facts"] * (1 - after[name]["p_at_1"] / 100))

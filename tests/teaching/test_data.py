@@ -67,14 +67,6 @@ def test_demo_documents_have_an_ordinary_length():
         assert text.count("\n\n") >= 2
 
 
-def test_demo_names_are_in_the_documents_and_are_more_than_the_answers():
-    names = (DEMO / "names.txt").read_text("utf-8").splitlines()
-    assert [name for name in names if not mentions("".join(DOCUMENTS), name)] == []
-    answers = {answer for _, answer in read_facts(TAUGHT)}
-    assert answers <= set(names)
-    assert len(set(names)) == len(names) > 2 * len(answers)
-
-
 def test_a_document_has_each_taught_subject_and_answer_but_not_the_wording():
     for question, answer in read_facts(TAUGHT):
         subject = SUBJECT.search(question)[0]

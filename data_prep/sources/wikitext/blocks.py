@@ -117,9 +117,7 @@ class Stripped:
         shown = render(*arguments.parse(inside))
         if not shown:
             return "" if kind.role is Role.SILENT else UNKNOWN
-        return (
-            " " * (kind.name in catalog.FRACTIONS and text[start - 1 : start].isdigit()) + shown
-        )
+        return " " * (kind.name in catalog.FRACTIONS and text[start - 1 : start].isdigit()) + shown
 
     def _unlisted(self, kind: Kind, text: str, start: int, end: int) -> str:
         """Judges a template by its place and shape, as there are too many to list by name."""
