@@ -43,6 +43,8 @@ _CHANGES = {
     },
 }
 ABLATIONS = {name: Recipe(settings={"train.steps": 120} | own) for name, own in _CHANGES.items()}
+# Reworded passages are learnt more slowly, so a short run cannot judge them.
+ABLATIONS["no rewording, all steps"] = Recipe(settings=_CHANGES["no rewording"])
 CONFIRMATIONS = {
     "automatic spans": Recipe(text="new-facts without spans"),
     "roberta-base": Recipe(model="roberta-base"),
