@@ -43,7 +43,7 @@ _CHANGES = {
     },
 }
 ABLATIONS = {name: Recipe(settings={"train.steps": 120} | own) for name, own in _CHANGES.items()}
-# Reworded passages are learnt more slowly, so a short run cannot judge them.
+# Rewording loses in a short run, so it is also judged at the default length.
 ABLATIONS["no rewording, all steps"] = Recipe(settings=_CHANGES["no rewording"])
 CONFIRMATIONS = {
     "automatic spans": Recipe(text="new-facts without spans"),
