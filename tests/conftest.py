@@ -47,6 +47,20 @@ def tiny_model(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def tiny_modernbert(tmp_path_factory):
+    from tests.reference.models import save_tiny_modernbert
+
+    return save_tiny_modernbert(tmp_path_factory.mktemp("tiny-modernbert"))
+
+
+@pytest.fixture(scope="session")
+def tiny_distilbert(tmp_path_factory):
+    from tests.reference.models import save_tiny_distilbert
+
+    return save_tiny_distilbert(tmp_path_factory.mktemp("tiny-distilbert"))
+
+
+@pytest.fixture(scope="session")
 def tiny_gpt(tmp_path_factory):
     from tests.reference.models import save_tiny_gpt
 

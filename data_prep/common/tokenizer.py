@@ -17,8 +17,11 @@ if TYPE_CHECKING:
 _CLASSES = {
     "roberta": "RobertaTokenizer",
     "bert": "BertTokenizer",
+    "distilbert": "DistilBertTokenizer",
+    "modernbert": "PreTrainedTokenizerFast",
     "openai-gpt": "OpenAIGPTTokenizer",
 }
+_GENERAL_CLASSES = "PreTrainedTokenizer", "TokenizersBackend"  # tokenizer.json says everything
 _PLAIN_MARKS = {"“”„‟«»": '"', "‘’‚‛´": "'", "‐‑‒–—―−": "-", "…": "..."}
 
 
@@ -51,11 +54,27 @@ def load(name: str) -> PreTrainedTokenizerBase:
 
 
 def for_plain_text(tokenizer: PreTrainedTokenizerBase) -> Any:
-    """Returns a copy of the Rust tokenizer that does not truncate and reads `<s>` as text."""
-    backend = copy.deepcopy(tokenizer.backend_tokenizer)
+    """Returns a copy of the Rust tokenizer, changed by `set_plain_text`."""
+    return set_plain_text(copy.deepcopy(tokenizer.backend_tokenizer))
+
+
+def set_plain_text(backend: Any) -> Any:
+    """Makes a Rust tokenizer read `<s>` as text, and neither truncate nor pad.
+
+    A byte-level token's offsets then leave out its leading space. RoBERTa's do so anyway, but not
+    ModernBERT's.
+    """
+    from tokenizers import decoders, processors
+
     backend.no_truncation()
     backend.no_padding()
     backend.encode_special_tokens = True
+    if isinstance(backend.decoder, decoders.ByteLevel):
+        offsets = backend.encode("a b", add_special_tokens=False).offsets
+        if any(start == 1 < end for start, end in offsets):
+            trim = processors.ByteLevel(add_prefix_space=False, trim_offsets=True)
+            steps = [trim, backend.post_processor] if backend.post_processor else [trim]
+            backend.post_processor = processors.Sequence(steps)
     return backend
 
 
@@ -77,6 +96,7 @@ def _tokenizer_class(source: str) -> Any:
 
     name = setting("tokenizer_config.json", "tokenizer_class").removesuffix("Fast")
     name = name or _CLASSES.get(setting("config.json", "model_type"), "")
+    name = _CLASSES["modernbert"] if name in _GENERAL_CLASSES else name
     return getattr(transformers, name if name in _CLASSES.values() else "AutoTokenizer")
 
 

@@ -11,6 +11,7 @@ import tiktoken
 import tokenizers
 
 from data_prep.common import arrays
+from data_prep.common.tokenizer import set_plain_text
 from data_prep.matching.rolling_hash import HashedTexts
 
 # The pattern with which a byte-level BPE splits text into words.
@@ -31,10 +32,7 @@ class GeneralTokenizer:
     """Runs any tokenizer with the `tokenizers` library."""
 
     def __init__(self, definition: bytes):
-        self._tokenizer = tokenizers.Tokenizer.from_buffer(definition)
-        self._tokenizer.no_truncation()
-        self._tokenizer.no_padding()
-        self._tokenizer.encode_special_tokens = True
+        self._tokenizer = set_plain_text(tokenizers.Tokenizer.from_buffer(definition))
         normalizer = self._tokenizer.normalizer
         self.is_cased = not normalizer or "A" in normalizer.normalize_str("A")
         self.spacings = _spacings(self._tokenizer.get_vocab())

@@ -24,6 +24,9 @@ class Family(NamedTuple):
     names: Mapping[str, str]
     requirements: Callable[[Any], dict[str, Any]]  # the config values that our model assumes
     uses_conv1d: bool = False  # its blocks store a matrix as [inputs, outputs], as Flax does
+    # Heads whose weights have the same names as another task's, each with its head type. Only the
+    # class name in config.json tells which task such weights are for.
+    ambiguous_heads: Mapping[str, str] = {}
 
 
 @functools.cache

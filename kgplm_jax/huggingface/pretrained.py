@@ -50,6 +50,10 @@ class Pretrained:
         try:
             config = AutoConfig.from_pretrained(name, trust_remote_code=False)
         except Exception as error:  # Hub, JSON and config errors have no common type
+            # `transformers` cannot read the config of a type that it does not know either.
+            with contextlib.suppress(OSError, ValueError, KeyError):
+                if found := model_file(name, "config.json"):
+                    _require_type(name, str(_json(found)["model_type"]), kind)
             raise UserError(
                 f"model.name: cannot load {name}. Name a model's folder, or a model on the hub "
                 f"while online. ({str(error).splitlines()[0]})"
@@ -109,12 +113,7 @@ class Pretrained:
         return length or self.sizes.max_length
 
     def require_kind(self, kind: str | None) -> Family:
-        types = [name for name, family in by_model_type().items() if kind in (None, family.kind)]
-        if self.config.model_type not in types:
-            raise UserError(
-                f"model.name: {self.name} is a {self.config.model_type} model. "
-                f"Use one of these types: {', '.join(types)}."
-            )
+        _require_type(self.name, self.config.model_type, kind)
         return self.family
 
     def task_settings(self, head_type: str) -> Any:
@@ -128,10 +127,15 @@ class Pretrained:
         return Pretrained(self.name, config, self.tokenizer)
 
     def has_head(self, head: str) -> bool:
-        """Returns whether a weight's name starts with `head`. It reads only the files' headers."""
+        """Returns whether the weights include the head that we call `head`. Reads only headers."""
+        if head_type := self.family.ambiguous_heads.get(head):
+            suffix = HEAD_TYPES[head_type].class_suffix
+            if not any(name.endswith(suffix) for name in self.config.architectures or ()):
+                return False
+        prefix = f"{self.family.names.get(head, head)}."
         for file in self.weight_files():
             with opened(file) as weights:
-                if any(name.startswith(f"{head}.") for name in weights.offset_keys()):
+                if any(name.startswith(prefix) for name in weights.offset_keys()):
                     return True
         return False
 
@@ -161,6 +165,15 @@ class Pretrained:
 
     def file(self, name: str) -> Path | None:
         return model_file(self.name, name)
+
+
+def _require_type(name: str, model_type: str, kind: str | None) -> None:
+    types = [each for each, family in by_model_type().items() if kind in (None, family.kind)]
+    if model_type not in types:
+        raise UserError(
+            f"model.name: {name} is a {model_type} model. "
+            f"Use one of these types: {', '.join(types)}."
+        )
 
 
 def _json(file: Path) -> dict[str, Any]:

@@ -26,10 +26,18 @@ from kgplm_jax.models.transformer import Compute
 _LEAVES = {"kernel": "weight", "scale": "weight", "bias": "bias"}
 
 # The heads that some job uses. A job may leave out the head of another.
-_HEADS = ("lm_head.", "cls.predictions.", "discriminator.", "qa_outputs.", "score.")
+_HEADS: tuple[str, ...] = (
+    "lm_head.",
+    "cls.predictions.",
+    "vocab_",
+    "head.",
+    "decoder.",
+)  # of masked LMs
+_HEADS += ("discriminator.", "qa_outputs.", "score.")
 # What `transformers` saves and no job needs: BERT's sentence heads, tied copies and constants.
 _NEEDLESS = re.compile(
-    r"(^|\.)(pooler|seq_relationship|(lm_head|predictions)\.decoder)\.|^lm_head\.weight$"
+    r"(^|\.)(pooler|seq_relationship|(lm_head|predictions)\.decoder)\."
+    r"|^(lm_head|decoder|vocab_projector)\.weight$"
     r"|\.(position_ids|token_type_ids|attn\.bias|attn\.masked_bias)$|^position_ids$"
 )
 
@@ -70,7 +78,8 @@ def load(
     """Loads the model into host memory. A missing optional head is initialized from `seed`."""
     sizes = sizes or source.sizes
     model = nnx.eval_shape(lambda: kind(sizes, compute, nnx.Rngs(0)))
-    new = [head for head in model.optional_heads if not source.has_head(head)]
+    optional = (head for head in model.optional_heads if hasattr(model, head))
+    new = [head for head in optional if not source.has_head(head)]
     for head in new:
         setattr(model, head, model.optional_heads[head](sizes, nnx.Rngs(seed)))
     tensors, prefix = _read(source), f"{source.family.prefix}."
@@ -135,6 +144,8 @@ def export(model: Any, source: Pretrained, folder: Path, discriminator: bool = F
     # The name is built by hand, because looking it up in `transformers` needs PyTorch.
     class_prefix = type(config).__name__.removesuffix("Config")
     config.architectures = [class_prefix + HEAD_TYPES[model.head_type].class_suffix]
+    if model.head_type == "qa":
+        config.num_labels = 2  # `transformers` sizes the head by it, and a classifier's may differ
     config.dtype = "float32"
     config.kgplm_format_version = EXPORT_FORMAT
 

@@ -1,6 +1,7 @@
 """The sizes of a Transformer. This imports no JAX, so a job can check them before JAX loads."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -21,20 +22,42 @@ class Architecture:
     causal: bool = False  # a token cannot attend to later tokens
     embedding_norm: bool = True
     exact_gelu: bool = True  # False: the tanh approximation
+    # Which of the two rates above applies to the attention's output. None: it has no dropout.
+    attention_out_dropout: Literal["dropout", "attention_dropout"] | None = "dropout"
+    qa_dropout: float = 0.0  # on the input of the answer head's last layer
+    pre_norm: bool = False  # norms come before attention and the MLP, and after the last block
+    gated_mlp: bool = False  # GeGLU. Its dropout is between the two matrices, not after them.
+    biases: bool = True  # in the blocks, the norms and the LM head's dense layer
+    head_transform: bool = False  # a task's head starts like the LM head: dense, GELU and norm
+    rotary_base: float | None = None  # RoPE's θ. None: positions are a learnt embedding.
+    local_blocks: tuple[int, ...] = ()  # the blocks with local attention, counted from 0
+    window: int = 0  # in those blocks, a token attends to this many on each side
+    local_rotary_base: float | None = None  # RoPE's θ in those blocks
 
     @property
     def max_length(self) -> int:
         return self.positions - self.first_position
 
     @property
+    def mlp_in_width(self) -> int:
+        """The outputs of the MLP's first matrix: with GeGLU, a gate for each inner unit too."""
+        return self.inner_width * (2 if self.gated_mlp else 1)
+
+    @property
     def block_weights(self) -> int:
-        return 4 * self.width**2 + 2 * self.width * self.inner_width
+        return 4 * self.width**2 + self.width * (self.mlp_in_width + self.inner_width)
+
+    def window_of(self, block: int) -> int | None:
+        """Returns how many tokens on each side a token attends to, or None for all."""
+        return self.window if block in self.local_blocks else None
 
     def pass_flops(self, length: int, predicted: float = 0.0) -> float:
         """Returns the FLOPs per token of one forward and backward pass, by the usual formula.
 
-        Attention counts in full. `predicted` is the fraction of tokens that reach the LM head.
+        Attention counts over the whole row or window, even if the row is packed. `predicted` is
+        the fraction of tokens that reach the LM head.
         """
-        block = self.block_weights + 2 * length * self.width
+        windows = map(self.window_of, range(self.depth))
+        keys = sum(length if each is None else min(length, 2 * each + 1) for each in windows)
         head = predicted * self.width * (self.width + self.vocabulary)
-        return 6 * (self.depth * block + head)
+        return 6 * (self.depth * self.block_weights + 2 * keys * self.width + head)

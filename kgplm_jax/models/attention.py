@@ -22,25 +22,30 @@ def attend(
     rate: float,
     kernel: Kernel,
     causal: bool = False,
+    window: int | None = None,
 ) -> Float[Array, "batch length heads size"]:
-    """Each token attends to its own segment. Plain and fused use the same dropout mask."""
+    """Each token attends to its own segment. Plain and fused use the same dropout mask.
+
+    With a `window`, it attends to at most that many tokens on each side. Time and memory then grow
+    with the window, and only linearly with the row.
+    """
     batch, length, _, heads, _ = qkv.shape
     noise = None
     if seeds is not None and rate > 0:
         noise = dropout.random_bits(seeds, heads * 2 * length).reshape(batch, heads, 2, length)
     if kernel == "plain":
-        return plain.attend(qkv, segments, noise, rate, causal)
+        return plain.attend(qkv, segments, noise, rate, causal, window)
     # A kernel is imported only when chosen, since not every version of JAX has its backend.
     if kernel == "splash":
         from kgplm_jax.models.kernels import splash
 
         assert noise is None, "splash attention has no dropout"
-        function = functools.partial(splash.attend, causal=causal)
+        function = functools.partial(splash.attend, causal=causal, window=window)
         arrays: list[Array | None] = [qkv, segments]
     else:
         from kgplm_jax.models.kernels import flash
 
-        function = functools.partial(flash.attend, rate=rate, causal=causal)
+        function = functools.partial(flash.attend, rate=rate, causal=causal, window=window)
         arrays = [qkv, segments, noise]
     # Evaluation asks for the highest precision. A TPU kernel refuses that for bfloat16.
     is_bfloat16 = qkv.dtype == jnp.bfloat16

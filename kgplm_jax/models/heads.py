@@ -10,7 +10,8 @@ from jaxtyping import Array, Bool, Float, Int
 
 from kgplm_jax.distributed import sharding
 from kgplm_jax.models.architecture import Architecture
-from kgplm_jax.models.layers import Dense, Linear, Norm, gelu
+from kgplm_jax.models.dropout import Seeds, dropout, split
+from kgplm_jax.models.layers import Dense, Linear, gelu, new_dense, new_norm
 from kgplm_jax.models.matmul import linear
 from kgplm_jax.models.transformer import Compute, Hidden, Transformer
 
@@ -25,18 +26,28 @@ class ModelWithHeads(nnx.Module):
     own_heads: tuple[str, ...] = ()  # unknown to `transformers`, so not in model.safetensors
 
 
-class LMHead(nnx.Module):
-    """RoBERTa's masked-LM head. Its output layer is the encoder's word embedding."""
+class HeadTransform(nnx.Module):
+    """The layers with which the masked-LM head starts, and each of ModernBERT's heads."""
 
     def __init__(self, sizes: Architecture, rngs: nnx.Rngs) -> None:
-        self.dense = Dense(sizes.width, sizes.width, rngs)
-        self.norm = Norm(sizes.width, sizes.norm_epsilon)
+        self.dense = new_dense(sizes, sizes.width, sizes.width, rngs)
+        self.norm = new_norm(sizes)
+
+    def transform(self, hidden: Float[Array, "... width"]) -> Float[Array, "... width"]:
+        return self.norm(gelu(self.dense(hidden)))
+
+
+class LMHead(HeadTransform):
+    """The masked-LM head. Its output layer is the encoder's word embedding."""
+
+    def __init__(self, sizes: Architecture, rngs: nnx.Rngs) -> None:
+        super().__init__(sizes, rngs)
         self.bias = nnx.Param(jnp.zeros(sizes.vocabulary))
 
     def __call__(
         self, hidden: Float[Array, "... width"], words: Float[Array, "vocabulary width"]
     ) -> Float[Array, "... vocabulary"]:
-        x = self.norm(gelu(self.dense(hidden)))
+        x = self.transform(hidden)
         return linear(x, words, transposed=True).astype(jnp.float32) + self.bias[...]
 
 
@@ -75,15 +86,22 @@ class QAModel(ModelWithHeads):
 
     head_type = "qa"
     optional_heads: ClassVar[dict[str, NewHead]] = {
-        "qa_outputs": lambda sizes, rngs: Dense(sizes.width, 2, rngs)
+        "qa_outputs": lambda sizes, rngs: Dense(sizes.width, 2, rngs),
+        "head": HeadTransform,
     }
 
     def __init__(self, sizes: Architecture, compute: Compute, rngs: nnx.Rngs) -> None:
         self.encoder = Transformer(sizes, compute, rngs)
         self.qa_outputs = Dense(sizes.width, 2, rngs)
+        if sizes.head_transform:
+            self.head = HeadTransform(sizes, rngs)
 
-    def bounds(self, hidden: Hidden) -> Float[Array, "batch length 2"]:
-        return self.qa_outputs(hidden.astype(jnp.float32))
+    def bounds(self, hidden: Hidden, seeds: Seeds | None = None) -> Float[Array, "batch length 2"]:
+        """`seeds` may be the encoder's: the head's dropout is independent of its masks."""
+        sizes = self.encoder.sizes
+        hidden = self.head.transform(hidden) if sizes.head_transform else hidden
+        own_seeds = split(seeds, sizes.depth + 2)[-1]
+        return self.qa_outputs(dropout(hidden.astype(jnp.float32), own_seeds, sizes.qa_dropout))
 
 
 class GPT(ModelWithHeads):

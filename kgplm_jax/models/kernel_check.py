@@ -14,7 +14,15 @@ _CURE = "Add --config.model.attention=plain, which computes the same more slowly
 
 
 def require_fused_to_match_plain(sizes: Architecture, dtype: str) -> None:
-    """Compares the output and the gradient for two packed rows, with the run's dropout."""
+    """Compares the output and the gradient for two packed rows, with the run's dropout.
+
+    A model with both local and global attention has both compared.
+    """
+    for window in dict.fromkeys(map(sizes.window_of, range(sizes.depth))):
+        _compare(sizes, dtype, window)
+
+
+def _compare(sizes: Architecture, dtype: str, window: int | None) -> None:
     rng, length, heads = np.random.default_rng(0), 160, 2
     shape = 2, length, 3, heads, sizes.width // sizes.heads
     qkv = rng.normal(size=shape).astype(jnp.dtype(dtype))
@@ -25,7 +33,7 @@ def require_fused_to_match_plain(sizes: Architecture, dtype: str) -> None:
     def output_and_gradient(kernel: Kernel, dtype: str) -> list[np.ndarray]:
         def forward(qkv: jax.Array) -> jax.Array:
             rows = jnp.asarray(segments, jnp.int32), jnp.asarray(seeds)
-            return attend(qkv, *rows, sizes.attention_dropout, kernel, sizes.causal)
+            return attend(qkv, *rows, sizes.attention_dropout, kernel, sizes.causal, window)
 
         @jax.jit
         def both(qkv: jax.Array, d_out: jax.Array) -> tuple[jax.Array, ...]:

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
+from kgplm_jax.models.architecture import Architecture
 from kgplm_jax.models.matmul import linear
 
 INITIALIZER = nnx.initializers.normal(0.02)
@@ -30,13 +31,23 @@ class Linear(nnx.Module):
 
 
 class Norm(nnx.Module):
-    def __init__(self, width: int, epsilon: float) -> None:
+    def __init__(self, width: int, epsilon: float, bias: bool = True) -> None:
         self.scale = nnx.Param(jnp.ones(width))
-        self.bias = nnx.Param(jnp.zeros(width))
+        self.bias = nnx.Param(jnp.zeros(width)) if bias else None
         self.epsilon = epsilon
 
     def __call__(self, x: Float[Array, "... width"]) -> Float[Array, "... width"]:
-        return _layer_norm(x, self.scale[...], self.bias[...], self.epsilon)
+        bias = jnp.zeros_like(self.scale[...]) if self.bias is None else self.bias[...]
+        return _layer_norm(x, self.scale[...], bias, self.epsilon)
+
+
+def new_dense(sizes: Architecture, inputs: int, outputs: int, rngs: nnx.Rngs) -> Dense | Linear:
+    """Returns a dense layer, with a bias if the architecture has biases."""
+    return (Dense if sizes.biases else Linear)(inputs, outputs, rngs)
+
+
+def new_norm(sizes: Architecture) -> Norm:
+    return Norm(sizes.width, sizes.norm_epsilon, sizes.biases)
 
 
 def gather(
@@ -79,6 +90,13 @@ def gelu(x: Float[Array, "..."]) -> Float[Array, "..."]:
     """Applies the exact GELU, which RoBERTa uses."""
     wide = x.astype(jnp.float32)
     return (0.5 * wide * (1 + jax.lax.erf(wide * 0.5**0.5))).astype(x.dtype)
+
+
+@jax.checkpoint
+def geglu(x: Float[Array, "... twice_inner"]) -> Float[Array, "... inner"]:
+    """Multiplies the GELU of the first half of the features by the second half (Shazeer 2020)."""
+    inputs, gates = jnp.split(x.astype(jnp.float32), 2, axis=-1)
+    return (gelu(inputs) * gates).astype(x.dtype)
 
 
 @jax.checkpoint

@@ -1,9 +1,8 @@
-"""The Transformer of RoBERTa, BERT and GPT, over packed rows."""
+"""The Transformer of every family of models, over packed rows. `Architecture` configures it."""
 
 from dataclasses import dataclass
 
 import jax
-import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
@@ -11,8 +10,18 @@ from kgplm_jax.distributed import sharding
 from kgplm_jax.models.architecture import Architecture
 from kgplm_jax.models.attention import Kernel, attend
 from kgplm_jax.models.dropout import Seeds, dropout, split
-from kgplm_jax.models.layers import INITIALIZER, Dense, Norm, gather, gelu, tanh_gelu
-from kgplm_jax.models.segments import starts
+from kgplm_jax.models.layers import (
+    INITIALIZER,
+    Norm,
+    gather,
+    geglu,
+    gelu,
+    new_dense,
+    new_norm,
+    tanh_gelu,
+)
+from kgplm_jax.models.rotary import rotate
+from kgplm_jax.models.segments import positions
 
 Hidden = Float[Array, "batch length width"]
 Picks = Int[Array, "batch picks"]
@@ -28,16 +37,21 @@ class Compute:
 
 
 class Block(nnx.Module):
-    """Attention and then an MLP, each followed by a residual connection and a layer norm."""
+    """Attention and then an MLP, each with a residual connection and a layer norm.
 
-    def __init__(self, sizes: Architecture, compute: Compute, rngs: nnx.Rngs) -> None:
-        self.sizes, self.compute = sizes, compute
-        self.qkv = Dense(sizes.width, 3 * sizes.width, rngs)
-        self.attention_out = Dense(sizes.width, sizes.width, rngs)
-        self.attention_norm = Norm(sizes.width, sizes.norm_epsilon)
-        self.mlp_in = Dense(sizes.width, sizes.inner_width, rngs)
-        self.mlp_out = Dense(sizes.inner_width, sizes.width, rngs)
-        self.mlp_norm = Norm(sizes.width, sizes.norm_epsilon)
+    The norm follows the residual sum, or with `pre_norm` comes first in the branch. Nothing then
+    rescales the sum, which grows large, so it stays in float32.
+    """
+
+    def __init__(self, sizes: Architecture, compute: Compute, rngs: nnx.Rngs, number: int) -> None:
+        self.sizes, self.compute, self.window = sizes, compute, sizes.window_of(number)
+        self.qkv = new_dense(sizes, sizes.width, 3 * sizes.width, rngs)
+        self.attention_out = new_dense(sizes, sizes.width, sizes.width, rngs)
+        has_normalized_input = sizes.pre_norm and sizes.embedding_norm and number == 0
+        self.attention_norm = None if has_normalized_input else new_norm(sizes)
+        self.mlp_in = new_dense(sizes, sizes.width, sizes.mlp_in_width, rngs)
+        self.mlp_out = new_dense(sizes, sizes.inner_width, sizes.width, rngs)
+        self.mlp_norm = new_norm(sizes)
 
     def __call__(
         self,
@@ -59,28 +73,48 @@ class Block(nnx.Module):
         at: Picks | None = None,
     ) -> Hidden:
         sizes, kernel = self.sizes, self.compute.attention
-        qkv = sharding.by_row(self.qkv(x)).reshape(*segments.shape, 3, sizes.heads, -1)
-        mixed = attend(qkv, segments, weight_seeds, sizes.attention_dropout, kernel, sizes.causal)
+        qkv = sharding.by_row(self.qkv(self._branch(x, self.attention_norm)))
+        qkv = qkv.reshape(*segments.shape, 3, sizes.heads, -1)
+        if base := sizes.rotary_base if self.window is None else sizes.local_rotary_base:
+            qkv = rotate(qkv, positions(segments), base)
+        rate = sizes.attention_dropout
+        mixed = attend(qkv, segments, weight_seeds, rate, kernel, sizes.causal, self.window)
         mixed = mixed.reshape(x.shape)
         if at is not None:
             x, mixed = gather(x, at), gather(mixed, at)
-        update = dropout(self.attention_out(mixed), output_seeds, sizes.dropout)
-        return sharding.by_row(self.attention_norm(x + update))
+        rate = getattr(sizes, sizes.attention_out_dropout) if sizes.attention_out_dropout else 0
+        update = dropout(self.attention_out(mixed), output_seeds, rate)
+        return self._residual(x, update, self.attention_norm)
+
+    def mlp_input(self, x: Hidden) -> Hidden:
+        """What the MLP's first matrix is multiplied by."""
+        return self._branch(x, self.mlp_norm)
 
     def expand(self, x: Hidden) -> Float[Array, "batch length inner"]:
         """The first half of the MLP."""
-        activation = gelu if self.sizes.exact_gelu else tanh_gelu
-        return activation(sharding.by_row(self.mlp_in(x)))
+        activation = geglu if self.sizes.gated_mlp else gelu if self.sizes.exact_gelu else tanh_gelu
+        return activation(sharding.by_row(self.mlp_in(self.mlp_input(x))))
 
     def contract(
         self, x: Hidden, inner: Float[Array, "batch length inner"], seeds: Seeds | None = None
     ) -> Hidden:
         """The second half of the MLP, with the residual connection from its input `x`."""
-        update = dropout(self.mlp_out(inner), seeds, self.sizes.dropout)
-        return sharding.by_row(self.mlp_norm(x + update))
+        if self.sizes.gated_mlp:
+            update = self.mlp_out(dropout(inner, seeds, self.sizes.dropout))
+        else:
+            update = dropout(self.mlp_out(inner), seeds, self.sizes.dropout)
+        return self._residual(x, update, self.mlp_norm)
+
+    def _branch(self, x: Hidden, norm: Norm | None) -> Hidden:
+        if not self.sizes.pre_norm:
+            return x
+        return (norm(x) if norm else x).astype(self.compute.dtype)
+
+    def _residual(self, x: Hidden, update: Hidden, norm: Norm | None) -> Hidden:
+        return sharding.by_row(norm(x + update) if norm and not self.sizes.pre_norm else x + update)
 
 
-# Under jit, a block is traced once for all layers.
+# Under jit, a block is traced once for all layers of its kind.
 _apply_block = jax.jit(Block.__call__)
 
 
@@ -88,13 +122,16 @@ class Transformer(nnx.Module):
     def __init__(self, sizes: Architecture, compute: Compute, rngs: nnx.Rngs) -> None:
         self.sizes, self.compute = sizes, compute
         self.words = nnx.Param(INITIALIZER(rngs.params(), (sizes.vocabulary, sizes.width)))
-        self.positions = nnx.Param(INITIALIZER(rngs.params(), (sizes.positions, sizes.width)))
+        if not sizes.rotary_base:
+            self.positions = nnx.Param(INITIALIZER(rngs.params(), (sizes.positions, sizes.width)))
         if sizes.token_types:
             shape = sizes.token_types, sizes.width
             self.token_types = nnx.Param(INITIALIZER(rngs.params(), shape))
         if sizes.embedding_norm:
-            self.norm = Norm(sizes.width, sizes.norm_epsilon)
-        self.blocks = nnx.List(Block(sizes, compute, rngs) for _ in range(sizes.depth))
+            self.norm = new_norm(sizes)
+        self.blocks = nnx.List(Block(sizes, compute, rngs, number) for number in range(sizes.depth))
+        if sizes.pre_norm:
+            self.final_norm = new_norm(sizes)
 
     def __call__(
         self,
@@ -113,7 +150,7 @@ class Transformer(nnx.Module):
         apply = jax.checkpoint(_apply_block) if self.compute.remat else _apply_block
         for block, own_seeds in zip(self.blocks, block_seeds, strict=True):
             x = apply(block, x, segments, own_seeds, at if block is self.blocks[-1] else None)
-        return x
+        return self.final_norm(x).astype(self.compute.dtype) if self.sizes.pre_norm else x
 
     @jax.jit
     def embed(
@@ -123,10 +160,12 @@ class Transformer(nnx.Module):
         types: Int[Array, "batch length"] | None,
         seeds: Seeds | None,
     ) -> Hidden:
-        positions = self.sizes.first_position + jnp.arange(tokens.shape[1]) - starts(segments)
-        x = self.words[...][tokens] + self.positions[...][positions]
+        x = self.words[...][tokens]
+        if not self.sizes.rotary_base:
+            x += self.positions[...][self.sizes.first_position + positions(segments)]
         if self.sizes.token_types:
             x += self.token_types[...][0 if types is None or self.sizes.token_types == 1 else types]
         x = sharding.by_row(x)
         x = self.norm(x) if self.sizes.embedding_norm else x
-        return dropout(x, seeds, self.sizes.dropout).astype(self.compute.dtype)
+        x = dropout(x, seeds, self.sizes.dropout)
+        return x if self.sizes.pre_norm else x.astype(self.compute.dtype)

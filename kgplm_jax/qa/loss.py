@@ -23,7 +23,8 @@ class QATask:
     def measure(
         self, model: QAModel, rows: Window, lookups: object, seeds: Seeds | None
     ) -> Metrics:
-        logits = model.bounds(model.encoder(rows.tokens, rows.segments, seeds, types=rows.types))
+        hidden = model.encoder(rows.tokens, rows.segments, seeds, types=rows.types)
+        logits = model.bounds(hidden, seeds)
         log_probabilities, is_best = jax.vmap(_within_windows)(logits, rows.segments)
         return {
             "answer_loss": Mean.of(-log_probabilities, rows.targets),

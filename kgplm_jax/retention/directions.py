@@ -58,11 +58,11 @@ def _through_block(
     block: Block, x: Array, segments: Array, count: int
 ) -> tuple[Array, dict[str, Damping]]:
     x = block.attend(x, segments)
-    inputs = {"mlp_in": x, "mlp_out": block.expand(x)}
+    inputs = {"mlp_in": block.mlp_input(x), "mlp_out": block.expand(x)}
     dampings = {}
     for name, each in inputs.items():
         rows = jnp.where(segments[..., None] > 0, each, 0).reshape(segments.size, -1)
-        dampings[name] = _damping(at_b(rows, rows, jnp.float32), count, x.dtype)
+        dampings[name] = _damping(at_b(rows, rows, jnp.float32), count, each.dtype)
     return block.contract(x, inputs["mlp_out"]), dampings
 
 

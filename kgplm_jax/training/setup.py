@@ -61,6 +61,8 @@ class Setup(NamedTuple):
         mesh, chip = devices
         rates = {key: getattr(config.model, key) for key in ("dropout", "attention_dropout")}
         given = {key: rate for key, rate in rates.items() if rate is not None}
+        if "dropout" in given and source.sizes.qa_dropout:
+            given["qa_dropout"] = given["dropout"]
         sizes = dataclasses.replace(source.sizes, **given)
         compute = device.compute(config.model, sizes, chip)
         if shape.rows >= config.train.batch_size:  # every example can have a row of its own

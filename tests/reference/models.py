@@ -2,7 +2,9 @@
 
 import json
 import re
+import string
 
+import tokenizers
 import torch
 import transformers
 from torch.nn import functional
@@ -13,6 +15,12 @@ import kgplm_jax
 WORDS = """ Oslo Lima Rome Paris Cairo Nairobi Norway Ulaanbaatar New York 1941 the The Ann Bo Where
 we sat and then they ran over a hill up negative positive very glad sorry cross cat dog yes
 barked rained stayed mat why well he she near """
+_ROLES = "pad", "cls", "sep"
+
+
+def _text():
+    facts = "".join(file.read_text() for file in kgplm_jax.SAMPLE_FACTS.rglob("*.jsonl"))
+    return kgplm_jax.SAMPLE_TEXT.read_text() + WORDS + facts
 
 
 def small_tokenizer(name, most_merges):
@@ -21,9 +29,7 @@ def small_tokenizer(name, most_merges):
     The output layer is nearly all of a tiny model's work, so its vocabulary should be small too.
     """
     real = transformers.AutoTokenizer.from_pretrained(name)
-    facts = "".join(file.read_text() for file in kgplm_jax.SAMPLE_FACTS.rglob("*.jsonl"))
-    text = kgplm_jax.SAMPLE_TEXT.read_text() + WORDS + facts
-    words = sorted(set(re.findall(r"\w+", text)))
+    words = sorted(set(re.findall(r"\w+", _text())))
     needed = "\n".join({token for word in words for token in real.tokenize(f"{word} {word}")})
     model = json.loads(real.backend_tokenizer.to_str())["model"]
     merges = [
@@ -58,6 +64,55 @@ def save_tiny_roberta(folder, **sizes):
     }
     model = transformers.RobertaForMaskedLM(transformers.RobertaConfig(**settings | sizes))
     return _save(model, tokenizer, folder)
+
+
+def save_tiny_modernbert(folder, head=transformers.AutoModelForMaskedLM, **sizes):
+    """A global, a local and a global block. A token sees four on each side in the local one."""
+    torch.manual_seed(0)
+    # The real tokenizer's pipeline, whose offsets include leading spaces, with a small vocabulary.
+    real = transformers.AutoTokenizer.from_pretrained("answerdotai/ModernBERT-base")
+    backend, roles = real.backend_tokenizer, real.special_tokens_map
+    small = small_tokenizer("roberta-base", 200).backend_tokenizer
+    own = tokenizers.Tokenizer(small.model)
+    for step in "normalizer", "pre_tokenizer", "decoder":
+        setattr(own, step, getattr(backend, step))
+    own.add_special_tokens([real.added_tokens_decoder[n] for n in real.all_special_ids])
+    own.post_processor = tokenizers.processors.TemplateProcessing(
+        "[CLS] $A [SEP]",
+        "[CLS] $A [SEP] $B [SEP]",
+        [(name, own.token_to_id(name)) for name in ("[CLS]", "[SEP]")],
+    )
+    tokenizer = type(real)(tokenizer_object=own, model_input_names=real.model_input_names, **roles)
+    settings = {
+        "vocab_size": len(tokenizer) + 3,
+        "hidden_size": 32,
+        "num_hidden_layers": 3,
+        "num_attention_heads": 2,
+        "intermediate_size": 24,
+        "max_position_embeddings": 256,
+        "global_attn_every_n_layers": 2,
+        "local_attention": 8,
+        "initializer_range": 0.2,
+        "bos_token_id": None,
+        "eos_token_id": None,
+    }
+    ids = {f"{role}_token_id": getattr(tokenizer, f"{role}_token_id") for role in _ROLES}
+    config = transformers.ModernBertConfig(**settings | ids | sizes)
+    return _save(head.from_config(config), tokenizer, folder)
+
+
+def save_tiny_distilbert(folder, head=transformers.AutoModelForMaskedLM, **sizes):
+    """Its uncased vocabulary has single characters, and the tokens of the tests' words."""
+    torch.manual_seed(0)
+    real = transformers.AutoTokenizer.from_pretrained("distilbert/distilbert-base-uncased")
+    characters = [mark + each for mark in ("", "##") for each in string.printable.strip().lower()]
+    tokens = dict.fromkeys([*real.all_special_tokens, *characters, *real.tokenize(_text())])
+    tokenizer = transformers.DistilBertTokenizer(vocab={t: n for n, t in enumerate(tokens)})
+    settings = {"dim": 32, "n_layers": 2, "n_heads": 2, "hidden_dim": 48, "initializer_range": 0.1}
+    config = transformers.DistilBertConfig(
+        vocab_size=len(tokenizer), pad_token_id=tokenizer.pad_token_id, **settings | sizes
+    )
+    return _save(head.from_config(config), tokenizer, folder)
 
 
 def save_tiny_bert_reader(folder):

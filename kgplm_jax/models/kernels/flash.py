@@ -1,8 +1,8 @@
 """FlashAttention (Dao 2023) for NVIDIA GPUs, with packed rows and reproducible dropout.
 
 The fused kernels in JAX lack one or the other. These kernels read the fused QKV projection and
-write its gradient in place, and skip tiles between different segments. They use no atomics, so
-results repeat bit for bit. Without a GPU they run in Pallas's interpreter, for tests.
+write its gradient in place, and skip tiles between segments or outside a local window. They use no
+atomics, so results repeat bit for bit. Without a GPU they run in Pallas's interpreter, for tests.
 """
 
 import functools
@@ -42,6 +42,7 @@ def attend(
     noise: UInt32[Array, "batch heads 2 length"] | None,
     rate: float,
     causal: bool,
+    window: int | None,
 ) -> Float[Array, "batch length heads size"]:
     """Attends within each segment. `noise` holds the queries' and keys' random bits for dropout."""
     batch, length, _, heads, size = qkv.shape
@@ -54,6 +55,8 @@ def attend(
     noise = jnp.pad(noise, [(0, 0), (0, 0), (0, 0), (0, more)])
     first, end = starts(segments), ends(segments)
     own = jnp.broadcast_to(jnp.arange(length + more), segments.shape)
+    if window is not None:
+        first, end = jnp.maximum(first, own - window), jnp.minimum(end, own + window + 1)
     # For each position: the range of keys that it attends to, then of queries that attend to it.
     bounds = jnp.stack([first, own + 1, own, end] if causal else [first, end] * 2, axis=1)
     return _attend(qkv, bounds, noise, size**-0.5, rate)[:, :length, :, :size]

@@ -1,6 +1,6 @@
 """Attention in plain array operations, for any device.
 
-The backward pass is written by hand, as in FlashAttention. It keeps one [length, length] array per
+The backward pass is written by hand, as in FlashAttention. It keeps one [queries, keys] array per
 head from the forward pass, while autodiff would keep three and the dropout mask.
 """
 
@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, UInt32
 
 from kgplm_jax.models import dropout
+from kgplm_jax.models.kernels.tiles import Tiles
 from kgplm_jax.models.matmul import a_b, a_bt, at_b
 
 Noise = UInt32[Array, "batch heads 2 length"]
@@ -22,51 +23,75 @@ def attend(
     noise: Noise | None,
     rate: float,
     causal: bool,
+    window: int | None,
 ) -> Float[Array, "batch length heads size"]:
     """Attends within each segment. `noise` holds the queries' and keys' random bits for dropout."""
-    return _attend(qkv, segments, noise, 0.0 if noise is None else rate, causal)
+    tiles = Tiles(segments.shape[1], window)
+    return _attend(qkv, segments, noise, 0.0 if noise is None else rate, causal, tiles)
+
+
+def _visible(segments: Array, causal: bool, tiles: Tiles) -> Array:
+    # Padding attends to padding, so that no softmax is empty. The tiles' own padding is segment 0.
+    numbers = segments[:, None, :, None] + 1
+    visible = tiles.of_queries(numbers) == tiles.of_keys(numbers).mT
+    if causal:
+        visible &= tiles.distances() <= 0
+    if tiles.window is not None:
+        visible &= abs(tiles.distances()) <= tiles.window
+    return visible
 
 
 def _forward(
-    qkv: Array, segments: Array, noise: Noise | None, rate: float, causal: bool
+    qkv: Array, segments: Array, noise: Noise | None, rate: float, causal: bool, tiles: Tiles
 ) -> tuple[Array, tuple]:
     query, key, value = (qkv[:, :, part].swapaxes(1, 2) for part in range(3))
-    # Padding attends to padding, so that no softmax is empty.
-    visible = segments[:, None, :, None] == segments[:, None, None, :]
-    if causal:
-        visible &= jnp.tri(segments.shape[1], dtype=bool)
-    scores = jnp.where(visible, a_bt(query, key, jnp.float32) * query.shape[-1] ** -0.5, -jnp.inf)
+    query = tiles.of_queries(query)
+    scores = a_bt(query, tiles.of_keys(key), jnp.float32) * query.shape[-1] ** -0.5
+    scores = jnp.where(_visible(segments, causal, tiles), scores, -jnp.inf)
     weights = jnp.exp(scores - scores.max(-1, keepdims=True)).astype(qkv.dtype)
     # The softmax's divisor and the dropout's scale are applied to the result, which is smaller.
     scale = 1 / (weights.sum(-1, keepdims=True, dtype=jnp.float32) * (1 - rate))
-    out = (a_b(_drop(weights, noise, rate), value, jnp.float32) * scale).astype(qkv.dtype)
-    return out.swapaxes(1, 2), (query, key, value, noise, weights, scale, out)
+    out = a_b(_drop(weights, noise, rate, tiles), tiles.of_keys(value), jnp.float32)
+    out = (out * scale).astype(qkv.dtype)
+    return tiles.join_queries(out).swapaxes(1, 2), (query, key, value, noise, weights, scale, out)
 
 
-def _backward(rate: float, causal: bool, saved: tuple, d_out: Array) -> tuple[Array, None, None]:
+def _backward(
+    rate: float, causal: bool, tiles: Tiles, saved: tuple, d_out: Array
+) -> tuple[Array, None, None]:
     query, key, value, noise, weights, scale, out = saved
     dtype = value.dtype
-    d_out = (d_out.swapaxes(1, 2) * scale).astype(dtype)
+    d_out = (tiles.of_queries(d_out.swapaxes(1, 2)) * scale).astype(dtype)
     deltas = (d_out.astype(jnp.float32) * out).sum(-1, keepdims=True) * (1 - rate)
     # The barrier makes XLA recompute the mask, instead of keeping it from the forward pass.
     noise, deltas = jax.lax.optimization_barrier((noise, deltas))
-    d_weights = _drop(a_bt(d_out, value, jnp.float32), noise, rate)
+    if tiles.size:  # and likewise the keys' and values' tiles, which hold each position three times
+        key, value, deltas = jax.lax.optimization_barrier((key, value, deltas))
+    d_weights = _drop(a_bt(d_out, tiles.of_keys(value), jnp.float32), noise, rate, tiles)
     d_scores = (weights * (d_weights - deltas) * query.shape[-1] ** -0.5).astype(dtype)
-    d_value = at_b(_drop(weights, noise, rate), d_out, dtype)
-    gradients = a_b(d_scores, key, dtype), at_b(d_scores, query, dtype), d_value
+    gradients = (
+        tiles.join_queries(a_b(d_scores, tiles.of_keys(key), dtype)),
+        tiles.sum_keys(at_b(d_scores, query, dtype)),
+        tiles.sum_keys(at_b(_drop(weights, noise, rate, tiles), d_out, dtype)),
+    )
     return jnp.stack([each.swapaxes(1, 2) for each in gradients], axis=2), None, None
 
 
-def _drop(weights: Array, noise: Noise | None, rate: float) -> Array:
+def _drop(weights: Array, noise: Noise | None, rate: float, tiles: Tiles) -> Array:
     if noise is None:
         return weights
-    kept = dropout.keeps(noise[:, :, 0, :, None], noise[:, :, 1, None, :], rate)
-    return jnp.where(kept, weights, 0)
+    queries, keys = (
+        tiles.of_queries(noise[:, :, 0, :, None]),
+        tiles.of_keys(noise[:, :, 1, :, None]),
+    )
+    return jnp.where(dropout.keeps(queries, keys.mT, rate), weights, 0)
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(3, 4))
-def _attend(qkv: Array, segments: Array, noise: Noise | None, rate: float, causal: bool) -> Array:
-    return _forward(qkv, segments, noise, rate, causal)[0]
+@functools.partial(jax.custom_vjp, nondiff_argnums=(3, 4, 5))
+def _attend(
+    qkv: Array, segments: Array, noise: Noise | None, rate: float, causal: bool, tiles: Tiles
+) -> Array:
+    return _forward(qkv, segments, noise, rate, causal, tiles)[0]
 
 
 _attend.defvjp(_forward, _backward)

@@ -4,6 +4,7 @@ Without a TPU it runs in Pallas's interpreter, for tests.
 """
 
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -20,17 +21,26 @@ def attend(
     qkv: Float[Array, "batch length 3 heads size"],
     segments: Int[Array, "batch length"],
     causal: bool,
+    window: int | None,
 ) -> Float[Array, "batch length heads size"]:
     _, length, _, heads, size = qkv.shape
     more = -length % _LANES
     qkv = jnp.pad(qkv, [(0, 0), (0, more), (0, 0), (0, 0), (0, 0)])
     segments = jnp.pad(segments, [(0, 0), (0, more)], constant_values=-1)
-    block = math.gcd(length + more, _LARGEST_BLOCK)
-    mask = (splash.CausalMask if causal else splash.FullMask)((length + more,) * 2)
+    shape = (length + more,) * 2
+    if window is None:
+        block = math.gcd(length + more, _LARGEST_BLOCK)
+        mask: splash.Mask = (splash.CausalMask if causal else splash.FullMask)(shape)
+        backward: dict[str, Any] = {"use_fused_bwd_kernel": True}
+    else:
+        block = _LANES
+        mask = splash.LocalMask(shape, (window, 0 if causal else window), offset=0)
+        # The fused backward kernel visits every pair of blocks, and writes a gradient for each.
+        backward = {"block_q_dq": block, "block_kv_dq": block}
     kernel = splash.make_splash_mha_single_device(
         splash.MultiHeadMask([mask] * heads),
         block_sizes=splash.BlockSizes(
-            block, block, block_q_dkv=block, block_kv_dkv=block, use_fused_bwd_kernel=True
+            block, block, block_q_dkv=block, block_kv_dkv=block, **backward
         ),
         interpret=sharding.platform() != "tpu",
     )
