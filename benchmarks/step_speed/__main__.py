@@ -1,4 +1,4 @@
-"""Times the whole KgPLM step of roberta-base on one device, beside two PyTorch baselines.
+"""Times the whole KgPLM step of a model on one device, beside PyTorch baselines.
 
 Each contestant has a process of its own, and they take turns. Weights are random, and nothing is
 downloaded. PyTorch does not run on a TPU, so there only our step is timed.
@@ -26,9 +26,8 @@ from benchmarks.step_speed.worker import (
     take_turn,
     warm_up,
 )
-from benchmarks.step_speed.workload import Workload, build_corpus
+from benchmarks.step_speed.workload import MODELS, Workload, architecture, build_corpus
 from data_prep.corpus import Corpus
-from kgplm_jax.models.architecture import Architecture
 from kgplm_jax.pretraining.settings import ObjectiveConfig
 
 
@@ -86,6 +85,7 @@ def show(results: dict[str, Any], title: str, flops: float, peak: float | None) 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.step_speed", description=__doc__)
+    parser.add_argument("--model", choices=MODELS, default="roberta-base")
     parser.add_argument("--scheme", choices=["pipeline", "two_tower"], default="pipeline")
     parser.add_argument("--batch-size", type=int, help="default: 64 on a GPU, 8 on a TPU, else 2")
     parser.add_argument(
@@ -94,16 +94,20 @@ def main() -> None:
         help="default: float32 on a CPU, where bfloat16 is also timed beside our float32 step",
     )
     parser.add_argument("--length", type=int, default=512)
-    parser.add_argument("--depth", type=int, default=12)
+    parser.add_argument("--depth", type=int, help="blocks; default: the model's own")
     parser.add_argument("--corpus", type=Path, help="built for RoBERTa; default: a generated one")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--steps", type=int, help="in a turn; default: 1 on a CPU, else 10")
     parser.add_argument(
-        "--baselines", nargs="*", choices=["usual", "tuned"], default=["usual", "tuned"]
+        "--baselines", nargs="*", choices=["usual", "tuned"], help="default: all that the model has"
     )
     parser.add_argument("--peak-tflops", type=float, help="for MFU, on a device not listed")
     parser.add_argument("--json", type=Path, help="also write every measurement here")
     flags = parser.parse_args()
+    available = ["usual", "tuned"] if flags.model == "roberta-base" else ["usual"]
+    flags.baselines = available if flags.baselines is None else flags.baselines
+    if not set(flags.baselines) <= set(available):
+        parser.error("the tuned baseline is written for roberta-base. Add --baselines usual.")
 
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch needs room too
     spawn = multiprocessing.get_context("spawn")
@@ -121,16 +125,17 @@ def main() -> None:
             flags.corpus or build_corpus(Path(folder), flags.length),
             device,
             flags.batch_size or {"gpu": 64, "tpu": 8, "cpu": 2}[device],
-            Architecture(depth=flags.depth),
+            architecture(flags.model, flags.depth),
             ObjectiveConfig(scheme=flags.scheme),
             dtype,
+            flags.model,
         )
         length = Corpus(work.corpus).length
         results = race(work, workers, flags.rounds, flags.steps or (1 if device == "cpu" else 10))
         flops, peak = workers["ours"].submit(describe, work).result()
         for worker in workers.values():
             worker.shutdown()
-    title = f"{kind}, {work.dtype}, {flags.scheme}, {work.batch_size} × {length}"
+    title = f"{flags.model}, {kind}, {work.dtype}, {flags.scheme}, {work.batch_size} × {length}"
     show(results, title, flops, flags.peak_tflops or peak)
     if flags.json:
         flags.json.write_text(json.dumps({title: results}, indent=2))

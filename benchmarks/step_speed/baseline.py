@@ -16,6 +16,7 @@ Batch = dict[str, torch.Tensor]
 class Collator:
     def __init__(self, work: Workload) -> None:
         self.objective, self.table = work.objective, Corpus(work.corpus).table()
+        self.first_position = work.sizes.first_position
         self.ordinary_ids = sorted(set(range(work.sizes.vocabulary)) - set(SPECIAL_IDS))
 
     def __call__(self, rows: list[Row]) -> Batch:
@@ -40,7 +41,7 @@ class Collator:
         return {
             "tokens": np.array(tokens),
             "segments": row.segments.copy(),
-            "positions": 2 + places - np.maximum.accumulate(places * opens),
+            "positions": self.first_position + places - np.maximum.accumulate(places * opens),
             "ordinary": is_ordinary,
             "masked": np.array(corruption.k_mask(random, tokens, masks, SPECIAL_IDS[-1], ids)),
             "is_masked": np.isin(places, [place for _, pick in masks for place in pick]),

@@ -5,30 +5,29 @@ import transformers
 from torch import nn
 
 from benchmarks.step_speed.baseline import Baseline, Batch, Collator
-from benchmarks.step_speed.workload import Workload
+from benchmarks.step_speed.workload import Workload, stock_config
 
 
 class Contestant(Baseline):
     def __init__(self, work: Workload) -> None:
         sizes = work.sizes
-        config = transformers.RobertaConfig(
-            vocab_size=sizes.vocabulary,
-            num_hidden_layers=sizes.depth,
-            max_position_embeddings=sizes.positions,
-            type_vocab_size=sizes.token_types,
-        )
-        model = transformers.RobertaForMaskedLM(config)
+        model = transformers.AutoModelForMaskedLM.from_config(stock_config(work.model, sizes.depth))
         model.discriminator = nn.Sequential(
             nn.Linear(sizes.width, sizes.width), nn.GELU(), nn.Linear(sizes.width, 1)
         )
         super().__init__(work, model, Collator(work))
 
+    def visible(self, segments: torch.Tensor) -> torch.Tensor | dict[str, torch.Tensor]:
+        """The attention mask of packed rows. ModernBERT takes one for each kind of layer."""
+        same = segments[:, None, :, None] == segments[:, None, None, :]
+        if not self.work.sizes.local_blocks:
+            return same
+        window = self.work.sizes.window
+        return {"full_attention": same, "sliding_attention": same.tril(window).triu(-window)}
+
     def backward(self, batch: Batch) -> None:
         segments, tokens, is_masked = batch["segments"], batch["tokens"], batch["is_masked"]
-        packing = {
-            "attention_mask": segments[:, None, :, None] == segments[:, None, None, :],
-            "position_ids": batch["positions"],
-        }
+        packing = {"attention_mask": self.visible(segments), "position_ids": batch["positions"]}
         with self.autocast():
             output = self.model(batch["masked"], labels=tokens.where(is_masked, -100), **packing)
         seen = tokens.clone()
@@ -42,7 +41,7 @@ class Contestant(Baseline):
 
         seen = batch["replaced"].where(batch["is_replaced"], seen)
         with self.autocast():
-            hidden = self.model.roberta(seen, **packing).last_hidden_state
+            hidden = self.model.base_model(seen, **packing).last_hidden_state
             logits = self.model.discriminator(hidden)[..., 0]
         loss = nn.functional.binary_cross_entropy_with_logits(
             logits.float()[batch["ordinary"]], (seen != tokens).float()[batch["ordinary"]]

@@ -3,14 +3,24 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from kgplm_jax.huggingface.family import by_model_type
 from kgplm_jax.models.architecture import Architecture
 from kgplm_jax.pretraining.settings import ObjectiveConfig
 
 SPECIAL_IDS = (0, 1, 2, 3, 50264)  # RoBERTa's, with the mask last
 STEPS = 100_000  # sets the schedule only
+# Each model's type, and the keys in which its config differs from the default of `transformers`.
+MODELS: dict[str, tuple[str, dict[str, Any]]] = {
+    "roberta-base": (
+        "roberta",
+        {"max_position_embeddings": 514, "type_vocab_size": 1, "layer_norm_eps": 1e-5},
+    ),
+    "ModernBERT-base": ("modernbert", {}),
+}
 
 
 @dataclass(frozen=True)
@@ -21,6 +31,20 @@ class Workload:
     sizes: Architecture
     objective: ObjectiveConfig
     dtype: str
+    model: str  # a key of MODELS
+
+
+def stock_config(model: str, depth: int | None) -> Any:
+    """The model's config in `transformers`, with its own depth unless one is given."""
+    from transformers import AutoConfig
+
+    model_type, keys = MODELS[model]
+    return AutoConfig.for_model(model_type, **keys, **{"num_hidden_layers": depth} if depth else {})
+
+
+def architecture(model: str, depth: int | None) -> Architecture:
+    config = stock_config(model, depth)
+    return by_model_type()[config.model_type].architecture(config)
 
 
 def build_corpus(folder: Path, length: int, articles: int = 2000) -> Path:

@@ -52,7 +52,7 @@ def measure(name, seed, data, out, scorer_of):
     (text, questions), scorer = TEXTS[recipe.text](data, out), scorer_of(recipe.model)
     start = out / "runs" / f"{recipe.after}-0" / "export" if recipe.after else None
     times = train(recipe, seed, text, workdir, start or recipe.model)
-    if name in ("roberta-base", "BC5CDR", "second lesson"):
+    if name in ("BC5CDR", "second lesson") or recipe.model != RECIPES["teach"].model:
         save(f"{name}, before", scorer.scores(start, questions))
     if (name, seed) == ("teach", 0):
         save(START, scorer.scores(None, questions))

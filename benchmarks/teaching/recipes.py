@@ -48,6 +48,8 @@ ABLATIONS["no rewording, all steps"] = Recipe(settings=_CHANGES["no rewording"])
 CONFIRMATIONS = {
     "automatic spans": Recipe(text="new-facts without spans"),
     "roberta-base": Recipe(model="roberta-base"),
+    "DistilBERT": Recipe(model="distilbert/distilbert-base-uncased"),
+    "ModernBERT": Recipe(model="answerdotai/ModernBERT-base"),
     "BC5CDR": Recipe(text="bc5cdr"),
     "second lesson": Recipe(text="demo", after="teach"),
     "ten times the text": Recipe(text="new-facts and Wikipedia"),

@@ -7,6 +7,7 @@ from pathlib import Path
 import jax
 
 import kgplm_jax
+from data_prep.common.tokenizer import fingerprint
 from data_prep.corpus import Corpus
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
@@ -40,7 +41,8 @@ def wikipedia_sentences(dump, folder):
 class Scorer:
     def __init__(self, data: Path, out: Path, model: str):
         self.source = Pretrained.find(model)
-        if not (file := out / "old.json").exists():
+        # Which answers are one token depends on the tokenizer.
+        if not (file := out / f"old-{fingerprint(self.source.tokenizer)[:8]}.json").exists():
             dump = data / "wikipedia/enwiki-2016.xml.bz2"
             texts = [each.text for each in wikipedia_sentences(dump, out / "wikipedia")]
             prose = [text for text in texts if 60 < len(text) < 200 and text.endswith(".")]
