@@ -10,12 +10,15 @@ from kgplm_jax.gpt.settings import GPTPretrainSettings, ZeroShotSettings
 from kgplm_jax.pretraining.settings import PretrainSettings
 from kgplm_jax.probing.settings import LamaSettings
 from kgplm_jax.qa.settings import AnswerSettings, QASettings
+from kgplm_jax.ranking.settings import ParaRelSettings, RankSettings
 from kgplm_jax.teaching.settings import TeachSettings
 
 _CLASSES: dict[type[Section], str] = {
     PretrainSettings: "pretraining.job:PretrainJob",
     TeachSettings: "teaching.job:TeachJob",
     LamaSettings: "probing.job:LamaJob",
+    RankSettings: "ranking.job:RankJob",
+    ParaRelSettings: "ranking.job:ParaRelJob",
     FactCheckSettings: "fact_check.job:FactCheckJob",
     QASettings: "qa.job:QAJob",
     AnswerSettings: "qa.job:AnswerJob",

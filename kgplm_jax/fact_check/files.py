@@ -1,7 +1,5 @@
 """Reads what is to be checked: sentences, or facts. Does not import JAX."""
 
-import csv
-
 from data_prep.common import paths, tables
 from data_prep.common.errors import UserError
 from kgplm_jax.probing import facts, user_files
@@ -9,6 +7,7 @@ from kgplm_jax.probing.user_files import Row, UserFile
 
 _EXAMPLE = '{"text": "Dante was born in Florence."}'
 _COLUMNS = ("text", "sentence", "claim", "statement", "texts", "sentences", "claims", "statements")
+_FACTS_HINT = " A table of facts needs rows under the header subject,relation,object."
 
 Texts = dict[str, dict[str, str]]  # {file: {place: sentence}}, with "" for a row that has no text
 
@@ -39,7 +38,7 @@ def _sentences(file: UserFile) -> dict[str, str]:
         if file.in_folder and not file.first_row(_COLUMNS, _EXAMPLE).keys() & _COLUMNS:
             return {}
         return {place: _text(row, place) for place, row in file.rows(_COLUMNS, _EXAMPLE)}
-    lines = _only_column(file) if file.kind in tables.ENDINGS else file.text()
+    lines = file.only_column("text", _FACTS_HINT) if file.kind in tables.ENDINGS else file.text()
     numbered = enumerate(map(facts.tidy, lines), 1)
     return {f"{file.path}, line {number}": line for number, line in numbered if line}
 
@@ -49,22 +48,3 @@ def _text(row: Row, place: str) -> str:
     if not isinstance(text, str):
         raise UserError(f"{place}: there is no text. Write one object a line: {_EXAMPLE}")
     return facts.tidy(text)
-
-
-def _only_column(file: UserFile) -> list[str]:
-    """Returns the lines of a table that has no header, if it has only one column."""
-    text = list(file.text())
-    for delimiter in tables.DELIMITERS:
-        rows = [next(csv.reader([line], delimiter=delimiter), []) for line in text]
-        is_wide = any(rows) and all(len(cells) > 1 for cells in rows if "".join(cells).strip())
-        top = rows[: tables.HEADER_WITHIN]
-        if is_wide or any(len(cells) > 1 and all(map(str.isidentifier, cells)) for cells in top):
-            if file.in_folder:
-                return []
-            raise UserError(
-                f"{file.path} has several columns. Name the one to check `text` in the first line. "
-                "A table of facts needs rows under the header subject,relation,object."
-            )
-    cells = [next(csv.reader([line]), []) for line in text]
-    pairs = zip(text, cells, strict=True)
-    return [own[0] if len(own) == 1 and line.endswith('"') else line for line, own in pairs]

@@ -87,7 +87,7 @@ def over_examples(
     rows = [packing.join([examples[number] for number in row], length) for row in places]
     chunks = in_chunks(
         lambda *arrays: function(type(rows[0])(*arrays)),
-        _rows_at_once(rows[0], jax.default_backend()),
+        rows_at_once(rows[0].tokens.size),
         *map(np.stack, zip(*rows, strict=True)),
         mesh=mesh,
     )
@@ -134,7 +134,7 @@ def lower(
     function: Callable[[Any, Any], Any], model: Any, row: Any, mesh: Mesh, platform: str
 ) -> jax.stages.Lowered:
     """Lowers `function(model, rows)` from shapes alone, as `over_examples` would run it."""
-    count = mesh.size * _rows_at_once(row, platform)
+    count = mesh.size * rows_at_once(row.tokens.size, platform)
     weights = sharding.shapes(model, sharding.of_weights(model, mesh))
     rows = sharding.shapes(row, NamedSharding(mesh, sharding.ROWS), count)
     with (
@@ -144,9 +144,9 @@ def lower(
         return jax.jit(function).lower(weights, rows)
 
 
-def _rows_at_once(row: Any, platform: str) -> int:
-    budget = _TOKENS_AT_ONCE["cpu" if platform == "cpu" else "accelerator"]
-    return max(1, round(budget / row.tokens.size))
+def rows_at_once(tokens_per_row: int, platform: str | None = None) -> int:
+    is_cpu = (platform or jax.default_backend()) == "cpu"
+    return max(1, round(_TOKENS_AT_ONCE["cpu" if is_cpu else "accelerator"] / tokens_per_row))
 
 
 def _power_of_two(at_least: int) -> int:

@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from kgplm_jax.inference import batching
+from kgplm_jax.inference.log_probabilities import encode_at
 from kgplm_jax.inference.masked_texts import MaskedText
 from kgplm_jax.models.heads import KgPLM
 
@@ -69,15 +70,7 @@ def rank(
 
 
 def _encode(mask_ids: list[int], model: KgPLM, tokens: Array, segments: Array) -> np.ndarray:
-    """Returns hidden states that are valid only at the masks: the last block skips the rest."""
-    is_mask = np.isin(tokens, mask_ids)
-    most = is_mask.sum(1).max()
-    at = np.argsort(~is_mask, axis=1)[:, : most + -most % 8]
-    # Not under one jit: a block then compiles once, whatever the depth and the number of picks.
-    picked = np.asarray(model.encoder(tokens, segments, at=jnp.asarray(at)))
-    states = np.zeros((*tokens.shape, picked.shape[-1]), picked.dtype)
-    np.put_along_axis(states, at[..., None], picked, axis=1)
-    return states
+    return encode_at(model, tokens, segments, np.isin(tokens, mask_ids))
 
 
 @jax.jit(static_argnums=4)

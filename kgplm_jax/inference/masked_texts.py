@@ -6,6 +6,13 @@ from typing import Any, NamedTuple
 TokenIds = tuple[int, ...]
 
 
+class Place(NamedTuple):
+    """Where a model predicts a token: at a mask or, for GPT, after the text's last token."""
+
+    tokens: TokenIds
+    position: int
+
+
 class MaskedText(NamedTuple):
     tokens: TokenIds  # with the special tokens, and a mask for each token of the answer
     first_mask: int

@@ -55,6 +55,8 @@ class Facts:
     sets: dict[str, list[Fact]] = field(default_factory=dict)
     files: dict[str, list[Path]] = field(default_factory=dict)
     skipped: Skipped = field(default_factory=lambda: defaultdict(Counter))
+    # How often each object occurs, by set and relation. Merging facts hides that from `sets`.
+    objects: dict[tuple[str, str], Counter[str]] = field(default_factory=dict)
 
     def distinct(self) -> list[Fact]:
         return list(dict.fromkeys(fact for members in self.sets.values() for fact in members))
@@ -76,6 +78,8 @@ class Facts:
             duplicate=len(members) - len(distinct),
             same_question=len(distinct) - len(self.sets[name]),
         )
+        for fact in new:
+            self.objects.setdefault((name, fact.relation), Counter())[fact.object] += 1
         if file:
             self.files.setdefault(name, []).append(file)
 
@@ -86,7 +90,8 @@ class Facts:
             )
         skipped = defaultdict(Counter, self.skipped | other.skipped)
         path = f"{self.path} and {other.path}"
-        return Facts(path, self.sets | other.sets, self.files | other.files, skipped)
+        files, objects = self.files | other.files, self.objects | other.objects
+        return Facts(path, self.sets | other.sets, files, skipped, objects)
 
 
 def _merged(facts: list[Fact]) -> list[Fact]:

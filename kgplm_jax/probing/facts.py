@@ -31,7 +31,7 @@ from kgplm_jax.probing.fact import (
 )
 from kgplm_jax.probing.user_files import UserFile
 
-__all__ = ["Fact", "Facts", "Skipped", "by_relation", "tidy"]
+__all__ = ["Fact", "Facts", "Skipped", "by_relation", "checked_label", "checked_template", "tidy"]
 
 OWN_SET = "Own"
 ENDINGS = (*lines.JSON_LINES, *tables.ENDINGS)
@@ -149,7 +149,9 @@ def typed_facts(typed: Typed) -> Facts:
             members.append(Fact(str(number), template, labels[0], labels[1], tuple(labels[2:])))
     if not members:
         raise UserError(f"There are no facts. Give some like {_TYPED_EXAMPLE}.")
-    return Facts("the dictionary", {OWN_SET: list(dict.fromkeys(members))})
+    facts = Facts("the dictionary")
+    facts.add(OWN_SET, list(dict.fromkeys(members)))
+    return facts
 
 
 def write_facts(given: Typed | Clozes, folder: Path) -> Path:

@@ -1,6 +1,7 @@
 """Finds a user's files, and reads each as named fields, whether it is JSON or a table."""
 
 import ast
+import csv
 import functools
 import glob
 import itertools
@@ -99,6 +100,24 @@ class UserFile:
             for number, cells in tables.rows(self.path, text, header):
                 row = dict.fromkeys(keys, "") | dict(zip(keys, cells, strict=False))
                 yield f"{self.path}, line {number}", row
+
+    def only_column(self, heading: str, hint: str = "") -> list[str]:
+        """Returns the lines of a table that has no header, if it has only one column."""
+        text = list(self.text())
+        for delimiter in tables.DELIMITERS:
+            rows = [next(csv.reader([line], delimiter=delimiter), []) for line in text]
+            is_wide = any(rows) and all(len(cells) > 1 for cells in rows if "".join(cells).strip())
+            top = rows[: tables.HEADER_WITHIN]
+            if is_wide or any(len(row) > 1 and all(map(str.isidentifier, row)) for row in top):
+                if self.in_folder:
+                    return []
+                raise UserError(
+                    f"{self.path} has several columns. Name the one to read `{heading}` in the "
+                    f"first line.{hint}"
+                )
+        cells = [next(csv.reader([line]), []) for line in text]
+        pairs = zip(text, cells, strict=True)
+        return [own[0] if len(own) == 1 and line.endswith('"') else line for line, own in pairs]
 
 
 def find(path: paths.PathLike, endings: Iterable[str]) -> tuple[list[UserFile], list[Path]]:

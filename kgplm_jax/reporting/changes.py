@@ -21,6 +21,25 @@ class Estimate(NamedTuple):
     low: float
     high: float
 
+    @classmethod
+    def of_shares(
+        cls, shares: Sequence[float], weights: Sequence[float] | None = None
+    ) -> "Estimate":
+        """Returns the mean of values from 0 to 1 in percent, with Wilson's interval.
+
+        Its sample size is the number of right-or-wrong answers that would have the same variance.
+        """
+        values = np.array(shares, float)
+        weight = np.ones(len(values)) if weights is None else np.array(weights, float)
+        weight /= weight.sum()
+        mean = min(1.0, float(weight @ values))
+        variance = float(weight**2 @ (values - mean) ** 2)
+        size = mean * (1 - mean) / variance if variance > 1e-12 else 1 / float(weight @ weight)
+        centre = (size * mean + _Z**2 / 2) / (size + _Z**2)
+        margin = _Z * (size * mean * (1 - mean) + _Z**2 / 4) ** 0.5 / (size + _Z**2)
+        low, high = np.clip([centre - margin, centre + margin], [0, mean], [mean, 1]).tolist()
+        return cls(100 * mean, 100 * low, 100 * high)
+
 
 class Change(NamedTuple):
     """Two models' scores on the same questions or sentences."""
@@ -39,7 +58,7 @@ class Change(NamedTuple):
         margin = _Z * ((gained + lost - (gained - lost) ** 2) / (size + 2)) ** 0.5
         low, high = max(-1, gained - lost - margin), min(1, gained - lost + margin)
         difference = Estimate(100 * (gains - losses) / size, 100 * low, 100 * high)
-        return cls(_percentage(before), _percentage(after), difference, size)
+        return cls(Estimate.of_shares(before), Estimate.of_shares(after), difference, size)
 
     @classmethod
     def of_losses(cls, before: np.ndarray, after: np.ndarray) -> "Change":
@@ -52,13 +71,6 @@ class Change(NamedTuple):
     @property
     def fell(self) -> bool:
         return self.difference.high < 0
-
-
-def _percentage(right: Sequence[bool]) -> Estimate:
-    from scipy.stats import binomtest
-
-    low, high = binomtest(sum(right), len(right)).proportion_ci(method="wilson")
-    return Estimate(100 * sum(right) / len(right), 100 * float(low), 100 * float(high))
 
 
 def _mean(values: np.ndarray) -> Estimate:

@@ -85,6 +85,11 @@ class Workdir:
         return self.home / "checkpoints" if self.mirror else self.home.resolve() / "checkpoints"
 
     @property
+    def scored(self) -> epath.Path:
+        """The folder with the finished parts of a long probe."""
+        return self.home / "scored"
+
+    @property
     def tensorboard(self) -> Path:
         return self.path / "tensorboard"
 
@@ -184,6 +189,7 @@ class Workdir:
             self.results.exists()
             or self.has_export()
             or self.has_checkpoints()
+            or self.scored.exists()
             or (self.metrics.exists() and self.metrics.stat().st_size > 0)
             or any((self.home / name / self.metrics.name).exists() for name in self.inner_runs())
         )

@@ -115,7 +115,7 @@ def test_a_sentence_is_found_in_a_file_or_a_pipe(tmp_path, name, content):
 @pytest.mark.parametrize("top", ["", "id,body\n", "My notes\nid,body\n"])
 def test_a_table_without_a_text_column_is_refused(tmp_path, top):
     (tmp_path / "a.csv").write_text(f"{top}1,Ann is here.\n")
-    with pytest.raises(UserError, match=r"has several columns\. Name the one to check `text`"):
+    with pytest.raises(UserError, match=r"has several columns\. Name the one to read `text`"):
         files.read(str(tmp_path / "a.csv"))
 
 

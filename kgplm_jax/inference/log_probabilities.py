@@ -1,0 +1,119 @@
+"""Log-probabilities of given tokens at given places. Each distinct text is encoded once."""
+
+import functools
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from data_prep.common.errors import UserError
+from kgplm_jax.huggingface import weights
+from kgplm_jax.huggingface.family import ENCODER
+from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.inference import batching, prefix_tree, statements
+from kgplm_jax.inference.masked_texts import Place, TokenIds
+from kgplm_jax.inference.statements import Score
+from kgplm_jax.models.heads import GPT, KgPLM
+
+_PLACES_AT_ONCE = 128
+
+States = Float[np.ndarray, "places width"]
+
+
+class _MaskedRow(NamedTuple):
+    tokens: np.ndarray
+    segments: np.ndarray
+    is_wanted: np.ndarray
+
+
+def language_model(source: Pretrained) -> Any:
+    """Loads a masked LM or GPT on one device, in float32."""
+    kind = KgPLM if source.family.kind == ENCODER else GPT
+    return jax.device_put(weights.load(source, kind=kind))
+
+
+def of_statements(
+    model: KgPLM | GPT, source: Pretrained, gaps: Iterable[tuple[str, str, str]], score: Score
+) -> Float[np.ndarray, " statements"]:
+    """Returns the log-likelihood of each (text before, answer, text after)."""
+    return summed(model, statements.terms(source, statements.encode(source, gaps), score))
+
+
+def at_places(
+    model: KgPLM | GPT, wanted: Sequence[tuple[Place, Sequence[int]]]
+) -> list[Float[np.ndarray, " tokens"]]:
+    """Returns, for each (place, tokens), the log-probability of each token at that place."""
+    if not wanted:
+        return []
+    places, tokens_at = zip(*wanted, strict=True)
+    if isinstance(model, GPT):
+        states = prefix_tree.last_states(model, [place.tokens for place in places])
+    else:
+        states = _at_masks(model, places)
+    # The width is a power of 16, because each new shape needs a compilation.
+    width = 16 ** math.ceil(math.log(max(2, *map(len, tokens_at)), 16))
+    targets = np.zeros((len(places), width), np.int32)
+    for row, tokens in zip(targets, tokens_at, strict=True):
+        row[: len(tokens)] = tokens
+    head = functools.partial(_log_probabilities, model)
+    found = np.concatenate(list(batching.in_chunks(head, _PLACES_AT_ONCE, states, targets)))
+    if not np.isfinite(found).all():
+        raise UserError("The model's scores are not numbers (NaN). Give a model that trained well.")
+    return [row[: len(tokens)] for row, tokens in zip(found, tokens_at, strict=True)]
+
+
+def summed(
+    model: KgPLM | GPT, texts: Iterable[Sequence[tuple[Place, int]]]
+) -> Float[np.ndarray, " texts"]:
+    """Returns the sum of the log-probabilities of each text's (place, token) pairs."""
+    columns: dict[Place, dict[int, int]] = defaultdict(dict)
+    terms = [
+        [(place, columns[place].setdefault(token, len(columns[place]))) for place, token in text]
+        for text in texts
+    ]
+    wanted = [(place, list(tokens)) for place, tokens in columns.items()]
+    found = dict(zip(columns, at_places(model, wanted), strict=True))
+    return np.array([math.fsum(found[place][column] for place, column in own) for own in terms])
+
+
+def _at_masks(model: KgPLM, places: Sequence[Place]) -> States:
+    positions: dict[TokenIds, list[int]] = defaultdict(list)
+    for place in places:
+        positions[place.tokens].append(place.position)
+    texts, examples = list(positions), []
+    for text, own in positions.items():
+        tokens, is_wanted = np.array(text, np.int32), np.zeros(len(text), bool)
+        is_wanted[own] = True
+        examples.append(_MaskedRow(tokens, np.ones_like(tokens), is_wanted))
+    # Statements have similar lengths, so they fill a row well only if it holds several.
+    longest = max(map(len, texts))
+    length = batching.row_length(max(longest, min(4 * longest, 256)))
+    encoded = batching.over_examples(lambda rows: encode_at(model, *rows), examples, length)
+    states = {
+        Place(texts[number], position): hidden[position].copy()
+        for number, hidden in encoded
+        for position in positions[texts[number]]
+    }
+    return np.stack([states[place] for place in places])
+
+
+def encode_at(model: KgPLM, tokens: Any, segments: Any, is_wanted: np.ndarray) -> np.ndarray:
+    """Returns hidden states that are valid only where wanted: the last block skips the rest."""
+    most = is_wanted.sum(1).max()
+    at = np.argsort(~is_wanted, axis=1)[:, : most + -most % 8]
+    # Not under one jit: a block then compiles once, whatever the depth and the number of picks.
+    picked = np.asarray(model.encoder(tokens, segments, at=jnp.asarray(at)))
+    states = np.zeros((*tokens.shape, picked.shape[-1]), picked.dtype)
+    np.put_along_axis(states, at[..., None], picked, axis=1)
+    return states
+
+
+@jax.jit
+def _log_probabilities(model: KgPLM | GPT, states: Array, targets: Array) -> Array:
+    logits = model.predict(states[None])[0]
+    return jnp.take_along_axis(logits, targets, 1) - jax.nn.logsumexp(logits, 1, keepdims=True)

@@ -1,0 +1,88 @@
+"""Turns a statement into the terms of its log-likelihood. Does not import JAX."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple
+
+from kgplm_jax.huggingface.family import ENCODER
+from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.inference.masked_texts import Place, TokenIds, token_ids, tokenize
+
+MAX_CHARACTERS_PER_TOKEN = 100  # so that a huge text is refused without being tokenized
+_SLACK = 4  # tokens that an answer may gain from a capital letter or from its neighbours
+
+Score = Literal["statement", "answer", "span", "l2r"]
+Terms = list[tuple[Place, int]]  # each is the log-probability of a token at a place
+
+
+class Statement(NamedTuple):
+    tokens: TokenIds  # with the special tokens
+    words: list[int | None]  # each token's word number; None for a special token
+    answer: range  # the positions of the answer's tokens
+
+
+def encode(source: Pretrained, gaps: Iterable[tuple[str, str, str]]) -> list[Statement]:
+    """Tokenizes each (text before, answer, text after) as one text."""
+    gaps = list(gaps)
+    texts = list(map("".join, gaps))
+    encodings = tokenize(source.tokenizer, texts, special_tokens=True).encodings if gaps else []
+    return [
+        Statement(tuple(encoding.ids), encoding.word_ids, _positions(encoding, before, answer))
+        for (before, answer, _), encoding in zip(gaps, encodings, strict=True)
+    ]
+
+
+def _positions(encoding: Any, before: str, answer: str) -> range:
+    """Finds the answer's tokens. They include the space before it, if that is a token."""
+    start, stop = len(before.rstrip()), len(before) + len(answer)
+    inside = [
+        position
+        for position, (left, right) in enumerate(encoding.offsets)
+        if start < right and left < stop
+    ]
+    return range(inside[0], inside[-1] + 1) if inside else range(0)
+
+
+def all_fit(source: Pretrained, gaps: Sequence[tuple[str, str]], answers: Sequence[str]) -> bool:
+    """Returns whether each gap, filled with each answer, is short enough for the model."""
+    most, longest = source.sizes.max_length, max(answers, key=len)
+    characters = len(longest) + max(len(before + after) for before, after in gaps)
+    if characters < most // 4:  # a character has at most 4 bytes, and a token at least one
+        return True
+    if characters > most * MAX_CHARACTERS_PER_TOKEN:
+        return False
+    ids = token_ids(source.tokenizer, (f" {each}" for each in answers))
+    longest = max(ids, key=lambda each: len(ids[each]))[1:]
+    filled = encode(source, ((before, longest, after) for before, after in gaps))
+    return all(len(each.tokens) + _SLACK <= most for each in filled)
+
+
+def terms(source: Pretrained, statements: Iterable[Statement], score: Score) -> Iterator[Terms]:
+    if source.family.kind != ENCODER:
+        return (_causal_terms(each, score) for each in statements)
+    mask = source.tokenizer.mask_token_id
+    return (_masked_terms(each, score, mask) for each in statements)
+
+
+def _causal_terms(statement: Statement, score: Score) -> Terms:
+    """GPT has no start token, so a text's first token has no probability."""
+    tokens, first = statement.tokens, 0 if score == "statement" else statement.answer.start
+    return [(Place(tokens[:at], at - 1), tokens[at]) for at in range(max(1, first), len(tokens))]
+
+
+def _masked_terms(statement: Statement, score: Score, mask: int) -> Terms:
+    tokens, words, answer = statement
+
+    def masked(start: int, stop: int) -> TokenIds:
+        return tokens[:start] + (mask,) * (stop - start) + tokens[stop:]
+
+    if score == "span":
+        text = masked(answer.start, answer.stop)
+        return [(Place(text, at), tokens[at]) for at in answer]
+    if score == "l2r":
+        return [(Place(masked(at, answer.stop), at), tokens[at]) for at in answer]
+    ends = {word: position + 1 for position, word in enumerate(words)}
+    return [
+        (Place(masked(at, ends[words[at]]), at), tokens[at])
+        for at in (answer if score == "answer" else range(len(tokens)))
+        if words[at] is not None
+    ]

@@ -1,0 +1,1 @@
+"""Ranking the possible answers of facts (BEAR), and consistency across paraphrases (ParaRel)."""

@@ -1,0 +1,121 @@
+"""A fact as a multiple-choice question, and sets of such questions. Does not import JAX."""
+
+import copy
+import hashlib
+import random
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import msgspec
+
+from data_prep.common.errors import UserError
+from kgplm_jax.probing.facts import Fact, Facts, Skipped, by_relation
+
+ANY_RELATION = ""
+
+Gap = tuple[str, str]  # a statement's text before the answer, and after it
+AnswerLists = Mapping[str, Sequence[str]]  # by relation in lower case, or for ANY_RELATION
+
+
+class Question(NamedTuple):
+    relation: str
+    subject: str
+    object: str
+    gaps: tuple[Gap, ...]  # one for each template
+    answers: tuple[str, ...]  # the possible answers, which a relation's questions share
+    true: tuple[int, ...]  # the indices of the answers that count as right
+    majority: int  # the index of the answer that is right most often in the relation
+
+
+@dataclass(frozen=True)
+class Questions:
+    path: str
+    sets: dict[str, list[Question]] = field(default_factory=dict)
+    skipped: Skipped = field(default_factory=lambda: defaultdict(Counter))
+
+    @classmethod
+    def of_facts(cls, facts: Facts, lists: AnswerLists | None = None) -> "Questions":
+        """A relation's possible answers are its list in `lists`, or else its objects."""
+        questions = cls(facts.path, skipped=copy.deepcopy(facts.skipped))
+        for name, members in facts.sets.items():
+            for relation, own in by_relation(members).items():
+                answers = listed_for(relation, lists) or list(facts.objects[name, relation])
+                questions.add(name, own, answers)
+        return questions
+
+    def add(
+        self,
+        name: str,
+        facts: Sequence[Fact],
+        answers: Sequence[str],
+        templates: Sequence[str] = (),
+    ) -> None:
+        """Adds one relation's facts to a set. `templates` replace the facts' own wording."""
+        answers, true = tuple(answers), _true_answers(facts, answers)
+        counts = Counter(index for own in true for index in own)
+        majority = max(range(len(answers)), key=counts.__getitem__, default=0)
+        for fact, own in zip(facts, true, strict=True):
+            if not own or len(own) == len(answers):
+                self.skipped[name]["no_false_answer" if own else "answer_not_listed"] += 1
+                continue
+            worded = [fact._replace(template=each, sentence="") for each in templates] or [fact]
+            gaps = tuple(each.around_answer() for each in worded)
+            question = Question(
+                fact.relation, fact.subject, fact.object, gaps, answers, own, majority
+            )
+            self.sets.setdefault(name, []).append(question)
+
+    def sampled(self, size: int | None, seed: int) -> "Questions":
+        """Keeps `size` random questions of each set. A larger sample holds every smaller one."""
+        sets = {}
+        for name, members in self.sets.items():
+            order = random.Random(seed).sample(range(len(members)), len(members))
+            sets[name] = [members[number] for number in sorted(order[:size])]
+        return replace(self, sets=sets)
+
+    def fitting(self, fits: Callable[[Question], bool]) -> "Questions":
+        """Skips the questions that are too long for a model, and refuses to be left with none."""
+        kept = Questions(self.path, skipped=copy.deepcopy(self.skipped))
+        for name, members in self.sets.items():
+            for question in members:
+                if fits(question):
+                    kept.sets.setdefault(name, []).append(question)
+                else:
+                    kept.skipped[name]["too_long"] += 1
+        if not kept.sets:
+            reasons = ", ".join(sorted({why for each in kept.skipped.values() for why in +each}))
+            raise UserError(
+                f"No fact in {self.path} can be asked ({reasons}). A fact must fit the model, and "
+                "needs a true and a false possible answer: give each relation several objects."
+            )
+        return kept
+
+    def prompts(self) -> Iterator[tuple[str, Question, int]]:
+        """Yields each question's set, the question, and each of its templates' numbers."""
+        for name, members in self.sets.items():
+            for question in members:
+                yield from ((name, question, number) for number in range(len(question.gaps)))
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        for name, members in self.sets.items():
+            for question in members:
+                digest.update(msgspec.json.encode([name, question]))
+        return digest.hexdigest()
+
+
+def listed_for(relation: str, lists: AnswerLists | None) -> Sequence[str]:
+    return lists.get(relation.casefold()) or lists.get(ANY_RELATION, ()) if lists else ()
+
+
+def _true_answers(facts: Sequence[Fact], answers: Sequence[str]) -> list[tuple[int, ...]]:
+    """Finds each fact's object, aliases and its subject's other objects, in any letter case."""
+    indices, by_subject = defaultdict(list), defaultdict(set)
+    for index, answer in enumerate(answers):
+        indices[answer.casefold()].append(index)
+    for fact in facts:
+        for answer in fact.answers:
+            by_subject[fact.subject or fact.sentence].update(indices.get(answer.casefold(), ()))
+    return [tuple(sorted(by_subject[fact.subject or fact.sentence])) for fact in facts]
