@@ -59,10 +59,8 @@ class Ours:
     def __init__(self, config, source, tuned, spec, inputs):
         data = transformations.LabelledTrainingSet.of(tuned, spec, inputs)
         work = training.workload(config, data, Devices.current(config))
-        setup, model = work.setup, weights.load(source, kind=GPT)
-        model = training.with_new_weights(
-            model, setup.sizes, setup.compute, spec.outputs, config.seed
-        )
+        model = weights.load(source, kind=GPT)
+        model = training.with_new_weights(model, work.model_shapes(), config.seed)
         self.trainer, self.state, self.pack = work.trainer, work.start(lambda: model), work.pack
         self.inputs = inputs
 

@@ -3,7 +3,12 @@
 import pkgutil
 from typing import Any
 
-from kgplm_jax.classification.settings import FinetuneSettings, LabelSettings
+from kgplm_jax.classification.settings import (
+    ClassifySettings,
+    FinetuneSettings,
+    GPTLabelSettings,
+    LabelSettings,
+)
 from kgplm_jax.config import Section
 from kgplm_jax.fact_check.settings import FactCheckSettings
 from kgplm_jax.gpt.settings import GPTPretrainSettings, ZeroShotSettings
@@ -25,6 +30,8 @@ _CLASSES: dict[type[Section], str] = {
     GPTPretrainSettings: "gpt.job:GPTPretrainJob",
     ZeroShotSettings: "gpt.job:ZeroShotJob",
     FinetuneSettings: "classification.job:FinetuneJob",
+    GPTLabelSettings: "classification.job:LabelJob",
+    ClassifySettings: "classification.job:ClassifyJob",
     LabelSettings: "classification.job:LabelJob",
 }
 

@@ -105,3 +105,10 @@ def fingerprint(tokenizer: PreTrainedTokenizerBase) -> str:
     merges = json.loads(tokenizer.backend_tokenizer.to_str())["model"].get("merges", [])
     content = json.dumps([sorted(tokenizer.get_vocab().items()), merges])
     return hashlib.sha256(content.encode()).hexdigest()
+
+
+def pair_frame(tokenizer: PreTrainedTokenizerBase) -> tuple[list[int], list[int], list[int], int]:
+    """Returns the special tokens before, between and after two texts, and the second's type id."""
+    pair = for_plain_text(tokenizer).encode("a", "b")
+    first, second, ids = pair.sequence_ids.index(0), pair.sequence_ids.index(1), pair.ids
+    return ids[:first], ids[first + 1 : second], ids[second + 1 :], pair.type_ids[second]

@@ -1,12 +1,13 @@
-"""Runs a fine-tuned GPT on the examples of a task."""
+"""Runs a fine-tuned GPT or encoder on the examples of a task."""
 
 import functools
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
-from jaxtyping import Array, Bool, Float, Int, Shaped
+from jaxtyping import Array, Bool, Float, Shaped
 
 from kgplm_jax.classification.tasks import TaskSpec
 from kgplm_jax.classification.transformations import EncodedExample, EncodedSet
@@ -15,18 +16,33 @@ from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import batching
 from kgplm_jax.models.dropout import Seeds, dropout, random_bits, split
-from kgplm_jax.models.heads import GPT
+from kgplm_jax.models.heads import GPT, SequenceClassifier
 from kgplm_jax.models.transformer import Hidden
 
 _PADDING_SCORE = -1e9  # the score of a padding choice, in an example with fewer choices than others
 
 
-def load(source: Pretrained, spec: TaskSpec) -> GPT:
-    return weights.load(source, kind=functools.partial(GPT, outputs=spec.outputs))
+Classifier = GPT | SequenceClassifier
+
+
+def model_class(
+    source: Pretrained, outputs: int, dropout: float | None = None
+) -> Callable[..., Classifier]:
+    """Returns the constructor of the family's classifier. `dropout` replaces its head's own."""
+    if not source.family.classifier_head:
+        return functools.partial(GPT, outputs=outputs)
+    form = source.family.classifier_head(source.config)
+    if dropout is not None and form.dropout:
+        form = form._replace(dropout=dropout)
+    return functools.partial(SequenceClassifier, form=form, outputs=outputs)
+
+
+def load(source: Pretrained, spec: TaskSpec) -> Classifier:
+    return weights.load(source, kind=model_class(source, spec.outputs))
 
 
 def outputs(
-    model: GPT,
+    model: Classifier,
     inputs: EncodedSet,
     spec: TaskSpec,
     mesh: Mesh | None = None,
@@ -35,7 +51,7 @@ def outputs(
     """Returns, for each example, the logits of its classes or choices, or its regression score."""
     are_answers = spec.kind == "multiple_choice"
     examples = [inputs[number] for number in range(len(inputs))]
-    length = batching.row_length(int(inputs.lengths.max()), model.decoder.sizes.max_length)
+    length = batching.row_length(int(inputs.lengths.max()), inputs.max_length)
     function = functools.partial(of_rows, model, are_answers=are_answers)
     found = {
         number: own[-1, examples[number].extract[-1]] if are_answers else own[-1]
@@ -46,9 +62,9 @@ def outputs(
 
 @functools.partial(jax.jit, static_argnames="are_answers")
 def of_rows(
-    model: GPT, rows: EncodedExample, are_answers: bool
+    model: Classifier, rows: EncodedExample, are_answers: bool
 ) -> Float[Array, "batch length outputs"]:
-    _, scores = run(model, rows.tokens, rows.segments)
+    _, scores = run(model, rows)
     return combine(scores, rows.extract, are_answers)
 
 
@@ -57,19 +73,25 @@ def as_rows(array: Shaped[Array, "batch length choices"]) -> Shaped[Array, "rows
 
 
 def run(
-    model: GPT,
-    tokens: Int[Array, "batch length choices"],
-    segments: Int[Array, "batch length choices"],
+    model: Classifier,
+    rows: EncodedExample,
     seeds: Seeds | None = None,
 ) -> tuple[Hidden, Float[Array, "batch length choices outputs"]]:
-    """Returns the final hidden states h, with one row per choice, and h · Wy at each token."""
-    batch, length, num_choices = tokens.shape
+    """Returns the final hidden states, with one row per choice, and the outputs at each token."""
+    batch, length, num_choices = rows.tokens.shape
     body_seeds, head_seeds = split(
         None if seeds is None else random_bits(seeds, num_choices).ravel(), 2
     )
-    hidden = model.decoder(as_rows(tokens), as_rows(segments), body_seeds)
-    dropped = dropout(hidden.astype(jnp.float32), head_seeds, model.decoder.sizes.dropout)
-    return hidden, model.score(dropped).reshape(batch, num_choices, length, -1).swapaxes(1, 2)
+    tokens, segments = as_rows(rows.tokens), as_rows(rows.segments)
+    if isinstance(model, GPT):
+        hidden = model.decoder(tokens, segments, body_seeds)
+        scores = model.score(
+            dropout(hidden.astype(jnp.float32), head_seeds, model.decoder.sizes.dropout)
+        )
+    else:
+        hidden = model.encoder(tokens, segments, body_seeds, types=as_rows(rows.types))
+        scores = model.classify(hidden, segments, head_seeds)
+    return hidden, scores.reshape(batch, num_choices, length, -1).swapaxes(1, 2)
 
 
 def combine(
@@ -79,6 +101,6 @@ def combine(
 ) -> Float[Array, "batch length outputs"]:
     """Returns a score per choice, or else per class. It is valid at an example's last token.
 
-    Wy is linear, so adding the scores of a pair's two orders equals adding their hidden states.
+    GPT's Wy is linear, so adding the scores of a pair's two orders equals adding their states.
     """
     return jnp.where(extract, scores[..., 0], _PADDING_SCORE) if are_answers else scores.sum(2)

@@ -1,4 +1,4 @@
-"""The jobs of fine-tuning GPT on labelled examples, and of labelling files with the result."""
+"""The jobs of fine-tuning on labelled examples, and of labelling files with the result."""
 
 from msgspec.structs import replace
 
@@ -6,10 +6,11 @@ from kgplm_jax import inputs
 from kgplm_jax.classification import datasets, predictions, suspicions, transformations
 from kgplm_jax.classification.datasets import ExampleSet
 from kgplm_jax.classification.predictions import LabelledSet
-from kgplm_jax.classification.settings import FinetuneSettings, LabelSettings
+from kgplm_jax.classification.settings import AnyFinetuneSettings, ClassifySettings, LabelSettings
 from kgplm_jax.classification.tasks import spec_of
 from kgplm_jax.classification.transformations import EncodedSet, LabelledTrainingSet
-from kgplm_jax.huggingface.family import DECODER
+from kgplm_jax.huggingface.family import DECODER, ENCODER
+from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inputs import TrainingSet
 from kgplm_jax.job import Job, TrainingJob
 from kgplm_jax.reporting.display import printable
@@ -29,12 +30,12 @@ class FinetuneJob(TrainingJob):
     )
     training_module = "kgplm_jax.classification.training"
 
-    def __init__(self, config: FinetuneSettings) -> None:
+    def __init__(self, config: AnyFinetuneSettings) -> None:
         path = inputs.required(config, "data.path", "TRAINING_FILE")
         dev_path = config.data.eval_path
         spec, training = datasets.read_training(path, spec_of(config.data), dev_path)
         sets = datasets.read_sets(dev_path, spec, training_path=path) if dev_path else []
-        self.config, self.source = config, inputs.model(config, DECODER)
+        self.config, self.source = config, _pretrained(config)
         length = self.source.check_length(config.data.length, "data.length")
         self.source.check_weights()
         tuned = transformations.for_task(self.source, spec)
@@ -64,8 +65,8 @@ class FinetuneJob(TrainingJob):
         return Outcome(found.results, found.files, self.skipped)
 
     @staticmethod
-    def training_set(config: FinetuneSettings, tokens: float | None) -> TrainingSet:
-        source = inputs.model(config, DECODER)
+    def training_set(config: AnyFinetuneSettings, tokens: float | None) -> TrainingSet:
+        source = _pretrained(config)
         length = source.check_length(config.data.length, "data.length")
         if not tokens:
             data = config.data
@@ -77,14 +78,26 @@ class FinetuneJob(TrainingJob):
         spec = replace(spec, classes=("0", "1")) if spec.lacks_classes else spec
         assumed = TrainingSet.assumed(transformations.for_task(source, spec), tokens, length)
         choices = len(spec.choices) if len(spec.choices) > 1 else _USUAL_CHOICES.get(spec.kind, 1)
+        if spec.kind == "similarity" and source.family.kind == ENCODER:
+            choices = 1
         return LabelledTrainingSet(**vars(assumed), spec=spec, num_choices=choices)
+
+
+class ClassifyJob(FinetuneJob):
+    card_title = "Fine-tuning for classification"
+    card_section = "`kgplm_jax.load(FOLDER).label(...)` gives the same labels as `transformers`."
+
+
+def _pretrained(config: AnyFinetuneSettings) -> Pretrained:
+    return inputs.model(config, ENCODER if isinstance(config, ClassifySettings) else DECODER)
 
 
 class LabelJob(Job):
     def __init__(self, config: LabelSettings) -> None:
         path = inputs.required(config, "data.path", "FILE")
-        self.config, self.source = config, inputs.model(config, DECODER)
-        self.spec = spec = spec_of(config.data, transformations.trained_task(self.source))
+        self.config, self.source = config, inputs.model(config, kind=None)
+        trained = transformations.trained_task(self.source, config.data.task)
+        self.spec = spec = spec_of(config.data, trained)
         length = self.source.check_length(spec.length, "data.length")
         sets = datasets.read_sets(path, spec, needs_labels=bool(config.data.label))
         self.sets = [(each, EncodedSet(each.items, spec, self.source, length)) for each in sets]

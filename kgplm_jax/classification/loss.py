@@ -1,4 +1,4 @@
-"""GPT's fine-tuning objective, L₃ = L₂ + λ · L₁: the task's loss, and the language model's."""
+"""The fine-tuning loss. GPT adds its language model's loss to the task's: L₃ = L₂ + λ · L₁."""
 
 from dataclasses import dataclass
 
@@ -32,9 +32,13 @@ class FinetuneTask:
         }
 
     def measure(
-        self, model: GPT, rows: EncodedExample, lookups: object, seeds: Seeds | None
+        self,
+        model: classifier.Classifier,
+        rows: EncodedExample,
+        lookups: object,
+        seeds: Seeds | None,
     ) -> Metrics:
-        hidden, scores = classifier.run(model, rows.tokens, rows.segments, seeds)
+        hidden, scores = classifier.run(model, rows, seeds)
         outputs = classifier.combine(scores, rows.extract, self.spec.kind == "multiple_choice")
         is_end = rows.extract[..., 0]
         if self.spec.graded:
@@ -44,7 +48,7 @@ class FinetuneTask:
             losses, _ = cross_entropy(outputs, labels)
             metrics = {"task_loss": Mean.of(losses, is_end)}
             metrics["task_accuracy"] = Mean.of(outputs.argmax(-1) == labels, is_end)
-        if self.lm_weight:
+        if self.lm_weight and isinstance(model, GPT):
             next_tokens = jnp.roll(classifier.as_rows(rows.tokens), -1, axis=1)
             losses, _ = cross_entropy(model.predict(hidden), next_tokens)
             total = (losses * classifier.as_rows(rows.lm_weights)).sum()

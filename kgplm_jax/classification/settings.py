@@ -7,6 +7,8 @@ from kgplm_jax.config import Length, ModelName, Section, Seed, TrainConfig, Weig
 
 RELEASED_GPT = "openai-community/openai-gpt"
 
+FinetuneSeed = Annotated[Seed, means("random seed for example order, dropout and the new weights")]
+
 
 class TaskData(Section, frozen=True):
     path: Annotated[str, means("a task's official files, or your CSV, TSV or JSON Lines")] = ""
@@ -33,7 +35,7 @@ class FinetuneObjective(Section, frozen=True):
 
 
 class FinetuneSettings(Section, frozen=True, tag_field="job", tag="gpt_finetune"):
-    seed: Annotated[Seed, means("random seed for example order, dropout and the new weights")] = 0
+    seed: FinetuneSeed = 0
     model: config.ModelConfig = config.ModelConfig(name=RELEASED_GPT)
     data: FinetuneData = FinetuneData()
     objective: FinetuneObjective = FinetuneObjective()
@@ -47,7 +49,30 @@ class FinetuneSettings(Section, frozen=True, tag_field="job", tag="gpt_finetune"
     )
     mesh: config.MeshConfig = config.MeshConfig()
 
+    @property
+    def lm_weight(self) -> float:
+        return self.objective.lm_weight
 
-class LabelSettings(Section, frozen=True, tag_field="job", tag="gpt_label"):
+
+class ClassifySettings(Section, frozen=True, tag_field="job", tag="classify"):
+    seed: FinetuneSeed = 0
+    model: config.ModelConfig = config.ModelConfig()
+    data: FinetuneData = FinetuneData()
+    train: TrainConfig = TrainConfig(epochs=3.0, batch_size=32, learning_rate=3e-5)
+    mesh: config.MeshConfig = config.MeshConfig()
+
+    @property
+    def lm_weight(self) -> float:
+        return 0.0
+
+
+class LabelSettings(Section, frozen=True, tag_field="job", tag="label"):
     model: ModelName = ModelName(name="")
     data: TaskData = TaskData()
+
+
+class GPTLabelSettings(LabelSettings, frozen=True, tag="gpt_label"):
+    pass
+
+
+AnyFinetuneSettings = FinetuneSettings | ClassifySettings

@@ -1,4 +1,4 @@
-"""The table of GPT's tasks: the columns, classes and metrics of each one."""
+"""The table of tasks: the columns, classes and metrics of each one."""
 
 import functools
 import re
@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 import msgspec
 from msgspec.structs import replace
 
-from data_prep.common.errors import UserError, suggestion
+from data_prep.common.errors import UserError, listed, suggestion
 from kgplm_jax.classification.settings import TaskData
 
 Kind = Literal["classification", "entailment", "similarity", "multiple_choice"]
@@ -153,6 +153,33 @@ def restored(fields: Any) -> TaskSpec:
     kept = msgspec.convert(fields, TaskSpec)
     spec = replace(_by_name(kept.name), **{field: getattr(kept, field) for field in _STORED})
     return replace(spec, metrics=CORRELATIONS) if spec.graded else spec
+
+
+def with_classes(task: str, names: list[str]) -> TaskSpec:
+    """Returns a task with the classes of a model that was trained elsewhere, in its order."""
+    spec = _by_name(task)
+    if len(names) == 1 and not spec.classes:
+        return (
+            spec
+            if spec.kind == "multiple_choice"
+            else replace(spec, graded=True, metrics=CORRELATIONS)
+        )
+    if spec.lacks_classes:
+        return replace(spec, classes=tuple(names))
+    known = {
+        plain(name): n for own in (spec.classes, spec.class_words) for n, name in enumerate(own)
+    }
+    known |= {plain(f"LABEL_{n}"): n for n in range(len(spec.classes))}
+    order = [known.get(plain(name), -1) for name in names]
+    if sorted(order) != list(range(len(spec.classes))):
+        raise UserError(
+            f"The model's labels ({listed(names)}) are not those of {spec.name}. "
+            f"Set data.task to {spec.kind}, or name another model."
+        )
+    classes, words = (
+        tuple(own[n] for n in order if own) for own in (spec.classes, spec.class_words)
+    )
+    return replace(spec, classes=classes, class_words=words)
 
 
 def _by_name(task: str) -> TaskSpec:

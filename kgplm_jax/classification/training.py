@@ -1,25 +1,25 @@
-"""GPT's fine-tuning on a task's examples."""
+"""Fine-tuning on a task's examples."""
 
 import functools
 from typing import Any
 
+import jax
 import numpy as np
 from flax import nnx
 
 from kgplm_jax.classification import classifier, predictions
+from kgplm_jax.classification.classifier import Classifier
 from kgplm_jax.classification.datasets import ExampleSet
 from kgplm_jax.classification.loss import FinetuneTask
 from kgplm_jax.classification.predictions import LabelledSet
-from kgplm_jax.classification.settings import FinetuneSettings
+from kgplm_jax.classification.settings import AnyFinetuneSettings
 from kgplm_jax.classification.transformations import EncodedExample, EncodedSet, LabelledTrainingSet
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import batching
 from kgplm_jax.models import flatten
-from kgplm_jax.models.architecture import Architecture
 from kgplm_jax.models.heads import GPT
 from kgplm_jax.models.layers import INITIALIZER
-from kgplm_jax.models.transformer import Compute
 from kgplm_jax.training.device import BatchShape
 from kgplm_jax.training.loop import Evaluation
 from kgplm_jax.training.packing import Packer
@@ -27,26 +27,28 @@ from kgplm_jax.training.setup import Devices, Setup, Workload, export
 from kgplm_jax.workdir.folder import Results, Workdir
 
 
-def workload(config: FinetuneSettings, data: LabelledTrainingSet, devices: Devices) -> Workload:
+def workload(config: AnyFinetuneSettings, data: LabelledTrainingSet, devices: Devices) -> Workload:
     spec, num_choices = data.spec, data.num_choices
     length = batching.row_length(int(data.lengths.max()), data.source.sizes.max_length)
     packer = Packer.fitted(data.lengths, config.train.batch_size, length)
-    predicted = num_choices * bool(config.objective.lm_weight)
+    predicted = num_choices * bool(config.lm_weight)
     shape = BatchShape(packer.usual_rows, length, 1, predicted, num_choices, packer.spare_rows)
     ids = np.zeros((length, num_choices), np.int32)
     return Workload(
         Setup.of(config, data.source, shape, devices),
-        FinetuneTask(spec, config.objective.lm_weight),
+        FinetuneTask(spec, config.lm_weight),
         data.examples,
-        functools.partial(GPT, outputs=spec.outputs),
-        EncodedExample(ids, ids, ids > 0, ids.astype(np.float32), np.zeros(length, np.float32)),
+        classifier.model_class(data.source, spec.outputs, config.model.dropout),
+        EncodedExample(
+            ids, ids, ids > 0, ids.astype(np.float32), np.zeros(length, np.float32), ids
+        ),
         pack=packer,
         predict=functools.partial(classifier.of_rows, are_answers=spec.kind == "multiple_choice"),
     )
 
 
 def finetune(
-    config: FinetuneSettings,
+    config: AnyFinetuneSettings,
     workdir: Workdir,
     source: Pretrained,
     data: LabelledTrainingSet,
@@ -57,16 +59,16 @@ def finetune(
     work, spec = workload(config, data, Devices.current(config)), data.spec
     setup, labelled = work.setup, list[LabelledSet]()
 
-    def score(model: GPT, step: int) -> Results:
+    def score(model: Classifier, step: int) -> Results:
         labelled[:] = [
             LabelledSet(each, classifier.outputs(model, encoded, spec, setup.mesh))
             for each, encoded in dev
         ]
         return predictions.results(labelled, spec)
 
-    def load_model() -> GPT:
-        model = weights.load(source, kind=GPT)
-        return with_new_weights(model, setup.sizes, setup.compute, spec.outputs, config.seed)
+    def load_model() -> Classifier:
+        model = weights.load(source, seed=config.seed, kind=classifier.model_class(source, 0))
+        return with_new_weights(model, work.model_shapes(), config.seed)
 
     evaluations = [Evaluation(score, config.train.eval_every)]
     model, _ = work.train(load_model, examples, evaluations, workdir)
@@ -74,15 +76,17 @@ def finetune(
     return labelled
 
 
-def with_new_weights(
-    model: GPT, sizes: Architecture, compute: Compute, outputs: int, seed: int
-) -> GPT:
-    """Returns the model with new random weights: the added tokens' embeddings, and the head Wy."""
-    rngs = nnx.Rngs(seed)
+def with_new_weights(model: Classifier, shapes: Classifier, seed: int) -> Classifier:
+    """Fills `shapes` with the model's weights, a new output layer, and GPT's added embeddings."""
+    rngs, wanted = nnx.Rngs(seed), flatten.to_dict(shapes)
     arrays: dict[str, Any] = flatten.to_dict(model)
-    known = arrays["decoder.words"]
-    added = INITIALIZER(rngs.params(), (sizes.vocabulary - len(known), sizes.width))
-    arrays["decoder.words"] = np.concatenate([known, added])
-    arrays["score.kernel"] = INITIALIZER(rngs.params(), (sizes.width, outputs))
-    shapes = nnx.eval_shape(lambda: GPT(sizes, compute, nnx.Rngs(0), outputs))
+    if isinstance(model, GPT):
+        known, (vocabulary, width) = arrays["decoder.words"], wanted["decoder.words"].shape
+        added = INITIALIZER(rngs.params(), (vocabulary - len(known), width))
+        arrays["decoder.words"] = np.concatenate([known, added])
+        arrays["score.kernel"] = INITIALIZER(rngs.params(), wanted["score.kernel"].shape)
+    else:
+        key = jax.random.fold_in(rngs.params(), 1)  # a new pooler is drawn with the first key
+        arrays["classifier.kernel"] = INITIALIZER(key, wanted["classifier.kernel"].shape)
+        arrays["classifier.bias"] = np.zeros(wanted["classifier.bias"].shape, np.float32)
     return flatten.from_dict(shapes, arrays)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from kgplm_jax.huggingface import families
 from kgplm_jax.models.architecture import Architecture
+from kgplm_jax.models.classifier_head import ClassifierHead
 
 ENCODER, DECODER = "encoder", "decoder"
 
@@ -23,6 +24,7 @@ class Family(NamedTuple):
     # separated by spaces, are concatenated into one weight. An unlisted name is the same in both.
     names: Mapping[str, str]
     requirements: Callable[[Any], dict[str, Any]]  # the config values that our model assumes
+    classifier_head: Callable[[Any], ClassifierHead] | None = None  # None for a decoder
     uses_conv1d: bool = False  # its blocks store a matrix as [inputs, outputs], as Flax does
     # Heads whose weights have the same names as another task's, each with its head type. Only the
     # class name in config.json tells which task such weights are for.

@@ -26,14 +26,8 @@ from kgplm_jax.models.transformer import Compute
 _LEAVES = {"kernel": "weight", "scale": "weight", "bias": "bias"}
 
 # The heads that some job uses. A job may leave out the head of another.
-_HEADS: tuple[str, ...] = (
-    "lm_head.",
-    "cls.predictions.",
-    "vocab_",
-    "head.",
-    "decoder.",
-)  # of masked LMs
-_HEADS += ("discriminator.", "qa_outputs.", "score.")
+_MASKED_LM_HEADS = ("lm_head.", "cls.predictions.", "vocab_", "head.", "decoder.")
+_HEADS = (*_MASKED_LM_HEADS, "discriminator.", "qa_outputs.", "score.")
 # What `transformers` saves and no job needs: BERT's sentence heads, tied copies and constants.
 _NEEDLESS = re.compile(
     r"(^|\.)(pooler|seq_relationship|(lm_head|predictions)\.decoder)\."

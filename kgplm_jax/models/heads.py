@@ -10,9 +10,11 @@ from jaxtyping import Array, Bool, Float, Int
 
 from kgplm_jax.distributed import sharding
 from kgplm_jax.models.architecture import Architecture
+from kgplm_jax.models.classifier_head import ClassifierHead
 from kgplm_jax.models.dropout import Seeds, dropout, split
-from kgplm_jax.models.layers import Dense, Linear, gelu, new_dense, new_norm
+from kgplm_jax.models.layers import Dense, Linear, gather, gelu, new_dense, new_norm
 from kgplm_jax.models.matmul import linear
+from kgplm_jax.models.segments import starts
 from kgplm_jax.models.transformer import Compute, Hidden, Transformer
 
 NewHead = Callable[[Architecture, nnx.Rngs], nnx.Module]
@@ -102,6 +104,56 @@ class QAModel(ModelWithHeads):
         hidden = self.head.transform(hidden) if sizes.head_transform else hidden
         own_seeds = split(seeds, sizes.depth + 2)[-1]
         return self.qa_outputs(dropout(hidden.astype(jnp.float32), own_seeds, sizes.qa_dropout))
+
+
+class SequenceClassifier(ModelWithHeads):
+    """An encoder with its family's classification head. Without `outputs`: no last layer."""
+
+    head_type = "classification"
+    optional_heads: ClassVar[dict[str, NewHead]] = {
+        "pooler": lambda sizes, rngs: Dense(sizes.width, sizes.width, rngs),
+        "head": HeadTransform,
+    }
+
+    def __init__(
+        self,
+        sizes: Architecture,
+        compute: Compute,
+        rngs: nnx.Rngs,
+        form: ClassifierHead,
+        outputs: int = 0,
+    ) -> None:
+        self.encoder, self.form = Transformer(sizes, compute, rngs), nnx.static(form)
+        if form.activation == "gelu":
+            self.head = HeadTransform(sizes, rngs)
+        else:
+            self.pooler = Dense(sizes.width, sizes.width, rngs)
+        if outputs:
+            self.classifier = Dense(sizes.width, outputs, rngs)
+
+    def classify(
+        self, hidden: Hidden, segments: Int[Array, "batch length"], seeds: Seeds | None
+    ) -> Float[Array, "batch length outputs"]:
+        """Returns, at each token, the logits of the text that it belongs to."""
+        form, (input_seeds, output_seeds) = self.form, split(seeds, 2)
+        if form.pooling == "cls":
+            x = gather(hidden, starts(segments))
+        else:
+            x = jax.vmap(_segment_means)(hidden.astype(jnp.float32), segments).astype(hidden.dtype)
+        x = dropout(x, input_seeds, form.dropout * form.input_dropout)
+        if form.activation == "gelu":
+            x = self.head.transform(x)
+        else:
+            x = (jnp.tanh if form.activation == "tanh" else jax.nn.relu)(self.pooler(x))
+        return self.classifier(dropout(x.astype(jnp.float32), output_seeds, form.dropout))
+
+
+def _segment_means(
+    x: Float[Array, "length width"], segments: Int[Array, " length"]
+) -> Float[Array, "length width"]:
+    count = len(segments) + 1
+    sizes = jnp.bincount(segments, length=count)
+    return jax.ops.segment_sum(x, segments, count)[segments] / sizes[segments, None]
 
 
 class GPT(ModelWithHeads):

@@ -31,10 +31,7 @@ class PairTemplate(NamedTuple):
 
     @classmethod
     def of(cls, pretrained_tokenizer: Any) -> "PairTemplate":
-        pair = tokenizer.for_plain_text(pretrained_tokenizer).encode("a", "b")
-        first, second = pair.sequence_ids.index(0), pair.sequence_ids.index(1)
-        ids = pair.ids
-        return cls(ids[:first], ids[first + 1 : second], ids[second + 1 :], pair.type_ids[second])
+        return cls(*tokenizer.pair_frame(pretrained_tokenizer))
 
     @property
     def size(self) -> int:

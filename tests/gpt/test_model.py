@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from flax import nnx
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn import functional
@@ -50,7 +51,10 @@ def tuned(source):
             transformations.for_task(source, TASKS[task]),
             weights.load(source, kind=GPT),
         )
-        return with_new_weights(model, grown.sizes, Compute(), TASKS[task].outputs, 0), grown
+        shapes = nnx.eval_shape(
+            lambda: GPT(grown.sizes, Compute(), nnx.Rngs(0), TASKS[task].outputs)
+        )
+        return with_new_weights(model, shapes, 0), grown
 
     return make
 

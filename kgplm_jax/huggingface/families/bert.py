@@ -4,6 +4,7 @@ from typing import Any
 
 from kgplm_jax.huggingface.family import ENCODER, Family
 from kgplm_jax.models.architecture import Architecture
+from kgplm_jax.models.classifier_head import ClassifierHead
 
 
 def architecture(config: Any) -> Architecture:
@@ -20,6 +21,11 @@ def architecture(config: Any) -> Architecture:
         dropout=config.hidden_dropout_prob,
         attention_dropout=config.attention_probs_dropout_prob,
     )
+
+
+def classifier_head(config: Any) -> ClassifierHead:
+    rate = config.classifier_dropout
+    return ClassifierHead("tanh", config.hidden_dropout_prob if rate is None else rate)
 
 
 def encoder_names(prefix: str) -> dict[str, str]:
@@ -49,7 +55,9 @@ FAMILY = Family(
         "lm_head.dense": "cls.predictions.transform.dense",
         "lm_head.norm": "cls.predictions.transform.LayerNorm",
         "lm_head.bias": "cls.predictions.bias",
+        "pooler": "bert.pooler.dense",
     },
+    classifier_head=classifier_head,
     requirements=lambda config: {
         "hidden_act": "gelu",
         "position_embedding_type": "absolute",

@@ -4,6 +4,7 @@ from typing import Any
 
 from kgplm_jax.huggingface.family import ENCODER, Family
 from kgplm_jax.models.architecture import Architecture
+from kgplm_jax.models.classifier_head import ClassifierHead
 
 _EMBEDDINGS, _BLOCK = "distilbert.embeddings", "distilbert.transformer.layer.{0}"
 
@@ -44,6 +45,8 @@ FAMILY = Family(
         "lm_head.dense": "vocab_transform",
         "lm_head.norm": "vocab_layer_norm",
         "lm_head.bias": "vocab_projector.bias",
+        "pooler": "pre_classifier",
     },
+    classifier_head=lambda config: ClassifierHead("relu", config.seq_classif_dropout),
     requirements=lambda config: {"activation": "gelu", "tie_word_embeddings": True},
 )

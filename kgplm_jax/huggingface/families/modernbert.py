@@ -4,6 +4,7 @@ from typing import Any
 
 from kgplm_jax.huggingface.family import ENCODER, Family
 from kgplm_jax.models.architecture import Architecture
+from kgplm_jax.models.classifier_head import ClassifierHead
 
 _GLOBAL, _LOCAL = "full_attention", "sliding_attention"
 
@@ -69,5 +70,8 @@ FAMILY = Family(
         "qa_outputs": "classifier",
     },
     requirements=_requirements,
+    classifier_head=lambda config: ClassifierHead(
+        "gelu", config.classifier_dropout, pooling=config.classifier_pooling
+    ),
     ambiguous_heads={"qa_outputs": "qa"},
 )
