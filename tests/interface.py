@@ -12,7 +12,7 @@ import re
 import kgplm_jax
 from data_prep.corpus import Corpus, Row
 from kgplm_jax import presets
-from kgplm_jax.fact_check.checking import Checked
+from kgplm_jax.fact_check.checked import Checked
 from kgplm_jax.probing.report import Report
 
 COMMANDS = [

@@ -1,28 +1,41 @@
-"""A loaded model: fill a mask, probe facts, check a sentence, answer a question, label a text."""
+"""A loaded model: fill a mask, probe or rank facts, check a sentence, answer or label a text."""
 
 import functools
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import jax
 
 from data_prep.common.errors import UserError
 from data_prep.common.paths import PathLike
+from kgplm_jax import presets
 from kgplm_jax.classification import classifier, predictions
 from kgplm_jax.classification.datasets import Example
 from kgplm_jax.classification.rows import clean
 from kgplm_jax.classification.transformations import EncodedSet, trained_task
-from kgplm_jax.fact_check import checking, sentences
+from kgplm_jax.fact_check import sentences
+from kgplm_jax.fact_check.checked import Checked
+from kgplm_jax.fact_check.checker import Checker
+from kgplm_jax.fact_check.references import References
 from kgplm_jax.fact_check.settings import FactCheckSettings
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.family import ENCODER
 from kgplm_jax.huggingface.pretrained import Pretrained
-from kgplm_jax.inference import batching, fill_mask, masked_texts
-from kgplm_jax.models.heads import GPT, KgPLM, QAModel
+from kgplm_jax.inference import fill_mask, log_probabilities, masked_texts
+from kgplm_jax.inference.statements import Score
+from kgplm_jax.models.heads import QAModel
 from kgplm_jax.probing import candidates, lama
-from kgplm_jax.probing.facts import Clozes, Typed, cloze_facts, read_facts, typed_facts
+from kgplm_jax.probing.facts import (
+    Clozes,
+    Facts,
+    Typed,
+    checked_label,
+    cloze_facts,
+    read_facts,
+    typed_facts,
+)
 from kgplm_jax.probing.report import Report
 from kgplm_jax.probing.settings import RankingConfig
 from kgplm_jax.probing.uhn import complete
@@ -30,23 +43,31 @@ from kgplm_jax.qa import decoding
 from kgplm_jax.qa.datasets import QuestionSet
 from kgplm_jax.qa.files import Context, Question
 from kgplm_jax.qa.windows import PairTemplate, require_answer_head, trained_reading
+from kgplm_jax.ranking import files as ranking_files
+from kgplm_jax.ranking.pararel import ParaRelProbe
+from kgplm_jax.ranking.questions import ANY_RELATION, Questions
+from kgplm_jax.ranking.rank import RankProbe
+from kgplm_jax.ranking.report import RankReport
+
+GivenFacts = PathLike | Typed | Clozes
 
 
 def load(name: PathLike = "roberta-base") -> "Model":
-    """Loads a RoBERTa-, BERT- or GPT-style model by its hub name or from a folder."""
+    """Loads a masked LM, GPT or a fine-tuned model, by its hub name or from a folder."""
     return Model(Pretrained.find(str(name), kind=None))
 
 
 class Model:
     def __init__(self, source: Pretrained) -> None:
         self._source = source
+        self._checkers: dict[FactCheckSettings, Checker] = {}
         source.check_weights()
 
     # Different methods need different heads, so the weights are loaded on first use.
 
     @functools.cached_property
-    def _weights(self) -> KgPLM:
-        return batching.in_float32(weights.load(self._source))
+    def _weights(self) -> Any:
+        return log_probabilities.language_model(self._source)
 
     @functools.cached_property
     def _qa_model(self) -> QAModel:
@@ -54,7 +75,7 @@ class Model:
         return jax.device_put(weights.load(self._source, kind=QAModel))
 
     @functools.cached_property
-    def _classifier(self) -> GPT:
+    def _classifier(self) -> classifier.Classifier:
         return jax.device_put(classifier.load(self._source, trained_task(self._source)))
 
     def __repr__(self) -> str:
@@ -79,7 +100,7 @@ class Model:
 
     def probe(
         self,
-        facts: PathLike | Typed | Clozes,
+        facts: GivenFacts,
         *,
         uhn: bool = True,
         stop_words: Literal["drop", "keep"] = "drop",
@@ -87,10 +108,7 @@ class Model:
     ) -> Report:
         """Probes facts: a path, `{template: {subject: object}}` or `[(cloze sentence, answer)]`."""
         self._source.require_kind(ENCODER)
-        if isinstance(facts, str | os.PathLike):
-            read = read_facts(facts)
-        else:
-            read = typed_facts(facts) if isinstance(facts, Mapping) else cloze_facts(facts)
+        read = _facts(facts)
         if stop_words not in ("drop", "keep"):
             raise UserError(f'stop_words is {stop_words!r}. Give "drop" or "keep".')
         ranking = RankingConfig(stop_words=stop_words, vocabulary=str(vocabulary))
@@ -100,15 +118,62 @@ class Model:
         probe = lama.LamaProbe(read, self._source, allowed)
         return probe.report(probe.answers(self._weights, "Probing"))
 
+    def rank(
+        self,
+        facts: GivenFacts,
+        *,
+        answers: PathLike | Sequence[str] = "",
+        score: Score = "statement",
+        lite: bool = False,
+        sample: int | None = None,
+        seed: int = 0,
+    ) -> RankReport:
+        """Ranks each fact's possible answers: BEAR's, `answers`, or else its relation's objects."""
+        _settings("rank", {"score": score, "data.sample": sample, "seed": seed})
+        if isinstance(answers, str | os.PathLike):
+            lists = ranking_files.read_answers(answers) if answers else None
+        else:
+            lists = {
+                ANY_RELATION: list(dict.fromkeys(checked_label(x, "answers") for x in answers))
+            }
+        if isinstance(facts, str | os.PathLike):
+            questions = ranking_files.read_questions(facts, lists, lite)
+        else:
+            questions = Questions.of_facts(_facts(facts), lists)
+        return RankProbe(questions.sampled(sample, seed), self._source, score).run(self._weights)
+
+    def pararel(
+        self, facts: PathLike, templates: PathLike, *, sample: int | None = None, seed: int = 0
+    ) -> RankReport:
+        """Asks each fact in every template of its relation, and measures consistency."""
+        self._source.require_kind(ENCODER)
+        _settings("pararel", {"data.sample": sample, "seed": seed})
+        paraphrases = ranking_files.read_templates(templates)
+        probe = ParaRelProbe(read_facts(facts), paraphrases, self._source, sample, seed)
+        return probe.run(self._weights)
+
     def check(
-        self, sentence: str, threshold: float = FactCheckSettings().threshold
-    ) -> checking.Checked:
-        """Marks the words that the discriminator suspects, and proposes repairs."""
-        sentences.require_discriminator(self._source)
+        self,
+        sentence: str,
+        threshold: float = FactCheckSettings().threshold,
+        *,
+        method: Literal["auto", "discriminator", "likelihood"] = "auto",
+        corpus: PathLike = "",
+        names: PathLike = "",
+        labelled: PathLike = "",
+        confidence: float = FactCheckSettings().confidence,
+    ) -> Checked:
+        """Marks suspect words and proposes repairs. Files are read once, at their first use."""
+        self._source.require_kind(ENCODER)
         if not 0 <= threshold <= 1:
             raise UserError(f"threshold is {threshold}. Give a number from 0 to 1.")
+        paths = {"data.corpus": corpus, "data.names": names, "data.labelled": labelled}
+        config = _settings("fact_check", paths | {"method": method, "confidence": confidence})
         parsed = sentences.parse_all(self._source, {"The text": sentence})
-        return checking.check(self._weights, self._source, parsed, threshold)[0]
+        if config not in self._checkers:
+            references = References.read(config, self._source)
+            self._checkers[config] = Checker(self._weights, self._source, references, confidence)
+        return self._checkers[config].check(parsed, threshold)[0]
 
     def answer(self, question: str, context: str, *, may_abstain: bool = False) -> str:
         """Returns the part of `context` that is the answer. With `may_abstain` it can be ""."""
@@ -123,7 +188,7 @@ class Model:
         return found.answer(may_abstain)
 
     def label(self, *texts: str, choices: Sequence[str] = ()) -> str | float:
-        """Returns a fine-tuned GPT's class or score for one or two texts, or one of `choices`."""
+        """Returns a classifier's class or score for one or two texts, or one of `choices`."""
         source, spec = self._source, trained_task(self._source)
         picks = spec.kind == "multiple_choice"
         wanted = 1 if spec.kind == "classification" else 2
@@ -136,3 +201,14 @@ class Model:
         (output,) = classifier.outputs(self._classifier, inputs, spec)
         decision = predictions.decide(output, spec)
         return decision if spec.graded else (choices or spec.classes)[decision]
+
+
+def _facts(given: GivenFacts) -> Facts:
+    if isinstance(given, str | os.PathLike):
+        return read_facts(given)
+    return typed_facts(given) if isinstance(given, Mapping) else cloze_facts(given)
+
+
+def _settings(preset: str, values: Mapping[str, Any]) -> Any:
+    """Checks arguments as the preset checks the keys that they stand for."""
+    return presets.load(str(presets.shipped()[preset]), values)

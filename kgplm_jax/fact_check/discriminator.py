@@ -2,58 +2,19 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import jax
 import numpy as np
 from jaxtyping import Array, Float
-from rich.text import Text
 
-from data_prep.common.errors import UserError
+from kgplm_jax.fact_check.checked import Checked, Scored, Suspect
 from kgplm_jax.fact_check.sentences import Sentence, Word
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import batching, fill_mask
+from kgplm_jax.inference.log_probabilities import require_numbers
 from kgplm_jax.inference.masked_texts import MaskedText
 from kgplm_jax.models.heads import KgPLM
-from kgplm_jax.reporting.display import Shown, literal
-
-
-@dataclass(frozen=True)
-class Scored:
-    text: str
-    start: int  # in code points
-    end: int
-    suspicion: float
-
-
-@dataclass(frozen=True)
-class Suspect(Scored):
-    """Adjacent words whose suspicion is above the threshold."""
-
-    repair: str | None  # None if the generator predicts the same text
-
-
-@dataclass(frozen=True, repr=False)
-class Checked(Shown):
-    text: str
-    suspicion: float  # the highest suspicion of any word
-    suspects: list[Suspect]
-    repaired: str
-    words: list[Scored]
-
-    def __rich__(self) -> Text:
-        """Shows each suspect as `[word 0.98 → repair]`, which is readable without colour too."""
-        line, position = Text(), 0
-        for suspect in self.suspects:
-            line += literal(self.text[position : suspect.start])
-            line += literal("[", "dim")
-            line += literal(suspect.text, "bold red" if suspect.repair else "bold yellow")
-            line += literal(f" {suspect.suspicion:.2f}{' → ' if suspect.repair else ''}", "dim")
-            line += literal(suspect.repair or "", "bold green")
-            line += literal("]", "dim")
-            position = suspect.end
-        return line + literal(self.text[position:])
 
 
 class _SuspectWords(NamedTuple):
@@ -66,8 +27,8 @@ def word_logits(model: KgPLM, sentences: Sequence[Sentence]) -> list[Float[np.nd
     """Returns each word's highest token logit (Eq. 5): a fake name may keep some true tokens."""
     texts = (sentence.tokens for sentence in sentences)
     logits = dict(batching.over_texts(_discriminate, batching.in_float32(model), texts, "Checking"))
-    if not all(np.isfinite(each).all() for each in logits.values()):
-        raise UserError("The model's scores are not numbers (NaN). Give a model that trained well.")
+    for each in logits.values():
+        require_numbers(each)
     return [
         np.array([logits[sentence.tokens][word.tokens].max() for word in sentence.words])
         for sentence in sentences

@@ -1,20 +1,26 @@
-"""Reads what is to be checked: sentences, or facts. Does not import JAX."""
+"""Reads what is to be checked: sentences, which may have labels, or facts. Does not import JAX."""
 
 from data_prep.common import paths, tables
 from data_prep.common.errors import UserError
+from kgplm_jax.fact_check.swapping import falsify, statement
 from kgplm_jax.probing import facts, user_files
 from kgplm_jax.probing.user_files import Row, UserFile
 
+_ENDINGS = (".txt", *facts.ENDINGS)
 _EXAMPLE = '{"text": "Dante was born in Florence."}'
 _COLUMNS = ("text", "sentence", "claim", "statement", "texts", "sentences", "claims", "statements")
 _FACTS_HINT = " A table of facts needs rows under the header subject,relation,object."
+_LABEL_COLUMNS = ("label", "true", "is_true", "truth", "correct", "verdict")
+_TRUE = "true t 1 1.0 yes y correct supports supported"
+_FALSE = "false f 0 0.0 no n incorrect wrong refutes refuted"
+_IS_FALSE = dict.fromkeys(_TRUE.split(), False) | dict.fromkeys(_FALSE.split(), True)
 
 Texts = dict[str, dict[str, str]]  # {file: {place: sentence}}, with "" for a row that has no text
 
 
 def read(path: str) -> tuple[facts.Facts | None, Texts]:
     """Returns either facts or sentences, whichever the files hold."""
-    files, unread = user_files.find(path, (".txt", *facts.ENDINGS))
+    files, unread = user_files.find(path, _ENDINGS)
     files = [file for file in files if not (file.in_folder and facts.is_word_list(file.path))]
     others = [file for file in files if not facts.holds_facts(file)]
     found = {file.path: _sentences(file) for file in others}
@@ -31,6 +37,39 @@ def read(path: str) -> tuple[facts.Facts | None, Texts]:
     if not with_sentences:
         raise UserError(f"{path} holds no sentences. Write one per line.")
     return None, {paths.shown(file): found[file] for file in with_sentences}
+
+
+def read_labelled(path: str, seed: int) -> dict[str, tuple[str, bool]]:
+    """Returns {place: (statement, whether it is false)}. A fact gives a true and a false one."""
+    found, texts = read(path)
+    if found is None:
+        labels = labels_of(path, texts)
+        return {
+            at: (text, labels[at]) for own in texts.values() for at, text in own.items() if text
+        }
+    pairs = (pair for own in found.sets.values() for pair in falsify(own, seed) if pair[1])
+    return {
+        f"{path}, {'false' if is_false else 'true'} statement {number}": (statement(fact), is_false)
+        for number, pair in enumerate(pairs, 1)
+        for fact, is_false in zip(pair, (False, True), strict=True)
+        if fact
+    }
+
+
+def labels_of(path: str, texts: Texts) -> dict[str, bool]:
+    """Returns whether the sentence at each place is labelled false."""
+    labels = {}
+    for file in user_files.find(path, _ENDINGS)[0]:
+        own = texts.get(paths.shown(file.path), {})
+        rows = dict(file.rows((*_COLUMNS, *_LABEL_COLUMNS), _EXAMPLE)) if own else {}
+        for place in filter(own.get, own):
+            row = rows.get(place, {})
+            label = str(next((row[key] for key in _LABEL_COLUMNS if key in row), "")).strip()
+            if label.lower() not in _IS_FALSE:
+                found = f"the label is {label[:40]!r}" if label else "there is no label"
+                raise UserError(f"{place}: {found}. Write true or false in a column `label`.")
+            labels[place] = _IS_FALSE[label.lower()]
+    return labels
 
 
 def _sentences(file: UserFile) -> dict[str, str]:

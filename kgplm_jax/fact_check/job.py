@@ -1,22 +1,29 @@
 """The fact-checking job: marks and repairs sentences or, given facts, measures the accuracy."""
 
+import contextlib
 import dataclasses
 import hashlib
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from data_prep.common import paths
+from data_prep.common.errors import UserError
 from kgplm_jax import inputs
 from kgplm_jax.fact_check import files, sentences
+from kgplm_jax.fact_check.references import References
 from kgplm_jax.fact_check.settings import FactCheckSettings
 from kgplm_jax.job import Job
 from kgplm_jax.probing.facts import Facts
 from kgplm_jax.reporting.display import literal
-from kgplm_jax.reporting.results import Outcome, describe_skips, numbers_table
+from kgplm_jax.reporting.results import Outcome, describe_skips, numbers_table, scores_table
 from kgplm_jax.workdir.folder import Results, Workdir
 
+if TYPE_CHECKING:
+    from kgplm_jax.fact_check.checker import Checker
+
+CALIBRATION_SET = "labelled, cross-validated"
 MOST_SHOWN = 200  # sentences printed per file; checked.jsonl has all of them
 
 
@@ -31,41 +38,63 @@ class FactCheckJob(Job):
         }
         self.facts, self.empty_rows = facts, {f: len(rows[f]) - len(texts[f]) for f in rows}
         self.config, self.source = config, inputs.model(config)
-        sentences.require_discriminator(self.source)
+        if facts and config.data.labelled:
+            raise UserError(
+                f"{path} holds facts, and data.labelled calibrates the check of sentences. Give "
+                "sentences as data.path, or leave data.labelled out."
+            )
+        self.is_false: dict[str, list[bool]] = {}
+        with contextlib.suppress(
+            UserError
+        ):  # labels are optional, and a column may mean another thing
+            labels = files.labels_of(path, rows)
+            self.is_false = {file: [labels[at] for at in each] for file, each in texts.items()}
         self.files = {file: sentences.parse_all(self.source, each) for file, each in texts.items()}
-        content = [[list(each.values()) for each in texts.values()], facts and facts.fingerprint()]
+        content: list[Any] = [
+            [list(each.values()) for each in texts.values()],
+            facts and facts.fingerprint(),
+        ]
+        self.references = References.read(config, self.source)
+        content += filter(None, [self.references.fingerprint()])
         self.fingerprint = hashlib.sha256(msgspec.json.encode(content)).hexdigest()
 
     def run(self, workdir: Workdir) -> Outcome:
-        from kgplm_jax.huggingface import weights
-        from kgplm_jax.inference.batching import in_float32
+        from kgplm_jax.fact_check.checker import Checker
+        from kgplm_jax.inference.log_probabilities import language_model
 
-        model = in_float32(weights.load(self.source))
-        return self._measure(model, self.facts) if self.facts else self._check(model)
+        model = language_model(self.source)
+        checker = Checker(model, self.source, self.references, self.config.confidence)
+        return self._measure(checker, self.facts) if self.facts else self._check(checker)
 
-    def _check(self, model: Any) -> Outcome:
-        from kgplm_jax.fact_check.checking import check
+    def _check(self, checker: "Checker") -> Outcome:
+        from kgplm_jax.fact_check import calibration
 
         results: Results = {}
         lines, shown, skipped = [], list[Any](), {}
         names = paths.named(list(map(Path, self.files)))
         for name, (file, parsed) in zip(names, self.files.items(), strict=True):
-            checked = check(model, self.source, parsed, self.config.threshold)
+            checked = checker.check(parsed, self.config.threshold)
             marked = sum(bool(each.suspects) for each in checked)
             results[name] = {"sentences": len(checked), "marked": marked}
+            if file in self.is_false:
+                results[name] |= calibration.scores(checked, self.is_false[file])
             if empty := self.empty_rows[file]:
                 skipped[name] = {"no_text": empty}
             lines += [{"set": name, **dataclasses.asdict(each)} for each in checked]
             rest = f" The first {MOST_SHOWN} are shown." if len(checked) > MOST_SHOWN else ""
             total = f"{file}: {marked} of {len(checked)} sentences are marked.{rest}"
             shown += [*checked[:MOST_SHOWN], literal(total), ""]
+        if checker.calibration:
+            results[CALIBRATION_SET] = checker.calibration.cross_validated()
+        if checker.calibration or self.is_false:
+            shown += scores_table(results)
         shown += map(literal, describe_skips(skipped))
         return Outcome(results, {"checked.jsonl": lines}, skipped or None, shown)
 
-    def _measure(self, model: Any, facts: Facts) -> Outcome:
+    def _measure(self, checker: "Checker", facts: Facts) -> Outcome:
         from kgplm_jax.fact_check.statements import judge
 
-        results, statements, skipped = judge(model, self.source, facts, self.config.seed)
+        results, statements, skipped = judge(checker, facts, self.config.seed)
         table = numbers_table(["Set"], ["Facts", "AUC at the object", "AUC at any word"])
         for name, scores in results.items():
             aucs = (f"{scores[key]:.1f}" for key in ("auc", "sentence_auc"))

@@ -7,8 +7,7 @@ from typing import NamedTuple
 from data_prep.common.errors import UserError
 from kgplm_jax.huggingface.pretrained import DISCRIMINATOR_FILE, Pretrained
 from kgplm_jax.inference.masked_texts import TokenIds, tokenize
-
-_MAX_CHARACTERS_PER_TOKEN = 100  # so that a huge line is refused without being tokenized
+from kgplm_jax.inference.statements import MAX_CHARACTERS_PER_TOKEN
 
 
 class Word(NamedTuple):
@@ -25,15 +24,15 @@ class Sentence(NamedTuple):
 def require_discriminator(source: Pretrained) -> None:
     if not source.file(DISCRIMINATOR_FILE):
         raise UserError(
-            f"model.name: {source.name} has no discriminator head ({DISCRIMINATOR_FILE}), so it "
-            "cannot check facts. Name the export/ of a kgplm_pipeline or kgplm_two_tower run."
+            f"model.name: {source.name} has no discriminator head ({DISCRIMINATOR_FILE}). Set "
+            "method=likelihood, or name the export/ of a kgplm_pipeline or kgplm_two_tower run."
         )
 
 
 def parse(source: Pretrained, texts: Sequence[str]) -> list[Sentence | None]:
     """Tokenizes the texts and finds their words. Gives None for a text too long for the model."""
     max_length = source.sizes.max_length
-    short = [text for text in texts if len(text) <= max_length * _MAX_CHARACTERS_PER_TOKEN]
+    short = [text for text in texts if len(text) <= max_length * MAX_CHARACTERS_PER_TOKEN]
     encodings = tokenize(source.tokenizer, short, special_tokens=True).encodings if short else []
     sentences = {}
     for text, encoding in zip(short, encodings, strict=True):

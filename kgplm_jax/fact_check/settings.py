@@ -1,12 +1,22 @@
 """The settings of fact checking."""
 
-from typing import Annotated
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 from kgplm_jax.config import ModelName, Section, Seed, Share, means
 
 
 class FactCheckData(Section, frozen=True):
     path: Annotated[str, means("sentences or facts: text, tables or JSON Lines")] = ""
+    corpus: Annotated[
+        str, means("documents or a corpus: gives names, and passages as evidence")
+    ] = ""
+    names: Annotated[
+        str, means("a list of names, with their types and aliases if you have them")
+    ] = ""
+    labelled: Annotated[str, means("true and false statements, or facts, to calibrate on")] = ""
+    language: Annotated[str, means("the language of the stop words, as an ISO 639-1 code")] = "en"
 
 
 class FactCheckSettings(Section, frozen=True, tag_field="job", tag="fact_check"):
@@ -14,3 +24,10 @@ class FactCheckSettings(Section, frozen=True, tag_field="job", tag="fact_check")
     model: ModelName = ModelName(name="")
     data: FactCheckData = FactCheckData()
     threshold: Annotated[Share, means("words with a higher suspicion (0 to 1) are marked")] = 0.5
+    method: Annotated[
+        Literal["auto", "discriminator", "likelihood"],
+        means("auto: the discriminator if the model has one, and else likelihood"),
+    ] = "auto"
+    confidence: Annotated[
+        float, Meta(ge=0.5, le=1), means("with data.labelled: the probability that a verdict needs")
+    ] = 0.8

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -21,6 +21,7 @@ from kgplm_jax.inference.statements import Score
 from kgplm_jax.models.heads import GPT, KgPLM
 
 _PLACES_AT_ONCE = 128
+_IMPOSSIBLE = -1e9
 
 States = Float[np.ndarray, "places width"]
 
@@ -40,8 +41,11 @@ def language_model(source: Pretrained) -> Any:
 def of_statements(
     model: KgPLM | GPT, source: Pretrained, gaps: Iterable[tuple[str, str, str]], score: Score
 ) -> Float[np.ndarray, " statements"]:
-    """Returns the log-likelihood of each (text before, answer, text after)."""
-    return summed(model, statements.terms(source, statements.encode(source, gaps), score))
+    """Returns the log-likelihood of each (text before, answer, text after). `span` is a mean."""
+    terms = list(statements.terms(source, statements.encode(source, gaps), score))
+    sums, counts = _summed(model, terms), np.array(list(map(len, terms)))
+    # An answer of characters that the tokenizer drops has no tokens, and must not come first.
+    return np.where(counts, sums / counts.clip(1) if score == "span" else sums, _IMPOSSIBLE)
 
 
 def at_places(
@@ -62,12 +66,27 @@ def at_places(
         row[: len(tokens)] = tokens
     head = functools.partial(_log_probabilities, model)
     found = np.concatenate(list(batching.in_chunks(head, _PLACES_AT_ONCE, states, targets)))
-    if not np.isfinite(found).all():
-        raise UserError("The model's scores are not numbers (NaN). Give a model that trained well.")
+    require_numbers(found)
     return [row[: len(tokens)] for row, tokens in zip(found, tokens_at, strict=True)]
 
 
-def summed(
+def of_all_tokens(
+    model: KgPLM, states: Sequence[States]
+) -> Iterator[Float[np.ndarray, "places vocabulary"]]:
+    """Yields the log-probabilities at each group of hidden states, and holds few at a time."""
+    head = functools.partial(_log_softmax, model)
+    chunks = batching.in_chunks(head, _PLACES_AT_ONCE, np.concatenate(states))
+    rows = (row for chunk in chunks for row in require_numbers(chunk))
+    return (np.stack([next(rows) for _ in own]) for own in states)
+
+
+def require_numbers(scores: np.ndarray) -> np.ndarray:
+    if not np.isfinite(scores).all():
+        raise UserError("The model's scores are not numbers (NaN). Give a model that trained well.")
+    return scores
+
+
+def _summed(
     model: KgPLM | GPT, texts: Iterable[Sequence[tuple[Place, int]]]
 ) -> Float[np.ndarray, " texts"]:
     """Returns the sum of the log-probabilities of each text's (place, token) pairs."""
@@ -117,3 +136,8 @@ def encode_at(model: KgPLM, tokens: Any, segments: Any, is_wanted: np.ndarray) -
 def _log_probabilities(model: KgPLM | GPT, states: Array, targets: Array) -> Array:
     logits = model.predict(states[None])[0]
     return jnp.take_along_axis(logits, targets, 1) - jax.nn.logsumexp(logits, 1, keepdims=True)
+
+
+@jax.jit
+def _log_softmax(model: KgPLM, states: Array) -> Array:
+    return jax.nn.log_softmax(model.predict(states[None])[0])

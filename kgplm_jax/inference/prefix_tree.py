@@ -7,6 +7,7 @@ import functools
 from collections.abc import Iterator, Sequence
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
@@ -64,7 +65,10 @@ def _embed(model: GPT, tokens: Array, positions: Array) -> Hidden:
 @jax.jit
 def _apply(block: Block, x: Hidden, visible: Bool[Array, "batch length length"]) -> Hidden:
     """Applies a block with any attention mask. The training kernels take only segments."""
-    qkv = block.qkv(x).reshape(*x.shape[:2], 3, block.sizes.heads, -1)
-    mixed = jax.nn.dot_product_attention(*(qkv[:, :, n] for n in range(3)), mask=visible[:, None])
+    query, key, value = jnp.unstack(
+        block.qkv(x).reshape(*x.shape[:2], 3, block.sizes.heads, -1), axis=2
+    )
+    mixed = jax.nn.dot_product_attention(query, key, value, mask=visible[:, None])
+    assert block.attention_norm, "GPT's norm comes after attention"
     x = block.attention_norm(x + block.attention_out(mixed.reshape(x.shape)))
     return block.contract(x, block.expand(x))

@@ -1,4 +1,11 @@
-"""Turns a statement into the terms of its log-likelihood. Does not import JAX."""
+"""Turns a statement into the terms of its log-likelihood. Does not import JAX.
+
+statement  every token, each masked with the rest of its word (Kauf and Ivanova 2023)
+answer     the same for the answer's tokens alone
+span       the answer's tokens, all masked at once, so that answers of one length share a pass
+
+GPT predicts each token from those before it, and the last two scores start at the answer.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
@@ -10,7 +17,7 @@ from kgplm_jax.inference.masked_texts import Place, TokenIds, token_ids, tokeniz
 MAX_CHARACTERS_PER_TOKEN = 100  # so that a huge text is refused without being tokenized
 _SLACK = 4  # tokens that an answer may gain from a capital letter or from its neighbours
 
-Score = Literal["statement", "answer", "span", "l2r"]
+Score = Literal["statement", "answer", "span"]
 Terms = list[tuple[Place, int]]  # each is the log-probability of a token at a place
 
 
@@ -78,8 +85,6 @@ def _masked_terms(statement: Statement, score: Score, mask: int) -> Terms:
     if score == "span":
         text = masked(answer.start, answer.stop)
         return [(Place(text, at), tokens[at]) for at in answer]
-    if score == "l2r":
-        return [(Place(masked(at, answer.stop), at), tokens[at]) for at in answer]
     ends = {word: position + 1 for position, word in enumerate(words)}
     return [
         (Place(masked(at, ends[words[at]]), at), tokens[at])

@@ -67,8 +67,10 @@ def _fact(relation: str, record: _FactRecord, labels: list[str], place: str) -> 
         if not 0 <= record.answer_idx < len(labels):
             raise UserError(f"{place}: answer_idx must be from 0 to {len(labels) - 1}.")
         answer = labels[record.answer_idx]
-    names = [checked_label("" if x is None else x, place) for x in (record.sub_label, answer)]
-    return Fact(relation, "", *names, tuple(record.obj_aliases or ()))
+    subject, name = (
+        checked_label("" if x is None else x, place) for x in (record.sub_label, answer)
+    )
+    return Fact(relation, "", subject, name, tuple(record.obj_aliases or ()))
 
 
 def _lite(records: dict[str, list[Any]], folder: Path) -> dict[str, list[Any]]:

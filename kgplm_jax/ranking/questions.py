@@ -112,7 +112,8 @@ def listed_for(relation: str, lists: AnswerLists | None) -> Sequence[str]:
 
 def _true_answers(facts: Sequence[Fact], answers: Sequence[str]) -> list[tuple[int, ...]]:
     """Finds each fact's object, aliases and its subject's other objects, in any letter case."""
-    indices, by_subject = defaultdict(list), defaultdict(set)
+    indices = defaultdict(list)
+    by_subject: dict[str, set[int]] = defaultdict(set)
     for index, answer in enumerate(answers):
         indices[answer.casefold()].append(index)
     for fact in facts:

@@ -33,13 +33,15 @@ class RankProbe:
             lambda question: statements.all_fit(source, question.gaps, question.answers)
         )
 
-    def run(self, model: "KgPLM | GPT", workdir: Workdir | None = None) -> RankReport:
+    def run(
+        self, model: "KgPLM | GPT", workdir: Workdir | None = None, caption: str | None = "Ranking"
+    ) -> RankReport:
         """With a `workdir`, it resumes from the scores that are saved there."""
         from kgplm_jax.ranking.resumable import in_parts
 
         prompts = list(self.questions.prompts())
         costs = [self._cost(question.gaps[n], question.answers) for _, question, n in prompts]
-        scores = in_parts(functools.partial(self.scores, model), prompts, costs, "Ranking", workdir)
+        scores = in_parts(functools.partial(self.scores, model), prompts, costs, caption, workdir)
         lines = [_prediction(*prompt, own) for prompt, own in zip(prompts, scores, strict=True)]
         ranks = iter(line["rank"] for line in lines)
         results, relations = {}, {}
@@ -65,9 +67,12 @@ class RankProbe:
         length = 2 + answer + len("".join(gap)) // _CHARACTERS_PER_TOKEN
         if self.source.family.kind != ENCODER:
             return len(answers) * length // 2
-        if self.score == "statement":
-            return len(answers) * length * (length - 2)
-        return length * (1 + len(answers) * (answer - 1) // 2)
+        passes = {
+            "statement": len(answers) * (length - 2),
+            "answer": len(answers) * answer,
+            "span": min(len(answers), 2 * answer),
+        }
+        return length * passes[self.score]
 
 
 def _filled(gap: Gap, answers: Sequence[str]) -> Iterator[tuple[str, str, str]]:

@@ -19,7 +19,7 @@ def in_parts(
     function: Callable[[Sequence[T]], list[Any]],
     prompts: Sequence[T],
     costs: Sequence[int],
-    caption: str,
+    caption: str | None,
     workdir: Workdir | None,
 ) -> list[Any]:
     """Returns a JSON value for each prompt. `costs` estimate how many tokens each one encodes."""

@@ -23,7 +23,7 @@ class RankSettings(Section, frozen=True, tag_field="job", tag="rank"):
     model: ModelName = ModelName()
     data: RankData = RankData()
     score: Annotated[
-        Score, means("whose log-probabilities are summed: all tokens' (BEAR), or the answer's")
+        Score, means("statement: all tokens, as in BEAR; answer and span: cheaper, the answer's")
     ] = "statement"
 
 

@@ -19,6 +19,7 @@ _TITLES = {
     "lm_loss": "Language model's loss",
     "masked_lm_loss": "Masked-LM loss",
     "p_at_1": "P@1 (%)",
+    "ranked_accuracy": "Ranked accuracy (%)",
     "f1": "F1 (%)",
     "accuracy": "Accuracy (%)",
 }

@@ -7,7 +7,16 @@ from rich.text import Text
 from data_prep.common.plain_text import printable
 
 # The keys of metrics.jsonl that have these endings are printed and plotted.
-HEADLINES = ("loss", "p_at_1", "perplexity", "/f1", "/accuracy", "/matthews", "/spearman")
+HEADLINES = (
+    "loss",
+    "p_at_1",
+    "perplexity",
+    "/f1",
+    "/accuracy",
+    "/ranked_accuracy",
+    "/matthews",
+    "/spearman",
+)
 
 
 class Shown(JupyterMixin):

@@ -52,13 +52,14 @@ class TeachJob(CorpusJob):
         self.config = replace(config, probe=replace(config.probe, quiz=bool(self.quiz)))
 
     def run(self, workdir: Workdir) -> Outcome:
-        from kgplm_jax.pretraining.probes import Probes
         from kgplm_jax.pretraining.training import pretrain
         from kgplm_jax.teaching import report, verdict
-        from kgplm_jax.teaching.probes import QuizProbes
+        from kgplm_jax.teaching.probes import QuizProbes, RankingProbes
 
         arguments = self.config.probe, self.inputs.facts, self.source
-        probes = QuizProbes(*arguments, self.switch, workdir) if self.quiz else Probes(*arguments)
+        probes = (
+            QuizProbes(*arguments, self.switch, workdir) if self.quiz else RankingProbes(*arguments)
+        )
         results = pretrain(self.config, workdir, self.inputs, probes)
         validation = {name: scores for name, scores in results.items() if name == "validation"}
         risen = changes.risen_losses(workdir.read(workdir.before), validation)

@@ -22,7 +22,12 @@ from kgplm_jax.workdir.folder import Workdir
 _TEMPLATE = Path(__file__).with_name("report.html.jinja")
 _EXAMPLES = 6  # of each kind, for each set
 _KINDS = {"Gained": (False, True), "Lost": (True, False), "Still wrong": (False, False)}
-_CURVES = {"p_at_1": "P@1", "masked_lm_loss": "Loss on general text", "generator_loss": "Loss"}
+_CURVES = {
+    "p_at_1": "P@1",
+    "ranked_accuracy": "Ranked accuracy",
+    "masked_lm_loss": "Loss on general text",
+    "generator_loss": "Loss",
+}
 
 
 def write(
@@ -78,7 +83,7 @@ def for_terminal(verdict: Verdict) -> list[RenderableType]:
     table = numbers_table(["Set"], ["Count", "Before", "After", "Result"])
     for each in verdict.findings:
         scores = (each.number(estimate.value) for estimate in each.change[:2])
-        title = f"{each.title} ({'P@1' if each.answers else 'loss'})"
+        title = f"{each.title} ({each.metric})"
         table.add_row(literal(title), f"{each.change.size:,}", *scores, each.outcome)
     scores_table: list[RenderableType] = ["", table, ""] if verdict.findings else []
     return [

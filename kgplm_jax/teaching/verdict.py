@@ -10,6 +10,7 @@ from kgplm_jax.probing.lama import ProbeAnswer
 from kgplm_jax.reporting.changes import CLEAR_RISE, Change
 from kgplm_jax.retention.built_in import FACTS_SET, TEXT_SET
 from kgplm_jax.teaching import quiz
+from kgplm_jax.teaching.probes import RANKED
 from kgplm_jax.teaching.settings import TeachSettings
 
 NO_CHANGE = "no clear change"
@@ -35,6 +36,10 @@ _OLD_SETS = {
     FACTS_SET: ("common facts", "Old knowledge: model-written facts that are never trained on."),
     TEXT_SET: ("general text", "Masked-LM loss on model-written prose. Lower is better."),
 }
+_RANKED_MEANING = (
+    "The same questions as multiple choice, because answers have several tokens: how often the "
+    "right answer is likelier than similar answers of the set. Guessing scores {:.0f}."
+)
 
 
 class Finding(NamedTuple):
@@ -45,6 +50,11 @@ class Finding(NamedTuple):
     meaning: str
     change: Change
     answers: list[tuple[ProbeAnswer, ProbeAnswer]]  # before and after; empty for the loss
+    chance: float | None = None  # only for ranked answers: the accuracy of guessing
+
+    @property
+    def metric(self) -> str:
+        return "ranked accuracy" if self.chance else "P@1" if self.answers else "loss"
 
     @property
     def is_worse(self) -> bool:
@@ -69,7 +79,7 @@ class Finding(NamedTuple):
     def clause(self) -> str:
         before, after = (self.number(each.value) for each in self.change[:2])
         change, low, high = (self.number(each, signed=True) for each in self.change.difference)
-        subject = f"{'P@1' if self.answers else 'the loss'} on {self.title}"
+        subject = f"{self.metric if self.answers else 'the loss'} on {self.title}"
         verb = "rose" if self.change.rose else "fell" if self.change.fell else f"shows {NO_CHANGE},"
         return f"{subject} {verb} from {before} to {after} ({change}; 95% interval {low} to {high})"
 
@@ -102,14 +112,18 @@ class Verdict(NamedTuple):
             _OLD_SETS if config.probe.general else {}
         )
         findings = []
-        for name, change in probes.fact_changes().items():
-            answers = list(zip(first.examples[name], last.examples[name], strict=True))
-            findings.append(Finding(name, *known.get(name, (name, "Your facts.")), change, answers))
+        for key, change in probes.fact_changes().items():
+            name = key if key in last.results else key.removesuffix(RANKED)
+            answers = list(zip(first.examples[key], last.examples[key], strict=True))
+            title, meaning = known.get(name, (name, "Your facts."))
+            chance = None if key == name else last.results[name]["ranked_chance"]
+            meaning = _RANKED_MEANING.format(chance) if chance else meaning
+            findings.append(Finding(name, title, meaning, change, answers, chance))
         if first.losses is not None and last.losses is not None:
             change = Change.of_losses(first.losses, last.losses)
             findings.append(Finding(TEXT_SET, *known[TEXT_SET], change, []))
         order = [*(each.name for each in findings if each.name not in known), *known]
-        findings.sort(key=lambda each: order.index(each.name))
+        findings.sort(key=lambda each: (order.index(each.name), bool(each.chance)))
         return cls.of_findings(findings, config, other_losses)
 
     @classmethod
@@ -141,6 +155,7 @@ class Verdict(NamedTuple):
     @property
     def transfer(self) -> str | None:
         """Compares the gain on held-out sentences with the control's, if the quiz has both."""
+        # A set's ranked finding comes after its P@1, and takes its place here.
         gains = {each.name: each.change.difference for each in self.findings}
         if not gains.keys() >= set(quiz.HELD_OUT):
             return None

@@ -13,8 +13,9 @@ from sklearn.metrics import roc_auc_score
 import kgplm_jax
 from data_prep.common.errors import UserError
 from kgplm_jax.api.recipe import FACTS
-from kgplm_jax.fact_check import checking, files, sentences
-from kgplm_jax.fact_check.statements import auc, falsify
+from kgplm_jax.fact_check import discriminator, files, sentences
+from kgplm_jax.fact_check.statements import auc
+from kgplm_jax.fact_check.swapping import falsify
 from kgplm_jax.probing.facts import Fact, cloze_facts
 
 
@@ -37,8 +38,8 @@ def pytorch(tiny_checker):
     return tokenizer, model, highest_logit
 
 
-def check(workdir, model, path):
-    return kgplm_jax.run("fact_check", workdir, {"model.name": model, "data.path": path})
+def check(workdir, model, path, **more):
+    return kgplm_jax.run("fact_check", workdir, {"model.name": model, "data.path": path, **more})
 
 
 def read_lines(file):
@@ -154,7 +155,7 @@ def test_a_diverged_model_does_not_pass_every_sentence(tiny_checker):
     model = kgplm_jax.load(tiny_checker)
     diverged = jax.tree.map(lambda array: np.full_like(array, np.nan), model._weights)
     with pytest.raises(UserError, match="NaN"):
-        checking.check(diverged, model._source, sentences.parse(model._source, ["Ann."]), 0.5)
+        discriminator.check(diverged, model._source, sentences.parse(model._source, ["Ann."]), 0.5)
 
 
 def test_the_auc_is_that_of_scikit_learn_over_pytorch_logits(tiny_checker, pytorch, tmp_path):
@@ -199,5 +200,5 @@ def test_mistakes_are_refused_before_any_work(tiny_model, tiny_checker, tmp_path
     ]:
         file.write_text(text)
         with pytest.raises(UserError, match=message):
-            check(tmp_path / "run", model, file)
+            check(tmp_path / "run", model, file, method="discriminator")
     assert not (tmp_path / "run").exists()

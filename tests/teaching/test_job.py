@@ -84,7 +84,7 @@ def test_the_report_is_one_page_in_which_text_stays_text(taught):
         and "http" not in page.replace("http-equiv", "")
     )
     assert html.escape(HOSTILE) in page and html.escape("<img src=x>.png") in page
-    assert page.count('src="data:image/png;base64,') == 3
+    assert page.count('src="data:image/png;base64,') == 4
     assert "measured at step 6, and then taught too" in page
 
 

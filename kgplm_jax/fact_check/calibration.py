@@ -1,0 +1,77 @@
+"""Turns suspicion into the probability that a statement is false, learnt from labelled ones."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import brier_score_loss, roc_auc_score
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from kgplm_jax.fact_check.checked import Checked, logit
+
+_FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
+_PENALTIES = {"logisticregression__C": [0.001, 0.03, 1, 30]}  # the first ignores the features
+_LOGIT_LIMIT = 10
+_LEAST_EVIDENCE = np.log(2)  # a verdict needs the model to at least double or halve the odds
+
+
+class Calibration:
+    """A logistic regression on the suspicion, and on the likelihoods of the most suspect name."""
+
+    def __init__(self, checked: Sequence[Checked], is_false: Sequence[bool], confidence: float):
+        self.checked, self.is_false, self.confidence = checked, np.array(is_false), confidence
+        regression = make_pipeline(StandardScaler(), LogisticRegression())
+        search = GridSearchCV(regression, _PENALTIES, scoring="neg_log_loss", cv=_FOLDS)
+        self._regression = search.fit(list(map(_features, checked)), self.is_false)
+
+    def apply(self, checked: Sequence[Checked]) -> list[Checked]:
+        chances = self._regression.predict_proba(list(map(_features, checked)))[:, 1].tolist()
+        return [
+            dataclasses.replace(each, probability_false=chance, verdict=self._verdict(each, chance))
+            for each, chance in zip(checked, chances, strict=True)
+        ]
+
+    def cross_validated(self) -> dict[str, float]:
+        """Scores each labelled statement with a calibration that has not seen it."""
+        judged, labels = [], []
+        for seen, unseen in _FOLDS.split(self.is_false, self.is_false):
+            part = Calibration(
+                [self.checked[n] for n in seen], self.is_false[seen].tolist(), self.confidence
+            )
+            judged += part.apply([self.checked[n] for n in unseen])
+            labels += self.is_false[unseen].tolist()
+        return {"sentences": len(judged)} | scores(judged, labels)
+
+    def _verdict(self, checked: Checked, chance: float) -> Literal["true", "false", "unknown"]:
+        """Abstains if the model is unsure, adds little to the base rate, or finds no name."""
+        evidence = logit(chance) - logit(float(self.is_false.mean()))
+        if chance >= self.confidence and evidence >= _LEAST_EVIDENCE:
+            return "false"
+        is_true = 1 - chance >= self.confidence and -evidence >= _LEAST_EVIDENCE
+        return "true" if is_true and checked.suspicion > 0 else "unknown"
+
+
+def scores(checked: Sequence[Checked], is_false: Sequence[bool]) -> dict[str, float]:
+    """Returns the AUC of the suspicion and, after calibration, how good the verdicts are."""
+    found: dict[str, Any] = {}
+    if len(set(is_false)) > 1:
+        found["auc"] = roc_auc_score(is_false, [each.suspicion for each in checked])
+    if checked[0].verdict:
+        chances = [each.probability_false for each in checked]
+        found["brier"] = brier_score_loss(is_false, chances, pos_label=True)
+        pairs = zip(checked, is_false, strict=True)
+        right = [(x.verdict == "false") == false for x, false in pairs if x.verdict != "unknown"]
+        found["answered"] = len(right) / len(checked)
+        found |= {"accuracy": np.mean(right)} if right else {}
+    return {key: 100 * float(value) for key, value in found.items()}
+
+
+def _features(checked: Checked) -> list[float]:
+    """Where the model knows nothing, both likelihoods are near 0."""
+    name = max(checked.names, key=lambda each: each.suspicion, default=None)
+    likelihoods = [name.likelihood, name.alternative_likelihood] if name else [0.0, 0.0]
+    return [float(np.clip(logit(checked.suspicion), -_LOGIT_LIMIT, _LOGIT_LIMIT)), *likelihoods]
