@@ -1,4 +1,4 @@
-"""Downloads public data sets: `python -m kgplm_jax.fetch lama mrqa squad2`."""
+"""Downloads public data sets: `python -m kgplm_jax.fetch lama bear pararel mrqa squad2`."""
 
 import argparse
 from pathlib import Path
@@ -18,6 +18,9 @@ class DataSet(NamedTuple):
 
 
 _MRQA = ("SQuAD", "NewsQA", "TriviaQA-web", "SearchQA", "HotpotQA", "NaturalQuestionsShort")
+# The numbers of Wikidata's properties.
+_PARAREL = """17 19 20 27 30 36 37 39 47 101 103 106 108 127 131 136 138 140 159 176
+    178 190 264 276 279 361 364 407 413 449 463 495 530 740 937 1001 1303 1376 1412"""
 
 DATA_SETS = {
     "lama": DataSet(
@@ -25,6 +28,17 @@ DATA_SETS = {
         ("data.zip", "common_vocab_cased.txt"),
         "LAMA (Petroni et al. 2019, CC BY-NC)",
         landmark="relations.jsonl",
+    ),
+    "bear": DataSet(
+        "https://github.com/lm-pub-quiz/BEAR/archive",
+        ("725b4e3139d0a5fdf914b0419ba744273dddc689.zip",),  # the version that lm-pub-quiz uses
+        "BEAR and BEAR-big (Wiland et al. 2024, CC BY-SA)",
+        landmark="BEAR/metadata_relations.json",
+    ),
+    "pararel": DataSet(
+        "https://raw.githubusercontent.com/yanaiela/pararel/cb55546/data/pattern_data/graphs_json",
+        tuple(f"P{number}.jsonl" for number in _PARAREL.split()),
+        "ParaRel (Elazar et al. 2021, MIT)",
     ),
     "mrqa": DataSet(
         "https://s3.us-east-2.amazonaws.com/mrqa/release/v2",

@@ -14,6 +14,7 @@ from data_prep.corpus import Corpus, Row
 from kgplm_jax import presets
 from kgplm_jax.fact_check.checked import Checked
 from kgplm_jax.probing.report import Report
+from kgplm_jax.ranking.report import RankReport
 
 COMMANDS = [
     "data_prep.__main__ wikipedia",
@@ -26,10 +27,11 @@ COMMANDS = [
     "kgplm_jax.demo.__main__",
 ]
 MEMBERS = {
-    kgplm_jax.Model: "fill probe check answer label",
+    kgplm_jax.Model: "fill probe rank pararel check answer label",
     Corpus: "__init__ rows table",
     Report: "results relations predictions skipped by_relation",
-    Checked: "suspicion suspects words repaired",
+    Checked: "suspicion suspects words repaired names probability_false verdict evidence",
+    RankReport: "results relations predictions skipped",
     Row: " ".join(Row._fields),
 }
 

@@ -47,6 +47,14 @@ def summary(row: Row, name: str, metric: str) -> str:
     return _spread([each.metrics[metric] for each in row.get(name, []) if metric in each.metrics])
 
 
+def interval(row: Row, name: str, metric: str) -> str:
+    """Returns ` (low to high)` for a single run that gives an interval, and else nothing."""
+    cell, ends = row.get(name, []), (f"{metric}_low", f"{metric}_high")
+    if len(cell) != 1 or not cell[0].metrics.keys() >= set(ends):
+        return ""
+    return " ({:.1f} to {:.1f})".format(*map(cell[0].metrics.__getitem__, ends))
+
+
 def average(row: Row, sets: Sequence[str], metric: str) -> str:
     """Averages over `sets`; empty if one is missing. Adds ± if all sets have the same seeds."""
     cells = [

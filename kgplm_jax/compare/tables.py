@@ -123,8 +123,13 @@ def _one_set(
 def _other(job: str, task: str, ours: Rows) -> MarkdownTable:
     theirs = published.GPT.get(scores.plain(task), {}) if job.startswith("gpt_") else {}
     metrics = list(dict.fromkeys([*(key for _, s in _scores(ours) for key in s.metrics), *theirs]))
+    metrics = [key for key in metrics if not key.endswith(("_low", "_high"))]
     body = [
-        [label, name, *(rows.summary(row, name, metric) for metric in metrics)]
+        [
+            label,
+            name,
+            *(rows.summary(row, name, key) + rows.interval(row, name, key) for key in metrics),
+        ]
         for label, row in ours.items()
         for name in row
     ]
@@ -132,6 +137,22 @@ def _other(job: str, task: str, ours: Rows) -> MarkdownTable:
     if theirs:
         body.append(["Paper: GPT, fine-tuned", "test", *(theirs.get(key, "") for key in metrics)])
         notes.append('"Paper:" marks the figure of Radford et al. 2018.')
+    if (probe := published.PROBES.get(job)) and any(probe.set in row for row in ours.values()):
+        body += [
+            [f"Paper: {model}", probe.set, *(figures.get(key, "") for key in metrics)]
+            for model, figures in probe.figures.items()
+        ]
+        notes.append(f'"Paper:" marks the figures of {probe.paper}, over the whole set.')
+    if any(
+        score.run.settings.get("score", "statement") != "statement" for _, score in _scores(ours)
+    ):
+        notes.append(
+            "A run ranks by a cheaper score than score=statement, which BEAR's paper uses."
+        )
+    if any(
+        rows.interval(row, name, key) for row in ours.values() for name in row for key in metrics
+    ):
+        notes.append("Brackets hold 95% intervals.")
     title = f"Scores of {job}" + (f" on {task}" if task else "")
     return MarkdownTable(title, ["Model", "Set", *metrics], body, notes, labels=2)
 

@@ -1,9 +1,10 @@
-"""The results of He et al. 2020 (KgPLM) and Radford et al. 2018 (GPT), with the printed digits.
+"""Published results with their printed digits, most from He et al. 2020 (KgPLM).
 
 The marks come from the KgPLM paper: † is quoted from another paper, ‡ is their re-implementation.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 Figures = dict[str, dict[str, str]]  # by model, then by set or metric; missing values are left out
 
@@ -120,4 +121,30 @@ GPT = {
     "rte": {"accuracy": "56.0"},
     "stsb": {"pearson": "82.0"},
     "storycloze": {"accuracy": "86.5"},
+}
+
+
+class ProbeFigures(NamedTuple):
+    set: str
+    paper: str
+    figures: Figures
+
+
+# By job. Each figure is over the whole set.
+PROBES = {
+    "rank": ProbeFigures(
+        "BEAR",
+        "Wiland et al. 2024",
+        _figures(
+            ("accuracy", "chance"), {"roberta-base": "16.4 4.7", "bert-base-cased": "18.4 4.7"}
+        ),
+    ),
+    "pararel": ProbeFigures(
+        "T-REx",
+        "Elazar et al. 2021",
+        _figures(
+            ("accuracy", "consistency", "consistent_accuracy", "majority"),
+            {"roberta-base": "39.0 52.1 16.4 23.1", "bert-base-cased": "45.8 58.5 - 23.1"},
+        ),
+    ),
 }

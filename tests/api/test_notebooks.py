@@ -6,6 +6,9 @@ import nbclient
 import nbformat
 import pytest
 
+from kgplm_jax.fetch import DATA_SETS
+from tests.ranking.data import save_bear
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -27,12 +30,19 @@ def execute(name, folder, monkeypatch, **settings):
 @pytest.mark.slow
 def test_the_probing_notebook(tiny_model, tiny_checker, save_facts, mirror, tmp_path, monkeypatch):
     folder, url = mirror
-    save_facts({"TREx/P36": [("Norway", "Oslo"), ("Mongolia", "Ulaanbaatar")]})
+    save_facts({"TREx/P36": [("Norway", "Oslo"), ("Italy", "Rome"), ("Mongolia", "Ulaanbaatar")]})
     shutil.make_archive(folder / "data", "zip", tmp_path, "facts")
     models = {"MODEL": str(tiny_model), "OTHER_MODEL": str(tiny_checker)}
-    html, pictures = execute("probe.ipynb", tmp_path, monkeypatch, LAMA_URL=url, **models)
+    save_bear(tmp_path / "release/BEAR-commit/BEAR")
+    shutil.make_archive(folder / Path(DATA_SETS["bear"].files[0]).stem, "zip", tmp_path / "release")
+    for name in DATA_SETS["pararel"].files:
+        (folder / name).write_text('{"pattern": "[X] has [Y]."}\n{"pattern": "[Y] is in [X]."}\n')
+    urls = dict.fromkeys(("LAMA_URL", "BEAR_URL", "PARAREL_URL"), url)
+    sizes = {"BEAR_FACTS": 2, "PARAREL_FACTS": 2}
+    html, pictures = execute("probe.ipynb", tmp_path, monkeypatch, **urls | sizes | models)
     assert pictures == 2
     assert all(each in html for each in ("UHN-T-REx*", "KgPLM_T", "P36", "Nairobi"))
+    assert all(each in html for each in ("BEAR", "Consistency", "capital of"))
 
 
 @pytest.mark.slow
