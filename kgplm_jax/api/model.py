@@ -196,7 +196,8 @@ class Model:
         if len(texts) != wanted or (len(choices) < 2 if picks else choices):
             form = "context, question, choices=[...]" if picks else ", ".join(["text"] * wanted)
             raise UserError(f"{source.name} is fine-tuned for {spec.name}. Call label({form}).")
-        example = Example("1", tuple(map(clean, texts)), tuple(map(clean, choices)), None)
+        cleaned = functools.partial(clean, as_written=spec.as_written)
+        example = Example("1", tuple(map(cleaned, texts)), tuple(map(cleaned, choices)), None)
         inputs = EncodedSet([example], spec, source, source.check_length(spec.length, "kgplm_task"))
         (output,) = classifier.outputs(self._classifier, inputs, spec)
         decision = predictions.decide(output, spec)

@@ -7,7 +7,7 @@ from kgplm_jax.classification import datasets, predictions, suspicions, transfor
 from kgplm_jax.classification.datasets import ExampleSet
 from kgplm_jax.classification.predictions import LabelledSet
 from kgplm_jax.classification.settings import AnyFinetuneSettings, ClassifySettings, LabelSettings
-from kgplm_jax.classification.tasks import spec_of
+from kgplm_jax.classification.tasks import TaskSpec, spec_of
 from kgplm_jax.classification.transformations import EncodedSet, LabelledTrainingSet
 from kgplm_jax.huggingface.family import DECODER, ENCODER
 from kgplm_jax.huggingface.pretrained import Pretrained
@@ -33,7 +33,7 @@ class FinetuneJob(TrainingJob):
     def __init__(self, config: AnyFinetuneSettings) -> None:
         path = inputs.required(config, "data.path", "TRAINING_FILE")
         dev_path = config.data.eval_path
-        spec, training = datasets.read_training(path, spec_of(config.data), dev_path)
+        spec, training = datasets.read_training(path, _task(config), dev_path)
         sets = datasets.read_sets(dev_path, spec, training_path=path) if dev_path else []
         self.config, self.source = config, _pretrained(config)
         length = self.source.check_length(config.data.length, "data.length")
@@ -70,7 +70,7 @@ class FinetuneJob(TrainingJob):
         length = source.check_length(config.data.length, "data.length")
         if not tokens:
             data = config.data
-            spec, training = datasets.read_training(data.path, spec_of(data), data.eval_path)
+            spec, training = datasets.read_training(data.path, _task(config), data.eval_path)
             tuned = transformations.for_task(source, spec)
             examples = EncodedSet(training.items, spec, tuned, length)
             return LabelledTrainingSet.of(tuned, spec, examples)
@@ -86,6 +86,10 @@ class FinetuneJob(TrainingJob):
 class ClassifyJob(FinetuneJob):
     card_title = "Fine-tuning for classification"
     card_section = "`kgplm_jax.load(FOLDER).label(...)` gives the same labels as `transformers`."
+
+
+def _task(config: AnyFinetuneSettings) -> TaskSpec:
+    return replace(spec_of(config.data), as_written=isinstance(config, ClassifySettings))
 
 
 def _pretrained(config: AnyFinetuneSettings) -> Pretrained:

@@ -117,7 +117,7 @@ def _correct_choices(file: TaskFile) -> list[Any]:
         return index_of
 
     def by_text(row: TaskRow) -> int | None:
-        label = clean(row.label)
+        label = clean(row.label, spec.as_written)
         return row.choices.index(label) if label in row.choices else among(row.choices)(row)
 
     spec, rows = file.spec, file.rows

@@ -161,7 +161,7 @@ def _as_text(place: str, name: str, value: Any) -> str:
 
 
 def _texts(place: str, record: dict[str, Any], spec: TaskSpec) -> tuple[str, ...]:
-    texts = tuple(clean(_cell(place, record, name)) for name in spec.columns)
+    texts = tuple(clean(_cell(place, record, name), spec.as_written) for name in spec.columns)
     if spec.kind != "multiple_choice":
         return texts
     if spec.joined or len(texts) == 1 or not texts[0]:
@@ -179,16 +179,16 @@ def _choices(place: str, record: dict[str, Any], spec: TaskSpec) -> tuple[str, .
                 "name a column for each answer with data.choices"
             )
         values = value if isinstance(value, list) else [value]
-        choices += [clean(_as_text(place, name, each)) for each in values]
+        choices += [clean(_as_text(place, name, each), spec.as_written) for each in values]
     while choices and not choices[-1]:
         choices.pop()
     return tuple(choices)
 
 
 @functools.lru_cache(maxsize=64)  # A passage is repeated for each of its questions.
-def clean(text: str) -> str:
+def clean(text: str, as_written: bool) -> str:
     # Plain ASCII skips ftfy, which would not change it but would take minutes on MNLI.
-    if text.isascii() and text.isprintable() and "&" not in text:
+    if as_written or (text.isascii() and text.isprintable() and "&" not in text):
         return text
     return ftfy.fix_text(text).replace("\xa0", " ").strip()
 

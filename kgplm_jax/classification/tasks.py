@@ -34,6 +34,8 @@ class TaskSpec(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     joined: bool = False  # All columns are the context, and there is no question.
     first_choice: int | None = None  # The number that means the first choice, if it is known.
     broken_rows: bool = False  # The official files have incomplete rows, which are skipped.
+    # GPT's texts are cleaned with ftfy. An encoder reads them as they are, as in `transformers`.
+    as_written: bool = False
 
     @property
     def outputs(self) -> int:

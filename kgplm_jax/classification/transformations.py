@@ -88,6 +88,10 @@ def for_task(source: Pretrained, spec: TaskSpec) -> Pretrained:
 
 def trained_task(source: Pretrained, task: str = "") -> TaskSpec:
     """Returns an export's task. For a classifier from elsewhere, `task` says what its input is."""
+    return msgspec.structs.replace(_task_of(source, task), as_written=source.family.kind == ENCODER)
+
+
+def _task_of(source: Pretrained, task: str) -> TaskSpec:
     settings, config = source.task_settings("classification"), source.config
     is_classifier = any(x.endswith("ForSequenceClassification") for x in config.architectures or ())
     if settings is None and is_classifier and source.family.kind == ENCODER:

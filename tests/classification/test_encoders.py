@@ -95,14 +95,14 @@ def test_a_csv_becomes_a_classifier_that_transformers_agrees_with(family, reques
 
     export = tmp_path / "run/export"
     assert kgplm_jax.load(export).label("well, she is sorry") == "Sad"
-    (tmp_path / "new.csv").write_text('remark\n"well, he is cross"\n')
+    (tmp_path / "new.csv").write_text('remark\n"well, he is cross’"\n')
     own = {"model.name": export, "data.path": tmp_path / "new.csv"}
     assert kgplm_jax.run("label", tmp_path / "new", own) == {"new": {"examples": 1}}
     (line,) = read(tmp_path / "new/predictions.jsonl")
     _, problems = Classifier.from_pretrained(export, output_loading_info=True)
     assert not any(problems.values())
     pipeline = transformers.pipeline("text-classification", model=export, function_to_apply="none")
-    theirs, _ = pipeline(["well, he is cross", "well, she is so very glad"], batch_size=2)
+    theirs, _ = pipeline(["well, he is cross’", "well, she is so very glad"], batch_size=2)
     assert line["prediction"] == theirs["label"] == "Angry"
     assert max(line["scores"]) == pytest.approx(theirs["score"], abs=1e-4)
 
