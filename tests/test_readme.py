@@ -30,7 +30,7 @@ _SHORTENED = """
 set -euo pipefail
 python() {
     case "$*" in
-        *--config=lama* | *--config=gpt_label*) ;;
+        *--config=lama* | *--config=label*) ;;
         *--config=*) set -- "$@" --config.train.steps=2 --config.train.batch_size=2 ;;
         *kgplm_jax.fetch*) set -- "$@" --url="$MIRROR" ;;
     esac
@@ -91,7 +91,6 @@ def save_users_files(folder):
     for name in ("roberta-base", "distilroberta-base"):
         shutil.copytree(SMALL / "start", folder / name)
         transformers.RobertaForMaskedLM(config).save_pretrained(folder / name)
-    shutil.copytree(SMALL / "gpt_pretrain/export", folder / "openai-community/openai-gpt")
 
 
 def save_downloads(folder):

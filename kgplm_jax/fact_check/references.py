@@ -53,9 +53,10 @@ class References:
             options = TextOptions(
                 data.names or None, data.language, auto_spans="if_needed", document="file"
             )
+            claims = ",".join({data.path, data.labelled} - {data.corpus})  # they are no evidence
             with tempfile.TemporaryDirectory() as scratch:
                 corpus = inputs.corpus_or_documents(
-                    data.corpus, source, Path(scratch), options, data.path
+                    data.corpus, source, Path(scratch), options, claims
                 )
                 _require_small(corpus)
                 passages = reading.read_corpus(corpus, SPLITS, corpus.tokenizer())

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from data_prep.common import tables
+from data_prep.common import progress, tables
 from data_prep.common.errors import UserError, listed
 from data_prep.common.paths import PathLike
 from kgplm_jax.probing import facts, user_files
@@ -35,6 +35,9 @@ def read_questions(path: PathLike, lists: AnswerLists | None, lite: bool) -> Que
         questions = Questions.of_facts(facts.facts_in(str(path), own, unread), lists)
     for folder, members in folders.items():
         bear.read(questions, Path(folder or ""), members, lite, lists)
+    relations = {each.relation.casefold() for own in questions.sets.values() for each in own}
+    if unused := sorted({*(lists or ())} - relations - {ANY_RELATION}):
+        progress.note(f"warning: no fact is ranked with the answers listed for {listed(unused)}")
     return questions
 
 
