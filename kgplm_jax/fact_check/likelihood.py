@@ -27,6 +27,7 @@ MUCH_LIKELIER = 10  # the ratio at which the suspicion is 0.5
 NO_SUSPICION = -30.0  # the logit of a word that is no name, or that has no alternative
 _LONGEST_RIVAL = 10  # tokens
 _LONGEST_GUESS = 4  # tokens in a name that the model writes itself
+_SURE = 0.5  # of each token of a longer guess; less sure ones spell names that do not exist
 _GUESSES = 20  # of one token
 _SENTENCES_AT_ONCE = 16
 
@@ -154,6 +155,8 @@ class LikelihoodChecker:
         tokenizer, at = self.source.tokenizer, gap.name.characters
         before, shape = gap.sentence.text[: at.start], self.finder.shape(gap.sentence.text[at])
         for length, rows in table.items():
+            if length > 1 and rows.max(1).min() < math.log(_SURE):
+                continue
             best = np.argpartition(-rows[0], min(_GUESSES, len(rows[0]) - 1))[:_GUESSES, None]
             best = best if length == 1 else rows.argmax(1)[None]
             for tokens, score in zip(best.tolist(), _means(rows, best).tolist(), strict=True):
