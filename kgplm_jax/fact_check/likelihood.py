@@ -24,6 +24,8 @@ from kgplm_jax.inference.masked_texts import MaskedText
 from kgplm_jax.models.heads import KgPLM
 
 MUCH_LIKELIER = 10  # the ratio at which the suspicion is 0.5
+# Added to a name's likelihood. Without it, a model that knows nothing suspects every rare name.
+BENEFIT_OF_DOUBT = 0.01
 NO_SUSPICION = -30.0  # the logit of a word that is no name, or that has no alternative
 _LONGEST_RIVAL = 10  # tokens
 _LONGEST_GUESS = 4  # tokens in a name that the model writes itself
@@ -139,7 +141,9 @@ class LikelihoodChecker:
                 if not (other.casefold() in taken or mentions(other, text) or mentions(text, other))
             )
             score, other = next(others, (-math.inf, None))
-            suspicion = sigmoid(score - own - math.log(MUCH_LIKELIER))
+            suspicion = sigmoid(
+                score - math.log(MUCH_LIKELIER * (math.exp(own) + BENEFIT_OF_DOUBT))
+            )
             yield WeighedName(
                 text, at.start, at.stop, suspicion, math.exp(own), other, math.exp(score)
             )

@@ -46,7 +46,9 @@ def test_a_name_is_weighed_against_its_type_as_in_pytorch(tiny_model, likelihood
     scores = {each: likelihood("Ann was born in", each, ".") for each in CITIES}
     best, own = max(scores, key=scores.get), likelihood("Ann was born in", "Rome", ".")
     assert (city.alternative, city.likelihood) == (best, pytest.approx(own, rel=1e-4))
-    assert city.suspicion == pytest.approx(scores[best] / (scores[best] + 10 * own), rel=1e-4)
+    assert city.suspicion == pytest.approx(
+        scores[best] / (scores[best] + 10 * (own + 0.01)), rel=1e-4
+    )
     assert [word.suspicion for word in checked.words] == pytest.approx(
         [person.suspicion, 0, 0, 0, city.suspicion, 0]
     )
@@ -91,7 +93,7 @@ def test_facts_are_measured_against_their_relations_objects(tiny_model, likeliho
     for line in lines:
         before, _, own = line["text"][:-1].rpartition(" ")
         best = max(likelihood(before, each, ".") for each in objects - {own})
-        logits.append(math.log(best / likelihood(before, own, ".") / 10))
+        logits.append(math.log(best / (likelihood(before, own, ".") + 0.01) / 10))
     assert [line["object_logit"] for line in lines] == pytest.approx(logits, abs=1e-3)
     expected = roc_auc_score([not line["true"] for line in lines], logits)
     assert results["Sample"]["auc"] == pytest.approx(100 * expected, abs=0.3)
