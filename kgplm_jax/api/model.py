@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import jax
 
+from data_prep.common import progress
 from data_prep.common.errors import UserError
 from data_prep.common.paths import PathLike
 from kgplm_jax import presets
@@ -45,7 +46,7 @@ from kgplm_jax.qa.files import Context, Question
 from kgplm_jax.qa.windows import PairTemplate, require_answer_head, trained_reading
 from kgplm_jax.ranking import files as ranking_files
 from kgplm_jax.ranking.pararel import ParaRelProbe
-from kgplm_jax.ranking.questions import ANY_RELATION, Questions
+from kgplm_jax.ranking.questions import ANY_RELATION, AnswerLists, Questions
 from kgplm_jax.ranking.rank import RankProbe
 from kgplm_jax.ranking.report import RankReport
 
@@ -122,7 +123,7 @@ class Model:
         self,
         facts: GivenFacts,
         *,
-        answers: PathLike | Sequence[str] = "",
+        answers: PathLike | Sequence[str] | AnswerLists = "",
         score: Score = "statement",
         lite: bool = False,
         sample: int | None = None,
@@ -133,14 +134,21 @@ class Model:
         if isinstance(answers, str | os.PathLike):
             lists = ranking_files.read_answers(answers) if answers else None
         else:
+            given = answers if isinstance(answers, Mapping) else {ANY_RELATION: answers}
             lists = {
-                ANY_RELATION: list(dict.fromkeys(checked_label(x, "answers") for x in answers))
+                relation.casefold(): list(dict.fromkeys(checked_label(x, "answers") for x in own))
+                for relation, own in given.items()
             }
         if isinstance(facts, str | os.PathLike):
             questions = ranking_files.read_questions(facts, lists, lite)
+        elif lite:
+            raise UserError("lite selects facts of BEAR-big. Give its folder, or leave lite out.")
         else:
             questions = Questions.of_facts(_facts(facts), lists)
-        return RankProbe(questions.sampled(sample, seed), self._source, score).run(self._weights)
+        probe = RankProbe(questions.sampled(sample, seed), self._source, score)
+        for line in probe.notes:
+            progress.note(line)
+        return probe.run(self._weights)
 
     def pararel(
         self, facts: PathLike, templates: PathLike, *, sample: int | None = None, seed: int = 0
@@ -189,7 +197,8 @@ class Model:
 
     def label(self, *texts: str, choices: Sequence[str] = ()) -> str | float:
         """Returns a classifier's class or score for one or two texts, or one of `choices`."""
-        source, spec = self._source, trained_task(self._source)
+        kind = "multiple_choice" if choices else "entailment" if len(texts) > 1 else ""
+        source, spec = self._source, trained_task(self._source, kind)
         picks = spec.kind == "multiple_choice"
         wanted = 1 if spec.kind == "classification" else 2
         texts = (*texts, "") if picks and len(texts) == 1 else texts

@@ -160,6 +160,10 @@ def restored(fields: Any) -> TaskSpec:
 def with_classes(task: str, names: list[str]) -> TaskSpec:
     """Returns a task with the classes of a model that was trained elsewhere, in its order."""
     spec = _by_name(task)
+    if len(names) > 1 and (spec.graded or spec.kind == "multiple_choice"):
+        raise UserError(
+            f"{spec.name} needs a model with one output, and this one has {len(names)}."
+        )
     if len(names) == 1 and not spec.classes:
         return (
             spec

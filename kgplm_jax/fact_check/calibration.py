@@ -49,10 +49,12 @@ class Calibration:
     def _verdict(self, checked: Checked, chance: float) -> Literal["true", "false", "unknown"]:
         """Abstains if the model is unsure, adds little to the base rate, or finds no name."""
         evidence = logit(chance) - logit(float(self.is_false.mean()))
+        if checked.has_no_names:
+            return "unknown"
         if chance >= self.confidence and evidence >= _LEAST_EVIDENCE:
             return "false"
         is_true = 1 - chance >= self.confidence and -evidence >= _LEAST_EVIDENCE
-        return "true" if is_true and checked.suspicion > 0 else "unknown"
+        return "true" if is_true else "unknown"
 
 
 def scores(checked: Sequence[Checked], is_false: Sequence[bool]) -> dict[str, float]:

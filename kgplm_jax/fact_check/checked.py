@@ -41,7 +41,7 @@ class WeighedName(Scored):
 
 @dataclass(frozen=True)
 class Evidence:
-    """A sentence of the corpus. The stance follows from the names that it has."""
+    """A sentence of the corpus. The stance follows from the names and words that it shares."""
 
     text: str
     stance: Literal["supports", "contradicts", "related"]
@@ -55,6 +55,7 @@ class Checked(Shown):
     repaired: str
     words: list[Scored]
     names: list[WeighedName] = field(default_factory=list)  # only by likelihood
+    has_no_names: bool = False  # by likelihood, such a sentence cannot be checked
     probability_false: float | None = None  # only after calibration
     verdict: Literal["true", "false", "unknown"] | None = None
     evidence: Evidence | None = None
@@ -71,7 +72,9 @@ class Checked(Shown):
             line += literal("]", "dim")
             position = suspect.end
         line += literal(self.text[position:])
-        if self.probability_false is not None:
+        if self.has_no_names:
+            line += literal(" (no name to check)", "dim")
+        elif self.probability_false is not None:
             line += literal(f"\n    {self.verdict}", "bold")
             line += literal(f" ({self.probability_false:.0%} likely to be false)", "dim")
         if self.evidence:

@@ -51,7 +51,7 @@ class Checker:
 
     @functools.cached_property
     def _evidence(self) -> EvidenceFinder:
-        return EvidenceFinder(self.references.passages)
+        return EvidenceFinder(self.references.passages, self.references.finder.language)
 
     def _with_evidence(self, sentence: Sentence, checked: Checked) -> Checked:
         names = [sentence.text[name.characters] for name in self.references.finder.find(sentence)]

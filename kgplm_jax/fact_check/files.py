@@ -43,7 +43,7 @@ def read_labelled(path: str, seed: int) -> dict[str, tuple[str, bool]]:
     """Returns {place: (statement, whether it is false)}. A fact gives a true and a false one."""
     found, texts = read(path)
     if found is None:
-        labels = labels_of(path, texts)
+        labels = labels_of(path, texts, are_required=True)
         return {
             at: (text, labels[at]) for own in texts.values() for at, text in own.items() if text
         }
@@ -56,19 +56,21 @@ def read_labelled(path: str, seed: int) -> dict[str, tuple[str, bool]]:
     }
 
 
-def labels_of(path: str, texts: Texts) -> dict[str, bool]:
-    """Returns whether the sentence at each place is labelled false."""
+def labels_of(path: str, texts: Texts, are_required: bool = False) -> dict[str, bool]:
+    """Returns whether the sentence at each place is labelled false, where it has a label."""
     labels = {}
     for file in user_files.find(path, _ENDINGS)[0]:
         own = texts.get(paths.shown(file.path), {})
-        rows = dict(file.rows((*_COLUMNS, *_LABEL_COLUMNS), _EXAMPLE)) if own else {}
+        has_rows = own and (file.is_json or file.header(_COLUMNS))
+        rows = dict(file.rows(_COLUMNS, _EXAMPLE)) if has_rows else {}
         for place in filter(own.get, own):
             row = rows.get(place, {})
             label = str(next((row[key] for key in _LABEL_COLUMNS if key in row), "")).strip()
-            if label.lower() not in _IS_FALSE:
+            if label.lower() in _IS_FALSE:
+                labels[place] = _IS_FALSE[label.lower()]
+            elif are_required:
                 found = f"the label is {label[:40]!r}" if label else "there is no label"
                 raise UserError(f"{place}: {found}. Write true or false in a column `label`.")
-            labels[place] = _IS_FALSE[label.lower()]
     return labels
 
 

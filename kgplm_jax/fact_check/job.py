@@ -1,8 +1,8 @@
 """The fact-checking job: marks and repairs sentences or, given facts, measures the accuracy."""
 
-import contextlib
 import dataclasses
 import hashlib
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -43,12 +43,8 @@ class FactCheckJob(Job):
                 f"{path} holds facts, and data.labelled calibrates the check of sentences. Give "
                 "sentences as data.path, or leave data.labelled out."
             )
-        self.is_false: dict[str, list[bool]] = {}
-        with contextlib.suppress(
-            UserError
-        ):  # labels are optional, and a column may mean another thing
-            labels = files.labels_of(path, rows)
-            self.is_false = {file: [labels[at] for at in each] for file, each in texts.items()}
+        labels = files.labels_of(path, rows)
+        self.is_false = {file: list(map(labels.get, each)) for file, each in texts.items()}
         self.files = {file: sentences.parse_all(self.source, each) for file, each in texts.items()}
         content: list[Any] = [
             [list(each.values()) for each in texts.values()],
@@ -76,17 +72,24 @@ class FactCheckJob(Job):
             checked = checker.check(parsed, self.config.threshold)
             marked = sum(bool(each.suspects) for each in checked)
             results[name] = {"sentences": len(checked), "marked": marked}
-            if file in self.is_false:
-                results[name] |= calibration.scores(checked, self.is_false[file])
-            if empty := self.empty_rows[file]:
-                skipped[name] = {"no_text": empty}
+            pairs = [x for x in zip(checked, self.is_false[file], strict=True) if x[1] is not None]
+            if pairs:
+                results[name] |= calibration.scores(
+                    [x for x, _ in pairs], [bool(y) for _, y in pairs]
+                )
+            if counts := +Counter(
+                no_text=self.empty_rows[file],
+                no_names=sum(each.has_no_names for each in checked),
+                no_true_or_false_label=len(checked) - len(pairs) if pairs else 0,
+            ):
+                skipped[name] = counts
             lines += [{"set": name, **dataclasses.asdict(each)} for each in checked]
             rest = f" The first {MOST_SHOWN} are shown." if len(checked) > MOST_SHOWN else ""
             total = f"{file}: {marked} of {len(checked)} sentences are marked.{rest}"
             shown += [*checked[:MOST_SHOWN], literal(total), ""]
         if checker.calibration:
             results[CALIBRATION_SET] = checker.calibration.cross_validated()
-        if checker.calibration or self.is_false:
+        if checker.calibration or any("auc" in each for each in results.values()):
             shown += scores_table(results)
         shown += map(literal, describe_skips(skipped))
         return Outcome(results, {"checked.jsonl": lines}, skipped or None, shown)

@@ -69,7 +69,7 @@ class LikelihoodChecker:
             if worst := max(suspects, key=lambda each: each.suspicion, default=None):
                 repaired = text[: worst.start] + (worst.repair or worst.text) + text[worst.end :]
             highest = max((each.suspicion for each in names), default=0.0)
-            checked.append(Checked(text, highest, suspects, repaired, words, names))
+            checked.append(Checked(text, highest, suspects, repaired, words, names, not names))
         return checked
 
     def word_logits(self, sentences: Sequence[Sentence], given: Sequence[Name]) -> list[np.ndarray]:

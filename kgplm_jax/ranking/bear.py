@@ -8,7 +8,7 @@ import msgspec
 from data_prep.common import lines, paths, progress
 from data_prep.common.errors import UserError
 from kgplm_jax.probing.facts import Fact, checked_label, checked_template
-from kgplm_jax.probing.user_files import UserFile
+from kgplm_jax.probing.user_files import UserFile, warn_left_out
 from kgplm_jax.ranking.questions import AnswerLists, Questions, listed_for
 
 METADATA = "metadata_relations.json"
@@ -47,6 +47,9 @@ def read(
     }
     if not records:
         raise UserError(f"No given file is a relation of {folder / METADATA}. Give its folder.")
+    known = set(map(str.casefold, relations))
+    unknown = [file.path for stem, file in by_name.items() if stem not in known]
+    warn_left_out(unknown, f"with no relation in {METADATA}")
     if len(records) < len(relations):
         progress.note(f"Read {len(records)} of the {len(relations)} relations in {METADATA}.")
     name = paths.shown(folder.resolve().name)

@@ -23,7 +23,7 @@ class RankJob(Job):
         questions = files.read_questions(path, lists, data.lite).sampled(data.sample, config.seed)
         self.config, self.source = config, inputs.model(config, kind=None)
         self.probe = RankProbe(questions, self.source, config.score)
-        self.fingerprint = self.probe.questions.fingerprint()
+        self.fingerprint, self.notes = self.probe.questions.fingerprint(), self.probe.notes
 
     def run(self, workdir: Workdir) -> Outcome:
         from kgplm_jax.inference.log_probabilities import language_model

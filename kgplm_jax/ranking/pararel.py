@@ -62,8 +62,8 @@ class ParaRelProbe:
                 suffix = " N-M" * (relation.casefold() in MANY_TO_MANY)
                 questions.add(name + suffix, short, answers, paraphrases)
         self.source = source
-        self.questions = questions.sampled(sample, seed).fitting(
-            lambda question: statements.all_fit(source, question.gaps, question.answers[:1])
+        self.questions = questions.sampled(sample, seed).fitted(
+            lambda each: each if statements.all_fit(source, each.gaps, each.answers[:1]) else None
         )
 
     def run(self, model: "KgPLM", workdir: Workdir | None = None) -> RankReport:

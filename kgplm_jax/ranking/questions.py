@@ -28,6 +28,14 @@ class Question(NamedTuple):
     true: tuple[int, ...]  # the indices of the answers that count as right
     majority: int  # the index of the answer that is right most often in the relation
 
+    def keeping(self, kept: Sequence[int]) -> "Question":
+        """Returns the question with only the answers whose indices are `kept`."""
+        true = tuple(new for new, old in enumerate(kept) if old in self.true)
+        majority = kept.index(self.majority) if self.majority in kept else -1
+        return self._replace(
+            answers=tuple(self.answers[n] for n in kept), true=true, majority=majority
+        )
+
 
 @dataclass(frozen=True)
 class Questions:
@@ -75,12 +83,12 @@ class Questions:
             sets[name] = [members[number] for number in sorted(order[:size])]
         return replace(self, sets=sets)
 
-    def fitting(self, fits: Callable[[Question], bool]) -> "Questions":
-        """Skips the questions that are too long for a model, and refuses to be left with none."""
+    def fitted(self, fit: Callable[[Question], Question | None]) -> "Questions":
+        """Adapts each question to a model. `fit` gives None for one that is too long for it."""
         kept = Questions(self.path, skipped=copy.deepcopy(self.skipped))
         for name, members in self.sets.items():
-            for question in members:
-                if fits(question):
+            for question in map(fit, members):
+                if question:
                     kept.sets.setdefault(name, []).append(question)
                 else:
                     kept.skipped[name]["too_long"] += 1
@@ -88,7 +96,7 @@ class Questions:
             reasons = ", ".join(sorted({why for each in kept.skipped.values() for why in +each}))
             raise UserError(
                 f"No fact in {self.path} can be asked ({reasons}). A fact must fit the model, and "
-                "needs a true and a false possible answer: give each relation several objects."
+                "needs a true and a false answer among its relation's objects or the listed ones."
             )
         return kept
 
@@ -106,6 +114,11 @@ class Questions:
         return digest.hexdigest()
 
 
+def asked_by(fact: Fact) -> str:
+    """Returns what a relation's facts have in common if they are true of the same thing."""
+    return fact.subject if fact.relation and fact.subject else fact.question
+
+
 def listed_for(relation: str, lists: AnswerLists | None) -> Sequence[str]:
     return lists.get(relation.casefold()) or lists.get(ANY_RELATION, ()) if lists else ()
 
@@ -118,5 +131,5 @@ def _true_answers(facts: Sequence[Fact], answers: Sequence[str]) -> list[tuple[i
         indices[answer.casefold()].append(index)
     for fact in facts:
         for answer in fact.answers:
-            by_subject[fact.subject or fact.sentence].update(indices.get(answer.casefold(), ()))
-    return [tuple(sorted(by_subject[fact.subject or fact.sentence])) for fact in facts]
+            by_subject[asked_by(fact)].update(indices.get(answer.casefold(), ()))
+    return [tuple(sorted(by_subject[asked_by(fact)])) for fact in facts]

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from data_prep.common.errors import listed
 from kgplm_jax.huggingface.family import ENCODER
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import statements
+from kgplm_jax.inference.masked_texts import TokenIds, token_ids
 from kgplm_jax.inference.statements import Score
 from kgplm_jax.ranking.questions import Gap, Question, Questions
 from kgplm_jax.ranking.report import RankReport, with_interval
@@ -27,11 +29,36 @@ Prompt = tuple[str, Question, int]
 class RankProbe:
     """The constructor does not import JAX."""
 
+    notes: Sequence[str] = ()
+
     def __init__(self, questions: Questions, source: Pretrained, score: Score) -> None:
         self.source, self.score = source, score
-        self.questions = questions.fitting(
-            lambda question: statements.all_fit(source, question.gaps, question.answers)
-        )
+        self._tokens = functools.cache(self._tokenized)
+        self.questions = questions.fitted(self._fit)
+        lists = {each.answers for members in self.questions.sets.values() for each in members}
+        unknown = source.tokenizer.unk_token_id
+        pairs = (pair for own in lists for pair in zip(own, self._tokens(own), strict=True))
+        if unspelled := sorted({answer for answer, tokens in pairs if unknown in tokens}):
+            self.notes = [
+                f"warning: the vocabulary of {source.name} cannot spell {len(unspelled):,} "
+                f"answers, so their scores say little: {listed(unspelled, 5)}"
+            ]
+
+    def _tokenized(self, answers: tuple[str, ...]) -> list[TokenIds]:
+        ids = token_ids(self.source.tokenizer, (f" {each}" for each in answers))
+        return [ids[f" {each}"] for each in answers]
+
+    def _fit(self, question: Question) -> Question | None:
+        """Drops overlong answers. An answer with the same tokens as a true one is true."""
+        tokens, unknown = self._tokens(question.answers), self.source.tokenizer.unk_token_id
+        true = {tokens[n] for n in question.true if unknown not in tokens[n]}
+        alike = {n for n, own in enumerate(tokens) if own in true}
+        question = question._replace(true=tuple(sorted({*question.true, *alike})))
+        most = self.source.sizes.max_length // 2
+        if len(kept := [n for n, own in enumerate(tokens) if len(own) <= most]) < len(tokens):
+            question = question.keeping(kept)
+        fits = question.true and statements.all_fit(self.source, question.gaps, question.answers)
+        return question if fits else None
 
     def run(
         self, model: "KgPLM | GPT", workdir: Workdir | None = None, caption: str | None = "Ranking"

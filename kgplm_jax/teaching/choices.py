@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 
 from kgplm_jax.fact_check.names import mentions, shape
 from kgplm_jax.probing.facts import Fact
-from kgplm_jax.ranking.questions import Question
+from kgplm_jax.ranking.questions import Question, asked_by
 
 CHOICES = 10  # at most
 _CONSIDERED = 200  # random facts of the relation, and as many of the set
@@ -24,7 +24,7 @@ def questions(facts: Sequence[Fact], lengths: Mapping[Fact, int]) -> list[Questi
     draws, relations = random.Random(0), defaultdict(list)
     true: dict[tuple[str, str], set[str]] = defaultdict(set)
     for fact in facts:
-        true[fact.relation, fact.subject or fact.sentence].update(fact.answers)
+        true[fact.relation, asked_by(fact)].update(fact.answers)
         relations[fact.relation].append(fact)
     made = []
     for fact in facts:
@@ -37,7 +37,7 @@ def questions(facts: Sequence[Fact], lengths: Mapping[Fact, int]) -> list[Questi
                 abs(lengths[other] - lengths[fact]),
             )
         )
-        answers, own = [fact.object], true[fact.relation, fact.subject or fact.sentence]
+        answers, own = [fact.object], true[fact.relation, asked_by(fact)]
         for other in dict.fromkeys(each.object for each in others):
             if len(answers) < CHOICES and not any(
                 mentions(other, x) or mentions(x, other) for x in own

@@ -38,7 +38,8 @@ _OLD_SETS = {
 }
 _RANKED_MEANING = (
     "The same questions as multiple choice, because answers have several tokens: how often the "
-    "right answer is likelier than similar answers of the set. Guessing scores {:.0f}."
+    "right answer is likelier than similar answers of the set. Guessing scores {:.0f}, and knowing "
+    "only what kind of answer fits can score more."
 )
 
 
@@ -92,7 +93,8 @@ class Finding(NamedTuple):
             return None
         return (
             f"The model gives one answer, “{answer}”, to {count} of the {len(self.answers)} "
-            f"questions in {self.title}. Its score there may come from guessing."
+            f"{'ranked ' * bool(self.chance)}questions in {self.title}. Its score there may "
+            "come from guessing."
         )
 
 
@@ -155,8 +157,10 @@ class Verdict(NamedTuple):
     @property
     def transfer(self) -> str | None:
         """Compares the gain on held-out sentences with the control's, if the quiz has both."""
-        # A set's ranked finding comes after its P@1, and takes its place here.
-        gains = {each.name: each.change.difference for each in self.findings}
+        held_out = [each for each in self.findings if each.name in quiz.HELD_OUT]
+        ranked = [each for each in held_out if each.chance]
+        alike = ranked if len(ranked) == 2 else [each for each in held_out if not each.chance]
+        gains = {each.name: each.change.difference for each in alike}
         if not gains.keys() >= set(quiz.HELD_OUT):
             return None
         own, control = (gains[name] for name in quiz.HELD_OUT)

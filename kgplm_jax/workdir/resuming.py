@@ -8,17 +8,19 @@ import msgspec
 from kgplm_jax.config import Section, flatten
 
 # These change the weights only by rounding, so they may differ in a resumed run.
-# The data's fingerprint is compared instead of data.path.
+# The data's fingerprint is compared instead of its paths.
 FREE_KEYS = frozenset(
     {"baseline", "data.eval_path", "data.path", "probe.every", "probe.general", "probe.path"}
+    | {"data.answers", "data.corpus", "data.labelled", "data.templates"}
     | {"mesh.coordinator", "mesh.fsdp", "mesh.process", "mesh.processes"}
     | {"model.attention", "model.remat", "train.accumulation"}
     | {"train.checkpoint_every", "train.keep_checkpoints"}
     | {"train.eval_batches", "train.eval_every", "train.log_every", "train.profile_step"}
 )
 
+# The files that data.fingerprint covers.
+_DATA_KEYS = ("path", "general_path", "answers", "corpus", "labelled", "names", "templates")
 _FINGERPRINTS = {
-    "data.fingerprint": "data.path had other content",
     "data.eval_fingerprint": "data.eval_path had other content",
     "model.fingerprint": "model.name had other content (weights, config or vocabulary)",
 }
@@ -36,9 +38,8 @@ def changes(
         free.remove("train.eval_every")  # the dev set chooses the weights
     elif not finished:
         free.add("data.eval_fingerprint")
-    names = dict(_FINGERPRINTS)
-    if new.get("data.general_path"):
-        names["data.fingerprint"] = "data.path or data.general_path had other content"
+    files = " or ".join(f"data.{key}" for key in _DATA_KEYS if new.get(f"data.{key}"))
+    names = _FINGERPRINTS | {"data.fingerprint": f"{files or 'data.path'} had other content"}
     if old.get("model.name") != new.get("model.name"):
         free.add("model.fingerprint")  # the name says more
     return [

@@ -128,27 +128,37 @@ def test_calibration_gives_probabilities_and_abstains_where_nothing_is_known(fal
     assert scores["accuracy"] > 97 and scores["answered"] == pytest.approx(50, abs=6)
 
 
-def test_the_evidence_supports_contradicts_or_is_only_related():
-    texts = [
-        "Cy was born in a hut.",
-        "Ann Berg, who was born in 1941, paints.",
-        "She comes from Oslo.",
-    ]
-    topics = [None, MarkedSpan("Ann Berg"), MarkedSpan("Ann Berg")]
-    finder = EvidenceFinder(
-        [Passage((x,), 0, 0, topic) for x, topic in zip(texts, topics, strict=True)]
+@pytest.mark.parametrize(
+    ("claim", "alternative", "expected"),
+    [
+        ("was born in Oslo", "Lima", ("supports", 1)),
+        ("was born in Lima", "Oslo", ("contradicts", 1)),
+        ("was never born in Oslo", "Lima", ("contradicts", 1)),
+        ("was never born in Lima", "Oslo", ("related", 1)),
+        ("died in Oslo", "Lima", ("related", 1)),
+        ("was born in Ulm", "Rome", ("related", 1)),
+    ],
+)
+def test_the_evidence_supports_contradicts_or_is_only_related(claim, alternative, expected):
+    texts = ["Ann Berg paints.", "She was born in Oslo.", "Bo, her son, was later born near Ulm."]
+    finder = EvidenceFinder([Passage((each,), 0, 0, MarkedSpan("Ann Berg")) for each in texts])
+    name = WeighedName(claim.split()[-1], 0, 0, 0.9, 0, alternative, 0)
+    found = finder.find(
+        Checked(f"Ann Berg {claim}.", 0.9, [], "", [], [name]), ["Ann Berg", name.text]
     )
-
-    def find(city, alternative):
-        name = WeighedName(city, 0, 0, 0.9, 0, alternative, 0)
-        checked = Checked(f"Ann Berg was born in {city}.", 0.9, [], "", [], [name])
-        found = finder.find(checked, ["Ann Berg", city])
-        return found.stance, texts.index(found.text)
-
-    assert find("Oslo", "Lima") == ("supports", 2)
-    assert find("Lima", "Oslo") == ("contradicts", 2)
-    assert find("Lima", "Rome") == ("related", 1)
+    assert (found.stance, texts.index(found.text)) == expected
     assert finder.find(Checked("Zebras!", 0, [], "", []), []) is None
+
+
+def test_sentences_without_a_name_or_a_label_are_counted(tiny_model, tmp_path, capsys):
+    rows = "text,label\nHe is in Ulaanbaatar.,1\nHe is in New York.,0\nand then they ran,unsure\n"
+    (tmp_path / "a.csv").write_text(rows)
+    settings = {"model.name": tiny_model, "data.path": tmp_path / "a.csv"}
+    assert "auc" in kgplm_jax.run("fact_check", tmp_path / "run", settings)["a"]
+    assert read(tmp_path / "run/skipped.json") == {
+        "a": {"no_names": 1, "no_true_or_false_label": 1}
+    }
+    assert "they ran (no name to check)" in capsys.readouterr().out
 
 
 @pytest.mark.slow
@@ -156,7 +166,7 @@ def test_the_evidence_supports_contradicts_or_is_only_related():
 def test_a_run_with_a_corpus_and_labelled_statements(family, request, tmp_path, capsys):
     (tmp_path / "notes.txt").write_text("Ann Berg was born in Oslo. Bo Karsk lives in Lima.")
     (tmp_path / "claims.csv").write_text(
-        "Claim;Label\nAnn Berg is from Oslo.;TRUE\nBo Karsk is in Oslo.;no"
+        "Claim;Label\nAnn Berg is born in Oslo.;TRUE\nBo Karsk is in Oslo.;no"
     )
     settings = {"model.name": request.getfixturevalue(family), "data.path": tmp_path / "claims.csv"}
     settings |= {"data.corpus": tmp_path / "notes.txt", "data.labelled": FACTS}

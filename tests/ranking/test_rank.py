@@ -8,6 +8,7 @@ from scipy.stats import binomtest
 import kgplm_jax
 from data_prep.common.errors import UserError
 from kgplm_jax.compare.__main__ import main as compare
+from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.ranking import files, resumable
 from kgplm_jax.ranking.rank import RankProbe
 from kgplm_jax.reporting.changes import Estimate
@@ -57,6 +58,22 @@ def test_aliases_and_other_true_objects_never_count_against_a_fact(
     assert found == [("Ann", "Rome", 1), ("Bo", "Rome", 1), ("Cy", "Rome", 4)]
     assert report.results["a"]["chance"] == pytest.approx(100 * fmean([2 / 4, 2 / 4, 1 / 4]))
     assert report.skipped["a"]["no_false_answer"] == 1
+
+
+def test_which_answers_are_true_and_which_are_left_out(tiny_distilbert, tmp_path):
+    rows = [
+        "Ann,Ann was born in ___.,Zürich",
+        "Ann,Ann died in ___.,Oslo",
+        "Bo,Bo is in ___.,Zurich",
+    ]
+    rows += [f"Cy,Cy is ___.,{'a ' * 300}", "Di,Di is in ___.,北京"]
+    (tmp_path / "a.csv").write_text("\n".join(["subject,sentence,answer", *rows]), "utf-8")
+    questions = files.read_questions(tmp_path / "a.csv", None, False)
+    probe = RankProbe(questions, Pretrained.find(str(tiny_distilbert)), "statement")
+    kept = probe.questions.sets["a"]
+    assert {each.answers for each in kept} == {("Zürich", "Oslo", "Zurich", "北京")}
+    assert [each.true for each in kept] == [(0, 2), (1,), (0, 2), (3,)]
+    assert +probe.questions.skipped["a"] == {"too_long": 1} and "`北京`" in probe.notes[0]
 
 
 def test_a_stopped_run_resumes_and_refuses_other_settings(tiny_model, tmp_path, monkeypatch):
