@@ -204,7 +204,7 @@ def desk(tmp_path_factory, sample_corpus):
         "dump.xml": recipe.SAMPLE.read_bytes(),
         "notes.txt": b"Orla was born in Oslo.",
         "choices.csv": b"question,A,B,answer\nOrla was born in,Oslo,Cairo,A",
-        "births.csv": b"subject,relation,object\nOrla,born,Oslo\nTobin,born,Cairo",
+        "births.csv": b"subject,relation,object\nOrla,born,bor\nTobin,born,in",
         "born.txt": b"[X] was born in [Y].\n[X] is from [Y].",
         "empty.txt": b"",
         "cut.jsonl.gz": halved(gzip.compress(questions)),

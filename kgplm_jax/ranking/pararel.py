@@ -61,6 +61,11 @@ class ParaRelProbe:
                 answers = [each for each in facts.objects[name, relation] if each in self.tokens]
                 suffix = " N-M" * (relation.casefold() in MANY_TO_MANY)
                 questions.add(name + suffix, short, answers, paraphrases)
+        if not questions.sets:
+            raise UserError(
+                f"No relation of {facts.path} has facts with a subject, and two objects that are "
+                f"each one token of {source.name}. For longer answers, use the preset rank."
+            )
         self.source = source
         self.questions = questions.sampled(sample, seed).fitted(
             lambda each: each if statements.all_fit(source, each.gaps, each.answers[:1]) else None
