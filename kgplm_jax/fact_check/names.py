@@ -10,6 +10,7 @@ from data_prep.matching.stop_words import is_matchable
 from kgplm_jax.fact_check.sentences import Sentence
 
 _MOST_WORDS = 16  # in a known name, counting punctuation
+_DOT_AFTER_INITIAL = re.compile(r"(?<=\b[^\W\d])\.")
 
 
 class KnownName(NamedTuple):
@@ -57,8 +58,12 @@ class NameFinder:
         )
         listed = [run for run in runs if self._key(text[run]) in self._known]
         automatic = [slice(*span[:2]) for span in AutoSpans.learn([text], self.language).find(text)]
-        # A known name that is only a part of an automatic span is another name: York in New York.
-        whole = [run for run in listed if not any(_is_inside(run, span) for span in automatic)]
+        # A known word that is only a part of an automatic span is another name: York in New York.
+        whole = [
+            run
+            for run in listed
+            if " " in text[run] or not any(_is_inside(run, span) for span in automatic)
+        ]
         for run in whole + automatic:
             if not any(overlap(run, name.characters) for name in names):
                 names.append(self.name(text, run))
@@ -90,6 +95,7 @@ def _is_inside(part: slice, whole: slice) -> bool:
 
 
 def mentions(text: str, name: str) -> bool:
-    """Returns whether `text` has the words of `name`, in any letter case."""
-    words, wanted = (" ".join(re.findall(r"\w+", each.casefold())) for each in (text, name))
+    """Returns whether `text` has the words of `name`, in any letter case. A.C. equals AC."""
+    plain = (_DOT_AFTER_INITIAL.sub("", each).casefold() for each in (text, name))
+    words, wanted = (" ".join(re.findall(r"\w+", each)) for each in plain)
     return f" {wanted} " in f" {words} "

@@ -14,7 +14,7 @@ from kgplm_jax.api.recipe import FACTS
 from kgplm_jax.fact_check import calibration, files, sentences
 from kgplm_jax.fact_check.checked import Checked, WeighedName, sigmoid
 from kgplm_jax.fact_check.evidence import EvidenceFinder
-from kgplm_jax.fact_check.names import KnownName, NameFinder
+from kgplm_jax.fact_check.names import KnownName, NameFinder, mentions
 from kgplm_jax.passages.reading import MarkedSpan, Passage
 from tests.runs import read
 
@@ -81,6 +81,11 @@ def test_known_names_win_unless_they_are_part_of_a_longer_one(tiny_source):
         ("New York", ("York",)),
         ("1941", ()),
     ]
+
+
+def test_a_mention_is_of_whole_words_in_any_spelling_of_initials():
+    assert mentions("He manages A.C. Milan.", "ac milan") and mentions("AC Milan's", "A.C. Milan")
+    assert not mentions("Australia", "Austral") and not mentions("1.5 m", "15")
 
 
 def test_facts_are_measured_against_their_relations_objects(tiny_model, likelihood, tmp_path):
