@@ -42,6 +42,7 @@ class PyTorchProbe:
             texts, answers, batch = zip(*examples[start : start + BATCH], strict=True)
             inputs = tokenizer.pad({"input_ids": texts}, return_tensors="pt").to(self.model.device)
             logits = self.model(**inputs).logits[inputs["input_ids"] == tokenizer.mask_token_id]
+            logits = logits[:, : len(tokenizer)]  # a model may have rows for no token
             parts = logits.cpu().split([len(answer) for answer in answers])
             for fact, answer, own in zip(batch, answers, parts, strict=True):
                 excluded = self.excluded if len(answer) == 1 else self.special

@@ -48,6 +48,9 @@ def load(name: str) -> PreTrainedTokenizerBase:
         raise UserError(
             f"{name} has no usable tokenizer files; add tokenizer.json with save_pretrained"
         )
+    if type(tokenizer.backend_tokenizer.model).__name__ == "BPE":
+        # `transformers` ignores this for a BPE, with a warning. ModernBERT's files set it.
+        tokenizer.clean_up_tokenization_spaces = False
     if type(tokenizer).__name__ == _CLASSES["openai-gpt"]:
         _straighten_punctuation(tokenizer.backend_tokenizer)
     return tokenizer

@@ -13,6 +13,7 @@ from data_prep.common.errors import UserError
 from kgplm_jax.config import ModelConfig
 from kgplm_jax.models.architecture import Architecture
 from kgplm_jax.models.attention import Kernel
+from kgplm_jax.models.kernels.tiles import Tiles
 from kgplm_jax.models.transformer import Compute
 
 _CPU_ACTIVATION_BYTES = 3e9
@@ -145,12 +146,17 @@ def accumulation(
     # On GPUs before Hopper, XLA finishes a chained pass and its gradient before it starts the next.
     held = num_choices * (min(passes, 1.25) if chained and 0 < chip.capability < 9 else passes)
     # Per token: the activations kept for the backward pass, and the temporary ones.
-    scores = sizes.heads * length if compute.attention == "plain" else 0
-    block = 9 * sizes.width + 2 * sizes.inner_width + scores
-    kept = sizes.depth * sizes.width + block if compute.remat else sizes.depth * block
     itemsize = jax.numpy.dtype(compute.dtype).itemsize
-    widest = sizes.inner_width + predicted * sizes.vocabulary
-    temporary = 12 * num_choices * scores + 3 * itemsize * widest
+    keys = [Tiles(length, sizes.window_of(block)).keys for block in range(sizes.depth)]
+    scores = [sizes.heads * each if compute.attention == "plain" else 0 for each in keys]
+    residual = sizes.width * (4 / itemsize if sizes.pre_norm else 1)  # in float32 with pre-norm
+    block = 7 * sizes.width + 2 * residual + sizes.mlp_in_width + sizes.inner_width
+    if compute.remat:
+        kept = sizes.depth * residual + block + max(scores)
+    else:
+        kept = sizes.depth * block + sum(scores)
+    widest = sizes.mlp_in_width + predicted * sizes.vocabulary
+    temporary = 12 * num_choices * max(scores) + 3 * itemsize * widest
     token_bytes = held * kept * itemsize + temporary
     room = _CPU_ACTIVATION_BYTES
     if chip.memory:

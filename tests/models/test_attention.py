@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import torch
+from jax.extend import core
 
 from data_prep.common.errors import UserError
 from kgplm_jax.distributed import sharding
@@ -27,24 +28,32 @@ def inputs(batch, length, heads, size):
     return qkv, segments, rng.integers(2**32, size=batch, dtype=np.uint32), direction
 
 
-def output_and_gradient(qkv, segments, seeds, direction, kernel, causal=False):
+def output_and_gradient(qkv, segments, seeds, direction, kernel, causal=False, window=None):
     @jax.jit
     def both(qkv):
-        out, backward = jax.vjp(lambda qkv: attend(qkv, segments, seeds, 0.1, kernel, causal), qkv)
+        out, backward = jax.vjp(
+            lambda qkv: attend(qkv, segments, seeds, 0.1, kernel, causal, window), qkv
+        )
         return out, *backward(direction.astype(out.dtype))
 
     return [np.asarray(array, np.float32) for array in both(qkv)]
 
 
-@pytest.mark.parametrize("causal", [False, True])
-def test_plain_with_dropout_and_its_gradient_agree_with_pytorch(causal):
+@pytest.mark.parametrize(
+    ("causal", "window"), [(False, None), (True, None), (False, 6), (True, 5), (False, 20)]
+)
+def test_plain_with_dropout_and_its_gradient_agree_with_pytorch(causal, window):
     qkv, segments, seeds, direction = inputs(3, 40, 2, 8)
     with jax.default_matmul_precision("highest"):
-        out, gradient = output_and_gradient(qkv, segments, seeds, direction, "plain", causal)
+        out, gradient = output_and_gradient(
+            qkv, segments, seeds, direction, "plain", causal, window
+        )
 
     noise = dropout.random_bits(seeds, 2 * 2 * 40).reshape(3, 2, 2, 40)
     kept = np.array(dropout.keeps(noise[:, :, 0, :, None], noise[:, :, 1, None, :], 0.1))
     visible = segments[:, None, :, None] == segments[:, None, None, :]
+    if window:
+        visible = np.triu(np.tril(visible, window), -window)
     visible = torch.tensor(np.tril(visible) if causal else visible)
     theirs = torch.tensor(qkv, requires_grad=True)
     query, key, value = theirs.permute(2, 0, 3, 1, 4)
@@ -94,6 +103,63 @@ def test_a_kernel_equals_plain(length, size, causal, kernel, drops):
         np.testing.assert_allclose(ours, expected, atol=3e-5)
 
 
+@pytest.mark.parametrize("kernel", ["fused", "splash"])
+def test_a_kernel_equals_plain_in_a_local_window(kernel):
+    qkv, segments, seeds, direction = inputs(2, 450, 1, 16)
+    arguments = qkv, segments, seeds if kernel == "fused" else None, direction
+    with jax.default_matmul_precision("highest"):
+        found = [output_and_gradient(*arguments, each, window=64) for each in (kernel, "plain")]
+    for ours, expected in zip(*found, strict=True):
+        np.testing.assert_allclose(ours, expected, atol=3e-5)
+
+
+def local_gradient(kernel, length):
+    def total(qkv, segments):
+        return attend(qkv, segments, None, 0.0, kernel, window=64).sum()
+
+    qkv = jax.ShapeDtypeStruct((1, length, 3, 1, 64), jnp.float32)
+    return jax.jit(jax.grad(total)).trace(qkv, jax.ShapeDtypeStruct((1, length), jnp.int32))
+
+
+def equations(jaxpr):
+    for equation in jaxpr.eqns:
+        yield equation
+        for inner in core.jaxprs_in_params(equation.params):
+            yield from equations(inner)
+
+
+@pytest.mark.parametrize("kernel", ["plain", "fused", "splash"])
+def test_local_attentions_arrays_and_grids_grow_linearly_with_the_row(kernel):
+    def sizes(length):
+        found = list(equations(local_gradient(kernel, length).jaxpr))
+        grids = [
+            each.params["grid_mapping"].grid for each in found if "grid_mapping" in each.params
+        ]
+        assert bool(grids) == (kernel != "plain")
+        shapes = [value.aval.shape for each in found for value in each.outvars]
+        return np.array([sum(map(np.prod, each)) for each in (shapes, grids)])
+
+    assert (sizes(8192) <= 4.1 * sizes(2048)).all()
+
+
+def test_the_fused_kernel_reads_no_tile_outside_the_window():
+    """A tile that is read and then masked would still turn the result into NaN."""
+    qkv, segments, _, direction = inputs(2, 512, 1, 16)
+    qkv[:, 256:] = np.nan
+    out, gradient = output_and_gradient(qkv, segments, None, direction, "fused", window=64)
+    assert np.isfinite(out[0, :192]).all() and np.isfinite(gradient[0, :128]).all()
+    assert np.isnan(out[0, 192:]).all()
+
+
+def test_the_check_before_a_run_covers_local_attention(monkeypatch):
+    correct = flash.attend
+    monkeypatch.setattr(flash, "attend", lambda *a, **k: correct(*a, **k | {"window": None}))
+    with pytest.raises(UserError, match="its output differs"):
+        kernel_check.require_fused_to_match_plain(
+            Architecture(local_blocks=(1,), window=64), "bfloat16"
+        )
+
+
 def test_fused_in_bfloat16_is_close_to_plain_in_float32():
     qkv, *rest = inputs(3, 512, 2, 64)
     qkv = jnp.asarray(qkv, jnp.bfloat16)
@@ -123,14 +189,14 @@ def test_a_kernel_runs_on_each_devices_own_rows(kernel):
         ("splash", "TPU v5 lite", "tpu", ["tpu_custom_call", "splash_mha_fwd", "splash_mha_dkv"]),
     ],
 )
-@pytest.mark.parametrize("causal", [False, True])
-def test_a_kernel_lowers_for_its_device(kernel, kind, platform, calls, causal):
+@pytest.mark.parametrize(("causal", "window"), [(False, None), (True, None), (False, 64)])
+def test_a_kernel_lowers_for_its_device(kernel, kind, platform, calls, causal, window):
     """The interpreter accepts more than the device's compiler does."""
     qkv, segments, seeds, _ = inputs(2, 512, 12, 64)
 
     def total(qkv):
         return attend(
-            qkv, segments, seeds if kernel == "fused" else None, 0.1, kernel, causal
+            qkv, segments, seeds if kernel == "fused" else None, 0.1, kernel, causal, window
         ).sum()
 
     device = jax.sharding.AbstractDevice(kind, 1, platform)

@@ -24,6 +24,11 @@ class Tiles(NamedTuple):
         """The queries in one tile, or 0 if the row stays whole."""
         return self.window if self.window and 3 * self.window < self.length else 0
 
+    @property
+    def keys(self) -> int:
+        """The keys that each query is scored against."""
+        return 3 * self.size or self.length
+
     def of_queries(self, row: Row) -> Tiled:
         """Cuts the row into tiles. The last one is padded with zeros."""
         if not self.size:
