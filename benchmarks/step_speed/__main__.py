@@ -5,6 +5,7 @@ downloaded. PyTorch does not run on a TPU, so there only our step is timed.
 """
 
 import argparse
+import functools
 import json
 import multiprocessing
 import os
@@ -19,6 +20,7 @@ from rich.table import Table
 
 from benchmarks.step_speed.worker import (
     OURS_IN_FLOAT32,
+    USUAL_WITH_OUR_ALLOCATOR,
     describe,
     find_device,
     overheads,
@@ -28,6 +30,7 @@ from benchmarks.step_speed.worker import (
 )
 from benchmarks.step_speed.workload import MODELS, Workload, architecture, build_corpus
 from data_prep.corpus import Corpus
+from kgplm_jax import allocator
 from kgplm_jax.pretraining.settings import ObjectiveConfig
 
 
@@ -101,6 +104,11 @@ def main() -> None:
     parser.add_argument(
         "--baselines", nargs="*", choices=["usual", "tuned"], help="default: all that the model has"
     )
+    parser.add_argument(
+        "--same-allocator",
+        action="store_true",
+        help="also time the usual baseline with the allocator settings that our commands make",
+    )
     parser.add_argument("--peak-tflops", type=float, help="for MFU, on a device not listed")
     parser.add_argument("--json", type=Path, help="also write every measurement here")
     flags = parser.parse_args()
@@ -110,16 +118,18 @@ def main() -> None:
         parser.error("the tuned baseline is written for roberta-base. Add --baselines usual.")
 
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch needs room too
-    spawn = multiprocessing.get_context("spawn")
-    workers = {"ours": ProcessPoolExecutor(1, spawn)}
+    process = functools.partial(ProcessPoolExecutor, 1, multiprocessing.get_context("spawn"))
+    workers = {"ours": process(allocator.keep_freed_memory)}  # as in kgplm_jax.main
     device, kind = workers["ours"].submit(find_device).result()
     dtype = flags.dtype or ("float32" if device == "cpu" else "bfloat16")
     if device == "gpu" and dtype == "float32" and flags.baselines:
         parser.error("on a GPU the baselines need bfloat16. To time ours alone, add --baselines.")
     if device == "cpu" and dtype == "bfloat16":
-        workers[OURS_IN_FLOAT32] = ProcessPoolExecutor(1, spawn)
+        workers[OURS_IN_FLOAT32] = process(allocator.keep_freed_memory)
     if device != "tpu":
-        workers |= {name: ProcessPoolExecutor(1, spawn) for name in flags.baselines}
+        workers |= {name: process() for name in flags.baselines}
+    if device == "cpu" and flags.same_allocator:
+        workers[USUAL_WITH_OUR_ALLOCATOR] = process(allocator.keep_freed_memory)
     with tempfile.TemporaryDirectory() as folder:
         work = Workload(
             flags.corpus or build_corpus(Path(folder), flags.length),

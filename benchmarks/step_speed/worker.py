@@ -10,6 +10,7 @@ from benchmarks.step_speed.workload import Workload
 from data_prep.corpus import Corpus
 
 OURS_IN_FLOAT32 = "ours in float32"
+USUAL_WITH_OUR_ALLOCATOR = "usual, our allocator"
 
 contestant: Any = None
 
@@ -36,6 +37,7 @@ def warm_up(name: str, work: Workload) -> float:
     start = time.perf_counter()
     if name == OURS_IN_FLOAT32:
         name, work = "ours", dataclasses.replace(work, dtype="float32")
+    name = "usual" if name == USUAL_WITH_OUR_ALLOCATOR else name
     contestant = importlib.import_module(f"benchmarks.step_speed.{name}").Contestant(work)
     contestant.run(2)
     contestant.input_seconds = 0.0

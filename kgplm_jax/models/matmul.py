@@ -2,7 +2,8 @@
 
 Autodiff would multiply a float32 gradient by a bfloat16 matrix, which runs at float32 speed. Also,
 on a CPU, XLA uses bfloat16 instructions only for `a @ b` and `a @ b.T` with a float32 result. It
-converts every other form to float32, including the weight's gradient `a.T @ b`.
+converts every other form to float32, including the weight's gradient `a.T @ b`. In float32, a
+batch of products in that form takes twice as long, so attention avoids it too.
 """
 
 import jax
@@ -41,7 +42,8 @@ def a_bt(a: Matrices, b: Matrices, result: DTypeLike) -> Matrices:
 
 
 def at_b(a: Matrices, b: Matrices, result: DTypeLike) -> Matrices:
-    if not _is_bfloat16_on_cpu(a):
+    is_batched_on_cpu = a.ndim > 2 and sharding.platform() == "cpu"
+    if not (_is_bfloat16_on_cpu(a) or is_batched_on_cpu):
         return _product(a, b, -2, -2, result)
     # The transpose is a real copy, so take the form that copies less.
     (shared, rows), columns = a.shape[-2:], b.shape[-1]
