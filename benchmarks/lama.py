@@ -1,4 +1,4 @@
-"""The full LAMA probe with roberta-base: scores, and speed against a batched PyTorch loop.
+"""The full LAMA probe: scores, and speed against a batched PyTorch loop.
 
 The two take turns over chunks of the facts, so that other load on the machine hits both alike.
 Both ask a fact once, however many sets hold it. Our time includes compilation.
@@ -23,7 +23,7 @@ from kgplm_jax.probing import lama, uhn
 from kgplm_jax.probing.candidates import CandidateTokens
 from kgplm_jax.probing.facts import Facts, read_facts
 from kgplm_jax.probing.settings import RankingConfig
-from kgplm_jax.reporting import published
+from kgplm_jax.reporting import markdown, published
 
 # roberta-base under this protocol, from a separate PyTorch implementation: facts and P@1.
 REFERENCE = {
@@ -37,6 +37,15 @@ REFERENCE = {
     "UHN-T-REx*": (3886, 0.65),
 }
 TURNS = 5
+SCORES = {"p_at_1": "P@1", "p_at_10": "P@10", "mrr": "MRR"}
+
+
+def print_scores(results: dict) -> None:
+    rows = [
+        [name, str(own["facts"]), *(f"{own[key]:.2f}" if key in own else "" for key in SCORES)]
+        for name, own in results.items()
+    ]
+    print(markdown.table([["Set", "Facts", *SCORES.values()], *rows]))
 
 
 def main() -> None:
@@ -44,6 +53,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="LAMA's folder")
     parser.add_argument("--model", default="roberta-base")
     parser.add_argument("--share", type=float, default=1.0, help="of the facts, drawn at random")
+    parser.add_argument("--scores-only", action="store_true", help="do not run PyTorch")
     flags = parser.parse_args()
     with exit_on_mistake():
         facts, source = read_facts(flags.data), Pretrained.find(flags.model)
@@ -53,6 +63,9 @@ def main() -> None:
     sets = {name: [fact for fact in each if fact in chosen] for name, each in facts.sets.items()}
     facts = Facts(facts.path, sets)
     model = batching.in_float32(weights.load(source))
+    if flags.scores_only:
+        print_scores(lama.LamaProbe(facts, source).scores(model))
+        return
     stock = transformers.AutoModelForMaskedLM.from_pretrained(flags.model)
     baseline = PyTorchProbe(stock.to("cuda" if jax.default_backend() == "gpu" else "cpu"), source)
 
@@ -71,6 +84,7 @@ def main() -> None:
     answers = timed("ours", probe.rank, model, states)
     right = {fact: set(ranks) == {1} for fact, ranks in theirs.items()}
 
+    print("\nThe reference's and the paper's figures are roberta-base's.")
     print("\n| Set | Facts | Reference | P@1 | PyTorch | Reference | Paper | P@10 | MRR |")
     print("|---" * 9 + "|")
     results = probe.results(answers)
