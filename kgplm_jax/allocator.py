@@ -16,7 +16,7 @@ def keep_freed_memory() -> None:
     has_accelerator = any(map(importlib.util.find_spec, ("jax_plugins", "libtpu")))
     if platform.libc_ver()[0] == "glibc" and not has_accelerator:
         for option, value in {
-            _M_TRIM_THRESHOLD: -1,  # never; the largest threshold, 2 GB, is less than many steps use
+            _M_TRIM_THRESHOLD: -1,  # never: any threshold is at most 2 GB, less than a step uses
             _M_MMAP_MAX: 0,
             _M_ARENA_MAX: 1,
         }.items():

@@ -12,6 +12,7 @@ from data_prep.common.errors import UserError
 from kgplm_jax import presets
 from kgplm_jax.config import ModelConfig
 from kgplm_jax.distributed import sharding
+from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.models.architecture import Architecture
 from kgplm_jax.models.kernels import flash
 from kgplm_jax.plan import gpus
@@ -144,6 +145,20 @@ def test_the_estimate_stays_where_the_compiler_found_it_right(model, gpu, fewest
     assert fewest <= microbatches <= most
     if gpu == "t4":  # two towers are in memory together
         assert device.accumulation(sizes, compute, chip, load, fsdp=1) > microbatches
+
+
+def test_the_estimate_counts_modernberts_local_blocks_by_their_window():
+    sizes = Pretrained.find("answerdotai/ModernBERT-base").sizes
+    chip, shape = gpus.chip(gpus.GPUS["h100"]), device.BatchShape(84, 8192, 2, 0.15, chained=True)
+    fused = device.compute(ModelConfig(), sizes, chip)
+    assert device.accumulation(sizes, fused, chip, shape, 1) == 14  # 51.8 GB, by kgplm_jax.plan
+
+    plain, shape = dataclasses.replace(fused, attention="plain"), shape._replace(length=2048)
+    all_global = dataclasses.replace(sizes, local_blocks=())
+    assert device.accumulation(sizes, plain, chip, shape, 1) < device.accumulation(
+        all_global, plain, chip, shape, 1
+    )
+    assert all_global.pass_flops(2048) - sizes.pass_flops(2048) == 14 * 12 * 768 * (2048 - 129)
 
 
 def test_gpus_on_several_hosts_make_a_mesh_whose_weights_stay_within_a_host(monkeypatch):
