@@ -18,14 +18,14 @@ from kgplm_jax.ranking import bear, files
 from kgplm_jax.ranking.rank import RankProbe
 from tests.reference import pub_quiz
 
-IN_A_TURN = 3  # prompts
+TURNS = 3
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.rank_speed", description=__doc__)
     parser.add_argument("data", type=Path, help="BEAR's folder")
     parser.add_argument("--model", default="roberta-base")
-    parser.add_argument("--facts", type=int, default=12, help="each is asked in one template")
+    parser.add_argument("--facts", type=int, default=9, help="each is asked in one template")
     parser.add_argument("--batch-sizes", type=int, nargs="+", default=[32], help="lm-pub-quiz's")
     flags = parser.parse_args()
     source = Pretrained.find(flags.model, kind=None)
@@ -46,11 +46,11 @@ def main() -> None:
     shortest = [min(prompts, key=lambda prompt: len(prompt[1].answers))]
     probe.scores(model, shortest), theirs(shortest, 32)
     timed, difference = Clock(), 0.0
-    for start in range(0, len(prompts), IN_A_TURN):
-        turn = prompts[start : start + IN_A_TURN]
+    size = -(-len(prompts) // TURNS)
+    for turn in (prompts[start : start + size] for start in range(0, len(prompts), size)):
         ours = np.concatenate(timed("ours", probe.scores, model, turn))
-        for size in flags.batch_sizes:
-            other = np.concatenate(timed(f"lm-pub-quiz at batch size {size}", theirs, turn, size))
+        for batch in flags.batch_sizes:
+            other = np.concatenate(timed(f"lm-pub-quiz at batch size {batch}", theirs, turn, batch))
             difference = max(difference, np.abs(ours - other).max())
     statements = sum(len(fact.answers) for fact in facts)
     print(f"{flags.model}, {statements} statements: {timed}")
