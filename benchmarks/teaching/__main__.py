@@ -56,7 +56,8 @@ def measure(name, seed, data, out, scorer_of):
         save(f"{name}, before", scorer.scores(start, questions))
     if (name, seed) == ("teach", 0):
         save(START, scorer.scores(None, questions))
-        for row, mix in MIXES.items():
+    if seed == 0:
+        for row, mix in MIXES.get(name, {}).items():
             save(row, scorer.scores(workdir / "export", questions, mix))
     save(name, scorer.scores(workdir / "export", questions) | times)
     if (name, seed) != ("teach", 0):

@@ -29,7 +29,9 @@ COMPARISON = {
     "kgplm_pipeline": _papers("kgplm_pipeline", 2e-4),
 }
 # Mixing needs no run of its own: the first export's change from the start is scaled down.
-MIXES = {"teach, mixed 0.85": 0.85, "teach, mixed 0.7": 0.7}
+MIXES = {
+    name: {f"{name}, mixed {mix}": mix for mix in (0.85, 0.7)} for name in ("teach", "DistilBERT")
+}
 _CHANGES = {
     "teach, 120 steps": {},
     "no span masking": {"objective.masking": "k_mask", "objective.mask_span_probability": 0},

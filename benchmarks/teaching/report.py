@@ -8,9 +8,9 @@ from benchmarks.teaching.recipes import ABLATIONS, COMPARISON, CONFIRMATIONS, MI
 from kgplm_jax.reporting import charts, markdown
 
 _COLUMNS = {"taught": 1, "untaught": 1, "old": 1, "loss": 2, "minutes": 1, "cpu_minutes": 1}
-_VARIANTS = [*MIXES, *ABLATIONS]
+_VARIANTS = [*MIXES["teach"], *ABLATIONS]
 _ORDER = [START, *COMPARISON, *_VARIANTS]
-_ORDER += [row for name in CONFIRMATIONS for row in (f"{name}, before", name)]
+_ORDER += [row for name in CONFIRMATIONS for row in (f"{name}, before", name, *MIXES.get(name, ()))]
 
 
 def _by_row(runs):
