@@ -148,12 +148,12 @@ def test_every_preset_that_trains_has_a_workload_without_its_data():
             data.source.config.num_hidden_layers = 1
             config = job_class(config).resolved(config, data)
             shapes[name] = job_class(config).workload(config, data, devices).setup.shape[:3]
-    assert len(shapes) >= 13
+    assert len(shapes) >= 14
     assert shapes["kgplm_pipeline"] == (84, 512, 2)
     assert shapes["teach"] == (48, 128, 1)
     assert shapes["squad2"] == (32, 384, 1)
     assert shapes["gpt_pretrain"] == (64, 512, 1)
-    assert shapes["gpt_finetune"] == (32, 512, 1)
+    assert shapes["gpt_finetune"] == shapes["classify"] == (32, 512, 1)
 
 
 def test_moved_bytes_count_each_kernel_and_each_turn_of_a_loop():
