@@ -32,8 +32,10 @@ JOBS = {
     "kgplm_pipeline": "data.path=corpus",
     "teach": "data.path=corpus",
     "lama": "data.path=facts",
+    "rank": "data.path=facts",
     "pararel": "data.path=births.csv data.templates=born.txt",
     "classify": _TASK,
+    "label": "data.path=labels.csv",
     "fact_check": "data.path=notes.txt",
     "mrqa_combine": f"data.path=questions.jsonl data.eval_path=questions.jsonl {_READING}",
     "answer": f"data.path=questions.jsonl {_READING}",
@@ -43,7 +45,8 @@ JOBS = {
     "gpt_zero_shot": "data.task=multiple_choice data.path=choices.csv",
 }
 MODELS = {job: "gpt_pretrain" if job.startswith("gpt") else "kgplm" for job in JOBS}
-MODELS |= {"answer": "qa", "gpt_label": "gpt_finetune"}
+MODELS |= {"answer": "qa", "label": "gpt_finetune", "gpt_label": "gpt_finetune"}
+FOR_ANY_MODEL = "rank", "label", "gpt_label"  # they take a masked LM or GPT
 
 
 def job(preset, changes="", workdir="out"):
@@ -58,13 +61,14 @@ def build(arguments, out="out"):
 
 def for_each_job(preset):
     model = MODELS[preset]
-    other_family = "kgplm" if model.startswith("gpt") else "gpt_pretrain"
+    other_kind = "kgplm/export" if model.startswith("gpt") else "gpt_pretrain/export"
+    refused = [f"{model}-unknown"] + ([] if preset in FOR_ANY_MODEL else [other_kind])
     return [
         (job(preset, "data.pth=x"), "Did you mean data.path?"),
         (job(preset, "data.path="), "data.path is not set"),
         (job(preset, "model.name=nobody/nothing"), "cannot load nobody/nothing"),
         (job(preset, f"model.name={model}"), "name its export/"),
-        (job(preset, f"model.name={other_family}/export"), "Use one of these types"),
+        *((job(preset, f"model.name={name}"), "Use one of these types") for name in refused),
         (job(preset, f"model.name={model}-newer"), "newer export format"),
         (job(preset, f"model.name={model}-cut"), "model.safetensors is damaged"),
         (job(preset, f"model.name={model}-pickled"), "has no model.safetensors"),
@@ -87,11 +91,7 @@ READERS = [
     (job("kgplm_pipeline", "data.eval_path={}"), "notes.txt"),
     (job("kgplm_pipeline", "probe.path={}"), "questions.jsonl"),
     (job("lama", "baseline={}"), "kgplm"),
-    (job("rank", "model.name=kgplm/export data.path={}"), "dump.xml"),
-    (
-        job("rank", "model.name=kgplm/export data.path=facts data.answers={}"),
-        "corpus/replacements.npz",
-    ),
+    (job("rank", "data.answers={}"), "corpus/replacements.npz"),
     (job("pararel", "data.templates={}"), "notes.txt"),
     (job("fact_check", "data.labelled={}"), "notes.txt"),
     (job("fact_check", "data.corpus={}"), "corpus/replacements.npz"),
@@ -169,7 +169,9 @@ TABLE = [
     (job("gpt_pretrain", "data.path=other-words"), "again with --tokenizer gpt_pretrain/export"),
     (job("answer", "model.name=kgplm/export"), "has no answer head"),
     (job("lama", "model.name=qa/export"), "Use a masked language model"),
-    (job("fact_check", "model.name=qa/export"), "discriminator"),
+    (job("fact_check", "model.name=qa/export"), "Use a masked language model"),
+    (job("fact_check", "model.name=qa/export method=discriminator"), "no discriminator"),
+    (job("label", "model.name=kgplm/export"), "Name the export/ of a classify run"),
     (job("gpt_label", "model.name=gpt_pretrain/export"), "is not fine-tuned"),
     (build("text notes.txt") + " --tokenizer=nobody/nothing", "cannot load the tokenizer"),
     # Files that are cut off or too new, and folders that are taken.
@@ -226,11 +228,12 @@ def desk(tmp_path_factory, sample_corpus):
     data_prep.main(["text", f"{desk}/notes.txt", f"--out={desk}/long", words, "--workers=1"])
 
     for model in set(MODELS.values()):
-        newer, cut, pickled, with_code, small = (
+        newer, cut, pickled, with_code, small, unknown = (
             shutil.copytree(desk / model / "export", desk / f"{model}-{fault}")
-            for fault in ("newer", "cut", "pickled", "with-code", "small")
+            for fault in ("newer", "cut", "pickled", "with-code", "small", "unknown")
         )
         changed(newer / "config.json", kgplm_format_version=2)
+        changed(unknown / "config.json", model_type="deberta-v2")
         changed(small / "config.json", vocab_size=100)
         (cut / "model.safetensors").write_bytes(halved((cut / "model.safetensors").read_bytes()))
         (pickled / "model.safetensors").rename(pickled / "pytorch_model.bin")

@@ -14,12 +14,13 @@ from data_prep.corpus import Row
 from kgplm_jax.classification import classifier
 from kgplm_jax.classification.transformations import EncodedExample
 from kgplm_jax.distributed import sharding
-from kgplm_jax.fact_check import checking
+from kgplm_jax.fact_check import discriminator
 from kgplm_jax.gpt import zero_shot
 from kgplm_jax.gpt.loss import CausalLMTask
-from kgplm_jax.inference import batching, fill_mask
+from kgplm_jax.inference import batching, fill_mask, log_probabilities
 from kgplm_jax.models.architecture import Architecture
-from kgplm_jax.models.heads import GPT, KgPLM, QAModel
+from kgplm_jax.models.classifier_head import ClassifierHead
+from kgplm_jax.models.heads import GPT, KgPLM, QAModel, SequenceClassifier
 from kgplm_jax.models.transformer import Compute
 from kgplm_jax.pretraining.corruption import Lookups, Vocabulary
 from kgplm_jax.pretraining.kgplm import KgPLMTask
@@ -54,13 +55,22 @@ def probe(model):
     return fill_mask._rank(model, states, IDS[0, :8], np.ones(WORDS, bool), 10)
 
 
+def ranking(model):
+    states = model.encoder(IDS, IDS, at=IDS[:, :8])[0]
+    return log_probabilities._log_probabilities(model, states, LANES[0, :8])
+
+
+def labels(model):
+    rows = EncodedExample(LANES, LANES, LANES > 0, LANES, IDS, types=LANES)
+    return classifier.of_rows(model, rows, False)
+
+
 PASSES = {
     "answers": (QAModel, lambda model: decoding.bounds(model, Window(IDS, IDS, IDS, LANES > 0))),
-    "labels": (
-        functools.partial(GPT, outputs=2),
-        lambda model: classifier.of_rows(
-            model, EncodedExample(LANES, LANES, LANES > 0, LANES, IDS), False
-        ),
+    "GPT's labels": (functools.partial(GPT, outputs=2), labels),
+    "an encoder's labels": (
+        functools.partial(SequenceClassifier, form=ClassifierHead("tanh", 0), outputs=2),
+        labels,
     ),
     "zero-shot": (
         GPT,
@@ -68,8 +78,9 @@ PASSES = {
             model, zero_shot._ScoredText(IDS, IDS, LANES)
         ),
     ),
-    "fact check": (KgPLM, lambda model: checking._discriminate(model, IDS, IDS)),
+    "fact check": (KgPLM, lambda model: discriminator._discriminate(model, IDS, IDS)),
     "probe": (KgPLM, probe),
+    "ranking": (KgPLM, ranking),
     "KgPLM's validation": (KgPLM, lambda m: validation(KgPLMTask(ObjectiveConfig()))(m)),
     "WKLM's validation": (wklm, lambda m: validation(WKLMTask(ObjectiveConfig()))(m)),
     "GPT's validation": (GPT, lambda m: validation(CausalLMTask())(m)),
