@@ -62,9 +62,13 @@ def _curves(lines: list[dict[str, float]], switch: int | None) -> dict[str, str]
             return False
         return own in ("step", metric)
 
+    def ranked_first(line: dict[str, float]) -> list[str]:
+        """Gives a set the same colour in the pictures of P@1 and of ranked accuracy."""
+        return sorted(line, key=lambda key: f"{key.rpartition('/')[0]}/ranked_accuracy" not in line)
+
     pictures = {}
     for metric, title in _CURVES.items():
-        own = [{k: v for k, v in x.items() if is_shown(k, metric, x["step"])} for x in lines]
+        own = [{k: x[k] for k in ranked_first(x) if is_shown(k, metric, x["step"])} for x in lines]
         if any(len(line) > 1 for line in own):
             pictures[title] = base64.b64encode(charts.curves(own).png(dpi=200)).decode()
     return pictures
