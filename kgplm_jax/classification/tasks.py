@@ -170,12 +170,20 @@ def with_classes(task: str, names: list[str]) -> TaskSpec:
             if spec.kind == "multiple_choice"
             else replace(spec, graded=True, metrics=CORRELATIONS)
         )
+    numbers = tuple(map(str, range(len(names))))
+    are_unnamed = names == [f"LABEL_{n}" for n in numbers]  # the default in `transformers`
     if spec.lacks_classes:
-        return replace(spec, classes=tuple(names))
+        return replace(spec, classes=tuple(names), class_words=numbers if are_unnamed else ())
+    if are_unnamed and len(names) == len(spec.classes):
+        if len(names) == 2:
+            return spec
+        raise UserError(
+            f"The model's labels have no names ({listed(names)}), and models differ in the order "
+            f"of {spec.name}'s. Write {listed(spec.classes)} under id2label in its config.json."
+        )
     known = {
         plain(name): n for own in (spec.classes, spec.class_words) for n, name in enumerate(own)
     }
-    known |= {plain(f"LABEL_{n}"): n for n in range(len(spec.classes))}
     order = [known.get(plain(name), -1) for name in names]
     if sorted(order) != list(range(len(spec.classes))):
         raise UserError(

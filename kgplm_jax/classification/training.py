@@ -7,6 +7,7 @@ import jax
 import numpy as np
 from flax import nnx
 
+from data_prep.common import progress
 from kgplm_jax.classification import classifier, predictions
 from kgplm_jax.classification.classifier import Classifier
 from kgplm_jax.classification.datasets import ExampleSet
@@ -15,6 +16,7 @@ from kgplm_jax.classification.predictions import LabelledSet
 from kgplm_jax.classification.settings import AnyFinetuneSettings
 from kgplm_jax.classification.transformations import EncodedExample, EncodedSet, LabelledTrainingSet
 from kgplm_jax.huggingface import weights
+from kgplm_jax.huggingface.family import ENCODER
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import batching
 from kgplm_jax.models import flatten
@@ -42,7 +44,7 @@ def workload(config: AnyFinetuneSettings, data: LabelledTrainingSet, devices: De
         EncodedExample(
             ids, ids, ids > 0, ids.astype(np.float32), np.zeros(length, np.float32), ids
         ),
-        pack=packer,
+        pack=packer.with_shorter_rows(data.lengths, config.train.batch_size),
         predict=functools.partial(classifier.of_rows, are_answers=spec.kind == "multiple_choice"),
     )
 
@@ -67,6 +69,11 @@ def finetune(
         return predictions.results(labelled, spec)
 
     def load_model() -> Classifier:
+        if source.family.kind == ENCODER and source.is_saved_for("classification"):
+            if source.config.id2label == data.source.config.id2label:
+                same = weights.load(source, kind=classifier.model_class(source, spec.outputs))
+                return flatten.from_dict(work.model_shapes(), flatten.to_dict(same))
+            progress.note(f"{source.name} has other classes, so its output layer is replaced.")
         model = weights.load(source, seed=config.seed, kind=classifier.model_class(source, 0))
         return with_new_weights(model, work.model_shapes(), config.seed)
 

@@ -93,8 +93,7 @@ def trained_task(source: Pretrained, task: str = "") -> TaskSpec:
 
 def _task_of(source: Pretrained, task: str) -> TaskSpec:
     settings, config = source.task_settings("classification"), source.config
-    is_classifier = any(x.endswith("ForSequenceClassification") for x in config.architectures or ())
-    if settings is None and is_classifier and source.family.kind == ENCODER:
+    if settings is None and source.is_saved_for("classification") and source.family.kind == ENCODER:
         if config.problem_type == "multi_label_classification":
             raise UserError(
                 f"model.name: {source.name} gives a text several labels. Only one is supported."
@@ -116,11 +115,12 @@ def _task_of(source: Pretrained, task: str) -> TaskSpec:
 
 
 def tokenize(examples: Sequence[Example], source: Pretrained) -> list[Tokenized]:
-    """Tokenizes examples. Questions and choices get the leading space that byte-level BPE needs."""
+    """Tokenizes examples. A space leads a question, and GPT's choices, as byte-level BPE needs."""
     texts: list[str] = []
+    space = "" if source.family.kind == ENCODER else " "
     for each in examples:
         own = [each.texts[0], *(f" {text}" if text else "" for text in each.texts[1:])]
-        texts += [*own, *(f" {text}" for text in each.choices)] if each.choices else each.texts
+        texts += [*own, *(space + text for text in each.choices)] if each.choices else each.texts
     backend = tokenizer.for_plain_text(source.tokenizer)
     ids = (
         each.ids

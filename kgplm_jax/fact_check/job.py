@@ -50,7 +50,7 @@ class FactCheckJob(Job):
             [list(each.values()) for each in texts.values()],
             facts and facts.fingerprint(),
         ]
-        self.references = References.read(config, self.source)
+        self.references = References.read(config, self.source, has_facts=bool(facts))
         content += filter(None, [self.references.fingerprint()])
         self.fingerprint = hashlib.sha256(msgspec.json.encode(content)).hexdigest()
 

@@ -7,6 +7,7 @@ one pass for each length scores any number of names, and long names are at no di
 import functools
 import itertools
 import math
+import string
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -141,6 +142,8 @@ class LikelihoodChecker:
                 if not (other.casefold() in taken or mentions(other, text) or mentions(text, other))
             )
             score, other = next(others, (-math.inf, None))
+            if other and other.islower() and text[0].isupper() and not self.finder.is_cased:
+                other = string.capwords(other)
             suspicion = sigmoid(
                 score - math.log(MUCH_LIKELIER * (math.exp(own) + BENEFIT_OF_DOUBT))
             )

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from data_prep.common import progress
 from data_prep.common.errors import UserError
 from data_prep.corpus import SPLITS, Corpus
 from data_prep.options import TextOptions
@@ -32,7 +33,9 @@ class References:
     is_false: list[bool]
 
     @classmethod
-    def read(cls, config: FactCheckSettings, source: Pretrained) -> "References":
+    def read(
+        cls, config: FactCheckSettings, source: Pretrained, has_facts: bool = False
+    ) -> "References":
         data, method = config.data, config.method
         if method == "auto":
             method = "discriminator" if source.file(DISCRIMINATOR_FILE) else "likelihood"
@@ -62,6 +65,11 @@ class References:
                 passages = reading.read_corpus(corpus, SPLITS, corpus.tokenizer())
                 names += _names_in(corpus, passages)
         is_cased = source.tokenizer.tokenize("A") != source.tokenizer.tokenize("a")
+        if method == "likelihood" and not (is_cased or names or has_facts):
+            progress.note(
+                f"warning: {source.name} is uncased, so it cannot tell names from plain words, and "
+                "marks many true sentences. Give data.names or data.corpus."
+            )
         finder = NameFinder(names, data.language, is_cased)
         return cls(method, names, finder, passages, parsed, is_false)
 

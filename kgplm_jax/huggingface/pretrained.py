@@ -126,12 +126,16 @@ class Pretrained:
         setattr(config, HEAD_TYPES[head_type].settings_key, settings)
         return Pretrained(self.name, config, self.tokenizer)
 
+    def is_saved_for(self, head_type: str) -> bool:
+        """Returns whether config.json names the `transformers` class of that type of head."""
+        suffix = HEAD_TYPES[head_type].class_suffix
+        return any(name.endswith(suffix) for name in self.config.architectures or ())
+
     def has_head(self, head: str) -> bool:
         """Returns whether the weights include the head that we call `head`. Reads only headers."""
-        if head_type := self.family.ambiguous_heads.get(head):
-            suffix = HEAD_TYPES[head_type].class_suffix
-            if not any(name.endswith(suffix) for name in self.config.architectures or ()):
-                return False
+        head_type = self.family.ambiguous_heads.get(head)
+        if head_type and not self.is_saved_for(head_type):
+            return False
         prefix = f"{self.family.names.get(head, head)}."
         for file in self.weight_files():
             with opened(file) as weights:

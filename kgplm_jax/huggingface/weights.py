@@ -28,6 +28,8 @@ _LEAVES = {"kernel": "weight", "scale": "weight", "bias": "bias"}
 # The heads that some job uses. A job may leave out the head of another.
 _MASKED_LM_HEADS = ("lm_head.", "cls.predictions.", "vocab_", "head.", "decoder.")
 _HEADS = (*_MASKED_LM_HEADS, "discriminator.", "qa_outputs.", "score.")
+# Other kinds of model, such as taggers, use these names too.
+_CLASSIFIER_HEADS = ("classifier.", "classifier.out_proj.", "pre_classifier.")
 # What `transformers` saves and no job needs: BERT's sentence heads, tied copies and constants.
 _NEEDLESS = re.compile(
     r"(^|\.)(pooler|seq_relationship|(lm_head|predictions)\.decoder)\."
@@ -108,7 +110,8 @@ def load(
 
 def _warn_of_unknown(source: Pretrained, stored: list[str], unused: set[str]) -> None:
     used = [name for name in stored if name not in unused]
-    idle = tuple(head for head in _HEADS if not any(name.startswith(head) for name in used))
+    heads = _HEADS + _CLASSIFIER_HEADS * source.is_saved_for("classification")
+    idle = tuple(head for head in heads if not any(name.startswith(head) for name in used))
     unknown = [name for name in unused if not (name.startswith(idle) or _NEEDLESS.search(name))]
     layers = sorted({re.sub(r"\.(weight|bias)$", "", name) for name in unknown})
     if names := layers + source.other_weight_files():
@@ -139,7 +142,11 @@ def export(model: Any, source: Pretrained, folder: Path, discriminator: bool = F
     class_prefix = type(config).__name__.removesuffix("Config")
     config.architectures = [class_prefix + HEAD_TYPES[model.head_type].class_suffix]
     if model.head_type == "qa":
-        config.num_labels = 2  # `transformers` sizes the head by it, and a classifier's may differ
+        # `transformers` sizes the head by the labels, and the model may have been a classifier.
+        config.id2label, config.problem_type = {0: "LABEL_0", 1: "LABEL_1"}, None
+        config.label2id = {name: number for number, name in config.id2label.items()}
+    for head_type in HEAD_TYPES.keys() - {model.head_type}:
+        vars(config).pop(HEAD_TYPES[head_type].settings_key, None)
     config.dtype = "float32"
     config.kgplm_format_version = EXPORT_FORMAT
 

@@ -23,6 +23,7 @@ from kgplm_jax.training import packing
 
 _PRECISION = "highest"
 _ROW_LENGTH = 64  # the minimum; short texts share a row, and longer rows would waste attention
+_LONG_ROW = 512  # in longer rows, attention costs so much that short texts get rows of their own
 _TOKENS_AT_ONCE = {"cpu": 512, "accelerator": 16384}  # on each device
 
 
@@ -83,6 +84,14 @@ def over_examples(
     if not examples:
         return
     lengths = [len(each.segments) for each in examples]
+    short = [n for n, size in enumerate(lengths) if size <= length // 4]
+    if length > _LONG_ROW and 0 < len(short) < len(examples):
+        for group in short, sorted(set(range(len(examples))) - set(short)):
+            own = [examples[n] for n in group]
+            own_length = row_length(max(lengths[n] for n in group), length)
+            for n, output in over_examples(function, own, own_length, caption, mesh):
+                yield group[n], output
+        return
     places = packing.arrange(lengths, length)
     rows = [packing.join([examples[number] for number in row], length) for row in places]
     chunks = in_chunks(

@@ -6,12 +6,14 @@ padding. In a packed row, `segments` number the examples, so that each attends o
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 _SAMPLED_BATCHES = 200
+_SHORTEST_ROW = 64
+_WORTH_COMPILING = 0.2  # the share of the batches that must fit in shorter rows
 
 
 def arrange(lengths: Sequence[int], length: int) -> list[list[int]]:
@@ -45,6 +47,7 @@ class Packer:
 
     length: int
     usual_rows: int
+    shorter: "Packer | None" = None  # packs the batches that have no long example
 
     @classmethod
     def fitted(cls, lengths: np.ndarray, batch_size: int, length: int) -> "Packer":
@@ -53,13 +56,25 @@ class Packer:
         needed = [len(arrange(batch, length)) for batch in batches.tolist()]
         return cls(length, math.ceil(np.quantile(needed, 0.95)))
 
+    def with_shorter_rows(self, lengths: np.ndarray, batch_size: int) -> "Packer":
+        """Adds rows of a quarter the length, and so on, so a few long examples slow few steps."""
+        length = self.length // 4
+        fits = lengths <= length
+        if length < _SHORTEST_ROW or fits.mean() ** batch_size < _WORTH_COMPILING:
+            return self
+        shorter = Packer.fitted(lengths[fits], batch_size, length)
+        return replace(self, shorter=shorter.with_shorter_rows(lengths[fits], batch_size))
+
     @property
     def spare_rows(self) -> int:
         """A batch that does not fit in `usual_rows` grows by a multiple of this."""
         return math.ceil(self.usual_rows / 3)
 
     def __call__(self, examples: list[Any]) -> list[Any]:
-        places = arrange([len(each.segments) for each in examples], self.length)
+        lengths = [len(each.segments) for each in examples]
+        if self.shorter and max(lengths) <= self.shorter.length:
+            return self.shorter(examples)
+        places = arrange(lengths, self.length)
         rows = [join([examples[number] for number in row], self.length) for row in places]
         excess = len(rows) - self.usual_rows
         empty = type(rows[0])(*map(np.zeros_like, rows[0]))

@@ -1,5 +1,6 @@
 import functools
 import random
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -15,6 +16,8 @@ from kgplm_jax.classification.loss import FinetuneTask
 from kgplm_jax.classification.tasks import TASKS, with_classes
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.inference import batching
+from kgplm_jax.models.heads import QAModel
 from kgplm_jax.training import packing
 from tests.runs import read
 
@@ -109,7 +112,7 @@ def test_a_csv_becomes_a_classifier_that_transformers_agrees_with(family, reques
 
 @pytest.mark.slow
 def test_graded_pairs_and_choices_are_scored_as_transformers_scores_them(
-    tiny_bert, tiny_distilbert, tmp_path
+    tiny_bert, tiny_modernbert, tmp_path
 ):
     def trained(model, task, table, **settings):
         (file := tmp_path / f"{task}.csv").write_text(table)
@@ -126,7 +129,65 @@ def test_graded_pairs_and_choices_are_scored_as_transformers_scores_them(
     assert ours == pytest.approx([theirs("Ann was born", "in Oslo")], abs=1e-4)
     table = "story,a,b,label\nAnn was born in,Oslo,the city,a\nBo is,near,a dog,b\n"
     columns = {"data.columns": "story", "data.choices": "a,b"}
-    ours, theirs = trained(tiny_distilbert, "multiple_choice", table, **columns)
+    ours, theirs = trained(tiny_modernbert, "multiple_choice", table, **columns)
     assert ours == pytest.approx(
         [theirs("Ann was born in", x) for x in ("Oslo", "the city")], abs=1e-4
     )
+
+
+def test_unnamed_labels_are_numbers_unless_their_order_is_in_doubt(tiny_model, tmp_path):
+    theirs, tokenize = pytorch_classifier(tiny_model, tmp_path / "model", num_labels=3)
+    best = theirs(**tokenize("very glad")).logits.argmax().item()
+    (tmp_path / "dev.csv").write_text(f"text,label\nvery glad,{best}\nvery glad,{(best + 1) % 3}")
+    settings = {"model.name": tmp_path / "model", "data.path": tmp_path / "dev.csv"}
+    assert kgplm_jax.run("label", tmp_path / "run", settings)["dev"]["accuracy"] == 50
+    assert with_classes("rte", ["LABEL_0", "LABEL_1"]) == TASKS["rte"]
+    with pytest.raises(UserError, match="have no names"):
+        with_classes("mnli", ["LABEL_0", "LABEL_1", "LABEL_2"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("names", "is_kept"), [(("glad", "sad"), True), (("a", "b"), False)])
+def test_a_classifier_keeps_its_output_layer_for_the_same_classes(
+    tiny_model, names, is_kept, tmp_path, capsys
+):
+    start, _ = pytorch_classifier(tiny_model, tmp_path / "model", id2label=dict(enumerate(names)))
+    (tmp_path / "a.csv").write_text("text,label\nvery glad,glad\nsorry,sad")
+    settings = {"model.name": tmp_path / "model", "data.path": tmp_path / "a.csv"}
+    settings |= {"data.task": "classification", "train.steps": 1, "train.learning_rate": 1e-9}
+    kgplm_jax.run("classify", tmp_path / "run", settings)
+    notes = capsys.readouterr().err
+    assert "does not know" not in notes and ("output layer is replaced" in notes) != is_kept
+    end = Classifier.from_pretrained(tmp_path / "run/export")
+    layers = (each.classifier.out_proj.weight for each in (start, end))
+    assert torch.allclose(*layers, atol=1e-6) == is_kept
+
+
+def test_a_reader_that_was_a_classifier_is_one_no_more(tiny_modernbert, tmp_path):
+    source = transformations.for_task(Pretrained.find(str(tiny_modernbert)), TASKS["mnli"])
+    weights.export(weights.load(source, kind=QAModel), source, tmp_path / "reader")
+    with pytest.raises(UserError, match="not fine-tuned for a task"):
+        kgplm_jax.load(tmp_path / "reader").label("Ann is", "glad")
+    reader = transformers.AutoModelForQuestionAnswering.from_pretrained(tmp_path / "reader")
+    assert reader.config.id2label == {0: "LABEL_0", 1: "LABEL_1"}
+
+
+def test_one_long_example_lengthens_only_its_own_rows():
+    class Text(NamedTuple):
+        tokens: np.ndarray
+        segments: np.ndarray
+
+    lengths = np.append(np.random.default_rng(0).integers(5, 40, 1000), 3000)
+    texts = [Text(np.full(size, n), np.ones(size, int)) for n, size in enumerate(lengths)]
+    pack = packing.Packer.fitted(lengths, 32, 4096).with_shorter_rows(lengths, 32)
+    for batch, length in (texts[:32], 64), (texts[-32:], 4096):
+        rows = pack(batch)
+        assert {len(row.tokens) for row in rows} == {length}
+        assert sum(row.tokens.sum() for row in rows) == sum(x.tokens.sum() for x in batch)
+
+    def with_row_length(rows):
+        return np.stack([rows.tokens, np.full_like(rows.tokens, rows.tokens.shape[1])], -1)
+
+    found = dict(batching.over_examples(with_row_length, texts, 4096))
+    for number, size in enumerate(lengths):
+        assert found[number].tolist() == [[number, 4096 if size > 64 else 64]] * size
