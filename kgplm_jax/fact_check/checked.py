@@ -9,6 +9,7 @@ from rich.text import Text
 from kgplm_jax.reporting.display import Shown, literal
 
 _LOGIT_LIMIT = 30.0
+_NEXT_LINE = Text("\n    ")
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,10 @@ class Checked(Shown):
         if self.has_no_names:
             line += literal(" (no name to check)", "dim")
         elif self.probability_false is not None:
-            line += literal(f"\n    {self.verdict}", "bold")
+            line += _NEXT_LINE + literal(str(self.verdict), "bold")
             line += literal(f" ({self.probability_false:.0%} likely to be false)", "dim")
         if self.evidence:
-            line += literal(f"\n    {self.evidence.stance}: {self.evidence.text}", "dim")
+            line += _NEXT_LINE + literal(f"{self.evidence.stance}: {self.evidence.text}", "dim")
         return line
 
 

@@ -180,7 +180,7 @@ def test_a_run_with_a_corpus_and_labelled_statements(family, request, tmp_path, 
     assert results["labelled, cross-validated"]["answered"] < 20  # the weights are random
     first, _ = read(tmp_path / "run/checked.jsonl")
     assert first["evidence"]["stance"] == "supports" and 0 < first["probability_false"] < 1
-    assert "supports: ann berg was born in oslo." in capsys.readouterr().out.lower()
+    assert "\n    supports: ann berg was born in oslo." in capsys.readouterr().out.lower()
 
 
 def test_labels_are_read_or_refused_by_name(tiny_model, tmp_path):
