@@ -25,6 +25,8 @@ def hide_repeated_errors() -> None:
     sys.unraisablehook = unraisable
     # On a full disk, JAX warns about each compiled function. A run does not need that cache.
     warnings.filterwarnings("ignore", "Error writing persistent compilation cache")
+    # After one write fails, Orbax drops those that it had not started.
+    warnings.filterwarnings("ignore", "coroutine 'async_serialize.*' was never awaited")
 
 
 def _is_news(record: logging.LogRecord) -> bool:
