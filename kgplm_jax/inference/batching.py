@@ -22,7 +22,6 @@ from kgplm_jax.models.transformer import Compute
 from kgplm_jax.training import packing
 
 _PRECISION = "highest"
-_ROW_LENGTH = 64  # the minimum; short texts share a row, and longer rows would waste attention
 _LONG_ROW = 512  # in longer rows, attention costs so much that short texts get rows of their own
 _TOKENS_AT_ONCE = {"cpu": 512, "accelerator": 16384}  # on each device
 
@@ -67,7 +66,7 @@ def over_texts(
 
 def row_length(longest: int, most: int = 2**31) -> int:
     """Rounds a length up to a power of two, because each new length needs a compilation."""
-    return min(max(_ROW_LENGTH, _power_of_two(longest)), most)
+    return min(max(packing.SHORTEST_ROW, _power_of_two(longest)), most)
 
 
 def over_examples(

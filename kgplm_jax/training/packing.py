@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+SHORTEST_ROW = 64  # short texts share a row, and longer rows would waste attention
 _SAMPLED_BATCHES = 200
-_SHORTEST_ROW = 64
 _WORTH_COMPILING = 0.2  # the share of the batches that must fit in shorter rows
 
 
@@ -60,7 +60,7 @@ class Packer:
         """Adds rows of a quarter the length, and so on, so a few long examples slow few steps."""
         length = self.length // 4
         fits = lengths <= length
-        if length < _SHORTEST_ROW or fits.mean() ** batch_size < _WORTH_COMPILING:
+        if length < SHORTEST_ROW or fits.mean() ** batch_size < _WORTH_COMPILING:
             return self
         shorter = Packer.fitted(lengths[fits], batch_size, length)
         return replace(self, shorter=shorter.with_shorter_rows(lengths[fits], batch_size))
