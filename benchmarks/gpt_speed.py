@@ -17,7 +17,7 @@ from kgplm_jax import presets
 from kgplm_jax.classification import datasets, training, transformations
 from kgplm_jax.classification.tasks import spec_of
 from kgplm_jax.classification.transformations import EncodedSet
-from kgplm_jax.huggingface import weights
+from kgplm_jax.huggingface import configs, weights
 from kgplm_jax.huggingface.family import DECODER
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.models.heads import GPT
@@ -26,7 +26,8 @@ from kgplm_jax.training.setup import Devices
 
 class PyTorch:
     def __init__(self, config, tuned, inputs):
-        self.model = transformers.AutoModelForSequenceClassification.from_config(tuned.config)
+        stock = configs.to_transformers(tuned.config)
+        self.model = transformers.AutoModelForSequenceClassification.from_config(stock)
         self.model.train().to("cuda" if jax.default_backend() == "gpu" else "cpu")
         self.adamw = torch.optim.AdamW(self.model.parameters(), 1e-5, fused=True)
         self.inputs, self.lm_weight = inputs, config.objective.lm_weight

@@ -18,8 +18,6 @@ from kgplm_jax.classification.rows import clean
 from kgplm_jax.classification.transformations import EncodedSet, trained_task
 from kgplm_jax.fact_check import sentences
 from kgplm_jax.fact_check.checked import Checked
-from kgplm_jax.fact_check.checker import Checker
-from kgplm_jax.fact_check.references import References
 from kgplm_jax.fact_check.settings import FactCheckSettings
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.family import ENCODER
@@ -61,7 +59,7 @@ def load(name: PathLike = "roberta-base") -> "Model":
 class Model:
     def __init__(self, source: Pretrained) -> None:
         self._source = source
-        self._checkers: dict[FactCheckSettings, Checker] = {}
+        self._checkers: dict[FactCheckSettings, Any] = {}
         source.check_weights()
 
     # Different methods need different heads, so the weights are loaded on first use.
@@ -172,6 +170,10 @@ class Model:
         confidence: float = FactCheckSettings().confidence,
     ) -> Checked:
         """Marks suspect words and proposes repairs. Files are read once, at their first use."""
+        # Imported here, because scikit-learn would double the time to the first `fill`.
+        from kgplm_jax.fact_check.checker import Checker
+        from kgplm_jax.fact_check.references import References
+
         self._source.require_kind(ENCODER)
         if not 0 <= threshold <= 1:
             raise UserError(f"threshold is {threshold}. Give a number from 0 to 1.")

@@ -9,7 +9,8 @@ from kgplm_jax.classification import classifier
 from kgplm_jax.classification.tasks import TaskSpec
 from kgplm_jax.classification.transformations import EncodedExample
 from kgplm_jax.models.dropout import Seeds
-from kgplm_jax.models.heads import GPT, cross_entropy
+from kgplm_jax.models.heads import GPT
+from kgplm_jax.models.softmax import cross_entropy
 from kgplm_jax.training.metrics import Mean, Metrics
 
 

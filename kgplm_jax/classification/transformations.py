@@ -98,9 +98,8 @@ def _task_of(source: Pretrained, task: str) -> TaskSpec:
             raise UserError(
                 f"model.name: {source.name} gives a text several labels. Only one is supported."
             )
-        return with_classes(
-            task or "classification", [config.id2label[n] for n in range(config.num_labels)]
-        )
+        classes = [name for _, name in sorted(config.id2label.items())]
+        return with_classes(task or "classification", classes)
     try:
         return restored(settings)
     except msgspec.ValidationError:

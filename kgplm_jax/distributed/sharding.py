@@ -4,6 +4,7 @@ A batch's rows are sharded over both axes. Weights and optimizer state are shard
 replicated over `data`.
 """
 
+import operator
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -88,3 +89,13 @@ def on_own_rows(function: Callable[..., Any], *shared: Any, axis: int = 0) -> Ca
         return mapped(*shared, *rows)
 
     return run
+
+
+def look_up(table: jax.Array, ids: jax.Array) -> jax.Array:
+    """Returns `table[ids]`, in a form in which a tied embedding's gradient is exchanged once.
+
+    Otherwise XLA exchanges the output layer's gradient, adds the lookup's, and exchanges it again.
+    """
+    if jax.sharding.get_abstract_mesh().shape.get("fsdp", 1) > 1:
+        return table[ids]  # the devices exchange the rows that they look up, not the table
+    return on_own_rows(operator.getitem, table)(ids)

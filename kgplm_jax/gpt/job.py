@@ -10,6 +10,7 @@ from kgplm_jax.classification.predictions import LabelledSet
 from kgplm_jax.classification.settings import RELEASED_GPT
 from kgplm_jax.classification.tasks import spec_of
 from kgplm_jax.gpt.settings import GPTModelConfig, GPTPretrainSettings, ZeroShotSettings
+from kgplm_jax.huggingface import configs
 from kgplm_jax.huggingface.family import DECODER
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inputs import TrainingSet
@@ -106,4 +107,4 @@ def _new_model(model: GPTModelConfig, tokenizer: Any, length: int) -> Pretrained
     config = OpenAIGPTConfig(
         vocab_size=len(tokenizer), n_positions=length, n_embd=width, n_layer=depth, n_head=heads
     )
-    return Pretrained("A new GPT", config, tokenizer)
+    return Pretrained("A new GPT", configs.Config(**config.to_dict()), tokenizer)

@@ -5,7 +5,8 @@ from jaxtyping import Array, PRNGKeyArray
 
 from data_prep.corpus import Row
 from kgplm_jax.models.dropout import Seeds
-from kgplm_jax.models.heads import GPT, cross_entropy
+from kgplm_jax.models.heads import GPT
+from kgplm_jax.models.softmax import cross_entropy
 from kgplm_jax.training.metrics import Mean, Metrics, Perplexity
 
 

@@ -18,6 +18,7 @@ import safetensors
 from data_prep.common import tokenizer as tokenizers
 from data_prep.common.errors import UserError, require_utf8
 from data_prep.common.hub import model_file
+from kgplm_jax.huggingface import configs
 from kgplm_jax.huggingface.family import ENCODER, Family, by_model_type
 from kgplm_jax.huggingface.head_types import HEAD_TYPES
 from kgplm_jax.models.architecture import Architecture
@@ -29,14 +30,12 @@ DISCRIMINATOR_FILE = "discriminator.safetensors"
 @dataclass(frozen=True)
 class Pretrained:
     name: str
-    config: Any  # as transformers reads it
+    config: configs.Config
     tokenizer: Any
 
     @classmethod
     def find(cls, name: str, kind: str | None = ENCODER) -> "Pretrained":
         """Loads the config and the tokenizer, and refuses a model that is not supported."""
-        from transformers import AutoConfig
-
         name = os.path.expanduser(name)
         if "://" in name:
             raise UserError(f"model.name: {name} is not on a disk. Copy it to a local folder.")
@@ -48,17 +47,17 @@ class Pretrained:
                 "for a run, name its export/."
             )
         try:
-            config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+            stored = json.loads((model_file(name, "config.json") or file).read_bytes())
+            _require_type(name, str(stored["model_type"]), kind)
+            family = by_model_type()[stored["model_type"]]
+            config = configs.read(stored, family)
+        except UserError:
+            raise
         except Exception as error:  # Hub, JSON and config errors have no common type
-            # `transformers` cannot read the config of a type that it does not know either.
-            with contextlib.suppress(OSError, ValueError, KeyError):
-                if found := model_file(name, "config.json"):
-                    _require_type(name, str(_json(found)["model_type"]), kind)
             raise UserError(
                 f"model.name: cannot load {name}. Name a model's folder, or a model on the hub "
                 f"while online. ({str(error).splitlines()[0]})"
             ) from error
-        family = cls(name, config, None).require_kind(kind)
         if getattr(config, "kgplm_format_version", EXPORT_FORMAT) > EXPORT_FORMAT:
             raise UserError(f"model.name: {name} has a newer export format. Upgrade kgplm-jax.")
         for key, needed in family.requirements(config).items():
@@ -88,7 +87,7 @@ class Pretrained:
         unused = range(len(self.tokenizer), self.config.vocab_size)
         return [*self.tokenizer.all_special_ids, *unused]
 
-    @property
+    @functools.cached_property
     def is_ordinary(self) -> np.ndarray:
         """A mask over the vocabulary that is False at `special_ids`."""
         return ~np.isin(np.arange(self.sizes.vocabulary), self.special_ids)

@@ -1,9 +1,12 @@
 """Converts weights between the names and layouts of `transformers` and ours."""
 
+import contextlib
 import copy
+import math
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +18,19 @@ from flax import nnx
 from data_prep.common import progress
 from data_prep.common.errors import UserError, listed
 from data_prep.common.files import atomic_folder
+from kgplm_jax.distributed import compilation
+from kgplm_jax.huggingface import configs
 from kgplm_jax.huggingface.family import Family
 from kgplm_jax.huggingface.head_types import HEAD_TYPES
 from kgplm_jax.huggingface.pretrained import DISCRIMINATOR_FILE, EXPORT_FORMAT, Pretrained, opened
 from kgplm_jax.models import flatten
 from kgplm_jax.models.architecture import Architecture
-from kgplm_jax.models.heads import KgPLM
+from kgplm_jax.models.heads import KgPLM, shapes_of
 from kgplm_jax.models.transformer import Compute
 
 _LEAVES = {"kernel": "weight", "scale": "weight", "bias": "bias"}
+_ALIGNMENT = 64  # on a CPU, JAX uses an array at such an address without copying it
+_BAND = 128  # NumPy transposes this many rows at a time several times as fast as a whole matrix
 
 # The heads that some job uses. A job may leave out the head of another.
 _MASKED_LM_HEADS = ("lm_head.", "cls.predictions.", "vocab_", "head.", "decoder.")
@@ -68,25 +75,25 @@ def load(
     source: Pretrained,
     compute: Compute = Compute(),
     sizes: Architecture | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     kind: Callable[[Architecture, Compute, nnx.Rngs], Any] = KgPLM,
 ) -> Any:
-    """Loads the model into host memory. A missing optional head is initialized from `seed`."""
+    """Loads the model into host memory. A missing optional head is drawn from `seed`, or zero."""
+    compilation.cache_programs()  # whatever runs the model loads it first
     sizes = sizes or source.sizes
-    model = nnx.eval_shape(lambda: kind(sizes, compute, nnx.Rngs(0)))
+    model = shapes_of(kind, sizes, compute)
     optional = (head for head in model.optional_heads if hasattr(model, head))
     new = [head for head in optional if not source.has_head(head)]
-    for head in new:
+    for head in new if seed is not None else ():
         setattr(model, head, model.optional_heads[head](sizes, nnx.Rngs(seed)))
-    tensors, prefix = _read(source), f"{source.family.prefix}."
-    stored = list(tensors)
+    prefix, used = f"{source.family.prefix}.", set[str]()
 
     def as_stored(name: str) -> str:  # a model that was saved without a head has no prefix
         return name if name in tensors or not name.startswith(prefix) else name[len(prefix) :]
 
     def convert(ours: str, like: Any) -> Any:
         if ours.partition(".")[0] in new:
-            return like
+            return np.zeros(like.shape, np.float32) if seed is None else like
         names = their_names(ours, source.family)
         if missing := [name for name in names if as_stored(name) not in tensors]:
             cure = "Use a masked language model, saved with its head"
@@ -94,18 +101,31 @@ def load(
                 f"model.name: {source.name} has no weight {missing[0]}. "
                 f"{cure if ours.startswith('lm_head.') else 'Save the model again'}."
             )
-        whole = np.concatenate([tensors.pop(as_stored(n)) for n in names], dtype=np.float32)
-        array = np.ascontiguousarray(_transposed(ours, whole, source.family))
-        if array.shape != like.shape:
-            raise UserError(
-                f"model.name: {names[0]} of {source.name} does not have the shape that its "
-                "config.json gives. Save the model again."
-            )
+        used.update(map(as_stored, names))
+        array = _aligned(like.shape)
+        parts = np.split(_transposed(ours, array, source.family), len(names))
+        for name, part in zip(names, parts, strict=True):
+            tensor = tensors[as_stored(name)]
+            if tuple(tensor.get_shape()) != part.shape:
+                raise UserError(
+                    f"model.name: {name} of {source.name} does not have the shape that its "
+                    "config.json gives. Save the model again."
+                )
+            for start in range(0, len(part), _BAND):
+                part[start : start + _BAND] = tensor[start : min(start + _BAND, len(part))]
         return array
 
-    arrays = {ours: convert(ours, like) for ours, like in flatten.to_dict(model).items()}
-    _warn_of_unknown(source, stored, unused=set(tensors))
+    shapes = flatten.to_dict(model)
+    with _tensors(source) as tensors, ThreadPoolExecutor(2) as pool:
+        arrays = dict(zip(shapes, pool.map(convert, shapes, shapes.values()), strict=True))
+    _warn_of_unknown(source, list(tensors), unused=set(tensors) - used)
     return flatten.from_dict(model, arrays)
+
+
+def _aligned(shape: tuple[int, ...]) -> np.ndarray:
+    size = 4 * math.prod(shape)
+    memory = np.empty(size + _ALIGNMENT, np.uint8)
+    return memory[-memory.ctypes.data % _ALIGNMENT :][:size].view(np.float32).reshape(shape)
 
 
 def _warn_of_unknown(source: Pretrained, stored: list[str], unused: set[str]) -> None:
@@ -121,15 +141,16 @@ def _warn_of_unknown(source: Pretrained, stored: list[str], unused: set[str]) ->
         )
 
 
-def _read(source: Pretrained) -> dict[str, np.ndarray]:
-    tensors = {}
-    for file in source.weight_files():
-        with opened(file) as weights:
-            for stored in weights.offset_keys():
-                # Early BERT checkpoints use older names.
-                name = stored.replace(".gamma", ".weight").replace(".beta", ".bias")
-                tensors[name] = weights.get_tensor(stored)
-    return tensors
+@contextlib.contextmanager
+def _tensors(source: Pretrained) -> Iterator[dict[str, Any]]:
+    """Yields tensors that are read as they are sliced, so the model is in memory only once."""
+
+    def renamed(name: str) -> str:  # early BERT checkpoints use older names
+        return name.replace(".gamma", ".weight").replace(".beta", ".bias")
+
+    with contextlib.ExitStack() as stack:
+        files = [stack.enter_context(opened(file)) for file in source.weight_files()]
+        yield {renamed(n): file.get_slice(n) for file in files for n in file.offset_keys()}
 
 
 def export(model: Any, source: Pretrained, folder: Path, discriminator: bool = False) -> None:
@@ -137,7 +158,7 @@ def export(model: Any, source: Pretrained, folder: Path, discriminator: bool = F
     tensors = to_theirs(jax.device_get(model), source.family)
     head = {name: tensors[name] for name in tensors if name.startswith("discriminator.")}
     tensors = {n: array for n, array in tensors.items() if n.split(".")[0] not in model.own_heads}
-    config = copy.deepcopy(source.config)
+    config = configs.to_transformers(copy.deepcopy(source.config))
     # The name is built by hand, because looking it up in `transformers` needs PyTorch.
     class_prefix = type(config).__name__.removesuffix("Config")
     config.architectures = [class_prefix + HEAD_TYPES[model.head_type].class_suffix]
@@ -151,10 +172,10 @@ def export(model: Any, source: Pretrained, folder: Path, discriminator: bool = F
     config.kgplm_format_version = EXPORT_FORMAT
 
     files = {"model.safetensors": tensors} | ({DISCRIMINATOR_FILE: head} if discriminator else {})
-    with atomic_folder(folder) as partial:
-        config.save_pretrained(partial)
-        source.tokenizer.save_pretrained(partial)
+    with atomic_folder(folder) as written:
+        config.save_pretrained(written)
+        source.tokenizer.save_pretrained(written)
         for name, content in files.items():
-            safetensors.numpy.save_file(content, partial / name, {"format": "pt"})
+            safetensors.numpy.save_file(content, written / name, {"format": "pt"})
             # safetensors makes a file that only its owner may read.
-            shutil.copymode(partial / "config.json", partial / name)
+            shutil.copymode(written / "config.json", written / name)

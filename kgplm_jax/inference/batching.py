@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from flax import nnx
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, ArrayLike
 
@@ -17,11 +16,12 @@ from kgplm_jax.distributed import hosts, sharding
 from kgplm_jax.inference.masked_texts import TokenIds
 from kgplm_jax.models import flatten
 from kgplm_jax.models.architecture import Architecture
-from kgplm_jax.models.heads import KgPLM
+from kgplm_jax.models.heads import KgPLM, shapes_of
 from kgplm_jax.models.transformer import Compute
 from kgplm_jax.training import packing
 
 _PRECISION = "highest"
+_SHORTEST_ROW = 16  # for a single short text
 _LONG_ROW = 512  # in longer rows, attention costs so much that short texts get rows of their own
 _TOKENS_AT_ONCE = {"cpu": 512, "accelerator": 16384}  # on each device
 
@@ -34,7 +34,8 @@ class _TokenizedText(NamedTuple):
 def in_float32(model: KgPLM) -> KgPLM:
     """Returns the same model on one device, computing in float32 with plain attention."""
     weights = jax.device_put(flatten.to_dict(model), jax.local_devices()[0])
-    return flatten.from_dict(_plain(model.encoder.sizes), weights)
+    is_plain = model.encoder.compute == Compute()
+    return flatten.from_dict(model if is_plain else _plain(model.encoder.sizes), weights)
 
 
 def on_all_devices(model: Any) -> tuple[Any, Mesh]:
@@ -45,7 +46,7 @@ def on_all_devices(model: Any) -> tuple[Any, Mesh]:
 
 @functools.cache
 def _plain(sizes: Architecture) -> KgPLM:
-    return nnx.eval_shape(lambda: KgPLM(sizes, Compute(), nnx.Rngs(0)))
+    return shapes_of(KgPLM, sizes, Compute())
 
 
 def over_texts(
@@ -91,6 +92,7 @@ def over_examples(
             for n, output in over_examples(function, own, own_length, caption, mesh):
                 yield group[n], output
         return
+    length = min(length, max(_SHORTEST_ROW, _power_of_two(sum(lengths))))
     places = packing.arrange(lengths, length)
     rows = [packing.join([examples[number] for number in row], length) for row in places]
     chunks = in_chunks(

@@ -1,12 +1,13 @@
 """The models. Each is the same Transformer with different heads."""
 
 from collections.abc import Callable
-from typing import ClassVar
+from types import SimpleNamespace
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from kgplm_jax.distributed import sharding
 from kgplm_jax.models.architecture import Architecture
@@ -26,6 +27,15 @@ class ModelWithHeads(nnx.Module):
     head_type = ""  # a key of `huggingface.head_types.HEAD_TYPES`
     optional_heads: ClassVar[dict[str, NewHead]] = {}  # initialized if the checkpoint lacks them
     own_heads: tuple[str, ...] = ()  # unknown to `transformers`, so not in model.safetensors
+
+
+def shapes_of(kind: Callable[..., Any], sizes: Architecture, compute: Compute) -> Any:
+    """Returns a model whose weights are shapes."""
+
+    def build(key: Array) -> Any:  # one key serves all layers: deriving each one's is slow
+        return kind(sizes, compute, SimpleNamespace(params=lambda: key))
+
+    return jax.eval_shape(build, jax.eval_shape(jax.random.key, 0))
 
 
 class HeadTransform(nnx.Module):
@@ -170,13 +180,3 @@ class GPT(ModelWithHeads):
     def predict(self, hidden: Hidden) -> Float[Array, "batch length vocabulary"]:
         logits = linear(hidden, self.decoder.words[...], transposed=True)
         return sharding.by_row(logits.astype(jnp.float32))
-
-
-def cross_entropy(
-    logits: Float[Array, "*shape classes"], targets: Int[Array, "*shape"]
-) -> tuple[Float[Array, "*shape"], Bool[Array, "*shape"]]:
-    """Returns each target's loss, and whether the target has the highest logit."""
-    # `where` fuses with the other work on the logits. A gather would need a scatter as gradient.
-    is_target = jnp.arange(logits.shape[-1]) == targets[..., None]
-    target_logits = jnp.where(is_target, logits, 0).sum(-1)
-    return jax.nn.logsumexp(logits, axis=-1) - target_logits, target_logits >= logits.max(-1)

@@ -1,4 +1,4 @@
-"""Tests the fused attention kernel on a run's own device, before the run relies on it."""
+"""Tests an attention kernel on a run's own device, before the run relies on it."""
 
 import jax
 import jax.numpy as jnp
@@ -13,16 +13,16 @@ _TOLERANCE = 0.02
 _CURE = "Add --config.model.attention=plain, which computes the same more slowly."
 
 
-def require_fused_to_match_plain(sizes: Architecture, dtype: str) -> None:
-    """Compares the output and the gradient for two packed rows, with the run's dropout.
+def require_to_match_plain(kernel: Kernel, sizes: Architecture, dtype: str) -> float:
+    """Compares the output and the gradient for two packed rows. Returns the largest error.
 
     A model with both local and global attention has both compared.
     """
-    for window in dict.fromkeys(map(sizes.window_of, range(sizes.depth))):
-        _compare(sizes, dtype, window)
+    windows = dict.fromkeys(map(sizes.window_of, range(sizes.depth)))
+    return max(_compare(kernel, sizes, dtype, window) for window in windows)
 
 
-def _compare(sizes: Architecture, dtype: str, window: int | None) -> None:
+def _compare(tested: Kernel, sizes: Architecture, dtype: str, window: int | None) -> float:
     rng, length, heads = np.random.default_rng(0), 160, 2
     shape = 2, length, 3, heads, sizes.width // sizes.heads
     qkv = rng.normal(size=shape).astype(jnp.dtype(dtype))
@@ -44,15 +44,18 @@ def _compare(sizes: Architecture, dtype: str, window: int | None) -> None:
 
     with jax.default_matmul_precision("highest"):
         expected = output_and_gradient("plain", "float32")
+    title, errors = f"{tested.capitalize()} attention", []
     try:
-        found = output_and_gradient("fused", dtype)
+        found = output_and_gradient(tested, dtype)
     except Exception as error:  # Pallas, Triton and the driver have no common error type
         cause = f"{type(error).__name__}: {error}".splitlines()[0]
-        raise UserError(f"Fused attention fails on this device ({cause}). {_CURE}") from error
+        raise UserError(f"{title} fails on this device ({cause}). {_CURE}") from error
     for name, ours, right in zip(("output", "gradient"), found, expected, strict=True):
         error_share = np.linalg.norm(ours - right) / np.linalg.norm(right)
         if not error_share <= _TOLERANCE:
             raise UserError(
-                f"Fused attention is wrong on this device: its {name} differs from that of plain "
+                f"{title} is wrong on this device: its {name} differs from that of plain "
                 f"attention by {error_share:.1%}. {_CURE}"
             )
+        errors.append(float(error_share))
+    return max(errors)

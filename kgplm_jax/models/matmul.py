@@ -3,7 +3,8 @@
 Autodiff would multiply a float32 gradient by a bfloat16 matrix, which runs at float32 speed. Also,
 on a CPU, XLA uses bfloat16 instructions only for `a @ b` and `a @ b.T` with a float32 result. It
 converts every other form to float32, including the weight's gradient `a.T @ b`. In float32, a
-batch of products in that form takes twice as long, so attention avoids it too.
+batch of products in that form takes twice as long, so attention avoids it too. A CPU without
+those instructions emulates them at half the speed of float32, so there the operands are widened.
 """
 
 import jax
@@ -13,6 +14,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from kgplm_jax.distributed import sharding
+from kgplm_jax.models import cpu
 
 Matrices = Float[Array, "*batch rows columns"]
 
@@ -62,6 +64,8 @@ def _product(a: Array, b: Array, a_axis: int, b_axis: int, result: DTypeLike) ->
     batch = tuple(range(a.ndim - 2))
     axes = ((a.ndim + a_axis,), (b.ndim + b_axis,)), (batch, batch)
     summed = jnp.float32 if _is_bfloat16_on_cpu(a) else result
+    if _is_bfloat16_on_cpu(a) and not cpu.has_bfloat16():
+        a, b = a.astype(summed), b.astype(summed)
     return jax.lax.dot_general(a, b, axes, preferred_element_type=summed).astype(result)
 
 

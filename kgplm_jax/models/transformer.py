@@ -160,7 +160,7 @@ class Transformer(nnx.Module):
         types: Int[Array, "batch length"] | None,
         seeds: Seeds | None,
     ) -> Hidden:
-        x = self.words[...][tokens]
+        x = sharding.look_up(self.words[...], tokens)
         if not self.sizes.rotary_base:
             x += self.positions[...][self.sizes.first_position + positions(segments)]
         if self.sizes.token_types:

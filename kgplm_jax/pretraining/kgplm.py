@@ -18,10 +18,10 @@ from data_prep.corpus import Row
 from kgplm_jax.distributed import sharding
 from kgplm_jax.models.architecture import Architecture
 from kgplm_jax.models.dropout import Seeds, split
-from kgplm_jax.models.heads import KgPLM, cross_entropy
+from kgplm_jax.models.heads import KgPLM
+from kgplm_jax.models.softmax import cross_entropy, sample
 from kgplm_jax.models.transformer import Picks
 from kgplm_jax.pretraining.corruption import MASKINGS, Corrupted, Lookups, Vocabulary, k_replace
-from kgplm_jax.pretraining.sampling import sample
 from kgplm_jax.pretraining.selection import budget
 from kgplm_jax.pretraining.settings import ObjectiveConfig
 from kgplm_jax.training.metrics import Auc, Mean, Metrics

@@ -9,7 +9,8 @@ from jaxtyping import Array, Float
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import batching, fill_mask, masked_texts
 from kgplm_jax.inference.masked_texts import MaskedText
-from kgplm_jax.models.heads import KgPLM, cross_entropy
+from kgplm_jax.models.heads import KgPLM
+from kgplm_jax.models.softmax import cross_entropy
 
 _MASK_RATIO = 0.15
 _MASKS_AT_ONCE = 256

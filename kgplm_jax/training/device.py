@@ -3,22 +3,21 @@
 import importlib.util
 import math
 import re
-from pathlib import Path
+import sys
 from typing import Any, NamedTuple
 
 import jax
+import psutil
 
-from data_prep.common import cache
 from data_prep.common.errors import UserError
 from kgplm_jax.config import ModelConfig
+from kgplm_jax.models import cpu
 from kgplm_jax.models.architecture import Architecture
 from kgplm_jax.models.attention import Kernel
 from kgplm_jax.models.kernels.tiles import Tiles
 from kgplm_jax.models.transformer import Compute
 
 _CPU_ACTIVATION_BYTES = 3e9
-_CACHE_BYTES = 2**31
-_CPU_INFO = Path("/proc/cpuinfo")
 _NO_TRITON = f"JAX {jax.__version__} has no Triton backend, which fused attention needs"
 
 # Dense bfloat16 TFLOP/s of one device, from the data sheets. A key is a substring of `device_kind`.
@@ -48,7 +47,7 @@ class DeviceInfo(NamedTuple):
         is_nvidia = any(name in device.device_kind for name in ("NVIDIA", "Tesla", "Quadro"))
         capability = float(device.compute_capability) if is_nvidia else 0.0
         memory = (device.memory_stats() or {}).get("bytes_limit")
-        bfloat16_cpu = device.platform == "cpu" and _has_bfloat16_instructions()
+        bfloat16_cpu = device.platform == "cpu" and cpu.has_bfloat16()
         return cls(device.platform, device.device_kind, memory, capability, bfloat16_cpu)
 
     @property
@@ -74,17 +73,6 @@ class BatchShape(NamedTuple):
     chained: bool = False  # a pass reads tokens that the previous pass sampled
 
 
-def cache_compilations() -> None:
-    """Caches compiled steps, so a resumed run starts in seconds. A cache set by the user is kept.
-
-    A distributed run gets no cache: only the main process writes it, and would wait for the others.
-    """
-    if jax.process_count() == 1 and not jax.config.values["jax_compilation_cache_dir"]:
-        folder = cache.folder() / "compiled"
-        jax.config.update("jax_compilation_cache_dir", str(folder))
-        jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
-
-
 def compute(config: ModelConfig, sizes: Architecture, chip: DeviceInfo) -> Compute:
     dtype: str = config.dtype
     if dtype in ("auto", "fastest"):
@@ -99,12 +87,12 @@ def _kernel(config: ModelConfig, sizes: Architecture, chip: DeviceInfo) -> Kerne
         case "auto" if chip.platform == "tpu" and not sizes.attention_dropout:
             return "splash"
         case "auto":
-            return "fused" if chip.ampere and _has_triton() else "plain"
+            return "fused" if chip.ampere and has_triton() else "plain"
         case "fused" if not chip.ampere:
             raise UserError(
                 "model.attention=fused needs an NVIDIA GPU from Ampere on. Set it to auto."
             )
-        case "fused" if not _has_triton():
+        case "fused" if not has_triton():
             raise UserError(f"{_NO_TRITON}. Set model.attention to auto, or install jax<0.12.2.")
         case "splash" if chip.platform != "tpu":
             raise UserError("model.attention=splash needs a TPU. Set it to auto.")
@@ -128,14 +116,21 @@ def advice(config: ModelConfig, compute: Compute, chip: DeviceInfo) -> list[str]
     return found
 
 
-def _has_triton() -> bool:
+def has_triton() -> bool:
     return importlib.util.find_spec("jax.experimental.pallas.triton") is not None
 
 
-def _has_bfloat16_instructions() -> bool:
-    """Reads the flags that Linux reports for an x86 processor."""
-    flags = _CPU_INFO.read_text().split() if _CPU_INFO.exists() else []
-    return "avx512_bf16" in flags or "amx_bf16" in flags
+def peak_bytes() -> int:
+    """Returns the most memory that this process has used, on its accelerator if it has one."""
+    if peak := (jax.local_devices()[0].memory_stats() or {}).get("peak_bytes_in_use"):
+        return peak
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
 
 
 def accumulation(

@@ -13,11 +13,12 @@ from jax.sharding import Mesh
 from data_prep.common import progress
 from data_prep.common.errors import UserError
 from kgplm_jax.config import TrainingSettings
-from kgplm_jax.distributed import hosts, sharding
+from kgplm_jax.distributed import compilation, hosts, sharding
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.models import kernel_check
 from kgplm_jax.models.architecture import Architecture
+from kgplm_jax.models.heads import shapes_of
 from kgplm_jax.models.transformer import Compute
 from kgplm_jax.training import batches, device, loop, optimizer
 from kgplm_jax.training.step import Task, Trainer, TrainState
@@ -35,7 +36,7 @@ class Devices(NamedTuple):
                 f"mesh.processes is {config.mesh.processes}, but {jax.process_count()} were "
                 "started. Set it to their number."
             )
-        device.cache_compilations()
+        compilation.cache_programs()
         return cls(sharding.make_mesh(config.mesh.fsdp), device.DeviceInfo.current())
 
 
@@ -84,7 +85,7 @@ class Setup(NamedTuple):
         progress.note(self.summary)
         if self.compute.attention == "fused":
             with hosts.together():
-                kernel_check.require_fused_to_match_plain(self.sizes, self.compute.dtype)
+                kernel_check.require_to_match_plain("fused", self.sizes, self.compute.dtype)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -118,8 +119,7 @@ class Workload:
         )
 
     def model_shapes(self) -> Any:
-        sizes, compute = self.setup.sizes, self.setup.compute
-        return nnx.eval_shape(lambda: self.model_class(sizes, compute, nnx.Rngs(0)))
+        return shapes_of(self.model_class, self.setup.sizes, self.setup.compute)
 
     def start(self, load_model: Callable[[], Any]) -> TrainState:
         """Returns the initial state. It loads the model itself, so the host's copy is freed."""

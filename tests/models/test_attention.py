@@ -68,7 +68,7 @@ def test_plain_with_dropout_and_its_gradient_agree_with_pytorch(causal, window):
 def test_a_right_kernel_passes_the_check_before_a_run(dtype, causal, monkeypatch):
     launched, launch = [], flash._launch
     monkeypatch.setattr(flash, "_launch", lambda *a, **k: launched.append(a[1]) or launch(*a, **k))
-    kernel_check.require_fused_to_match_plain(Architecture(causal=causal), dtype)
+    kernel_check.require_to_match_plain("fused", Architecture(causal=causal), dtype)
     assert set(launched) == {"attention_forward", "attention_backward"}
 
 
@@ -84,7 +84,7 @@ def test_a_right_kernel_passes_the_check_before_a_run(dtype, causal, monkeypatch
 def test_a_faulty_kernel_stops_the_run_with_the_cure(name, fault, message, monkeypatch):
     monkeypatch.setattr(flash, name, fault)
     with pytest.raises(UserError, match=rf"{message}.+model\.attention=plain"):
-        kernel_check.require_fused_to_match_plain(Architecture(), "bfloat16")
+        kernel_check.require_to_match_plain("fused", Architecture(), "bfloat16")
 
 
 @pytest.mark.parametrize(
@@ -155,8 +155,8 @@ def test_the_check_before_a_run_covers_local_attention(monkeypatch):
     correct = flash.attend
     monkeypatch.setattr(flash, "attend", lambda *a, **k: correct(*a, **k | {"window": None}))
     with pytest.raises(UserError, match="its output differs"):
-        kernel_check.require_fused_to_match_plain(
-            Architecture(local_blocks=(1,), window=64), "bfloat16"
+        kernel_check.require_to_match_plain(
+            "fused", Architecture(local_blocks=(1,), window=64), "bfloat16"
         )
 
 

@@ -13,6 +13,7 @@ from kgplm_jax import config
 from kgplm_jax.distributed import sharding
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.models import cpu
 from kgplm_jax.models.matmul import linear
 from kgplm_jax.models.transformer import Compute
 from kgplm_jax.pretraining.corruption import Lookups, Vocabulary
@@ -29,13 +30,17 @@ def relative_error(found, expected):
     return np.linalg.norm(np.asarray(found, np.float64) - expected) / np.linalg.norm(expected)
 
 
+@pytest.mark.parametrize("has_bfloat16", [False, True])
 @pytest.mark.parametrize("transposed", [False, True])
 @pytest.mark.parametrize(
     ("rows", "inputs", "outputs"),
     [(64, 24, 96), (64, 96, 8), (1, 32, 16), (16, 32, 1), (16, 1, 32), (2, 3, 5), (1, 1, 1)],
 )
-def test_a_product_and_its_gradients_agree_with_numpy(rows, inputs, outputs, transposed):
+def test_a_product_and_its_gradients_agree_with_numpy(
+    rows, inputs, outputs, transposed, has_bfloat16, monkeypatch
+):
     """XLA has other kernels for vectors and for tiny matrices."""
+    monkeypatch.setattr(cpu, "has_bfloat16", lambda: has_bfloat16)
     rng = np.random.default_rng(rows * inputs)
     shapes = (rows, inputs), (inputs, outputs), (rows, outputs)
     x, weight, d_y = (rng.normal(size=shape).astype(jnp.bfloat16) for shape in shapes)
@@ -84,7 +89,9 @@ def float32_run():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("layout", [(1, 1, 1), (4, 2, 2)], ids=["one device", "fsdp and parts"])
-def test_the_step_multiplies_in_bfloat16_and_follows_float32(float32_run, layout):
+def test_the_step_multiplies_in_bfloat16_and_follows_float32(float32_run, layout, monkeypatch):
+    monkeypatch.setattr(cpu, "has_bfloat16", lambda: True)
+    jax.clear_caches()
     values, program = train("bfloat16", *layout)
     for name in ("generator_loss", "discriminator_loss"):
         expected = [each[name] for each in float32_run]

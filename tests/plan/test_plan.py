@@ -14,6 +14,7 @@ import pytest
 from kgplm_jax import presets
 from kgplm_jax.config import TrainingSettings
 from kgplm_jax.distributed import sharding
+from kgplm_jax.huggingface import configs
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.jobs import job_class
 from kgplm_jax.models.architecture import Architecture
@@ -84,7 +85,7 @@ def test_the_command_plans_a_corpus_on_this_machine(tiny_model, sample_corpus, c
 def test_one_block_of_roberta_base_compiles_for_h100s_on_two_hosts(tmp_path):
     source = Pretrained.find("roberta-base")
     source.config.num_hidden_layers = 1
-    source.config.save_pretrained(tmp_path / "model")
+    configs.to_transformers(source.config).save_pretrained(tmp_path / "model")
     source.tokenizer.save_pretrained(tmp_path / "model")
     command = [sys.executable, "-m", "kgplm_jax.plan", "--config=kgplm_pipeline", "--tokens=3e9"]
     command += ["--gpu=H100", "--devices=4", "--hosts=2", f"--config.model.name={tmp_path}/model"]
@@ -109,6 +110,9 @@ def test_one_block_of_roberta_base_compiles_for_h100s_on_two_hosts(tmp_path):
     assert re.search(rf"bf16\[{masks},502\d\d\]", forward)
     assert not re.search(rf"f32\[({tokens},3072|{masks},502\d\d)\]", written)
     assert not re.search(rf"pred\[{tokens},768\]", forward)
+    # One pass over the logits serves the loss and the sampler. The embedding is exchanged once.
+    assert [result.count("f32[21,77,99]") for result, _ in kernels].count(4) == 1
+    assert [each.shape for each in program.collectives(entry)].count((50265, 768)) == 1
 
 
 @pytest.mark.slow

@@ -13,8 +13,8 @@ from scipy import stats
 
 from data_prep.corpus import Row
 from data_prep.replacements import Table
+from kgplm_jax.models.softmax import sample
 from kgplm_jax.pretraining.corruption import Vocabulary, k_mask, k_replace
-from kgplm_jax.pretraining.sampling import sample
 from kgplm_jax.pretraining.selection import budget, select
 from tests.reference import corruption as reference
 

@@ -13,6 +13,7 @@ from kgplm_jax import presets
 from kgplm_jax.config import ModelConfig
 from kgplm_jax.distributed import sharding
 from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.models import cpu
 from kgplm_jax.models.architecture import Architecture
 from kgplm_jax.models.kernels import flash
 from kgplm_jax.plan import gpus
@@ -60,7 +61,8 @@ def test_a_cpu_keeps_its_precision_and_says_which_is_faster(
     flags, dtype, advice, tmp_path, monkeypatch
 ):
     (tmp_path / "cpuinfo").write_text(f"processor\t: 0\nflags\t\t: fpu {flags}\n")
-    monkeypatch.setattr(device, "_CPU_INFO", tmp_path / "cpuinfo")
+    monkeypatch.setattr(cpu, "_CPU_INFO", tmp_path / "cpuinfo")
+    monkeypatch.setattr(cpu, "has_bfloat16", cpu.has_bfloat16.__wrapped__)
     chip, model = DeviceInfo.current(), ModelConfig(dtype=dtype)
     compute = device.compute(model, Architecture(), chip)
     assert compute.dtype == dtype.replace("auto", "float32")

@@ -24,7 +24,7 @@ def architecture(config: Any) -> Architecture:
 
 
 def classifier_head(config: Any) -> ClassifierHead:
-    rate = config.classifier_dropout
+    rate = getattr(config, "classifier_dropout", None)
     return ClassifierHead("tanh", config.hidden_dropout_prob if rate is None else rate)
 
 
