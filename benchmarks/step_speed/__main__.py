@@ -1,14 +1,14 @@
 """Times the whole KgPLM step of a model on one device, beside PyTorch baselines.
 
-Each contestant has a process of its own, and they take turns. Weights are random, and nothing is
-downloaded. PyTorch does not run on a TPU, so there only our step is timed.
+Each contestant has a process of its own. On a CPU they take turns. On an accelerator, one ends
+before the next starts, so each has all its memory. Weights are random, and nothing is downloaded.
+PyTorch does not run on a TPU, so there only our step is timed.
 """
 
 import argparse
 import functools
 import json
 import multiprocessing
-import os
 import statistics
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -28,9 +28,10 @@ from benchmarks.step_speed.worker import (
     take_turn,
     warm_up,
 )
-from benchmarks.step_speed.workload import MODELS, Workload, architecture, build_corpus
+from benchmarks.step_speed.workload import MODELS, Workload, architecture
 from data_prep.corpus import Corpus
 from kgplm_jax import allocator
+from kgplm_jax.check import made_up
 from kgplm_jax.pretraining.settings import ObjectiveConfig
 
 
@@ -51,20 +52,28 @@ def race(
             "step_seconds": statistics.median(seconds for _, seconds in turns[name]) / steps,
             "peak_gigabytes": worker.submit(peak_gigabytes).result(),
         }
-    ours = results["ours"]
-    corruption, waiting = workers["ours"].submit(overheads).result()
-    tokens, seconds = map(sum, zip(*turns["ours"], strict=True))
-    ours["corruption_share"] = corruption / ours["step_seconds"]
-    ours["input_wait_share"] = waiting / seconds
-    ours["real_token_share"] = tokens / (
-        rounds * steps * work.batch_size * Corpus(work.corpus).length
-    )
+    if ours := results.get("ours"):
+        corruption, waiting = workers["ours"].submit(overheads).result()
+        tokens, seconds = map(sum, zip(*turns["ours"], strict=True))
+        positions = rounds * steps * work.batch_size * Corpus(work.corpus).length
+        ours["corruption_share"] = corruption / ours["step_seconds"]
+        ours["input_wait_share"] = waiting / seconds
+        ours["real_token_share"] = tokens / positions
+        ours["flops"], ours["peak_tflops"] = workers["ours"].submit(describe, work).result()
+    for worker in workers.values():
+        worker.shutdown()
     return results
 
 
-def show(results: dict[str, Any], title: str, flops: float, peak: float | None) -> None:
+def heats(workers: dict[str, Any], device: str) -> list[dict[str, Any]]:
+    """Groups those that run side by side. A process starts only when it is first given work."""
+    return [workers] if device == "cpu" else [{name: each} for name, each in workers.items()]
+
+
+def show(results: dict[str, Any], title: str, peak: float | None) -> None:
     table = Table("", "tokens/s", "range", "ours is", "MFU", "peak GB", "start-up", title=title)
     ours = results["ours"]
+    flops, peak = ours["flops"], peak or ours["peak_tflops"]
     for name, result in results.items():
         speeds = result["tokens_per_second"]
         speed = statistics.median(speeds)
@@ -117,7 +126,6 @@ def main() -> None:
     if not set(flags.baselines) <= set(available):
         parser.error("the tuned baseline is written for roberta-base. Add --baselines usual.")
 
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch needs room too
     process = functools.partial(ProcessPoolExecutor, 1, multiprocessing.get_context("spawn"))
     workers = {"ours": process(allocator.keep_freed_memory)}  # as in kgplm_jax.main
     device, kind = workers["ours"].submit(find_device).result()
@@ -132,7 +140,7 @@ def main() -> None:
         workers[USUAL_WITH_OUR_ALLOCATOR] = process(allocator.keep_freed_memory)
     with tempfile.TemporaryDirectory() as folder:
         work = Workload(
-            flags.corpus or build_corpus(Path(folder), flags.length),
+            flags.corpus or made_up.corpus(Path(folder), flags.length),
             device,
             flags.batch_size or {"gpu": 64, "tpu": 8, "cpu": 2}[device],
             architecture(flags.model, flags.depth),
@@ -141,12 +149,11 @@ def main() -> None:
             flags.model,
         )
         length = Corpus(work.corpus).length
-        results = race(work, workers, flags.rounds, flags.steps or (1 if device == "cpu" else 10))
-        flops, peak = workers["ours"].submit(describe, work).result()
-        for worker in workers.values():
-            worker.shutdown()
+        steps, results = flags.steps or (1 if device == "cpu" else 10), {}
+        for heat in heats(workers, device):
+            results |= race(work, heat, flags.rounds, steps)
     title = f"{flags.model}, {kind}, {work.dtype}, {flags.scheme}, {work.batch_size} × {length}"
-    show(results, title, flops, flags.peak_tflops or peak)
+    show(results, title, flags.peak_tflops)
     if flags.json:
         flags.json.write_text(json.dumps({title: results}, indent=2))
 

@@ -25,7 +25,7 @@ class Contestant:
             config.ModelConfig(dtype=work.dtype), work.sizes, device.DeviceInfo.current()
         )
         if compute.attention == "fused":
-            kernel_check.require_fused_to_match_plain(work.sizes, compute.dtype)
+            kernel_check.require_to_match_plain("fused", work.sizes, compute.dtype)
         vocabulary = Vocabulary.of(work.sizes.vocabulary, SPECIAL_IDS, SPECIAL_IDS[-1])
         self.trainer = Trainer(
             KgPLMTask(work.objective),
@@ -53,8 +53,8 @@ class Contestant:
         assert math.isfinite(reports[-1].gradient_norm)
         return sum(int(report.tokens) for report in reports)
 
-    def peak_bytes(self) -> int | None:
-        return (jax.local_devices()[0].memory_stats() or {}).get("peak_bytes_in_use")
+    def peak_bytes(self) -> int:
+        return device.peak_bytes()
 
     def corruption_seconds(self, repeats: int = 20) -> float:
         prepare = jax.jit(self.trainer.task.prepare)

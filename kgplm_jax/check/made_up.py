@@ -1,0 +1,71 @@
+"""A made-up tokenizer and corpus with RoBERTa's layout, for runs that can download nothing."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+VOCABULARY = 50265
+# The keys in which roberta-base's config differs from the default of `transformers`.
+ROBERTA_BASE = {"max_position_embeddings": 514, "type_vocab_size": 1, "layer_norm_eps": 1e-5}
+_ROLES = {"bos_token": "<s>", "pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
+_FIRST_WORD = 5
+
+
+def tokenizer(size: int = VOCABULARY) -> Any:
+    from tokenizers import Tokenizer, models, pre_tokenizers, processors
+    from transformers import PreTrainedTokenizerFast
+
+    words = [*_ROLES.values(), ".", *(f"W{n}" for n in range(_FIRST_WORD, size - 1)), "<mask>"]
+    backend = Tokenizer(models.WordLevel({word: n for n, word in enumerate(words)}, "<unk>"))
+    backend.pre_tokenizer = pre_tokenizers.Whitespace()
+    backend.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 0))
+    return PreTrainedTokenizerFast(tokenizer_object=backend, mask_token="<mask>", **_ROLES)
+
+
+def corpus(folder: Path, length: int, articles: int = 2000, vocabulary: int = VOCABULARY) -> Path:
+    """Builds articles of random words, of 640 tokens on average with the paper's 27 spans each."""
+    from kgplm_jax.api.corpus import build_corpus
+
+    rng = np.random.default_rng(0)
+
+    def phrase(size: Any) -> str:
+        return " ".join(f"W{n}" for n in rng.integers(_FIRST_WORD, vocabulary - 1, size))
+
+    tokenizer(vocabulary).save_pretrained(folder / "tokenizer")
+    names = [phrase(size) for size in rng.integers(1, 6, 10 * articles)]
+    with (folder / "articles.jsonl").open("w") as file:
+        for tokens in rng.lognormal(np.log(350), 1.1, articles):
+            text, spans = "", []
+            for entity in rng.integers(len(names), size=1 + int(tokens) // 24):
+                text += phrase(rng.integers(1, 20)) + " "
+                place = {"start": len(text), "end": len(text) + len(names[entity])}
+                spans.append(place | {"entity": f"E{entity}", "types": [f"T{entity % 30}"]})
+                text += f"{names[entity]} {phrase(rng.integers(1, 20))}. "
+            print(json.dumps({"text": text, "spans": spans}), file=file)
+    return build_corpus(
+        folder / "articles.jsonl",
+        folder / "corpus",
+        tokenizer=folder / "tokenizer",
+        length=length,
+        validation_share=0,
+    )
+
+
+def model(folder: Path, **changes: int) -> Path:
+    """Saves roberta-base with random weights, and with `changes` to its config."""
+    import transformers
+    from flax import nnx
+
+    from kgplm_jax.huggingface import weights
+    from kgplm_jax.huggingface.pretrained import Pretrained
+    from kgplm_jax.models.heads import KgPLM
+    from kgplm_jax.models.transformer import Compute
+
+    config = transformers.AutoConfig.for_model("roberta", **ROBERTA_BASE | changes)
+    config.save_pretrained(folder)
+    tokenizer(config.vocab_size).save_pretrained(folder)
+    source = Pretrained.find(str(folder))
+    weights.export(KgPLM(source.sizes, Compute(), nnx.Rngs(0)), source, folder)
+    return folder

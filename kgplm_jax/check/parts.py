@@ -1,0 +1,184 @@
+"""The parts of the check. Each returns its measurements with a `summary`, or raises an error.
+
+Each runs in a process of its own: `python -m kgplm_jax.check.parts NAME SCRATCH_FOLDER`.
+"""
+
+import contextlib
+import functools
+import json
+import shutil
+import signal
+import statistics
+import sys
+import threading
+import time
+import timeit
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import safetensors.numpy
+
+from data_prep.common.errors import UserError, exit_on_mistake
+from data_prep.common.files import write_json
+from kgplm_jax import allocator, main, presets
+from kgplm_jax.check import made_up
+from kgplm_jax.config import ModelConfig
+from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.models import kernel_check, matmul
+from kgplm_jax.models.architecture import Architecture
+from kgplm_jax.models.attention import Kernel
+from kgplm_jax.pretraining.kgplm import KgPLMTask
+from kgplm_jax.pretraining.settings import ObjectiveConfig
+from kgplm_jax.training import device
+
+Measured = dict[str, Any]
+
+_SMALL = {"hidden_size": 128, "num_attention_heads": 2, "intermediate_size": 256}
+_SMALL_VOCABULARY, _SMALL_STEPS = 1000, 6
+_PRECISION_TOLERANCE = 0.03  # rounding gives under 0.01
+_RESUMING_TOLERANCE = 0.01  # of the whole update: a GPU may add in another order each time
+
+
+def devices(scratch: Path) -> Measured:
+    chip = device.DeviceInfo.current()
+    if (
+        chip.platform == "cpu"
+        and shutil.which("nvidia-smi")
+        and not jax.config.values["jax_platforms"]
+    ):
+        raise UserError("This machine has NVIDIA's driver, but JAX found only the CPU.")
+    memory = f", {chip.memory / 1e9:.0f} GB usable each" if chip.memory else ""
+    summary = f"{jax.device_count()} × {chip.kind}{memory}"
+    return {"summary": summary, "count": jax.device_count(), **chip._asdict()}
+
+
+def kernels(scratch: Path) -> Measured:
+    """Compares the kernels that the device can run with `plain`. A CPU interprets both."""
+    chip = device.DeviceInfo.current()
+    runs = {"fused": chip.ampere, "splash": chip.platform == "tpu"}
+    names: list[Any] = [name for name in runs if runs[name] or chip.platform == "cpu"]
+    if not device.has_triton() and "fused" in names:
+        names.remove("fused")
+    errors: dict[Kernel, float] = {}
+    for name in names:
+        dropout = 0.1 if name == "fused" else 0.0
+        full = Architecture(attention_dropout=dropout)
+        local = Architecture(attention_dropout=dropout, local_blocks=(0,), window=64, depth=1)
+        causal = Architecture(attention_dropout=dropout, causal=True)
+        errors[name] = max(
+            kernel_check.require_to_match_plain(name, sizes, "bfloat16")
+            for sizes in (full, local, causal)
+        )
+    found = ", ".join(f"{name} by {error:.2%}" for name, error in errors.items())
+    summary = f"differ from plain: {found}" + " (interpreted)" * (chip.platform == "cpu")
+    return {"summary": summary if errors else "only plain runs here", "errors": errors}
+
+
+def precision(scratch: Path) -> Measured:
+    logs = [_log(_train_small(scratch, dtype, dtype)) for dtype in ("bfloat16", "float32")]
+    gap = max(
+        abs(narrow[key] / wide[key] - 1)
+        for narrow, wide in zip(*logs, strict=True)
+        for key in ("generator_loss", "discriminator_loss", "gradient_norm")
+    )
+    summary = f"bfloat16's losses and gradient norms differ from float32's by up to {gap:.2%}"
+    if not gap <= _PRECISION_TOLERANCE:
+        raise UserError(f"{summary}.")
+    return {"summary": summary, "gap": gap}
+
+
+def resuming(scratch: Path) -> Measured:
+    threading.Thread(target=_stop_the_loop, daemon=True).start()
+    with contextlib.suppress(SystemExit):
+        _train_small(scratch, "stopped")
+    if (scratch / "stopped" / "export").exists():
+        raise UserError("SIGTERM did not stop the run.")
+    resumed, straight = (
+        _weights(_train_small(scratch, name) / "export") for name in ("stopped", "straight")
+    )
+    update = straight - _weights(scratch / "small" / "model")
+    gap = float(np.linalg.norm(resumed - straight) / np.linalg.norm(update))
+    if not gap <= _RESUMING_TOLERANCE:
+        raise UserError(f"A resumed run differs from an unbroken one by {gap:.1%} of its update.")
+    how = f"within {gap:.1e} of the update" if gap else "bit for bit"
+    return {"summary": f"a stopped run resumes and ends with the same weights, {how}", "gap": gap}
+
+
+def speed(scratch: Path) -> Measured:
+    """Times `kgplm_pipeline` on roberta-base as a user runs it. A CPU gets 2 blocks and rows."""
+    chip = device.DeviceInfo.current()
+    depth, rows, steps = (2, 2, 5) if chip.platform == "cpu" else (12, 84, 40)
+    model = made_up.model(scratch / "model", num_hidden_layers=depth)
+    corpus = made_up.corpus(scratch, 512, articles=max(100, 5 * rows))
+    settings = {"train.batch_size": rows, "train.steps": steps, "model.dtype": "fastest"}
+    log = _log(_train("kgplm_pipeline", model, corpus, scratch / "timed", settings))
+    # The device runs a step behind the log, so the first and last lines are not steps' times.
+    tokens = statistics.median(line["tokens_per_second"] for line in log[1:-1])
+    sizes = Pretrained.find(str(model)).sizes
+    dtype = device.compute(ModelConfig(dtype="fastest"), sizes, chip).dtype
+    peak = chip.peak_tflops or _product_tflops(dtype)
+    mfu = (
+        tokens * KgPLMTask(ObjectiveConfig()).flops(sizes, 512) / (peak * 1e12 * jax.device_count())
+    )
+    measured = {
+        "tokens_per_second": tokens,
+        "mfu": mfu,
+        "peak_tflops": peak,
+        "peak_gigabytes": device.peak_bytes() / 1e9,
+    }
+    summary = (
+        f"{depth} blocks, {rows} × 512, {dtype}: {tokens:,.0f} tokens/s, MFU {mfu:.1%} of "
+        f"{peak:.3g} TFLOP/s ({'data sheet' if chip.peak_tflops else 'a timed matrix product'}), "
+        f"peak memory {measured['peak_gigabytes']:.1f} GB"
+    )
+    return {"summary": summary, "blocks": depth, "rows": rows, "dtype": dtype} | measured
+
+
+def _train_small(scratch: Path, name: str, dtype: str = "auto") -> Path:
+    """Trains the two-tower scheme, in which rounding cannot change what is sampled."""
+    small = scratch / "small"
+    if not (small / "model" / "model.safetensors").exists():
+        made_up.corpus(small, 128, 20, _SMALL_VOCABULARY)
+        made_up.model(small / "model", vocab_size=_SMALL_VOCABULARY, num_hidden_layers=2, **_SMALL)
+    settings = {"train.batch_size": 8, "train.steps": _SMALL_STEPS, "model.dtype": dtype}
+    return _train("kgplm_two_tower", small / "model", small / "corpus", scratch / name, settings)
+
+
+def _train(preset: str, model: Path, corpus: Path, workdir: Path, settings: Measured) -> Path:
+    inputs = {"model.name": model, "data.path": corpus, "train.log_every": 1}
+    main.run(presets.load(str(presets.shipped()[preset]), inputs | settings), workdir)
+    return workdir
+
+
+def _log(workdir: Path) -> list[dict[str, float]]:
+    return list(map(json.loads, (workdir / "metrics.jsonl").read_text().splitlines()))
+
+
+def _weights(export: Path) -> np.ndarray:
+    tensors = safetensors.numpy.load_file(export / "model.safetensors")
+    return np.concatenate([tensors[name].ravel() for name in sorted(tensors)])
+
+
+def _stop_the_loop() -> None:
+    """Sends SIGTERM, as a scheduler would, once the training loop listens for it."""
+    while not callable(signal.getsignal(signal.SIGTERM)):
+        time.sleep(0.001)
+    signal.raise_signal(signal.SIGTERM)
+
+
+def _product_tflops(dtype: str) -> float:
+    size = 2048 if jax.default_backend() == "cpu" else 8192
+    matrix = jnp.ones((size, size), dtype)
+    product = functools.partial(jax.jit(matmul.a_b, static_argnums=2), matrix, matrix, dtype)
+    seconds = timeit.repeat(lambda: product().block_until_ready(), number=1, repeat=6)
+    return 2 * size**3 / min(seconds) / 1e12
+
+
+if __name__ == "__main__":
+    allocator.keep_freed_memory()
+    with exit_on_mistake():
+        part, folder = sys.argv[1], Path(sys.argv[2])
+        write_json(folder / f"{part}.json", globals()[part](folder))
