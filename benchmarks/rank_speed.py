@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.turns import Clock
-from kgplm_jax import allocator
+from kgplm_jax import process
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference.log_probabilities import language_model
 from kgplm_jax.ranking import bear, files
@@ -58,5 +58,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    allocator.keep_freed_memory()  # as the command does
+    process.keep_freed_memory()  # as the command does
     main()

@@ -6,7 +6,7 @@ import os
 
 from data_prep.common.errors import UserError, exit_on_mistake
 from data_prep.common.plain_text import printable
-from kgplm_jax import allocator, jobs, presets
+from kgplm_jax import jobs, presets, process
 from kgplm_jax.config import Section
 from kgplm_jax.workdir.folder import Results, Workdir
 
@@ -48,5 +48,5 @@ def _help(config: Section | None) -> str:
 
 
 if __name__ == "__main__":
-    allocator.keep_freed_memory()
+    process.tune()
     main()

@@ -30,9 +30,9 @@ from benchmarks.step_speed.worker import (
 )
 from benchmarks.step_speed.workload import MODELS, Workload, architecture
 from data_prep.corpus import Corpus
-from kgplm_jax import allocator
 from kgplm_jax.check import made_up
 from kgplm_jax.pretraining.settings import ObjectiveConfig
+from kgplm_jax.process import keep_freed_memory
 
 
 def race(
@@ -127,17 +127,17 @@ def main() -> None:
         parser.error("the tuned baseline is written for roberta-base. Add --baselines usual.")
 
     process = functools.partial(ProcessPoolExecutor, 1, multiprocessing.get_context("spawn"))
-    workers = {"ours": process(allocator.keep_freed_memory)}  # as in kgplm_jax.main
+    workers = {"ours": process(keep_freed_memory)}  # as in kgplm_jax.main
     device, kind = workers["ours"].submit(find_device).result()
     dtype = flags.dtype or ("float32" if device == "cpu" else "bfloat16")
     if device == "gpu" and dtype == "float32" and flags.baselines:
         parser.error("on a GPU the baselines need bfloat16. To time ours alone, add --baselines.")
     if device == "cpu" and dtype == "bfloat16":
-        workers[OURS_IN_FLOAT32] = process(allocator.keep_freed_memory)
+        workers[OURS_IN_FLOAT32] = process(keep_freed_memory)
     if device != "tpu":
         workers |= {name: process() for name in flags.baselines}
     if device == "cpu" and flags.same_allocator:
-        workers[USUAL_WITH_OUR_ALLOCATOR] = process(allocator.keep_freed_memory)
+        workers[USUAL_WITH_OUR_ALLOCATOR] = process(keep_freed_memory)
     with tempfile.TemporaryDirectory() as folder:
         work = Workload(
             flags.corpus or made_up.corpus(Path(folder), flags.length),

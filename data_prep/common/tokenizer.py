@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import hashlib
 import json
 from pathlib import Path
@@ -56,8 +57,9 @@ def load(name: str) -> PreTrainedTokenizerBase:
     return tokenizer
 
 
+@functools.lru_cache(4)  # copying takes longer than a model needs for a sentence
 def for_plain_text(tokenizer: PreTrainedTokenizerBase) -> Any:
-    """Returns a copy of the Rust tokenizer, changed by `set_plain_text`."""
+    """Returns a copy of the Rust tokenizer, changed by `set_plain_text`. Callers share it."""
     return set_plain_text(copy.deepcopy(tokenizer.backend_tokenizer))
 
 
@@ -103,6 +105,7 @@ def _tokenizer_class(source: str) -> Any:
     return getattr(transformers, name if name in _CLASSES.values() else "AutoTokenizer")
 
 
+@functools.lru_cache(4)
 def fingerprint(tokenizer: PreTrainedTokenizerBase) -> str:
     """Hashes the vocabulary and the merges. The name, files and settings do not affect it."""
     merges = json.loads(tokenizer.backend_tokenizer.to_str())["model"].get("merges", [])

@@ -23,7 +23,7 @@ import safetensors.numpy
 
 from data_prep.common.errors import UserError, exit_on_mistake
 from data_prep.common.files import write_json
-from kgplm_jax import allocator, main, presets
+from kgplm_jax import main, presets, process
 from kgplm_jax.check import made_up
 from kgplm_jax.config import ModelConfig
 from kgplm_jax.huggingface.pretrained import Pretrained
@@ -178,7 +178,7 @@ def _product_tflops(dtype: str) -> float:
 
 
 if __name__ == "__main__":
-    allocator.keep_freed_memory()
+    process.tune()
     with exit_on_mistake():
         part, folder = sys.argv[1], Path(sys.argv[2])
         write_json(folder / f"{part}.json", globals()[part](folder))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kgplm_jax.classification.datasets import ExampleSet
-from kgplm_jax.classification.tasks import CORRELATIONS, TaskSpec
+from kgplm_jax.classification.tasks import TaskSpec
 from kgplm_jax.reporting.results import Outcome
 from kgplm_jax.workdir.folder import Results, predictions_files
 
@@ -70,19 +70,23 @@ def scores(spec: TaskSpec, labels: Sequence, predictions: Sequence) -> dict[str,
 
 
 def _score(metric: str, truth: np.ndarray, guesses: np.ndarray) -> float:
-    # Imported here because each takes a second to import.
+    if metric == "accuracy":
+        return np.mean(truth == guesses)
+    if metric in ("f1", "macro_f1"):
+        classes = [1] if metric == "f1" else np.union1d(truth, guesses)
+        return float(np.mean([_f1(truth == each, guesses == each) for each in classes]))
+    # The correlation with a constant is undefined. It is reported as 0.
+    if not all(np.isfinite(side).all() and np.ptp(side) for side in (truth, guesses)):
+        return 0.0
+    # Imported here because they take longer to import than a small file takes to label.
     from scipy import stats
     from sklearn import metrics
 
-    if metric in (*CORRELATIONS, "matthews"):
-        # The correlation with a constant is undefined. It is reported as 0.
-        if not all(np.isfinite(side).all() and np.ptp(side) for side in (truth, guesses)):
-            return 0.0
-        if metric == "matthews":
-            return metrics.matthews_corrcoef(truth, guesses)
-        correlate = stats.pearsonr if metric == "pearson" else stats.spearmanr
-        return correlate(truth.astype(float), guesses.astype(float)).statistic
-    if metric == "accuracy":
-        return metrics.accuracy_score(truth, guesses)
-    average = {"f1": "binary", "macro_f1": "macro"}[metric]
-    return metrics.f1_score(truth, guesses, average=average, zero_division=0.0)
+    if metric == "matthews":
+        return metrics.matthews_corrcoef(truth, guesses)
+    correlate = stats.pearsonr if metric == "pearson" else stats.spearmanr
+    return correlate(truth.astype(float), guesses.astype(float)).statistic
+
+
+def _f1(truth: np.ndarray, guesses: np.ndarray) -> float:
+    return 2 * np.sum(truth & guesses) / max(1, truth.sum() + guesses.sum())

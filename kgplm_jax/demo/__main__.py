@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 from data_prep.common.errors import exit_on_mistake
-from kgplm_jax import allocator
+from kgplm_jax import process
 from kgplm_jax.api import recipe
 from kgplm_jax.api.model import load
 from kgplm_jax.api.teaching import teach
@@ -59,5 +59,5 @@ def main(argv: list[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
-    allocator.keep_freed_memory()
+    process.tune()
     main()

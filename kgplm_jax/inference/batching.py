@@ -92,7 +92,7 @@ def over_examples(
             for n, output in over_examples(function, own, own_length, caption, mesh):
                 yield group[n], output
         return
-    length = min(length, max(_SHORTEST_ROW, _power_of_two(sum(lengths))))
+    length = min(length, _single_row(sum(lengths)))
     places = packing.arrange(lengths, length)
     rows = [packing.join([examples[number] for number in row], length) for row in places]
     chunks = in_chunks(
@@ -157,6 +157,12 @@ def lower(
 def rows_at_once(tokens_per_row: int, platform: str | None = None) -> int:
     is_cpu = (platform or jax.default_backend()) == "cpu"
     return max(1, round(_TOKENS_AT_ONCE["cpu" if is_cpu else "accelerator"] / tokens_per_row))
+
+
+def _single_row(tokens: int) -> int:
+    """Returns the next of 16, 32, 48, 64, 96, 128, 192 and so on: padding is time lost."""
+    step = max(_SHORTEST_ROW, _power_of_two(tokens) // 4)
+    return tokens + -tokens % step
 
 
 def _power_of_two(at_least: int) -> int:

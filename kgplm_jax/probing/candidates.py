@@ -1,5 +1,7 @@
 """The tokens that may fill a mask. Papers differ here, which moves T-REx P@1 by five points."""
 
+import importlib.metadata
+import runpy
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +12,8 @@ from data_prep.common.lines import numbered
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference.masked_texts import token_ids
 from kgplm_jax.probing.settings import RankingConfig
+
+_STOP_WORDS = "sklearn/feature_extraction/_stop_words.py"
 
 
 class CandidateTokens(NamedTuple):
@@ -41,15 +45,16 @@ def stop_words() -> frozenset[str]:
 
     They are scikit-learn's list with a few changes, so spaCy need not be installed.
     """
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
+    # Importing scikit-learn would take longer than probing a hundred facts.
+    file = importlib.metadata.distribution("scikit-learn").locate_file(_STOP_WORDS)
+    listed = runpy.run_path(str(file))["ENGLISH_STOP_WORDS"]
     removed = (
         "amoungst bill cant co con couldnt cry de describe detail eg etc fill find fire found "
         "hasnt ie inc interest ltd mill sincere system thick thin un"
     )
     added = "ca did does doing just make quite really regarding say unless used using various"
     contractions = ["'d 'll 'm 're 's 've n't".replace("'", mark) for mark in "'‘’"]
-    return ENGLISH_STOP_WORDS - set(removed.split()) | set(" ".join([added, *contractions]).split())
+    return listed - set(removed.split()) | set(" ".join([added, *contractions]).split())
 
 
 def _listed(source: Pretrained, file: Path) -> np.ndarray:

@@ -6,10 +6,10 @@ import pytest
 
 _PROGRAM = """
 import ctypes, importlib.util
-from kgplm_jax import allocator
+from kgplm_jax import process
 
 importlib.util.find_spec = lambda name: None  # as on a machine without an accelerator
-allocator.keep_freed_memory()
+process.keep_freed_memory()
 libc = ctypes.CDLL(None)
 libc.malloc.restype = libc.sbrk.restype = ctypes.c_void_p
 start = libc.sbrk(0)
