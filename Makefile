@@ -4,15 +4,25 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 # Most of the tests' time is compilation, which keeps only one core busy.
 PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
+OLD_PYTHON := "kgplm-jax needs Python 3.11 or later, and $(PYTHON) is %d.%d. Run, for example: \
+make demo PYTHON=python3.12" % sys.version_info[:2]
+
+# An environment whose Python is too old, or gone, is made again.
+ifneq ($(wildcard .venv/pyvenv.cfg),)
+ifneq ($(shell $(BIN)/python -c 'import sys; print(sys.version_info >= (3, 11))' 2>/dev/null),True)
+$(shell rm -rf .venv)
+endif
+endif
+
 .PHONY: setup demo test test-quick lint
 
-setup: .venv/.test-tools
+setup: .venv/.test-tools .venv/transformers4
 ifeq ($(shell uname),Linux)
 setup: .venv/cuda
 endif
 
 demo: .venv/.installed
-	$(BIN)/python -m kgplm_jax.demo --workdir runs/demo
+	$(BIN)/kgplm demo --workdir runs/demo
 
 test: setup
 	$(PYTEST)
@@ -32,7 +42,8 @@ requirements.txt: pyproject.toml | setup
 
 # uv installs in seconds what takes pip minutes.
 $(BIN)/uv:
-	$(PYTHON) -m venv .venv
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and $(OLD_PYTHON))'
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/python -m pip install --quiet uv
 
 .venv/.installed: pyproject.toml | $(BIN)/uv
@@ -47,6 +58,11 @@ $(BIN)/uv:
 .venv/.test-tools: .venv/.installed .venv/.torch
 	$(INSTALL) --editable ".[test]"
 	touch $@
+
+# The older version in which exports must load too.
+.venv/transformers4: | $(BIN)/uv
+	$(INSTALL) --no-deps --target $@.partial "transformers==4.57.*" "huggingface-hub<1" "tokenizers==0.22.*"
+	mv $@.partial $@
 
 # Only the compiler, for the test of `plan --gpu`: 0.7 GB, where the whole `cuda` extra has 4.
 # In a folder of its own, since JAX warns of a plugin that finds no GPU.

@@ -10,9 +10,9 @@ from pathlib import Path
 from data_prep.common import paths
 from data_prep.common.compressed import CutShortError
 from data_prep.common.errors import exit_on_mistake
-from data_prep.sources.wikipedia.dump import Dump
-from data_prep.sources.wikitext import cleaner, sentences
-from data_prep.sources.wikitext.gaps import Losses
+from data_prep.wikipedia.dump import Dump
+from data_prep.wikipedia.wikitext import cleaner, sentences
+from data_prep.wikipedia.wikitext.gaps import Losses
 
 
 def count(file: Path) -> tuple[int, Losses]:

@@ -16,12 +16,13 @@ import transformers
 from benchmarks.lama_pytorch import PyTorchProbe
 from benchmarks.turns import Clock
 from data_prep.common.errors import exit_on_mistake
+from kgplm_jax.facts.fact import Facts
+from kgplm_jax.facts.files import read_facts
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import batching, fill_mask
 from kgplm_jax.probing import lama, uhn
 from kgplm_jax.probing.candidates import CandidateTokens
-from kgplm_jax.probing.facts import Facts, read_facts
 from kgplm_jax.probing.settings import RankingConfig
 from kgplm_jax.reporting import markdown, published
 

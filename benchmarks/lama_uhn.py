@@ -3,8 +3,9 @@
 import argparse
 
 from data_prep.common.errors import UserError, exit_on_mistake
+from kgplm_jax.facts.fact import by_relation
+from kgplm_jax.facts.files import read_facts
 from kgplm_jax.probing import uhn
-from kgplm_jax.probing.facts import by_relation, read_facts
 
 
 def main() -> None:

@@ -16,14 +16,14 @@ from data_prep.options import DOCUMENTS, MAX_LENGTH, MIN_LENGTH, STEPS, Options,
 ROWS_SHOWN = 5
 
 
-def main(argv: list[str] | None = None) -> None:
-    arguments = _parser().parse_args(argv)
+def main(argv: list[str] | None = None, prog: str = "python -m data_prep") -> None:
+    arguments = _parser(prog).parse_args(argv)
     with exit_on_mistake():
         arguments.run(arguments)
 
 
 def _wikipedia(arguments: argparse.Namespace) -> None:
-    from data_prep.sources.wikipedia.source import WikipediaSource
+    from data_prep.wikipedia.source import WikipediaSource
 
     steps = [step for step in STEPS if getattr(arguments, step)]
     if not steps:
@@ -33,15 +33,15 @@ def _wikipedia(arguments: argparse.Namespace) -> None:
 
 
 def _text(arguments: argparse.Namespace) -> None:
-    from data_prep.sources.text.source import TextSource
+    from data_prep.corpus.text_source import TextSource
 
     options = TextOptions(**{key: getattr(arguments, key) for key in TextOptions.__annotations__})
     _build(TextSource(arguments.files, options, exclude=[arguments.out]), arguments)
 
 
 def _build(source: Any, arguments: argparse.Namespace) -> None:
-    from data_prep.build import build
-    from data_prep.stages.report import describe, warnings
+    from data_prep.corpus.build import build
+    from data_prep.corpus.stages.report import describe, warnings
 
     options = Options(**{name: getattr(arguments, name) for name in Options.__annotations__})
     report, seconds, reused = build(source, options)
@@ -54,13 +54,12 @@ def _build(source: Any, arguments: argparse.Namespace) -> None:
 
 
 def _show(arguments: argparse.Namespace) -> None:
-    from data_prep import show
-    from data_prep.corpus import Corpus
+    from data_prep.corpus import show
 
     if arguments.json:
-        show.print_json(Corpus(arguments.corpus), arguments.rows)
+        show.print_json(arguments.corpus, arguments.rows)
     else:
-        show.print_coloured(Corpus(arguments.corpus), arguments.rows or ROWS_SHOWN)
+        show.print_coloured(arguments.corpus, arguments.rows or ROWS_SHOWN)
 
 
 def _checked(kind: type, fits: Callable[[Any], object], wanted: str) -> Callable[[str], Any]:
@@ -83,10 +82,10 @@ def _local_folder(text: str) -> Path:
     return Path(text).expanduser()
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(prog: str) -> argparse.ArgumentParser:
     count = _checked(int, lambda n: 0 < n < 2**31, "a whole number, 1 or more")
     parser = argparse.ArgumentParser(
-        prog="python -m data_prep", description="Build and inspect corpora with knowledge spans."
+        prog=prog, description="Build and inspect corpora with knowledge spans."
     )
     commands = parser.add_subparsers(required=True, metavar="{wikipedia,text,show}")
 
@@ -116,9 +115,9 @@ def _parser() -> argparse.ArgumentParser:
         "files",
         nargs="+",
         metavar="FILE",
-        help="text, Markdown, HTML, PDF, Word, CSV, JSON (Lines) or Parquet: files, folders, globs",
+        help="text, Markdown, HTML, PDF, Word, EPUB, slides or tables: files, folders, globs",
     )
-    text.add_argument("--names", metavar="FILE", help="names to mark: .txt, .csv, .tsv or .jsonl")
+    text.add_argument("--names", metavar="FILE", help="names to mark: one a line, or a table")
     text.add_argument("--ignore-case", action="store_true", help="find names in any letter case")
     text.add_argument(
         "--auto-spans", action="store_true", help="also mark names, numbers, dates and terms"

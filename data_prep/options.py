@@ -30,6 +30,6 @@ class TextOptions:
     names: str | list[str] | None = None  # Files, folders or globs with lists of names.
     language: str = "en"
     ignore_case: bool = False
-    auto_spans: bool | Literal["if_needed"] = False  # "if_needed": if nothing else gives a span.
+    auto_spans: bool = False
     text_column: str | None = None
     document: Literal["file", "paragraph"] = "paragraph"

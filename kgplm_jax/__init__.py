@@ -21,6 +21,7 @@ _MODULES = {
     "SAMPLE_QUESTIONS": "kgplm_jax.api.teaching",
     "show_corruption": "kgplm_jax.api.preview",
     "fetch_data": "kgplm_jax.fetch",
+    "KgplmWarning": "data_prep.common.errors",
     "UserError": "data_prep.common.errors",
 }
 __all__ = list(_MODULES)

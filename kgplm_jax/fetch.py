@@ -75,8 +75,8 @@ def _holds_files(path: Path) -> bool:
     return path.is_file() or any(each.is_file() for each in path.rglob("*"))
 
 
-def main(argv: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="python -m kgplm_jax.fetch", description=__doc__)
+def main(argv: list[str] | None = None, prog: str = "python -m kgplm_jax.fetch") -> None:
+    parser = argparse.ArgumentParser(prog=prog, description=__doc__)
     parser.add_argument("names", nargs="+", type=str.lower, choices=DATA_SETS)
     parser.add_argument("--out", metavar="DIR", help="default: data/NAME; several names: DIR/NAME")
     parser.add_argument("--url", help="base URL of a mirror that has the same files")

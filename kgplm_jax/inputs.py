@@ -3,19 +3,16 @@
 import math
 import operator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from data_prep.common import tokenizer
 from data_prep.common.errors import UserError
-from data_prep.corpus import MANIFEST, Corpus
-from data_prep.options import Options, TextOptions
+from data_prep.corpus import Corpus
+from data_prep.corpus.replacements import Table
 from kgplm_jax.huggingface.family import ENCODER
 from kgplm_jax.huggingface.pretrained import Pretrained
-
-_DOCUMENT_TOKENS = 8192  # rows of this length keep most documents whole
 
 
 @dataclass(frozen=True)
@@ -26,6 +23,7 @@ class TrainingSet:
     examples: int  # the number of examples, or of rows in a corpus
     lengths: np.ndarray  # each example's length in tokens, or one length for all
     corpus: Corpus | None = None
+    table: Table | None = None  # the names for K-Replace, if there is no corpus
 
     @classmethod
     def assumed(cls, source: Pretrained, tokens: float, length: int) -> "TrainingSet":
@@ -56,21 +54,6 @@ def corpora(config: Any) -> tuple[Corpus, Corpus | None]:
     """Returns the training corpus, and the corpus in `data.eval_path` if that is set."""
     corpus = Corpus(required(config, "data.path", "CORPUS"))
     return corpus, Corpus(config.data.eval_path) if config.data.eval_path else None
-
-
-def corpus_or_documents(
-    path: str, source: Pretrained, scratch: Path, reading: TextOptions, facts: str = ""
-) -> Corpus:
-    """Opens the corpus in `path`, or builds one in `scratch` from the documents there.
-
-    The files in `facts` are not documents, even if they lie among them.
-    """
-    from data_prep.from_documents import corpus_from_documents
-
-    if "://" in path or (Path(path).expanduser() / MANIFEST).exists():
-        return Corpus(path)
-    options = Options(scratch / "corpus", source.name, _DOCUMENT_TOKENS, validation_share=0)
-    return corpus_from_documents([path], options, reading, filter(None, facts.split(",")))
 
 
 def check_tokenizer(source: Pretrained, corpus: Corpus | None) -> None:

@@ -32,6 +32,7 @@ class Job(abc.ABC):
     eval_fingerprint = ""  # a hash of the dev data, if the results depend on it
     notes: Sequence[str] = ()  # printed before the work starts
     last_line = "The predictions are in {folder}"
+    outputs: tuple[str, ...] = "results.json", "skipped.json", "predictions*.json*"  # as globs
 
     @functools.cached_property
     def source(self) -> Pretrained:
@@ -55,7 +56,9 @@ class Job(abc.ABC):
     def run_and_save(self, workdir: Workdir) -> Outcome:
         with hosts.together():
             model = self.source.fingerprint if self.config.model.name else ""
-        with workdir.claim(self.config, self.fingerprint, self.eval_fingerprint, model):
+        with workdir.claim(
+            self.config, self.fingerprint, self.eval_fingerprint, model, self.outputs
+        ):
             if (outcome := self.earlier_outcome(workdir)) is None:
                 outcome = self.run(workdir)
                 results.save(outcome, workdir, self.summary_files(outcome, workdir))
@@ -77,6 +80,15 @@ class TrainingJob(Job):
 
     training_module: str  # defines `workload(config, data, devices)`, and imports JAX
     card_title: str
+    outputs: tuple[str, ...] = (
+        *Job.outputs,
+        "metrics.jsonl",
+        "before.json",
+        "curves.png",
+        "tensorboard",
+        "checkpoints",
+        "export",
+    )
     card_section = ""  # Markdown for the model card, before the scores
 
     @staticmethod

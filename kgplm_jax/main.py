@@ -28,23 +28,21 @@ def main(argv: list[str] | None = None) -> None:
     with exit_on_mistake():
         config = presets.load(flags.config, presets.read_flags(rest)) if flags.config else None
         if flags.help:
-            print(_help(config))
+            about = "PRESET is a file, or one of these. With --config, --help lists its keys.\n\n"
+            print(f"usage: {USAGE}\n\n{about * (not config)}{listing(config)}")
         elif config is None or not flags.workdir:
             raise UserError(f"Give both --config and --workdir: {USAGE}")
         else:
             run(config, flags.workdir)
 
 
-def _help(config: Section | None) -> str:
-    lines = [f"usage: {USAGE}", ""]
+def listing(config: Section | None, prefix: str = "") -> str:
+    """Lists a preset's keys, or else the presets."""
     if config:
-        for key, value, meaning in presets.describe(config):
-            lines.append(printable(f"  {f'{key}={value}':<44} {meaning}"))
-    else:
-        lines.append("PRESET is a file, or one of these. With --config, --help lists its keys.\n")
-        for name, path in presets.shipped().items():
-            lines.append(f"  {name:<28} {ast.get_docstring(ast.parse(path.read_bytes()))}")
-    return "\n".join(lines)
+        keys = presets.describe(config)
+        return "\n".join(printable(f"  {f'{prefix}{k}={v}':<44} {about}") for k, v, about in keys)
+    files = presets.shipped().items()
+    return "\n".join(f"  {n:<28} {ast.get_docstring(ast.parse(x.read_bytes()))}" for n, x in files)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """Builds a frozen, validated config from a preset and its overrides."""
 
 import runpy
-import sys
 import typing
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 import msgspec
 from ml_collections import ConfigDict
 
+from data_prep.common import progress
 from data_prep.common.errors import UserError, suggestion
 from kgplm_jax.config import Section, flatten
 from kgplm_jax.jobs import JOBS
@@ -28,9 +28,14 @@ def shipped() -> dict[str, Path]:
     return {path.stem: path for path in sorted(_FOLDER.glob("[!_]*.py"))}
 
 
-def load(preset: str, overrides: Mapping[str, Any] | None = None) -> Section:
-    """Reads a file or a built-in preset, and applies overrides like `{"train.steps": "10"}`."""
-    settings = _read(preset)
+def load(
+    preset: str, overrides: Mapping[str, Any] | None = None, also: Iterable[str] = ()
+) -> Section:
+    """Reads a file or a built-in preset, and applies overrides like `{"train.steps": "10"}`.
+
+    `also` has more names that the user may have meant.
+    """
+    settings = _read(preset, also)
     job = JOBS[settings.job]
     kinds = dict(_keys(job))
     values = flatten(settings.to_dict())
@@ -41,22 +46,29 @@ def load(preset: str, overrides: Mapping[str, Any] | None = None) -> Section:
         settings.update_from_flattened_dict({key: _checked(key, value, kinds[key])})
     config = msgspec.convert(settings.to_dict(), job)
     for key in sorted(config.idle_keys().intersection(overrides or ())):
-        print(f"warning: {key} has no effect with these settings", file=sys.stderr)
+        progress.note(f"warning: {key} has no effect with these settings")
     return config
 
 
-def read_flags(arguments: list[str]) -> dict[str, str]:
-    """Parses flags such as `--config.train.steps=10` into overrides."""
-    settings = {}
+def read_flags(arguments: list[str], prefix: str = "--config.", bare: str = "") -> dict[str, str]:
+    """Parses flags such as `--config.train.steps=10`. An argument without a flag is for `bare`."""
+    settings: dict[str, str] = {}
     while arguments:
+        if bare and not arguments[0].startswith("-"):
+            if bare in settings:
+                raise UserError(
+                    f"{arguments[0]} is a second path. Give a folder, or a glob in quotes."
+                )
+            settings[bare] = arguments.pop(0)
+            continue
         flag, equals, value = arguments.pop(0).partition("=")
-        if not flag.startswith("--config."):
+        if not flag.startswith(prefix):
             raise UserError(f"{flag} is not a flag. Settings are given as --config.KEY=VALUE.")
         if not equals:
             if not arguments or arguments[0].startswith("--"):
                 raise UserError(f"{flag} has no value. Write {flag}=VALUE.")
             value = arguments.pop(0)
-        settings[flag.removeprefix("--config.")] = value
+        settings[flag.removeprefix(prefix).removeprefix("config.").replace("-", "_")] = value
     return settings
 
 
@@ -69,11 +81,13 @@ def describe(config: Section) -> Iterator[tuple[str, Any, str]]:
         yield key, value, kind.__metadata__[-1].description + idle
 
 
-def _read(preset: str) -> ConfigDict:
+def _read(preset: str, also: Iterable[str]) -> ConfigDict:
     file = Path(preset).expanduser()
     path = file if file.is_file() else shipped().get(preset)
     if path is None:
-        raise UserError(f"There is no preset {preset}. {suggestion(Path(preset).stem, shipped())}")
+        raise UserError(
+            f"There is no preset {preset}. {suggestion(Path(preset).stem, [*shipped(), *also])}"
+        )
     try:
         settings = runpy.run_path(str(path))["get_config"]()
         JOBS[settings.job]

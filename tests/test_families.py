@@ -6,9 +6,9 @@ import transformers
 
 import kgplm_jax
 from benchmarks.lama_pytorch import PyTorchProbe
+from kgplm_jax.facts.files import typed_facts
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
-from kgplm_jax.probing.facts import typed_facts
 from kgplm_jax.probing.lama import LamaProbe
 from tests.probing.test_lama import BORN, assert_agree
 from tests.qa.test_job import save_questions

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from data_prep.common.files import write_jsonl
-from kgplm_jax.probing.facts import read_facts
+from kgplm_jax.facts.files import read_facts
 
 # The number of examples in the small and in the large input of each job.
 SIZES = {

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from xml.sax.saxutils import escape
 
 from data_prep.common.compressed import CutShortError
-from data_prep.sources.wikipedia.dump import Dump
+from data_prep.wikipedia.dump import Dump
 
 PAGES_PER_STREAM = 100
 # Shares of the links.

@@ -16,11 +16,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from data_prep.common import arrays
+from data_prep.corpus.runtime import chunks, database
+from data_prep.corpus.stages import counts
 from data_prep.matching.rolling_hash import Keys
-from data_prep.runtime import chunks, database
-from data_prep.sources.wikipedia import index
-from data_prep.sources.wikipedia.pages import PageChunk
-from data_prep.stages import counts
+from data_prep.wikipedia import index
+from data_prep.wikipedia.pages import PageChunk
 
 # Round figures for English Wikipedia, on the high side.
 CHUNKS, PAGES, TITLES, ITEMS = 50_000, 20_000_000, 40_000_000, 10_000_000

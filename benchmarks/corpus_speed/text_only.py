@@ -5,10 +5,10 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from data_prep.runtime.workers import Workers
-from data_prep.runtime.workspace import Workspace
-from data_prep.sources.wikipedia import pages
-from data_prep.sources.wikipedia.dump import Dump
+from data_prep.corpus.runtime.workers import Workers
+from data_prep.corpus.runtime.workspace import Workspace
+from data_prep.wikipedia import pages
+from data_prep.wikipedia.dump import Dump
 
 if __name__ == "__main__":
     dump, folder = map(Path, sys.argv[1:3])

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import kgplm_jax
 from data_prep.matching.auto_spans import AutoSpans
+from kgplm_jax.facts.fact import Fact, Facts
+from kgplm_jax.facts.files import read_facts
 from kgplm_jax.probing import uhn
-from kgplm_jax.probing.facts import Fact, Facts, read_facts
 
 ROW_LENGTH = 128
 PAPERS_DENSITY = 0.15  # the share of Wikipedia's tokens that are in the paper's spans

@@ -5,16 +5,17 @@ import random
 from pathlib import Path
 
 import jax
+from kgplm_jax.passages import reading
 
 import kgplm_jax
 from data_prep.common.tokenizer import fingerprint
 from data_prep.corpus import Corpus
+from kgplm_jax.facts.fact import by_relation
+from kgplm_jax.facts.files import cloze_facts, read_facts
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
-from kgplm_jax.passages import reading
-from kgplm_jax.probing.facts import by_relation, cloze_facts, read_facts
 from kgplm_jax.probing.lama import LamaProbe
-from kgplm_jax.retention.general_loss import GeneralLoss
+from kgplm_jax.teaching.retention.general_loss import GeneralLoss
 
 OLD_FACTS = 15  # of each relation
 SENTENCES = 200

@@ -3,11 +3,13 @@
 import contextlib
 import difflib
 import errno
+import functools
 import io
 import os
 import re
 import sys
-from collections.abc import Collection, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from data_prep.common.plain_text import encodable, printable
 
@@ -27,8 +29,35 @@ _NO_MEMORY = re.compile("out of memory|cannot allocate memory|bad_alloc", re.IGN
 class UserError(Exception):
     """A mistake that the user can fix. The message names the file or key, and says how."""
 
+    def __init__(self, message: object = "") -> None:
+        super().__init__(respelled(str(message)))
+
     def __str__(self) -> str:
         return printable(super().__str__())
+
+
+class KgplmWarning(UserWarning):
+    """Something in the input or the result that the user should look at."""
+
+
+_spellings: list[dict[str, str]] = []
+
+
+@contextlib.contextmanager
+def typed_as(spellings: dict[str, str]) -> Iterator[None]:
+    """Meanwhile, messages name options as the user of this command or function types them."""
+    _spellings.append(spellings)
+    try:
+        yield
+    finally:
+        _spellings.remove(spellings)
+
+
+def respelled(message: str) -> str:
+    for spellings in reversed(_spellings):
+        for written, typed in spellings.items():
+            message = re.sub(rf"(?<![^\s`(]){re.escape(written)}", typed, message)
+    return message
 
 
 def suggestion(wrong: str, names: Collection[str]) -> str:
@@ -103,7 +132,9 @@ def exit_on_mistake() -> Iterator[None]:
     # Without this, transformers advises installing PyTorch, which nothing here needs.
     os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.showwarning = functools.partial(_show_warning, warnings.showwarning)
+            yield
         sys.stdout.flush()
     except BrokenPipeError:  # As under `| head`. The work may be unfinished, so this is no success.
         _discard_output()
@@ -119,6 +150,13 @@ def exit_on_mistake() -> Iterator[None]:
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         sys.exit(130)
+
+
+def _show_warning(usual: Callable[..., None], message: object, kind: type, *place: object) -> None:
+    if issubclass(kind, KgplmWarning):
+        print(f"warning: {message}", file=sys.stderr)
+    else:
+        usual(message, kind, *place)
 
 
 def _discard_output() -> None:

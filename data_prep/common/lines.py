@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, TypeVar
 
 import msgspec
 
@@ -13,7 +13,6 @@ from data_prep.common.errors import UserError
 MAX_LINE_CHARACTERS = 10_000_000
 MAX_FILE_CHARACTERS = 500_000_000  # For a file that has to be read all at once.
 COMPRESSIONS = (".gz", ".bz2", ".xz")
-JSON_LINES = (".jsonl", ".ndjson", ".json")
 
 T = TypeVar("T")
 
@@ -99,63 +98,6 @@ def records(path: Path, shape: type[T], example: str) -> Iterator[tuple[str, T]]
                 yield place, decoder.decode(line)
             except (msgspec.DecodeError, RecursionError) as error:
                 raise UserError(f"{place}: {error}; write one object a line: {example}") from error
-
-
-def listed_records(path: Path, shape: type[T], example: str) -> Iterator[tuple[str, T]]:
-    """Like `records`, but the file may also be one JSON list of the objects."""
-    if not start(path).lstrip().startswith("["):
-        return records(path, shape, example)
-    try:
-        found = msgspec.json.decode(whole(path), type=list[shape], strict=False)  # type: ignore[valid-type]
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise UserError(f"{path}: {error}; write one object a line: {example}") from error
-    return ((f"{path}, record {number}", each) for number, each in enumerate(found, 1))
-
-
-def objects(path: Path, key: str, example: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Like `records`, but the file may also hold one JSON value. A string becomes `{key: it}`.
-
-    That value is a list of records, a record, an object around one list of records, or a table by
-    column, as pandas writes it.
-    """
-    found: Iterator[tuple[str, Any]]
-    is_list = start(path).lstrip().startswith("[")
-    if not is_list and (kind(path) != ".json" or _has_json_lines(path)):
-        found = records(path, dict | str, example)  # type: ignore[arg-type]
-    else:
-        try:
-            text = whole(path)
-            content = _record_list(msgspec.json.decode(text), key) if text.strip() else []
-        except (msgspec.DecodeError, RecursionError) as error:
-            raise UserError(f"{path}: {error}; write a list of objects: [{example}]") from error
-        found = ((f"{path}, record {number}", each) for number, each in enumerate(content, 1))
-    return ((place, each if isinstance(each, dict) else {key: each}) for place, each in found)
-
-
-def _has_json_lines(path: Path) -> bool:
-    first, _, rest = start(path, MAX_LINE_CHARACTERS).strip().partition("\n")
-    with contextlib.suppress(msgspec.DecodeError, RecursionError):
-        return bool(rest) and isinstance(msgspec.json.decode(first), dict)
-    return False
-
-
-def _record_list(content: Any, key: str) -> list[Any]:
-    if not isinstance(content, dict):
-        return content if isinstance(content, list) else [content]
-    values = list(content.values())
-    if isinstance(content.get(key), str) or not values:
-        return [content]
-    if all(isinstance(each, dict) for each in values):
-        if all(row.isdigit() for each in values for row in each):
-            return [{name: cells.get(row) for name, cells in content.items()} for row in values[0]]
-        return values  # Records by their ids.
-    if all(isinstance(each, list) and len(each) == len(values[0]) for each in values):
-        if len(values) == 1:
-            return values[0]
-        return [dict(zip(content, row, strict=True)) for row in zip(*values, strict=True)]
-    inner = [each for each in values if isinstance(each, list) and each and type(each[0]) is dict]
-    longest = max((len(each) for each in values if isinstance(each, str)), default=0)
-    return inner[0] if len(inner) == 1 and len(str(inner[0])) > longest else [content]
 
 
 def strings(*fields: str | int | list[str | int] | None) -> tuple[str, ...]:

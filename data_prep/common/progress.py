@@ -4,8 +4,10 @@ import contextlib
 import datetime
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator
 
+from data_prep.common.errors import KgplmWarning, respelled
 from data_prep.common.plain_text import printable
 
 LOG_EVERY_SECONDS = 60.0
@@ -14,9 +16,14 @@ is_silent = False  # True in all but the main process of a distributed run
 
 
 def note(text: str) -> None:
-    """Prints a line on standard error, above any progress bar."""
-    if not is_silent:
-        print(printable(text), file=sys.stderr)
+    """Prints a line on standard error, above any progress bar. A warning is one of Python's."""
+    if is_silent:
+        return
+    text = printable(respelled(text))
+    if text.startswith("warning: "):  # Without a registry, it is shown every time.
+        warnings.warn_explicit(text.removeprefix("warning: "), KgplmWarning, "kgplm_jax", 0)
+    else:
+        print(text, file=sys.stderr)
 
 
 @contextlib.contextmanager

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from data_prep.articles import SOURCES
+from data_prep.documents.document import SOURCES
 from data_prep.matching.rolling_hash import HashedTexts
 
 

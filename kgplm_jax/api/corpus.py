@@ -9,21 +9,27 @@ from typing import Any, Literal
 
 import msgspec
 
-from data_prep.build import build
 from data_prep.common import progress
-from data_prep.common.errors import UserError
+from data_prep.common.errors import UserError, typed_as
 from data_prep.common.lines import kind
 from data_prep.common.paths import PathLike
 from data_prep.common.plain_text import printable
 from data_prep.corpus import MANIFEST, Corpus
+from data_prep.corpus.build import build
+from data_prep.corpus.source import Source
+from data_prep.corpus.stages.report import describe, warnings
+from data_prep.corpus.text_source import TextSource
 from data_prep.options import DOCUMENTS, MAX_LENGTH, MIN_LENGTH, STEPS, Options, TextOptions
-from data_prep.sources.protocol import Source
-from data_prep.sources.text.source import TextSource
-from data_prep.sources.wikipedia.source import WikipediaSource
-from data_prep.stages.report import describe, warnings
+from data_prep.wikipedia.source import WikipediaSource
 
 _Items = Iterable[PathLike | Mapping[str, Any]]
-_FILE_NAME = re.compile(r"\S+\.(txt|md|html?|pdf|docx|[ct]sv|jsonl?|parquet|gz)", re.IGNORECASE)
+_FLAGS = "names", "text_column", "language", "out"
+_ARGUMENTS = {f"--{name.replace('_', '-')}": f"{name}=" for name in _FLAGS}
+_ARGUMENTS |= {"--auto-spans": "auto_spans=True", "--ignore-case": "ignore_case=True"}
+_ARGUMENTS |= {"--overwrite": "overwrite=True"}
+_FILE_NAME = re.compile(
+    r"\S+\.(txt|md|html?|pdf|docx|pptx|xlsx|odt|epub|rst|[ct]sv|jsonl?|parquet|gz)", re.IGNORECASE
+)
 
 
 def build_corpus(
@@ -54,7 +60,7 @@ def build_corpus(
     if document not in DOCUMENTS:
         raise UserError(f"document={document!r} is not known. Use {' or '.join(DOCUMENTS)}.")
     out = Path(out).expanduser()
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, typed_as(_ARGUMENTS):
         files = _files(text, Path(scratch, "text.jsonl"), os.path.exists)
         if isinstance(names, Mapping):
             names = [{"name": name, "type": each} for name, each in names.items()]

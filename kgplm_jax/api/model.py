@@ -19,6 +19,8 @@ from kgplm_jax.classification.transformations import EncodedSet, trained_task
 from kgplm_jax.fact_check import sentences
 from kgplm_jax.fact_check.checked import Checked
 from kgplm_jax.fact_check.settings import FactCheckSettings
+from kgplm_jax.facts.fact import Facts, checked_label
+from kgplm_jax.facts.files import Clozes, Typed, cloze_facts, read_facts, typed_facts
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.family import ENCODER
 from kgplm_jax.huggingface.pretrained import Pretrained
@@ -26,15 +28,6 @@ from kgplm_jax.inference import fill_mask, log_probabilities, masked_texts
 from kgplm_jax.inference.statements import Score
 from kgplm_jax.models.heads import QAModel
 from kgplm_jax.probing import candidates, lama
-from kgplm_jax.probing.facts import (
-    Clozes,
-    Facts,
-    Typed,
-    checked_label,
-    cloze_facts,
-    read_facts,
-    typed_facts,
-)
 from kgplm_jax.probing.report import Report
 from kgplm_jax.probing.settings import RankingConfig
 from kgplm_jax.probing.uhn import complete

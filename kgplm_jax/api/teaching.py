@@ -8,11 +8,11 @@ from typing import Any
 
 from etils import epath
 
-from data_prep.common.errors import UserError
+from data_prep.common.errors import UserError, typed_as
 from data_prep.common.paths import PathLike
 from kgplm_jax import main, presets
 from kgplm_jax.api import recipe
-from kgplm_jax.probing.facts import Clozes, Typed, write_facts
+from kgplm_jax.facts.files import Clozes, Typed, write_facts
 from kgplm_jax.reporting import charts
 from kgplm_jax.teaching.settings import TeachSettings
 from kgplm_jax.workdir.folder import Results, Workdir
@@ -23,7 +23,8 @@ SAMPLE_DOCUMENTS, SAMPLE_QUESTIONS = recipe.DOCUMENTS, recipe.QUESTIONS
 
 def run(preset: PathLike, workdir: PathLike, settings: Mapping[str, Any] | None = None) -> Results:
     """Runs a preset like `python -m kgplm_jax.main`, with `settings` like `{"train.steps": 10}`."""
-    return main.run(presets.load(str(preset), settings), workdir)
+    with typed_as({"--config.": "", "--workdir": "workdir"}):
+        return main.run(presets.load(str(preset), settings), workdir)
 
 
 def teach(
@@ -32,13 +33,13 @@ def teach(
     *,
     model: PathLike = recipe.MODEL,
     facts: PathLike | Typed | Clozes | None = None,
-    preset: str = "kgplm_pipeline",
+    preset: str = "teach",
     settings: Mapping[str, Any] | None = None,
 ) -> Path | epath.Path:
     """Trains on a small text, probing `facts` meanwhile. Returns the export's path.
 
-    With `preset="teach"`, `corpus` may also be documents, and the settings follow from their size.
-    The paper's presets get settings for a few hundred sentences.
+    `corpus` is documents or a corpus, and the settings follow from its size. The paper's presets
+    need a corpus, and get settings for a few hundred sentences.
     """
     settings = dict(settings or {})
     is_automatic = isinstance(presets.load(preset), TeachSettings)

@@ -2,13 +2,13 @@
 
 import difflib
 import re
-from pathlib import Path
 
 from msgspec.structs import replace
 
-from data_prep.common import tables
+from data_prep import tables
 from data_prep.common.errors import UserError, listed
-from kgplm_jax.classification.tasks import TaskSpec, plain
+from data_prep.tables import key as plain
+from kgplm_jax.classification.tasks import TaskSpec
 
 # Column names that are recognized without a setting, normalized as by `plain`.
 IDS = ("index", "idx", "id", "inputstoryid", "pairid")
@@ -29,17 +29,17 @@ _OTHER_LABELS = {
 }
 
 
-def find_header(path: Path, text: list[str], spec: TaskSpec) -> tables.Header:
+def find_header(table: tables.Table, spec: TaskSpec) -> tables.Header:
     pairs = [name for pair in _PAIRS for name in pair]
     obvious = (*_TEXTS, *pairs, *_CONTEXTS, "question", *IDS, *_LABELS)
     wanted = set(map(plain, (*spec.columns, *spec.choices, spec.label, *obvious))) - {""}
-    header = tables.find_header(path, text, lambda h: len(wanted & set(map(plain, h.headings))))
-    candidates = [each for each in tables.headers(path, text) if any(each.headings)]
+    header = table.header(lambda h: len(wanted & set(map(plain, h.headings))))
+    candidates = [each for each in table.candidates() if any(each.headings)]
     # Below a first row of examples, a line that looks like a header is another example.
     rows = [e for e in candidates if _is_example(e, spec) and (not header or e.line <= header.line)]
     if rows:
-        delimiter = min(rows, key=lambda each: (each.line, each.delimiter != "\t")).delimiter
-        return tables.Header(0, delimiter, list(spec.headings))
+        first = min(rows, key=lambda each: (each.line, each.delimiter != "\t"))
+        return first._replace(line=0, headings=list(spec.headings))
     if header:
         return header
     # No known column was found. Return the likeliest header, so that the error can list it.

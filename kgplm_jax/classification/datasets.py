@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from data_prep.common import lines, paths, tables
+from data_prep import tables
+from data_prep.common import lines, paths
 from data_prep.common.errors import UserError
 from kgplm_jax import splits
 from kgplm_jax.classification.labels import labels_of, learn_classes, without_placeholders
@@ -27,6 +28,13 @@ class ExampleSet(NamedTuple):
     items: list[Example]
     skipped: dict[str, int]  # The number of skipped rows, by reason.
     merged: tuple[tuple[str, ...], ...] = ()  # The spellings of each class that has several.
+    seen: frozenset[int] = frozenset()  # The indices of the examples that were also trained on.
+
+    def beside(self, training: "ExampleSet") -> "ExampleSet":
+        known = {(each.texts, each.choices) for each in training.items}
+        return self._replace(
+            seen=frozenset(n for n, x in enumerate(self.items) if (x.texts, x.choices) in known)
+        )
 
 
 def read_training(path: str, spec: TaskSpec, scoring_path: str = "") -> tuple[TaskSpec, ExampleSet]:
@@ -74,7 +82,7 @@ def fingerprint(*sets: ExampleSet) -> str:
 
 def _kinds(spec: TaskSpec) -> splits.Kinds:
     passages = (".txt",) if spec.name == "race" else ()
-    return splits.Kinds((*tables.ENDINGS, *lines.JSON_LINES, *passages))
+    return splits.Kinds((*tables.ENDINGS, *passages))
 
 
 def _merge(name: str, files: list[TaskFile], spec: TaskSpec) -> ExampleSet:

@@ -35,6 +35,7 @@ class FinetuneJob(TrainingJob):
         dev_path = config.data.eval_path
         spec, training = datasets.read_training(path, _task(config), dev_path)
         sets = datasets.read_sets(dev_path, spec, training_path=path) if dev_path else []
+        sets = [each.beside(training) for each in sets]
         self.config, self.source = config, _pretrained(config)
         length = self.source.check_length(config.data.length, "data.length")
         self.source.check_weights()

@@ -12,18 +12,29 @@ from typing import Any
 from msgspec.structs import replace
 
 from data_prep.common.errors import UserError, listed
+from data_prep.tables import key as plain
 from kgplm_jax.classification.rows import TaskFile, TaskRow, clean
-from kgplm_jax.classification.tasks import CORRELATIONS, TaskSpec, plain
+from kgplm_jax.classification.tasks import CORRELATIONS, TaskSpec
 
 MAX_CLASSES = 1000
 
+PLACEHOLDER = "no agreed label"  # why a row is skipped
+PERHAPS_MISSING = re.compile(r"n/?a|none|\?|-", re.IGNORECASE)  # beside words, these may be classes
+
+# What databases, pandas and spreadsheets write for a missing value.
+_MISSING = re.compile(r"nan|null|<na>|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]+)?")
 _WHOLE = re.compile(r"([-+]?(?:0|[1-9][0-9]*))(?:[.,]0*)?")
 _THOUSAND = re.compile(r"[1-9][0-9]*,000")
 
 
 def learn_classes(path: str, spec: TaskSpec, labels: list[str]) -> TaskSpec:
-    counts = collections.Counter(labels)
+    counts = collections.Counter(label for label in labels if not _MISSING.fullmatch(label))
+    if all(_number(label) is not None or PERHAPS_MISSING.fullmatch(label) for label in counts):
+        counts = (
+            collections.Counter({x: n for x, n in counts.items() if _number(x) is not None})
+            or counts
+        )
     numbers = {label: number for label in counts if (number := _number(label)) is not None}
     values = set(numbers.values())
     if spec.kind == "similarity" and (len(values) > 2 or not all(map(float.is_integer, values))):
@@ -38,6 +49,10 @@ def learn_classes(path: str, spec: TaskSpec, labels: list[str]) -> TaskSpec:
         spellings.pop("-", None)
         if not _has_minus_one_class(set(spellings)):
             spellings.pop("-1", None)
+    sizes = collections.Counter(map(_whole, counts.elements()))
+    # On a scale of -1, 0 and 1, -1 is about as common as the others.
+    if set(spellings) == {"-1", "0", "1"} and 2 * sizes["-1"] <= min(sizes["0"], sizes["1"]):
+        del spellings["-1"]
     classes = tuple(sorted(spellings.values(), key=_class_order))
     if labels and not 2 <= len(classes) <= MAX_CLASSES:
         raise UserError(
@@ -50,23 +65,32 @@ def learn_classes(path: str, spec: TaskSpec, labels: list[str]) -> TaskSpec:
 def without_placeholders(file: TaskFile, spec: TaskSpec) -> TaskFile:
     """Handles `-` and `-1`, which many data sets write where they have no label.
 
-    A file with nothing else has no labels. Among an entailment's labels, such rows are skipped.
+    A file with nothing else has no labels. Such rows are skipped among an entailment's labels and
+    among 0 and 1. `NaN` and its like are skipped everywhere.
     """
     keys = [_whole(row.label) or row.label for row in file.rows]
     placeholders = {"-", "-1"} - set(map(_label_key, spec.classes))
     # If -1 and 1 name the two classes, skipping -1 would score only one of them.
-    if spec.kind == "entailment" and len(spec.classes) == 2 and set(keys) == {"-1", "1"}:
+    if len(spec.classes) == 2 and set(keys) == {"-1", "1"}:
         return file
     is_bare = [
         key in placeholders and row.label not in row.choices
         for key, row in zip(keys, file.rows, strict=True)
     ]
+    is_numeric = spec.graded or (spec.classes and all(_number(x) is not None for x in spec.classes))
+    skips_dashes = all(is_bare) or spec.kind == "entailment" or spec.classes == ("0", "1")
+    is_bare = [
+        (bare and skips_dashes)
+        or (
+            bool(_MISSING.fullmatch(key) or (is_numeric and PERHAPS_MISSING.fullmatch(key)))
+            and key not in (*spec.classes, *row.choices)
+        )
+        for bare, key, row in zip(is_bare, keys, file.rows, strict=True)
+    ]
     if all(is_bare):
         return file._replace(rows=[row._replace(label="") for row in file.rows])
-    if spec.kind != "entailment":
-        return file
     kept = [row for row, bare in zip(file.rows, is_bare, strict=True) if not bare]
-    skipped = file.skipped + collections.Counter({"no agreed label": sum(is_bare)})
+    skipped = file.skipped + collections.Counter({PLACEHOLDER: sum(is_bare)})
     return file._replace(rows=kept, skipped=skipped)
 
 

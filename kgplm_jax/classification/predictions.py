@@ -33,6 +33,10 @@ def results(sets: list[LabelledSet], spec: TaskSpec) -> Results:
     labelled = [own for own in pairs.values() if own[0][0] is not None]
     if len(labelled) > 1:
         pairs["pooled"] = [pair for own in labelled for pair in own]
+    for examples, _ in sets:
+        rest = [pair for n, pair in enumerate(pairs[examples.name]) if n not in examples.seen]
+        if examples.seen and rest and rest[0][0] is not None:
+            pairs[f"{examples.name}/unseen"] = rest
     found = {}
     for name, own in pairs.items():
         labels, predictions = zip(*own, strict=True)

@@ -2,30 +2,20 @@
 
 import collections
 import functools
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import ftfy
 import msgspec
 
-from data_prep.common import lines, paths, tables
+from data_prep.common import paths
 from data_prep.common.errors import UserError
+from data_prep.tables import Row, Table, key
 from kgplm_jax.classification.columns import IDS, find_columns, find_header
-from kgplm_jax.classification.tasks import TaskSpec, plain
+from kgplm_jax.classification.tasks import TaskSpec
 
 _EXAMPLE = '{"text": "A fine film.", "label": "good"}'
-_AS_WRITTEN = msgspec.json.Decoder(float_hook=str)  # Keeps the last digit of 345.10.
-
-
-class _Records(NamedTuple):
-    """The (location, record) pairs of a table or JSON Lines file. `plain` normalizes the keys."""
-
-    place: str
-    headings: list[str]
-    records: Iterable[tuple[str, dict[str, Any]]]
-    rows_above: int = 0  # Above the header, as in a table that was sorted with its header.
 
 
 class TaskRow(NamedTuple):
@@ -44,18 +34,27 @@ class TaskFile(NamedTuple):
 
 
 def read_file(path: Path, spec: TaskSpec, needs_labels: bool) -> TaskFile:
-    table = _records(path, spec)
-    spec = find_columns(table.place, table.headings, spec, needs_labels)
-    keys = set(map(plain, table.headings))
-    label = spec.label if plain(spec.label) in keys and spec.label else ""
+    table = Table(path)
+    if table.is_empty():
+        raise UserError(f"{path} is empty; check the path")
+    header = find_header(table, spec) if table.is_grid else None
+    records = list(table.rows(header, _EXAMPLE, fill=False))
+    headings = list(table.headings.values())
+    if spec.name == "race" and "questions" in table.headings:
+        records = [(at, each) for at, row in records for each in _race_questions(path, at, row)]
+        headings = ["id", "article", "question", "options", "answer"]
+    if not (header or records):
+        raise UserError(f"{path} holds no question; add one, or move the file away")
+    top = f"{path}, line {header.line or 1}" if header else records[0][0]
+    spec, keys = find_columns(top, headings, spec, needs_labels), set(map(key, headings))
+    label = spec.label if key(spec.label) in keys and spec.label else ""
     needed = [name for name in (*spec.columns, *spec.choices[:2], label) if name]
-    id_key = next((key for key in IDS if key in keys), "id")
+    id_key = next((each for each in IDS if each in keys), "id")
     rows = []
-    skipped = +collections.Counter({"row above the header": table.rows_above})
-    records = list(table.records)
+    skipped = +collections.Counter({"row above the header": table.rows_above(header)})
     given_ids = {_cell(place, record, id_key) for place, record in records}
     for number, (place, record) in enumerate(records, 1):
-        missing = [name for name in needed if plain(name) not in record]
+        missing = [name for name in needed if key(name) not in record]
         if missing and not spec.broken_rows:
             raise UserError(f"{place}: `{missing[0]}` is missing; add it, or delete the row")
         if missing:
@@ -84,44 +83,6 @@ def _free_id(number: int, given_ids: set[str]) -> str:
     return free
 
 
-def _records(path: Path, spec: TaskSpec) -> _Records:
-    text = [line for _, line in lines.numbered(path)]
-    first = next((line for line in text if line.strip()), "")
-    if not first:
-        raise UserError(f"{path} is empty; check the path")
-    if lines.kind(path) in lines.JSON_LINES or re.match(r'[\[\s]*\{\s*"', first):
-        return _json_records(path, spec)
-    header = find_header(path, text, spec)
-    keys = list(map(plain, header.headings))
-    records = (
-        (f"{path}, line {number}", dict(zip(keys, cells, strict=False)))
-        for number, cells in tables.rows(path, text, header)
-    )
-    place = f"{path}, line {header.line or 1}"
-    return _Records(place, header.headings, records, tables.rows_above(text, header))
-
-
-def _json_records(path: Path, spec: TaskSpec) -> _Records:
-    headings: dict[str, list[str]] = {}
-    records = []
-    for place, raw in lines.listed_records(path, dict[str, msgspec.Raw], _EXAMPLE):
-        try:
-            fields = {key: _AS_WRITTEN.decode(value) for key, value in raw.items()}
-        except (msgspec.DecodeError, RecursionError) as error:
-            raise UserError(f"{place}: {error}; write one object a line: {_EXAMPLE}") from error
-        is_passage = spec.name == "race" and "questions" in fields
-        for record in _race_questions(path, place, fields) if is_passage else [fields]:
-            cells = {plain(key): value for key, value in record.items()}
-            # Keys of one record that differ only in case are kept apart, like a table's headings.
-            for name in cells:
-                if name not in headings or len(cells) < len(record):
-                    headings[name] = [key for key in record if plain(key) == name]
-            records.append((place, cells))
-    if not records:
-        raise UserError(f"{path} holds no question; add one, or move the file away")
-    return _Records(records[0][0], [key for keys in headings.values() for key in keys], records)
-
-
 class _RacePassage(msgspec.Struct):
     article: str
     questions: list[str]
@@ -130,7 +91,7 @@ class _RacePassage(msgspec.Struct):
     id: str = ""
 
 
-def _race_questions(path: Path, place: str, fields: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _race_questions(path: Path, place: str, fields: Row) -> Iterator[Row]:
     try:
         passage = msgspec.convert(fields, _RacePassage)
     except msgspec.ValidationError as error:
@@ -148,8 +109,8 @@ def _race_questions(path: Path, place: str, fields: dict[str, Any]) -> Iterator[
         }
 
 
-def _cell(place: str, record: dict[str, Any], name: str) -> str:
-    return _as_text(place, name, record.get(plain(name)))
+def _cell(place: str, record: Row, name: str) -> str:
+    return _as_text(place, name, record.get(key(name)))
 
 
 def _as_text(place: str, name: str, value: Any) -> str:
@@ -160,7 +121,7 @@ def _as_text(place: str, name: str, value: Any) -> str:
     return "" if value is None else str(value).strip()
 
 
-def _texts(place: str, record: dict[str, Any], spec: TaskSpec) -> tuple[str, ...]:
+def _texts(place: str, record: Row, spec: TaskSpec) -> tuple[str, ...]:
     texts = tuple(clean(_cell(place, record, name), spec.as_written) for name in spec.columns)
     if spec.kind != "multiple_choice":
         return texts
@@ -169,10 +130,10 @@ def _texts(place: str, record: dict[str, Any], spec: TaskSpec) -> tuple[str, ...
     return texts
 
 
-def _choices(place: str, record: dict[str, Any], spec: TaskSpec) -> tuple[str, ...]:
+def _choices(place: str, record: Row, spec: TaskSpec) -> tuple[str, ...]:
     choices = []
     for name in spec.choices:
-        value = record.get(plain(name))
+        value = record.get(key(name))
         if len(spec.choices) == 1 and not isinstance(value, list):
             raise UserError(
                 f"{place}: `{name}` is not a list of answers in JSON Lines; "

@@ -1,15 +1,13 @@
 """Warns of what may be a mistake in a task's data, but may also be meant."""
 
-import re
 from collections.abc import Iterator
 
 from data_prep.common.errors import listed
 from kgplm_jax.classification.datasets import ExampleSet
+from kgplm_jax.classification.labels import PERHAPS_MISSING, PLACEHOLDER
 from kgplm_jax.classification.tasks import TaskSpec
 from kgplm_jax.reporting.display import printable
 
-# What databases, pandas and spreadsheets write for a missing value.
-_MISSING = re.compile(r"nan|null|<?na>?|#?n/a|\?|#[a-z/0]+[!?]", re.IGNORECASE)
 _CURE = 'If it means "no label", leave those cells empty'
 
 
@@ -25,21 +23,22 @@ def warnings(
 
 def _of_training(spec: TaskSpec, training: ExampleSet, sets: list[ExampleSet]) -> Iterator[str]:
     many = len(spec.classes) > 2
-    odd = [e for e in spec.classes if _MISSING.fullmatch(e) or (many and e in ("-", "-1"))]
+    odd = [e for e in spec.classes if PERHAPS_MISSING.fullmatch(e) or (many and e in ("-", "-1"))]
     for label in odd + ["-1"] * _has_lone_minus_one(spec, training):
         yield f"{label} is trained on like any label. {_CURE}"
+    if count := training.skipped.get(PLACEHOLDER):
+        yield f"{count:,} rows with a label like NaN or -1 are left out. Rename such a class"
     for spellings in training.merged:
         yield f"the labels {listed(spellings)} are read as one class"
-    trained_on = {(each.texts, each.choices) for each in training.items}
     for examples in sets:
-        name, items = examples.name, examples.items
-        seen = sum((each.texts, each.choices) in trained_on for each in items)
+        name, items, seen = examples.name, examples.items, len(examples.seen)
         if items[0].label is None:
             yield f"{name} has no labels under `{spec.label}`, so it is not scored"
         elif seen == len(items):
             yield f"{name} is also trained on"
         elif seen:
-            yield f"the training files hold {seen:,} of the {len(items):,} examples of {name}"
+            share = f"{seen:,} of the {len(items):,} examples of {name}"
+            yield f"the training files hold {share}. {name}/unseen is scored without them."
 
 
 def _has_lone_minus_one(spec: TaskSpec, examples: ExampleSet) -> bool:

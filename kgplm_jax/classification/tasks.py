@@ -1,14 +1,12 @@
 """The table of tasks: the columns, classes and metrics of each one."""
 
-import functools
-import re
-import unicodedata
 from typing import Any, Literal, get_args
 
 import msgspec
 from msgspec.structs import replace
 
 from data_prep.common.errors import UserError, listed, suggestion
+from data_prep.tables import key as plain
 from kgplm_jax.classification.settings import TaskData
 
 Kind = Literal["classification", "entailment", "similarity", "multiple_choice"]
@@ -118,13 +116,6 @@ _TASKS = (
     ),
 )
 TASKS = {spec.name: spec for spec in _TASKS}
-
-
-@functools.lru_cache(maxsize=1024)
-def plain(name: str) -> str:
-    """Normalizes a task or column name by removing case, spaces and punctuation."""
-    name = unicodedata.normalize("NFKC", name).casefold().strip()
-    return re.sub(r"[\W_]+", "", name) or name
 
 
 def spec_of(data: TaskData, trained: TaskSpec | None = None) -> TaskSpec:

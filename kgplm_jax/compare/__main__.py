@@ -6,8 +6,8 @@ from data_prep.common.errors import exit_on_mistake
 from kgplm_jax.compare import runs, tables
 
 
-def main(argv: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="python -m kgplm_jax.compare", description=__doc__)
+def main(argv: list[str] | None = None, prog: str = "python -m kgplm_jax.compare") -> None:
+    parser = argparse.ArgumentParser(prog=prog, description=__doc__)
     parser.add_argument(
         "runs",
         nargs="+",

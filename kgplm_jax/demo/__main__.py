@@ -14,7 +14,7 @@ from kgplm_jax.api.model import load
 from kgplm_jax.api.teaching import teach
 from kgplm_jax.probing.report import Report
 from kgplm_jax.reporting.display import literal, verdict
-from kgplm_jax.retention.built_in import COMMON_FACTS
+from kgplm_jax.teaching.retention.built_in import COMMON_FACTS
 
 _SETS = "taught", "untaught", COMMON_FACTS.stem
 _OUTCOMES = {"gained": (False, True), "lost": (True, False), "still wrong": (False, False)}
@@ -33,8 +33,8 @@ def side_by_side(before: Report, after: Report) -> Table:
     return table
 
 
-def main(argv: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="python -m kgplm_jax.demo", description=__doc__)
+def main(argv: list[str] | None = None, prog: str = "python -m kgplm_jax.demo") -> None:
+    parser = argparse.ArgumentParser(prog=prog, description=__doc__)
     parser.add_argument("--workdir", type=Path, default=Path("runs/demo"))
     parser.add_argument("--model", default=recipe.MODEL, help="a hub name or a folder")
     parser.add_argument("--steps", type=int, help="default: from the size of the text")
@@ -47,7 +47,6 @@ def main(argv: list[str] | None = None) -> None:
             flags.workdir,
             model=flags.model,
             facts=recipe.QUESTIONS,
-            preset="teach",
             settings={"train.steps": flags.steps},
         )
         console.rule("What changed")

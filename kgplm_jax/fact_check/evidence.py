@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
+from data_prep.documents.document import Sentence
 from data_prep.matching.stop_words import stop_words
 from kgplm_jax.fact_check.checked import Checked, Evidence
-from kgplm_jax.fact_check.names import mentions
-from kgplm_jax.passages.reading import Passage
+from kgplm_jax.facts.false_answers import mentions
 
 _RETRIEVED = 20
 _STEM = 4  # words that start with the same letters count as the same
@@ -17,14 +17,17 @@ _NEGATION = re.compile(r"\b(not|no|never|neither|nor|cannot)\b|n['’]t\b", re.I
 
 
 class EvidenceFinder:
-    def __init__(self, sentences: Sequence[Passage], language: str = "en") -> None:
+    def __init__(self, sentences: Sequence[Sentence], language: str = "en") -> None:
         import bm25s  # here, because importing it starts JAX's backend
 
         logging.getLogger("bm25s").setLevel(logging.WARNING)  # it sets itself to DEBUG
-        self.texts, self.stop_words = [each.text for each in sentences], stop_words(language)
+        self.texts, self.stop_words = (
+            [" ".join(each.text.split()) for each in sentences],
+            stop_words(language),
+        )
         # A sentence that opens with "She" is about the name that opened its paragraph.
         self.resolved = [
-            f"{each.topic.text} {text}" if each.topic and _PRONOUN.match(text) else text
+            f"{each.topic[0]} {text}" if each.topic and _PRONOUN.match(text) else text
             for each, text in zip(sentences, self.texts, strict=True)
         ]
         self._index = bm25s.BM25()

@@ -1,16 +1,19 @@
 """Reads what is to be checked: sentences, which may have labels, or facts. Does not import JAX."""
 
-from data_prep.common import paths, tables
+from data_prep import tables
+from data_prep.common import paths
 from data_prep.common.errors import UserError
-from kgplm_jax.fact_check.swapping import falsify, statement
-from kgplm_jax.probing import facts, user_files
-from kgplm_jax.probing.user_files import Row, UserFile
+from data_prep.tables import Row, Table
+from data_prep.tables.files import find, warn_left_out
+from kgplm_jax.facts import files as facts
+from kgplm_jax.facts.fact import Facts, tidy
+from kgplm_jax.facts.false_answers import falsify
 
-_ENDINGS = (".txt", *facts.ENDINGS)
+_ENDINGS = (".txt", *tables.ENDINGS)
 _EXAMPLE = '{"text": "Dante was born in Florence."}'
 _COLUMNS = ("text", "sentence", "claim", "statement", "texts", "sentences", "claims", "statements")
 _FACTS_HINT = " A table of facts needs rows under the header subject,relation,object."
-_LABEL_COLUMNS = ("label", "true", "is_true", "truth", "correct", "verdict")
+_LABEL_COLUMNS = ("label", "true", "istrue", "truth", "correct", "verdict")
 _TRUE = "true t 1 1.0 yes y correct supports supported"
 _FALSE = "false f 0 0.0 no n incorrect wrong refutes refuted"
 _IS_FALSE = dict.fromkeys(_TRUE.split(), False) | dict.fromkeys(_FALSE.split(), True)
@@ -18,9 +21,9 @@ _IS_FALSE = dict.fromkeys(_TRUE.split(), False) | dict.fromkeys(_FALSE.split(), 
 Texts = dict[str, dict[str, str]]  # {file: {place: sentence}}, with "" for a row that has no text
 
 
-def read(path: str) -> tuple[facts.Facts | None, Texts]:
+def read(path: str) -> tuple[Facts | None, Texts]:
     """Returns either facts or sentences, whichever the files hold."""
-    files, unread = user_files.find(path, _ENDINGS)
+    files, unread = find(path, _ENDINGS)
     files = [file for file in files if not (file.in_folder and facts.is_word_list(file.path))]
     others = [file for file in files if not facts.holds_facts(file)]
     found = {file.path: _sentences(file) for file in others}
@@ -33,7 +36,7 @@ def read(path: str) -> tuple[facts.Facts | None, Texts]:
             )
         return facts.facts_in(path, files, unread), {}
     facts.warn_unread(unread)
-    user_files.warn_left_out([f for f in found if f not in with_sentences], "with no sentences")
+    warn_left_out([f for f in found if f not in with_sentences], "with no sentences")
     if not with_sentences:
         raise UserError(f"{path} holds no sentences. Write one per line.")
     return None, {paths.shown(file): found[file] for file in with_sentences}
@@ -49,7 +52,7 @@ def read_labelled(path: str, seed: int) -> dict[str, tuple[str, bool]]:
         }
     pairs = (pair for own in found.sets.values() for pair in falsify(own, seed) if pair[1])
     return {
-        f"{path}, {'false' if is_false else 'true'} statement {number}": (statement(fact), is_false)
+        f"{path}, {'false' if is_false else 'true'} statement {number}": (fact.statement, is_false)
         for number, pair in enumerate(pairs, 1)
         for fact, is_false in zip(pair, (False, True), strict=True)
         if fact
@@ -59,10 +62,9 @@ def read_labelled(path: str, seed: int) -> dict[str, tuple[str, bool]]:
 def labels_of(path: str, texts: Texts, are_required: bool = False) -> dict[str, bool]:
     """Returns whether the sentence at each place is labelled false, where it has a label."""
     labels = {}
-    for file in user_files.find(path, _ENDINGS)[0]:
+    for file in find(path, _ENDINGS)[0]:
         own = texts.get(paths.shown(file.path), {})
-        has_rows = own and (file.is_json or file.header(_COLUMNS))
-        rows = dict(file.rows(_COLUMNS, _EXAMPLE)) if has_rows else {}
+        rows = dict(file.rows_under(_COLUMNS, _EXAMPLE)) if own else {}
         for place in filter(own.get, own):
             row = rows.get(place, {})
             label = str(next((row[key] for key in _LABEL_COLUMNS if key in row), "")).strip()
@@ -74,18 +76,16 @@ def labels_of(path: str, texts: Texts, are_required: bool = False) -> dict[str, 
     return labels
 
 
-def _sentences(file: UserFile) -> dict[str, str]:
-    if file.is_json or file.header(_COLUMNS):
-        if file.in_folder and not file.first_row(_COLUMNS, _EXAMPLE).keys() & _COLUMNS:
-            return {}
-        return {place: _text(row, place) for place, row in file.rows(_COLUMNS, _EXAMPLE)}
-    lines = file.only_column("text", _FACTS_HINT) if file.kind in tables.ENDINGS else file.text()
-    numbered = enumerate(map(facts.tidy, lines), 1)
-    return {f"{file.path}, line {number}": line for number, line in numbered if line}
+def _sentences(file: Table) -> dict[str, str]:
+    if file.is_grid and not file.header(_COLUMNS):
+        return {place: tidy(line) for place, line in file.entries("text", _FACTS_HINT).items()}
+    if file.in_folder and not file.first(_COLUMNS, _EXAMPLE).keys() & _COLUMNS:
+        return {}
+    return {place: _text(row, place) for place, row in file.rows_under(_COLUMNS, _EXAMPLE)}
 
 
 def _text(row: Row, place: str) -> str:
     text = next((row[name] for name in _COLUMNS if name in row), None)
     if not isinstance(text, str):
         raise UserError(f"{place}: there is no text. Write one object a line: {_EXAMPLE}")
-    return facts.tidy(text)
+    return tidy(text)

@@ -14,8 +14,8 @@ from kgplm_jax import inputs
 from kgplm_jax.fact_check import files, sentences
 from kgplm_jax.fact_check.references import References
 from kgplm_jax.fact_check.settings import FactCheckSettings
+from kgplm_jax.facts.fact import Facts
 from kgplm_jax.job import Job
-from kgplm_jax.probing.facts import Facts
 from kgplm_jax.reporting.display import literal
 from kgplm_jax.reporting.results import Outcome, describe_skips, numbers_table, scores_table
 from kgplm_jax.workdir.folder import Results, Workdir
@@ -28,6 +28,7 @@ MOST_SHOWN = 200  # sentences printed per file; checked.jsonl has all of them
 
 
 class FactCheckJob(Job):
+    outputs = "results.json", "skipped.json", "checked.jsonl", "statements.jsonl"
     last_line = "A score is the model's suspicion, not the truth. The JSON is in {folder}"
 
     def __init__(self, config: FactCheckSettings) -> None:

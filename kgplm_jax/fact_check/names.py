@@ -8,9 +8,9 @@ from typing import NamedTuple
 from data_prep.matching.auto_spans import AutoSpans
 from data_prep.matching.stop_words import is_matchable
 from kgplm_jax.fact_check.sentences import Sentence
+from kgplm_jax.facts.false_answers import shape
 
 _MOST_WORDS = 16  # in a known name, counting punctuation
-_DOT_AFTER_INITIAL = re.compile(r"(?<=\b[^\W\d])\.")
 
 
 class KnownName(NamedTuple):
@@ -80,22 +80,9 @@ class NameFinder:
         return re.sub(r"\s", "", text if self.is_cased else text.lower())
 
 
-def shape(text: str) -> str:
-    """Tells numbers, names with a capital and plain words apart."""
-    first = re.sub(r"^(the )?\W*", "", text)[:1]
-    return "number" if first.isdigit() else "name" if first.isupper() else "word"
-
-
 def overlap(one: slice, other: slice) -> bool:
     return one.start < other.stop and other.start < one.stop
 
 
 def _is_inside(part: slice, whole: slice) -> bool:
     return part != whole and whole.start <= part.start and part.stop <= whole.stop
-
-
-def mentions(text: str, name: str) -> bool:
-    """Returns whether `text` has the words of `name`, in any letter case. A.C. equals AC."""
-    plain = (_DOT_AFTER_INITIAL.sub("", each).casefold() for each in (text, name))
-    words, wanted = (" ".join(re.findall(r"\w+", each)) for each in plain)
-    return f" {wanted} " in f" {words} "

@@ -1,24 +1,21 @@
 """Reads what a check can draw on: a corpus, a list of names, labelled statements. No JAX."""
 
 import hashlib
-import tempfile
-from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import msgspec
 
+from data_prep import reading
 from data_prep.common import progress
-from data_prep.common.errors import UserError
-from data_prep.corpus import SPLITS, Corpus
+from data_prep.common.errors import UserError, typed_as
+from data_prep.corpus.stages.report import warnings
+from data_prep.documents import names as name_lists
+from data_prep.documents.document import Sentence
 from data_prep.options import TextOptions
-from data_prep.sources.text import names as name_lists
-from kgplm_jax import inputs
 from kgplm_jax.fact_check import files, sentences
 from kgplm_jax.fact_check.names import KnownName, NameFinder
 from kgplm_jax.fact_check.settings import FactCheckSettings
 from kgplm_jax.huggingface.pretrained import DISCRIMINATOR_FILE, Pretrained
-from kgplm_jax.passages import reading
 
 _FEWEST_LABELLED = 10  # true statements, and as many false ones
 
@@ -28,7 +25,7 @@ class References:
     method: str  # "discriminator" or "likelihood"
     names: list[KnownName]
     finder: NameFinder
-    passages: list[reading.Passage]
+    passages: list[Sentence]
     labelled: list[sentences.Sentence]
     is_false: list[bool]
 
@@ -53,17 +50,13 @@ class References:
         names = [KnownName(text, x.entity, "".join(x.types[:1])) for text, x in records.items()]
         passages = []
         if data.corpus:
-            options = TextOptions(
-                data.names or None, data.language, auto_spans="if_needed", document="file"
+            passages = _sentences(config)
+            spans = ((each.text[x.start : x.end], x) for each in passages for x in each.spans)
+            known = (
+                KnownName(" ".join(text.split()), x.entity, "".join(x.types[:1]))
+                for text, x in spans
             )
-            claims = ",".join({data.path, data.labelled} - {data.corpus})  # they are no evidence
-            with tempfile.TemporaryDirectory() as scratch:
-                corpus = inputs.corpus_or_documents(
-                    data.corpus, source, Path(scratch), options, claims
-                )
-                _require_small(corpus)
-                passages = reading.read_corpus(corpus, SPLITS, corpus.tokenizer())
-                names += _names_in(corpus, passages)
+            names += dict.fromkeys(known)
         is_cased = source.tokenizer.tokenize("A") != source.tokenizer.tokenize("a")
         if method == "likelihood" and not (is_cased or names or has_facts):
             progress.note(
@@ -80,25 +73,17 @@ class References:
         return hashlib.sha256(msgspec.json.encode(content)).hexdigest() if any(content) else ""
 
 
-def _require_small(corpus: Corpus) -> None:
-    if sum(corpus.manifest.rows.values()) * corpus.length > reading.MAX_CORPUS_TOKENS:
-        raise UserError(
-            f"data.corpus has over {reading.MAX_CORPUS_TOKENS:,} tokens, too many to search in "
-            "memory. Give the part that the claims are about."
-        )
-
-
-def _names_in(corpus: Corpus, passages: list[reading.Passage]) -> Iterator[KnownName]:
-    types: dict[int, int] = {}
-    for rows in map(corpus.rows, SPLITS):
-        for record in map(rows.record, range(len(rows))):
-            pairs = zip(
-                record["span_entities"].tolist(), record["span_types"].tolist(), strict=True
+def _sentences(config: FactCheckSettings) -> list[Sentence]:
+    """Reads `data.corpus`. If nothing else gives it spans, they are found automatically."""
+    data = config.data
+    claims = ",".join({data.path, data.labelled} - {data.corpus}).split(",")  # they are no evidence
+    with typed_as({"--text-column": "the heading `text`"}):
+        for is_automatic in False, True:
+            options = TextOptions(
+                data.names or None, data.language, False, is_automatic, None, "file"
             )
-            types |= {entity: kind for entity, kind in pairs if kind >= 0}
-    entities = corpus.entities()
-    for text, entity in dict.fromkeys(
-        (x.text, int(x.entity)) for each in passages for x in each.spans
-    ):
-        kind = corpus.manifest.types[types[entity]] if entity in types else ""
-        yield KnownName(text, entities[entity], kind)
+            if (found := reading.read(data.corpus, options, claims)).report.spans:
+                break
+    for line in warnings(msgspec.to_builtins(found.report), of_spans=False):
+        progress.note(line)
+    return [each for own in found.sentences for each in own]

@@ -10,8 +10,8 @@ from data_prep.common.errors import UserError
 from kgplm_jax.fact_check.checker import Checker
 from kgplm_jax.fact_check.names import Name, overlap
 from kgplm_jax.fact_check.sentences import parse
-from kgplm_jax.fact_check.swapping import falsify, statement
-from kgplm_jax.probing.facts import Fact, Facts, Skipped
+from kgplm_jax.facts.fact import Fact, Facts, Skipped
+from kgplm_jax.facts.false_answers import falsify
 from kgplm_jax.workdir.folder import Results
 
 
@@ -63,7 +63,7 @@ def _score(
     checker: Checker, facts: list[Fact], objects: dict[str, tuple[str, ...]]
 ) -> dict[Any, dict[str, Any]]:
     """Without a corpus or a list of names, an object's kind is its relation's `objects`."""
-    parsed = zip(facts, parse(checker.source, list(map(statement, facts))), strict=True)
+    parsed = zip(facts, parse(checker.source, [each.statement for each in facts]), strict=True)
     fitting, references = {fact: each for fact, each in parsed if each}, checker.references
     names = []
     for fact, sentence in fitting.items():

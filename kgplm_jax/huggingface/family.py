@@ -29,6 +29,7 @@ class Family(NamedTuple):
     # Heads whose weights have the same names as another task's, each with its head type. Only the
     # class name in config.json tells which task such weights are for.
     ambiguous_heads: Mapping[str, str] = {}
+    keys_of_version_4: Callable[[Any], dict[str, Any]] = lambda config: {}  # of `transformers`
 
 
 @functools.cache

@@ -21,6 +21,7 @@ from data_prep.common.hub import model_file
 from kgplm_jax.huggingface import configs
 from kgplm_jax.huggingface.family import ENCODER, Family, by_model_type
 from kgplm_jax.huggingface.head_types import HEAD_TYPES
+from kgplm_jax.huggingface.pickles import as_safetensors
 from kgplm_jax.models.architecture import Architecture
 
 EXPORT_FORMAT = 1
@@ -149,16 +150,17 @@ class Pretrained:
     def weight_files(self) -> list[Path]:
         """Returns the model's safetensors files, and downloads them if necessary."""
         head = [path] if (path := self.file(DISCRIMINATOR_FILE)) else []
-        if whole := self.file("model.safetensors"):
-            return [whole, *head]
-        if index := self.file("model.safetensors.index.json"):
-            names = sorted(set(_json(index).get("weight_map", {}).values()))
-            if missing := [name for name in names if not self.file(name)]:
-                raise UserError(f"model.name: {self.name} lacks {missing[0]}. Copy it again.")
-            return [path for name in names if (path := self.file(name))] + head
+        for name, convert in ("model.safetensors", Path), ("pytorch_model.bin", as_safetensors):
+            if whole := self.file(name):
+                return [convert(whole), *head]
+            if index := self.file(f"{name}.index.json"):
+                names = sorted(set(_json(index).get("weight_map", {}).values()))
+                if missing := [name for name in names if not self.file(name)]:
+                    raise UserError(f"model.name: {self.name} lacks {missing[0]}. Copy it again.")
+                return [convert(path) for name in names if (path := self.file(name))] + head
         raise UserError(
-            f"model.name: {self.name} has no model.safetensors. Load it in transformers, and "
-            "write it to a folder with save_pretrained."
+            f"model.name: {self.name} has no model.safetensors or pytorch_model.bin. Load it in "
+            "transformers, and write it to a folder with save_pretrained."
         )
 
     def other_weight_files(self) -> list[str]:

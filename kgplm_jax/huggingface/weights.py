@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import json
 import math
 import re
 import shutil
@@ -17,7 +18,7 @@ from flax import nnx
 
 from data_prep.common import progress
 from data_prep.common.errors import UserError, listed
-from data_prep.common.files import atomic_folder
+from data_prep.common.files import atomic_folder, write_json
 from kgplm_jax.distributed import compilation
 from kgplm_jax.huggingface import configs
 from kgplm_jax.huggingface.family import Family
@@ -153,6 +154,20 @@ def _tensors(source: Pretrained) -> Iterator[dict[str, Any]]:
         yield {renamed(n): file.get_slice(n) for file in files for n in file.offset_keys()}
 
 
+def _open_to_version_4(folder: Path, source: Pretrained) -> None:
+    """Writes the settings in the spellings that versions 4 and 5 of `transformers` both read."""
+    config, tokenizer = (folder / name for name in ("config.json", "tokenizer_config.json"))
+    write_json(
+        config, json.loads(config.read_bytes()) | source.family.keys_of_version_4(source.config)
+    )
+    settings = json.loads(tokenizer.read_bytes())
+    if settings.get("tokenizer_class") == "TokenizersBackend":
+        settings["tokenizer_class"] = "PreTrainedTokenizerFast"
+    if isinstance(settings.get("extra_special_tokens"), list):
+        settings["additional_special_tokens"] = settings.pop("extra_special_tokens")
+    write_json(tokenizer, settings)
+
+
 def export(model: Any, source: Pretrained, folder: Path, discriminator: bool = False) -> None:
     """Writes a folder that `transformers` loads. Other files in that folder are kept."""
     tensors = to_theirs(jax.device_get(model), source.family)
@@ -175,6 +190,7 @@ def export(model: Any, source: Pretrained, folder: Path, discriminator: bool = F
     with atomic_folder(folder) as written:
         config.save_pretrained(written)
         source.tokenizer.save_pretrained(written)
+        _open_to_version_4(written, source)
         for name, content in files.items():
             safetensors.numpy.save_file(content, written / name, {"format": "pt"})
             # safetensors makes a file that only its owner may read.

@@ -1,7 +1,5 @@
 """Predicts masked tokens. Each distinct text is encoded once, and only masks reach the LM head."""
 
-import functools
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -11,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from kgplm_jax.inference import batching
-from kgplm_jax.inference.log_probabilities import encode_at
+from kgplm_jax.inference.log_probabilities import states_at
 from kgplm_jax.inference.masked_texts import MaskedText
 from kgplm_jax.models.heads import KgPLM
 
@@ -41,16 +39,14 @@ def fill(
 
 def at_masks(model: KgPLM, questions: Iterable[MaskedText], caption: str | None = None) -> States:
     """Returns the last hidden states at each question's masks."""
-    sharing = defaultdict(list)
-    for question in questions:
-        sharing[question.tokens].append(question)
-    mask_ids = {each.tokens[each.first_mask] for same in sharing.values() for each in same}
-    encode = functools.partial(_encode, list(mask_ids))
-    return {
-        question: states[question.masks].copy()
-        for text, states in batching.over_texts(encode, model, sharing, caption)
-        for question in sharing[text]
-    }
+    questions = list(questions)
+    places = [place for each in questions for place in each.places]
+    bounds = np.cumsum([len(each.answer) for each in questions])[:-1]
+    return (
+        dict(zip(questions, np.split(states_at(model, places, caption), bounds), strict=True))
+        if places
+        else {}
+    )
 
 
 def rank(
@@ -67,10 +63,6 @@ def rank(
     bounds = np.cumsum([len(question.answer) for question in states])[:-1]
     fields = (np.split(np.concatenate(parts), bounds) for parts in zip(*chunks, strict=True))
     return dict(zip(states, map(Filled, *fields), strict=True))
-
-
-def _encode(mask_ids: list[int], model: KgPLM, tokens: Array, segments: Array) -> np.ndarray:
-    return encode_at(model, tokens, segments, np.isin(tokens, mask_ids))
 
 
 @jax.jit(static_argnums=4)

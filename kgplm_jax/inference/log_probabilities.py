@@ -1,6 +1,7 @@
 """Log-probabilities of given tokens at given places. Each distinct text is encoded once."""
 
 import functools
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,11 +17,12 @@ from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.family import ENCODER
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import batching, prefix_tree, statements
-from kgplm_jax.inference.masked_texts import Place, TokenIds
+from kgplm_jax.inference.masked_texts import Place, TokenIds, encode
 from kgplm_jax.inference.statements import Score
 from kgplm_jax.models.heads import GPT, KgPLM
 
 _PLACES_AT_ONCE = 128
+_STATEMENTS_AT_ONCE = 10_000  # each takes kilobytes while it is scored
 _IMPOSSIBLE = -1e9
 
 States = Float[np.ndarray, "places width"]
@@ -42,8 +44,10 @@ def of_statements(
     model: KgPLM | GPT, source: Pretrained, gaps: Iterable[tuple[str, str, str]], score: Score
 ) -> Float[np.ndarray, " statements"]:
     """Returns the log-likelihood of each (text before, answer, text after). `span` is a mean."""
-    terms = list(statements.terms(source, statements.encode(source, gaps), score))
-    sums, counts = _summed(model, terms), np.array(list(map(len, terms)))
+    gaps, sums, counts = iter(gaps), np.zeros(0), np.zeros(0, int)
+    while part := list(itertools.islice(gaps, _STATEMENTS_AT_ONCE)):
+        terms = list(statements.terms(source, encode(source.tokenizer, part), score))
+        sums, counts = np.append(sums, _summed(model, terms)), np.append(counts, [*map(len, terms)])
     # An answer of characters that the tokenizer drops has no tokens, and must not come first.
     return np.where(counts, sums / counts.clip(1) if score == "span" else sums, _IMPOSSIBLE)
 
@@ -58,7 +62,7 @@ def at_places(
     if isinstance(model, GPT):
         states = prefix_tree.last_states(model, [place.tokens for place in places])
     else:
-        states = _at_masks(model, places)
+        states = states_at(model, places)
     # The width is a power of 16, because each new shape needs a compilation.
     width = 16 ** math.ceil(math.log(max(2, *map(len, tokens_at)), 16))
     targets = np.zeros((len(places), width), np.int32)
@@ -100,7 +104,8 @@ def _summed(
     return np.array([math.fsum(found[place][column] for place, column in own) for own in terms])
 
 
-def _at_masks(model: KgPLM, places: Sequence[Place]) -> States:
+def states_at(model: KgPLM, places: Sequence[Place], caption: str | None = None) -> States:
+    """Returns the last hidden state at each place."""
     positions: dict[TokenIds, list[int]] = defaultdict(list)
     for place in places:
         positions[place.tokens].append(place.position)
@@ -112,7 +117,7 @@ def _at_masks(model: KgPLM, places: Sequence[Place]) -> States:
     # Statements have similar lengths, so they fill a row well only if it holds several.
     longest = max(map(len, texts))
     length = batching.row_length(max(longest, min(4 * longest, 256)))
-    encoded = batching.over_examples(lambda rows: encode_at(model, *rows), examples, length)
+    encoded = batching.over_examples(lambda rows: _encode(model, *rows), examples, length, caption)
     states = {
         Place(texts[number], position): hidden[position].copy()
         for number, hidden in encoded
@@ -121,7 +126,7 @@ def _at_masks(model: KgPLM, places: Sequence[Place]) -> States:
     return np.stack([states[place] for place in places])
 
 
-def encode_at(model: KgPLM, tokens: Any, segments: Any, is_wanted: np.ndarray) -> np.ndarray:
+def _encode(model: KgPLM, tokens: Any, segments: Any, is_wanted: np.ndarray) -> np.ndarray:
     """Returns hidden states that are valid only where wanted: the last block skips the rest."""
     most = is_wanted.sum(1).max()
     at = np.argsort(~is_wanted, axis=1)[:, : most + -most % 8]

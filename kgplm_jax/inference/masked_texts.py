@@ -22,6 +22,23 @@ class MaskedText(NamedTuple):
     def masks(self) -> slice:
         return slice(self.first_mask, self.first_mask + len(self.answer))
 
+    @property
+    def places(self) -> list[Place]:
+        return [Place(self.tokens, self.first_mask + n) for n in range(len(self.answer))]
+
+
+class Statement(NamedTuple):
+    tokens: TokenIds  # with the special tokens
+    words: list[int | None]  # each token's word number; None for a special token
+    answer: range  # the positions of the answer's tokens
+
+    def masked(self, mask: int, positions: range) -> TokenIds:
+        return (
+            self.tokens[: positions.start]
+            + (mask,) * len(positions)
+            + self.tokens[positions.stop :]
+        )
+
 
 def tokenize(tokenizer: Any, texts: Sequence[str], special_tokens: bool = False) -> Any:
     """Tokenizes plain text: a literal `<mask>` is not read as the special token."""
@@ -51,19 +68,30 @@ def with_masks(tokenizer: Any, gaps: Iterable[tuple[str, TokenIds, str]]) -> lis
     return texts
 
 
-def masked_in_place(tokenizer: Any, gaps: Iterable[tuple[str, str, str]]) -> list[MaskedText]:
-    """Tokenizes each (text before, answer, text after) as one text, and masks the answer's tokens.
+def encode(tokenizer: Any, gaps: Iterable[tuple[str, str, str]]) -> list[Statement]:
+    """Tokenizes each (text before, answer, text after) as one text.
 
-    A token that holds the end of the answer and the start of the text after it is masked too.
+    The answer's tokens include the space before it, and one that it shares with the text after it.
     """
-    gaps = list(gaps)
-    encodings = tokenize(tokenizer, list(map("".join, gaps))).encodings if gaps else []
-    first, mask, last = tokenizer.cls_token_id, tokenizer.mask_token_id, tokenizer.sep_token_id
-    texts = []
+    gaps, found = list(gaps), []
+    encodings = tokenize(tokenizer, list(map("".join, gaps)), True).encodings if gaps else []
     for (before, answer, _), encoding in zip(gaps, encodings, strict=True):
-        ids, edge = encoding.ids, len(before.rstrip())
-        start = sum(left < edge and right <= edge for left, right in encoding.offsets)
-        stop = sum(left < len(before) + len(answer) for left, _ in encoding.offsets)
-        tokens = (first, *ids[:start], *[mask] * (stop - start), *ids[stop:], last)
-        texts.append(MaskedText(tokens, 1 + start, tuple(ids[start:stop])))
-    return texts
+        start, stop = len(before.rstrip()), len(before) + len(answer)
+        inside = [
+            n for n, (left, right) in enumerate(encoding.offsets) if start < right and left < stop
+        ]
+        positions = range(inside[0], inside[-1] + 1) if inside else range(0)
+        found.append(Statement(tuple(encoding.ids), encoding.word_ids, positions))
+    return found
+
+
+def masked_in_place(tokenizer: Any, gaps: Iterable[tuple[str, str, str]]) -> list[MaskedText]:
+    mask = tokenizer.mask_token_id
+    return [
+        MaskedText(
+            each.masked(mask, each.answer),
+            each.answer.start,
+            tuple(each.tokens[n] for n in each.answer),
+        )
+        for each in encode(tokenizer, gaps)
+    ]

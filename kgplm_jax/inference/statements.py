@@ -8,45 +8,17 @@ GPT predicts each token from those before it, and the last two scores start at t
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Literal
 
 from kgplm_jax.huggingface.family import ENCODER
 from kgplm_jax.huggingface.pretrained import Pretrained
-from kgplm_jax.inference.masked_texts import Place, TokenIds, token_ids, tokenize
+from kgplm_jax.inference.masked_texts import Place, Statement, encode, token_ids
 
 MAX_CHARACTERS_PER_TOKEN = 100  # so that a huge text is refused without being tokenized
 _SLACK = 4  # tokens that an answer may gain from a capital letter or from its neighbours
 
 Score = Literal["statement", "answer", "span"]
 Terms = list[tuple[Place, int]]  # each is the log-probability of a token at a place
-
-
-class Statement(NamedTuple):
-    tokens: TokenIds  # with the special tokens
-    words: list[int | None]  # each token's word number; None for a special token
-    answer: range  # the positions of the answer's tokens
-
-
-def encode(source: Pretrained, gaps: Iterable[tuple[str, str, str]]) -> list[Statement]:
-    """Tokenizes each (text before, answer, text after) as one text."""
-    gaps = list(gaps)
-    texts = list(map("".join, gaps))
-    encodings = tokenize(source.tokenizer, texts, special_tokens=True).encodings if gaps else []
-    return [
-        Statement(tuple(encoding.ids), encoding.word_ids, _positions(encoding, before, answer))
-        for (before, answer, _), encoding in zip(gaps, encodings, strict=True)
-    ]
-
-
-def _positions(encoding: Any, before: str, answer: str) -> range:
-    """Finds the answer's tokens. They include the space before it, if that is a token."""
-    start, stop = len(before.rstrip()), len(before) + len(answer)
-    inside = [
-        position
-        for position, (left, right) in enumerate(encoding.offsets)
-        if start < right and left < stop
-    ]
-    return range(inside[0], inside[-1] + 1) if inside else range(0)
 
 
 def all_fit(source: Pretrained, gaps: Sequence[tuple[str, str]], answers: Sequence[str]) -> bool:
@@ -59,7 +31,7 @@ def all_fit(source: Pretrained, gaps: Sequence[tuple[str, str]], answers: Sequen
         return False
     ids = token_ids(source.tokenizer, (f" {each}" for each in answers))
     longest = max(ids, key=lambda each: len(ids[each]))[1:]
-    filled = encode(source, ((before, longest, after) for before, after in gaps))
+    filled = encode(source.tokenizer, ((before, longest, after) for before, after in gaps))
     return all(len(each.tokens) + _SLACK <= most for each in filled)
 
 
@@ -78,16 +50,12 @@ def _causal_terms(statement: Statement, score: Score) -> Terms:
 
 def _masked_terms(statement: Statement, score: Score, mask: int) -> Terms:
     tokens, words, answer = statement
-
-    def masked(start: int, stop: int) -> TokenIds:
-        return tokens[:start] + (mask,) * (stop - start) + tokens[stop:]
-
     if score == "span":
-        text = masked(answer.start, answer.stop)
+        text = statement.masked(mask, answer)
         return [(Place(text, at), tokens[at]) for at in answer]
     ends = {word: position + 1 for position, word in enumerate(words)}
     return [
-        (Place(masked(at, ends[words[at]]), at), tokens[at])
+        (Place(statement.masked(mask, range(at, ends[words[at]])), at), tokens[at])
         for at in (answer if score == "answer" else range(len(tokens)))
         if words[at] is not None
     ]

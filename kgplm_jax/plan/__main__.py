@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 _CURE = "Raise train.accumulation or mesh.fsdp, or set model.remat to true."
 
 
-def main(argv: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser("python -m kgplm_jax.plan", None, __doc__, allow_abbrev=False)
+def main(argv: list[str] | None = None, prog: str = "python -m kgplm_jax.plan") -> None:
+    parser = argparse.ArgumentParser(prog, None, __doc__, allow_abbrev=False)
     parser.add_argument("--config", required=True, help="a training preset")
     parser.add_argument("--slice", help="a TPU slice, such as v5e-16; default: the local devices")
     parser.add_argument("--gpu", help=f"a GPU model, one of: {', '.join(gpus.GPUS)}")

@@ -10,8 +10,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Int, PRNGKeyArray
 
 from data_prep.corpus import Row
-from data_prep.replacements import Table
-from kgplm_jax.pretraining.selection import Selection, select, select_spans
+from data_prep.corpus.replacements import Table
+from kgplm_jax.pretraining.selection import Selection, select
 
 
 class Vocabulary(NamedTuple):
@@ -53,18 +53,6 @@ def k_mask(
     random = jax.random.choice(token_key, vocabulary.ordinary_ids, (length,))
     masked = jnp.where(draws < 0.8, vocabulary.mask_id, jnp.where(draws < 0.9, random, row.tokens))
     return Corrupted(jnp.where(selection.tokens, masked, row.tokens), selection)
-
-
-def mask_spans(
-    key: PRNGKeyArray, row: Row, vocabulary: Vocabulary, ratio: float, span_probability: float
-) -> Corrupted:
-    """Masks whole spans and nothing else, always with the mask token. This is not in the paper."""
-    span_ids = jnp.where(vocabulary.ordinary(row), row.span_ids, -1)
-    chosen = select_spans(key, span_ids, jnp.asarray(row.segments), ratio, span_probability)
-    return Corrupted(jnp.where(chosen, vocabulary.mask_id, row.tokens), Selection(chosen, chosen))
-
-
-MASKINGS = {"k_mask": k_mask, "spans": mask_spans}
 
 
 def k_replace(

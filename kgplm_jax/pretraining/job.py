@@ -1,43 +1,67 @@
 """The pre-training job: trains an existing model further on a corpus, and exports it."""
 
+from typing import TYPE_CHECKING, Any
+
+from data_prep.common.errors import UserError
 from data_prep.corpus import Corpus
 from kgplm_jax import inputs
+from kgplm_jax.facts.files import read_facts
 from kgplm_jax.inputs import TrainingSet
 from kgplm_jax.job import CorpusJob
-from kgplm_jax.pretraining import data
 from kgplm_jax.pretraining.settings import PretrainSettings
 from kgplm_jax.reporting import changes
 from kgplm_jax.reporting.results import Outcome
-from kgplm_jax.workdir.folder import Workdir
+from kgplm_jax.workdir.folder import Results, Workdir
 
-_CURE = "Lower train.learning_rate, or use --config=teach or the retention keys to keep more."
+if TYPE_CHECKING:
+    from kgplm_jax.pretraining.probes import Probes
+    from kgplm_jax.pretraining.training import Variant
+    from kgplm_jax.training.batches import RandomRows
+
+_CURE = "Lower train.learning_rate, or use the preset teach or the retention keys to keep more."
 
 
 class PretrainJob(CorpusJob):
     card_title = "Continued pre-training (KgPLM, He et al. 2020)"
     training_module = "kgplm_jax.pretraining.training"
+    rows: "RandomRows | None" = None  # None: the corpus's own
 
     def __init__(self, config: PretrainSettings) -> None:
-        corpus = Corpus(inputs.required(config, "data.path", "CORPUS"))
-        self.config, self.source = config, inputs.model(config)
-        self.inputs = data.PretrainInputs.read(
-            config, *data.from_corpus(config, self.source, corpus)
-        )
-        self.fingerprint = self.inputs.fingerprint
+        self.config = config
+        self.read_data()
+        self.held_out = Corpus(config.data.eval_path) if config.data.eval_path else None
+        inputs.check_corpus(self.source, self.held_out)
+        self.facts = read_facts(config.probe.path) if config.probe.path else None
+        if self.facts and "validation" in self.facts.sets:
+            raise UserError("probe.path: the results use the name validation. Rename that set.")
+
+    def read_data(self) -> None:
+        corpus = Corpus(inputs.required(self.config, "data.path", "CORPUS"))
+        self.source = inputs.model(self.config)
+        self.data, self.fingerprint = TrainingSet.of_corpus(self.source, corpus), corpus.fingerprint
 
     def run(self, workdir: Workdir) -> Outcome:
-        from kgplm_jax.pretraining.probes import Probes
         from kgplm_jax.pretraining.training import pretrain
 
-        probes = Probes(self.config.probe, self.inputs.facts, self.source)
-        results = pretrain(self.config, workdir, self.inputs, probes)
+        probes, data = self.probes(workdir), (self.data, self.rows, self.held_out)
+        results = pretrain(self.config, workdir, *data, probes, self.variant())
+        return self.outcome(results, probes, workdir)
+
+    def probes(self, workdir: Workdir) -> "Probes":
+        from kgplm_jax.pretraining.probes import Probes
+
+        return Probes(self.config.probe, self.facts, self.source)
+
+    def variant(self) -> "Variant":
+        from kgplm_jax.pretraining.training import Variant
+
+        return Variant()
+
+    def outcome(self, results: Results, probes: Any, workdir: Workdir) -> Outcome:
         worse = probes.fallen_scores() + changes.risen_losses(workdir.read(workdir.before), results)
         return Outcome(results, shown=changes.warning(worse, _CURE))
 
     @staticmethod
     def training_set(config: PretrainSettings, tokens: float | None) -> TrainingSet:
-        source = inputs.model(config)
-        if not tokens:
-            return data.from_corpus(config, source, Corpus(config.data.path))[0]
-        length = data.row_length(source) if config.passages.split else source.sizes.max_length
-        return TrainingSet.assumed(source, tokens, length)
+        corpus = None if tokens else Corpus(config.data.path)
+        return TrainingSet.of_corpus(inputs.model(config), corpus, tokens)

@@ -6,6 +6,7 @@ Eq. 4   L_Gen + λ · L_Disc     KgPLMTask.loss_weights (the training step compu
 Eq. 5   p(replaced)            models.heads.Discriminator
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ from kgplm_jax.models.dropout import Seeds, split
 from kgplm_jax.models.heads import KgPLM
 from kgplm_jax.models.softmax import cross_entropy, sample
 from kgplm_jax.models.transformer import Picks
-from kgplm_jax.pretraining.corruption import MASKINGS, Corrupted, Lookups, Vocabulary, k_replace
+from kgplm_jax.pretraining.corruption import Corrupted, Lookups, Vocabulary, k_mask, k_replace
 from kgplm_jax.pretraining.selection import budget
 from kgplm_jax.pretraining.settings import ObjectiveConfig
 from kgplm_jax.training.metrics import Auc, Mean, Metrics
@@ -40,6 +41,7 @@ class PretrainingTask:
     """Base class of the objectives in `objectives.py`. Subclasses implement `step.Task`."""
 
     objective: ObjectiveConfig
+    mask: Callable[..., Corrupted] = k_mask
 
     @property
     def passes(self) -> int:
@@ -97,7 +99,7 @@ class KgPLMTask(PretrainingTask):
         def corrupt(lookups: Lookups, row: Row, key: PRNGKeyArray) -> CorruptedBatch:
             vocabulary, table = lookups
             mask_key, replace_key, sample_key = jax.random.split(key, 3)
-            masked = MASKINGS[objective.masking](
+            masked = self.mask(
                 mask_key, row, vocabulary, objective.mask_ratio, objective.mask_span_probability
             )
             replaced = k_replace(replace_key, row, vocabulary, table, *replace_settings)

@@ -24,7 +24,7 @@ def _check_kgplm(config: Any) -> None:
 
 
 def _idle_in_kgplm(config: Any) -> set[str]:
-    idle = set() if config.mask_ratio else {"masking", "mask_span_probability"}
+    idle = set() if config.mask_ratio else {"mask_span_probability"}
     if not (config.discriminator_weight and config.replace_ratio):
         idle |= {"replace_span_probability", "max_replaced_span_share"}
     return idle if config.discriminator_weight else idle | {"replace_ratio"}
@@ -46,7 +46,6 @@ OBJECTIVES = {
         "kgplm_jax.pretraining.wklm:WKLMTask",
         _check_wklm,
         lambda config: {
-            "masking",
             "mask_span_probability",
             "replace_ratio",
             "max_replaced_span_share",

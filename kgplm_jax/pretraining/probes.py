@@ -1,18 +1,16 @@
-"""Probes facts and ordinary text during a run, and keeps the answers for a paired comparison."""
+"""Probes facts during a run, and keeps the answers for a paired comparison."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from kgplm_jax.distributed import hosts
+from kgplm_jax.facts.fact import Facts
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.models.heads import KgPLM
 from kgplm_jax.pretraining.settings import ProbeConfig
-from kgplm_jax.probing.facts import Facts
 from kgplm_jax.probing.lama import LamaProbe, ProbeAnswer
 from kgplm_jax.reporting.changes import Change
-from kgplm_jax.retention import built_in
-from kgplm_jax.retention.general_loss import GeneralLoss
 from kgplm_jax.training.loop import Evaluation
 from kgplm_jax.workdir.folder import Results
 
@@ -20,19 +18,17 @@ from kgplm_jax.workdir.folder import Results
 class Measurement(NamedTuple):
     results: Results
     examples: dict[str, list[ProbeAnswer]]  # by set of facts
-    losses: np.ndarray | None  # at each mask of the general text
+    losses: np.ndarray | None = None  # for a subclass that also measures a loss
 
 
 class Probes:
     def __init__(self, config: ProbeConfig, facts: Facts | None, source: Pretrained) -> None:
         self.every = config.every
         self.probe = LamaProbe(facts, source) if facts else None
-        held_out = built_in.sentences(built_in.HELD_OUT_TEXT)
-        self.general = GeneralLoss(held_out, source) if config.general else None
         self._measured: dict[int, Measurement] = {}  # step 0, and the latest step
 
     def evaluations(self) -> list[Evaluation]:
-        return [Evaluation(self.score, self.every)] if self.probe or self.general else []
+        return [Evaluation(self.score, self.every)] if self.probe else []
 
     def score(self, model: KgPLM, step: int) -> Results:
         if step not in self._measured:
@@ -41,17 +37,13 @@ class Probes:
         return self._measured[step].results
 
     def measure(self, model: KgPLM, step: int) -> Measurement:
-        results, examples, losses = {}, {}, None
-        if self.probe:
-            answers = self.probe.answers(model)
-            results, examples = self.probe.results(answers), self.probe.examples(answers)
-        if self.general:
-            losses = self.general.losses(model)
-            results[built_in.TEXT_SET] = {"masked_lm_loss": float(losses.mean())}
-        return Measurement(results, examples, losses)
+        if not self.probe:
+            return Measurement({}, {})
+        answers = self.probe.answers(model)
+        return Measurement(self.probe.results(answers), self.probe.examples(answers))
 
     def first_and_last(self) -> tuple[Measurement, Measurement]:
-        measured = list(self._measured.values()) or [Measurement({}, {}, None)]
+        measured = list(self._measured.values()) or [Measurement({}, {})]
         return measured[0], measured[-1]
 
     def fact_changes(self) -> dict[str, Change]:

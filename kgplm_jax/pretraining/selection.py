@@ -75,30 +75,6 @@ def select(
     return Selection(in_span | singles, in_span)
 
 
-def select_spans(
-    key: PRNGKeyArray,
-    span_ids: Int[Array, " length"],
-    segments: Int[Array, " length"],
-    ratio: float,
-    probability: float,
-) -> Bool[Array, " length"]:
-    """Selects each span with `probability`, up to `ratio` of the row's length in all.
-
-    In each segment at least one span is selected and, if it has several, at least one is not.
-    """
-    (length,) = span_ids.shape
-    sizes = jax.ops.segment_sum(jnp.ones(length, jnp.int32), span_ids, length)
-    owners = jnp.where(sizes > 0, jax.ops.segment_max(segments, span_ids, length), 0)
-    draws, turns = jax.random.uniform(key, (2, length))
-    lowest = draws == jax.ops.segment_min(draws, owners, length + 1)[owners]
-    highest = draws == jax.ops.segment_max(draws, owners, length + 1)[owners]
-    allowed = budget(ratio, length)
-    wanted = (lowest | (draws < probability) & ~highest) & (sizes <= allowed)
-    order = jnp.argsort(turns)
-    spent = jnp.zeros(length, jnp.int32).at[order].set(jnp.cumsum((wanted * sizes)[order]))
-    return (span_ids >= 0) & (wanted & (spent <= allowed))[span_ids]
-
-
 def _ranks(draws: Array) -> Array:
     return jnp.zeros(len(draws), jnp.int32).at[jnp.argsort(draws)].set(jnp.arange(len(draws)))
 

@@ -5,9 +5,7 @@ from typing import Annotated, Literal
 from data_prep.common.errors import UserError
 from kgplm_jax import config
 from kgplm_jax.config import Count, Section, Seed, Share, Weight, means
-from kgplm_jax.passages.settings import PassageConfig
 from kgplm_jax.pretraining.objectives import OBJECTIVES
-from kgplm_jax.retention.settings import RetentionConfig
 
 
 class ObjectiveConfig(Section, frozen=True):
@@ -16,10 +14,6 @@ class ObjectiveConfig(Section, frozen=True):
         means("the objective; in pipeline, the discriminator also sees the generator's samples"),
     ] = "pipeline"
     discriminator_weight: Annotated[Weight, means("λ in Eq. 4; 0: no discriminator")] = 25.0
-    masking: Annotated[
-        Literal["k_mask", "spans"],
-        means("k_mask: the paper's; spans: whole spans only, up to mask_ratio of a row"),
-    ] = "k_mask"
     mask_ratio: Annotated[Share, means("share of tokens to mask; 0: no generator")] = 0.15
     mask_span_probability: Annotated[Share, means("chance of masking a whole span")] = 0.5
     replace_ratio: Annotated[Share, means("share of tokens that K-Replace replaces")] = 0.15
@@ -35,37 +29,20 @@ class ObjectiveConfig(Section, frozen=True):
         OBJECTIVES[self.scheme].check(self)
 
 
-class PretrainData(config.CorpusData, frozen=True):
-    general_path: Annotated[
-        str, means("ordinary text for the retention keys; default: built-in prose")
-    ] = ""
-
-
 class ProbeConfig(Section, frozen=True):
     path: Annotated[str, means("facts to probe during training; commas separate paths")] = ""
-    general: Annotated[
-        bool, means("also measure forgetting, on the built-in common facts and prose")
-    ] = False
     every: Annotated[Count, means("training steps between two probes")] = 1000
 
 
-class PretrainSettings(Section, frozen=True, tag_field="job", tag="pretrain"):
+class PretrainSettings(Section, frozen=True, tag_field="job"):
     seed: Annotated[Seed, means("random seed for row order, corruption and dropout")] = 0
     model: config.ModelConfig = config.ModelConfig()
-    data: PretrainData = PretrainData()
-    passages: PassageConfig = PassageConfig()
+    data: config.CorpusData = config.CorpusData()
     objective: ObjectiveConfig = ObjectiveConfig()
-    retention: RetentionConfig = RetentionConfig()
     train: config.CorpusTrainConfig = config.CorpusTrainConfig()
     probe: ProbeConfig = ProbeConfig()
     mesh: config.MeshConfig = config.MeshConfig()
 
     def idle_keys(self) -> set[str]:
         objective = self.objective
-        idle = {f"objective.{key}" for key in OBJECTIVES[objective.scheme].idle_keys(objective)}
-        needs = {
-            "passages.reworded": self.passages.split,
-            "retention.replay_ratio": self.retention.replay_weight,
-            "data.general_path": self.retention.reads_general_text,
-        }
-        return idle | {key for key, is_on in needs.items() if not is_on}
+        return {f"objective.{key}" for key in OBJECTIVES[objective.scheme].idle_keys(objective)}

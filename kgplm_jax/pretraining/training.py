@@ -2,22 +2,21 @@
 
 import dataclasses
 import pkgutil
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import numpy as np
 
-from data_prep import replacements
+from data_prep.corpus import Corpus, replacements
 from kgplm_jax.distributed import hosts
 from kgplm_jax.huggingface import weights
 from kgplm_jax.inputs import TrainingSet
 from kgplm_jax.models.heads import KgPLM
 from kgplm_jax.pretraining.corruption import Lookups, Vocabulary
-from kgplm_jax.pretraining.data import PretrainInputs
 from kgplm_jax.pretraining.objectives import OBJECTIVES
 from kgplm_jax.pretraining.probes import Probes
 from kgplm_jax.pretraining.settings import PretrainSettings
-from kgplm_jax.retention import recipe
 from kgplm_jax.training import batches
 from kgplm_jax.training.device import BatchShape
 from kgplm_jax.training.loop import Evaluation, validation
@@ -25,12 +24,24 @@ from kgplm_jax.training.setup import Devices, Setup, Workload, export
 from kgplm_jax.workdir.folder import Results, Workdir
 
 
+@dataclasses.dataclass(frozen=True)
+class Variant:
+    """The three places at which another recipe may change the paper's. This one changes nothing."""
+
+    def objective(self, work: Workload) -> Workload:
+        """Returns what is both trained and validated."""
+        return work
+
+    def step(self, work: Workload, data: TrainingSet, start: KgPLM | None) -> Workload:
+        """Returns what is trained."""
+        return work
+
+    def result(self, start: KgPLM) -> Callable[[KgPLM], KgPLM]:
+        """Returns the function that turns the trained model into the one to score and export."""
+        return lambda model: model
+
+
 def workload(config: PretrainSettings, data: TrainingSet, devices: Devices) -> Workload:
-    """Returns the step, with shapes in place of what the retention keys compute."""
-    return recipe.apply(_objective_workload(config, data, devices), config.retention, data.source)
-
-
-def _objective_workload(config: PretrainSettings, data: TrainingSet, devices: Devices) -> Workload:
     objective, source, length = config.objective, data.source, int(data.lengths[0])
     task = pkgutil.resolve_name(OBJECTIVES[objective.scheme].task)(objective)
     shape = BatchShape(config.train.batch_size, length, task.passes, objective.mask_ratio)
@@ -44,28 +55,33 @@ def _objective_workload(config: PretrainSettings, data: TrainingSet, devices: De
         data.examples,
         lambda *arguments: task.with_heads(KgPLM(*arguments), config.seed),
         batches.empty_corpus_row(length),
-        Lookups(vocabulary, data.corpus.table() if data.corpus else _largest_table()),
+        Lookups(vocabulary, data.corpus.table() if data.corpus else data.table or _largest_table()),
         flops=task.flops(setup.sizes, length),
     )
 
 
 def pretrain(
-    config: PretrainSettings, workdir: Workdir, given: PretrainInputs, probes: Probes
+    config: PretrainSettings,
+    workdir: Workdir,
+    data: TrainingSet,
+    own_rows: batches.RandomRows | None,
+    held_out: Corpus | None,
+    probes: Probes,
+    variant: Variant,
 ) -> Results:
-    source, corpus, held_out = given.data.source, given.data.corpus, given.held_out
-    assert corpus is not None
+    source, corpus = data.source, data.corpus
     with hosts.together():
-        rows = given.passages or corpus.rows("train")
-        unseen = batches.validation_rows(corpus, held_out) if given.validates or held_out else ()
-        plain = validator = _objective_workload(config, given.data, Devices.current(config))
+        rows: Any = corpus.rows("train") if corpus else own_rows
+        unseen = batches.validation_rows(corpus, held_out)
+        plain = validator = variant.objective(workload(config, data, Devices.current(config)))
         if held_out:  # each corpus has its own table of replacement names
             lookups = plain.lookups._replace(table=held_out.table())
             validator = dataclasses.replace(plain, lookups=lookups)
         task: Any = plain.task
         loaded = weights.load(source, plain.setup.compute, plain.setup.sizes, config.seed)
         models = [task.with_heads(loaded, config.seed)]
-        work = recipe.apply(plain, config.retention, source, loaded, given.general)
-        mixed = recipe.mixer(loaded, config.retention)
+        work = variant.step(plain, data, loaded)
+        mixed = variant.result(loaded)
         del loaded  # `models.pop` hands over the only reference, so the host's copy is freed
 
     def of_mixed(each: Evaluation) -> Evaluation:

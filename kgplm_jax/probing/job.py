@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from kgplm_jax import inputs
+from kgplm_jax.facts.files import read_facts
 from kgplm_jax.job import Job
 from kgplm_jax.probing.candidates import CandidateTokens
-from kgplm_jax.probing.facts import read_facts
 from kgplm_jax.probing.report import read_relations
 from kgplm_jax.probing.settings import LamaSettings
 from kgplm_jax.reporting.results import Outcome
@@ -13,6 +13,7 @@ from kgplm_jax.workdir.folder import Workdir
 
 
 class LamaJob(Job):
+    outputs = (*Job.outputs, "relations.csv", "relations.png")
     last_line = "\nThe chart, the table by relation and every prediction are in {folder}"
 
     def __init__(self, config: LamaSettings) -> None:

@@ -5,7 +5,7 @@ over all its facts, with answers of any length and with stop words among the can
 
 Build a probe once, and call it with any number of models. Only the first call compiles.
 
-    probe = LamaProbe(facts, source)  # see kgplm_jax.probing.facts
+    probe = LamaProbe(facts, source)  # see kgplm_jax.facts.files
     answers = probe.answers(model)
     probe.results(answers)  # {set: {"p_at_1": ..., "facts": ...}}
     probe.examples(answers)  # {set: [ProbeAnswer(question, expected, predicted, right)]}
@@ -20,11 +20,11 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from data_prep.common.errors import UserError
+from kgplm_jax.facts.fact import Fact, Facts, by_relation
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import batching, fill_mask, masked_texts
 from kgplm_jax.models.heads import KgPLM
 from kgplm_jax.probing.candidates import CandidateTokens, spellings
-from kgplm_jax.probing.fact import Fact, Facts, by_relation
 from kgplm_jax.probing.report import RelationScores, Report
 from kgplm_jax.probing.settings import RankingConfig
 from kgplm_jax.workdir.folder import Results

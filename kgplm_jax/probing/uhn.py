@@ -10,12 +10,12 @@ import numpy as np
 
 from data_prep.common import cache, progress
 from data_prep.common.files import write_text
+from data_prep.tables import Table
+from kgplm_jax.facts import lama_layout
+from kgplm_jax.facts.fact import Fact, Facts
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import fill_mask, masked_texts
-from kgplm_jax.probing import lama_layout
-from kgplm_jax.probing.fact import Fact, Facts
-from kgplm_jax.probing.user_files import UserFile
 
 BERT = "bert-base-cased"
 SETS = ("Google-RE", "T-REx")
@@ -41,7 +41,7 @@ def complete(facts: Facts, bert: str = BERT) -> None:
             uhn_files = [Path(f"{folder}_UHN", file.name) for file, folder in folders.items()]
             if all(uhn_file.is_file() for uhn_file in uhn_files):
                 for uhn_file in uhn_files:
-                    facts.add(f"UHN-{name}", lama_layout.read(UserFile(uhn_file)), uhn_file)
+                    facts.add(f"UHN-{name}", lama_layout.read(Table(uhn_file)), uhn_file)
             else:
                 facts.sets[f"UHN-{name}"] = derive(facts.sets[name], bert)
 

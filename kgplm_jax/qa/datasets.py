@@ -16,13 +16,15 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from data_prep.common import cache, lines, paths, tables, tokenizer
+from data_prep.common import cache, paths, tokenizer
 from data_prep.common.errors import UserError
 from data_prep.common.files import atomic_folder
+from data_prep.tables import json_records
+from data_prep.tables.table import GRIDS
 from kgplm_jax import splits
 from kgplm_jax.qa.files import Context, QuestionFile
 
-_KINDS = splits.Kinds(lines.JSON_LINES, tables.ENDINGS)
+_KINDS = splits.Kinds(json_records.ENDINGS, (*GRIDS, ".parquet"))
 _VERSION = 3  # of the cache format; increase it when reading or tokenizing changes
 _BATCH_PASSAGES = 256
 _HALVING_SEED = b"42"  # fixed, so that all runs report on the same half of a dev set

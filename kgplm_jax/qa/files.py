@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from data_prep.common import lines, tables
+from data_prep.common import lines
 from data_prep.common.errors import UserError
+from data_prep.tables.table import GRIDS
 from kgplm_jax.qa import locating, records
 from kgplm_jax.qa.locating import Place
 from kgplm_jax.qa.records import EXAMPLE, TABLE_EXAMPLE, QuestionRecord
@@ -40,7 +41,7 @@ class QuestionFile:
         paragraphs, is_squad2, rows_above = records.read(self.path)
         self.faults += collections.Counter({"row above the header": rows_above})
         lacks_answers = False
-        example = TABLE_EXAMPLE if lines.kind(self.path) in tables.ENDINGS else EXAMPLE
+        example = TABLE_EXAMPLE if lines.kind(self.path) in GRIDS else EXAMPLE
         for where, paragraph in paragraphs:
             asked, questions = paragraph.questions, []
             if paragraph.context is None or any(each.question is None for each in asked):

@@ -1,6 +1,7 @@
 """The paper's grid search over learning rate, batch size and length. Each run has a subfolder."""
 
 import itertools
+import json
 from collections.abc import Callable
 from pathlib import Path
 
@@ -51,10 +52,10 @@ def search(
         export.mkdir(exist_ok=True)
         for file in (workdir.home / winner / export.name).iterdir():
             file.copy(export / file.name, overwrite=True)
-        for file in (workdir.home / winner).glob("predictions*.json"):
-            file.copy(workdir.path / file.name, overwrite=True)
 
-    workdir.save({workdir.export.name: copy_best, TABLE: _table(runs, found, winner)})
+    files = {workdir.export.name: copy_best, TABLE: _table(runs, found, winner)}
+    answers = (workdir.home / winner).glob("predictions*.json")
+    workdir.save(files | {file.name: json.loads(file.read_bytes()) for file in answers})
     return found[winner]["results"]
 
 

@@ -23,6 +23,7 @@ from kgplm_jax.workdir.folder import Results, Workdir
 class QAJob(TrainingJob):
     card_title = "Fine-tuning for extractive answers"
     training_module = "kgplm_jax.qa.training"
+    outputs = (*TrainingJob.outputs, "best.json", "runs.json", grid.TABLE)
 
     def __init__(self, config: QASettings) -> None:
         inputs.required(config, "data.path", "TRAINING_FILES")
@@ -42,7 +43,8 @@ class QAJob(TrainingJob):
         self.faults = self._faults(shortest.reading)
         self.fingerprint = datasets.fingerprint(self.training)
         self.eval_fingerprint = datasets.fingerprint(self.dev)
-        warnings = overlap.warnings(self.dev, self.training)
+        self.seen = overlap.seen(self.dev, self.training)
+        warnings = overlap.warnings(self.seen)
         abstaining = _describe_unanswerable([*self.training, *self.dev])
         self.notes = [*warnings, *abstaining, *describe_skips(self.faults, "Faults")]
 
@@ -55,7 +57,7 @@ class QAJob(TrainingJob):
             return self._outcome(grid.search(self.config, workdir, self._run_one), workdir)
         from kgplm_jax.qa.training import finetune
 
-        results = finetune(self.config, workdir, self.source, self.training, self.dev)
+        results = finetune(self.config, workdir, self.source, self.training, self.dev, self.seen)
         return self._outcome(results, workdir)
 
     def summary_files(self, outcome: Outcome, workdir: Workdir) -> dict[str, Any]:

@@ -29,13 +29,24 @@ def scored(questions: QuestionSet) -> np.ndarray:
     return questions.column("has_answer") | questions.unanswerable
 
 
-def results(sets: list[AnsweredSet], halves: bool = False) -> Results:
-    """Scores each set. With `halves`, its plain name holds the half not used for selection."""
+def results(
+    sets: list[AnsweredSet], halves: bool = False, seen: dict[str, np.ndarray] | None = None
+) -> Results:
+    """Scores each set. With `halves`, its plain name holds the half not used for selection.
+
+    `seen` marks the questions that were also trained on.
+    """
     found, reported = {}, []
     for answered in sets:
         name, selects = answered.questions.name, answered.questions.column("selects")
         found[name] = answered.scores(~selects if halves else True)
         reported += [found[name]] if "f1" in found[name] else []
+        if (
+            seen
+            and seen[name].any()
+            and (unseen := ~seen[name] & (~selects if halves else True)).any()
+        ):
+            found[f"{name}/unseen"] = answered.scores(unseen)
         if halves:
             found[f"{name}/selection"] = answered.scores(selects)
             found[f"{name}/whole"] = answered.scores()

@@ -3,22 +3,21 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
-from data_prep.common import lines, tables
+from data_prep.common import lines
 from data_prep.common.errors import UserError
+from data_prep.tables import Row, Table, key
+from data_prep.tables.binary import SPREADSHEETS
 
 EXAMPLE = '{"id": "1", "context": "...", "question": "...", "answers": ["..."]}'
 TABLE_EXAMPLE = "a cell for each column, below the header context,question,answer"
 
-_NULL = msgspec.Raw(b"null")
-_AS_WRITTEN = msgspec.json.Decoder(float_hook=str)  # keeps the last digit of 3.50
-_NEEDED = {"context", "question"}
-_COLUMNS = {name: name for name in (*_NEEDED, "id")}
-_COLUMNS |= dict.fromkeys(("answer", "answers", "answertext"), "answer")
-_COLUMNS |= {"qid": "id", "answerstart": "answer_start", "isimpossible": "is_impossible"}
+_NEEDED = "context", "question"
+_FIELDS = (*_NEEDED, "id", "qid", "qas", "answer_start", "detected_answers", "is_impossible")
+_ANSWER = re.compile(r"answer(s|text|\d*)(#\d+)?")
 _SEVERAL_ANSWERS = re.compile(r"""\[\s*(\]$|["']|\{\s*["'])|\{\s*["']text["']\s*:""")
 
 
@@ -43,8 +42,8 @@ class QuestionRecord(msgspec.Struct):
     question: str | None = None
     id: str | int | None = None
     qid: str | int | None = None
-    answers: msgspec.Raw = _NULL
-    answer: msgspec.Raw = _NULL
+    answers: Any = None
+    answer: Any = None
     answer_start: int | list[int] | None = None
     detected_answers: list[_Detected] | None = None
     is_impossible: bool | None = None
@@ -52,7 +51,9 @@ class QuestionRecord(msgspec.Struct):
     def given_answers(self, where: str) -> list[Answer] | None:
         """Returns the answers, also blank ones, or None if the record has no such field."""
         try:
-            given, other = map(_AS_WRITTEN.decode, (self.answers, self.answer))
+            given, other = self.answers, self.answer
+            if isinstance(given, bytes):  # JSON in a table's cell
+                given = msgspec.json.Decoder(float_hook=str).decode(given)
             given = other if other not in (None, "") and given in (None, "", []) else given
             shape = list[str | int | Answer] | _AnswerColumns | str | int | None
             given = msgspec.convert(given, shape, strict=False)
@@ -102,17 +103,24 @@ class Content(NamedTuple):
 
 
 def read(path: Path) -> Content:
-    start = lines.start(path).lstrip()
-    if start and not re.match(r'[\[\s]*\{|\[\s*["\]]', start):
-        text = [line for _, line in lines.numbered(path)]
-        header = tables.find_header(path, text, lambda each: len(_NEEDED & set(_fields(each))))
-        if header or lines.kind(path) not in lines.JSON_LINES:
-            rows_above = tables.rows_above(text, header) if header else 0
-            return Content(_table(path, text, header), rows_above=rows_above)
+    table = Table(path)
+    start = "" if table.kind in (".parquet", *SPREADSHEETS) else lines.start(path)
     if not (re.search(r'"paragraphs"\s*:', start) and re.search(r'"data"\s*:', start)):
-        return Content(_json_records(path))
+        header = table.header(lambda line: len({*_NEEDED} & {*map(key, line.headings)}))
+        if table.is_grid and not table.is_empty():
+            if not header or not {*_NEEDED} <= {*map(key, header.headings)}:
+                raise UserError(
+                    f"{path} is neither JSON nor a table with the columns `context` and "
+                    "`question`; give it the header context,question,answer"
+                )
+            table.require_once(header.headings, (*_NEEDED, "answer_start", "is_impossible"))
+        rows = table.rows(header, EXAMPLE, fill=False)
+        # MRQA's first line describes the file.
+        rows = ((at, row) for at, row in rows if "header" not in row or {*row} & {*_FIELDS[:5]})
+        found = ((where, _paragraph(where, row, table.is_grid)) for where, row in rows)
+        return Content(found, rows_above=table.rows_above(header))
     try:
-        squad = msgspec.json.decode(lines.whole(path), type=_Squad, strict=False)
+        squad = msgspec.json.Decoder(_Squad, strict=False, float_hook=str).decode(lines.whole(path))
     except (msgspec.DecodeError, RecursionError) as error:
         problem = f"{path} is not a whole SQuAD file ({error})"
         raise UserError(f"{problem}; fix it or download it again") from error
@@ -121,50 +129,21 @@ def read(path: Path) -> Content:
     return Content(found, str(squad.version).lower().lstrip("v").startswith("2"))
 
 
-def _json_records(path: Path) -> Paragraphs:
-    """Reads records whose keys may be spelled in all the ways of a table's headings."""
-    for where, raw in lines.listed_records(path, dict[str, msgspec.Raw], EXAMPLE):
-        others = (key for key in raw if key not in ("answers", "_id"))  # _id is a database's own
-        fields = {_COLUMNS.get(_plain(key), key): raw[key] for key in others} | raw
-        if "header" in fields and not {*_NEEDED, "qas"} & set(fields):  # MRQA's first line
-            continue
-        try:
-            record = msgspec.json.decode(msgspec.json.encode(fields), type=Paragraph, strict=False)
-        except (msgspec.DecodeError, RecursionError) as error:
-            raise UserError(f"{where}: {error}; write one object a line: {EXAMPLE}") from error
-        yield where, record
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.lower())
-
-
-def _fields(header: tables.Header) -> list[str]:
-    """Returns the field of each column, or "". `answer1` and `answer2` are both answers."""
-    names = map(_plain, header.headings)
-    return [_COLUMNS.get(re.sub(r"(?<=^answer)\d+$", "", name), "") for name in names]
-
-
-def _table(path: Path, text: list[str], header: tables.Header | None) -> Paragraphs:
-    fields = _fields(header) if header else []
-    if not header or not _NEEDED.issubset(fields):
-        raise UserError(
-            f"{path} is neither JSON nor a table with the columns `context` and `question`; "
-            "give it the header context,question,answer"
+def _paragraph(where: str, row: Row, is_grid: bool) -> Paragraph:
+    """In a grid, `answer1` and `answer2` are both answers, and an empty cell is no value."""
+    fields = {name: row[key(name)] for name in _FIELDS if key(name) in row}
+    answers = [value for name, value in row.items() if _ANSWER.fullmatch(name)]
+    if is_grid:
+        fields = {name: cell for name, cell in fields.items() if cell.strip() or name in _NEEDED}
+        answers = [cell.strip() for cell in answers] or [""]
+        fields["answers"] = answers[0].encode() if _SEVERAL_ANSWERS.match(answers[0]) else answers
+    else:
+        others = (
+            value for name, value in row.items() if _ANSWER.fullmatch(name) and name != "answers"
         )
-    for name in ("context", "question", "answer_start", "is_impossible"):
-        if fields.count(name) > 1:
-            raise UserError(f"{path}: several columns are headed `{name}`; rename all but one")
-    for number, cells in tables.rows(path, text, header):
-        where, pairs = f"{path}, line {number}", list(zip(fields, cells, strict=False))
-        row = {name: cell for name, cell in pairs if cell.strip() or name in _NEEDED}
-        answers = [cell.strip() for name, cell in pairs if name == "answer"] or [""]
-        row.pop("answer", None)
-        try:
-            record = msgspec.convert(row, Paragraph, strict=False)
-        except msgspec.ValidationError as error:
-            cure = "write a number for answer_start, and true or false for is_impossible"
-            raise UserError(f"{where}: {error}; {cure}") from error
-        is_json = _SEVERAL_ANSWERS.match(answers[0])
-        record.answers = msgspec.Raw(answers[0] if is_json else msgspec.json.encode(answers))
-        yield where, record
+        fields |= {"answers": row.get("answers"), "answer": next(others, None)}
+    try:
+        return msgspec.convert(fields, Paragraph, strict=False)
+    except msgspec.ValidationError as error:
+        cure = "write a number for answer_start, and true or false for is_impossible"
+        raise UserError(f"{where}: {error}; {cure if is_grid else f'write {EXAMPLE}'}") from error

@@ -39,6 +39,7 @@ def finetune(
     source: Pretrained,
     training: list[QuestionSet],
     dev: list[QuestionSet],
+    seen: dict[str, np.ndarray],
 ) -> Results:
     template, reading = PairTemplate.of(source.tokenizer), config.reading
     by_set = [Windows(each, template, reading, training=True) for each in training]
@@ -49,7 +50,7 @@ def finetune(
     def score(model: QAModel, step: int) -> Results:
         read = decoding.reading_with(model, reading.length, setup.mesh)
         answered = [AnsweredSet(each, decoding.find(read, each, template, reading)) for each in dev]
-        results = predictions.results(answered, halves=config.select == "half")
+        results = predictions.results(answered, config.select == "half", seen)
         suffix = "/selection" if config.select == "half" else ""
         selection = [results[each.name + suffix] for each in dev] or [{"f1": 0, "questions": 1}]
         f1 = statistics.fmean(*zip(*((e["f1"], e["questions"]) for e in selection), strict=True))

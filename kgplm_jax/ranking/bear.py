@@ -7,8 +7,9 @@ import msgspec
 
 from data_prep.common import lines, paths, progress
 from data_prep.common.errors import UserError
-from kgplm_jax.probing.facts import Fact, checked_label, checked_template
-from kgplm_jax.probing.user_files import UserFile, warn_left_out
+from data_prep.tables import Row, Table
+from data_prep.tables.files import warn_left_out
+from kgplm_jax.facts.fact import Fact, checked_label, checked_template
 from kgplm_jax.ranking.questions import AnswerLists, Questions, listed_for
 
 METADATA = "metadata_relations.json"
@@ -21,27 +22,20 @@ class _Relation(msgspec.Struct):
     answer_space_labels: list[str | int] | None = None  # BEAR-big has none
 
 
-class _FactRecord(msgspec.Struct):
-    sub_label: str | int
-    obj_label: str | int | None = None
-    answer_idx: int | None = None
-    obj_aliases: list[str] | None = None
-
-
-def folder_of(file: UserFile) -> Path | None:
+def folder_of(file: Table) -> Path | None:
     """Returns the file's folder, if that has BEAR's layout."""
     folder = file.path.absolute().parent
     return folder if (folder / METADATA).is_file() else None
 
 
 def read(
-    questions: Questions, folder: Path, files: list[UserFile], lite: bool, lists: AnswerLists | None
+    questions: Questions, folder: Path, files: list[Table], lite: bool, lists: AnswerLists | None
 ) -> None:
     """Adds the relations in `files` to `questions`, as one set that is named after `folder`."""
     relations = _json(folder / METADATA, dict[str, _Relation])
     by_name = {file.stem.casefold(): file for file in files if file.path.name != METADATA}
     records = {
-        relation: list(by_name[relation.casefold()].records(_FactRecord, _FACT_EXAMPLE))
+        relation: list(by_name[relation.casefold()].rows(None, _FACT_EXAMPLE))
         for relation in relations
         if relation.casefold() in by_name
     }
@@ -64,16 +58,14 @@ def read(
         questions.add(name, facts, listed_for(relation, lists) or labels or objects, templates)
 
 
-def _fact(relation: str, record: _FactRecord, labels: list[str], place: str) -> Fact:
-    answer = record.obj_label
-    if labels and record.answer_idx is not None:
-        if not 0 <= record.answer_idx < len(labels):
+def _fact(relation: str, row: Row, labels: list[str], place: str) -> Fact:
+    answer, index = row.get("objlabel"), row.get("answeridx")
+    if labels and index is not None:
+        if index not in range(len(labels)):
             raise UserError(f"{place}: answer_idx must be from 0 to {len(labels) - 1}.")
-        answer = labels[record.answer_idx]
-    subject, name = (
-        checked_label("" if x is None else x, place) for x in (record.sub_label, answer)
-    )
-    return Fact(relation, "", subject, name, tuple(record.obj_aliases or ()))
+        answer = labels[index]
+    subject, name = (checked_label(each, place) for each in (row.get("sublabel"), answer))
+    return Fact(relation, "", subject, name, lines.strings(row.get("objaliases")))
 
 
 def _lite(records: dict[str, list[Any]], folder: Path) -> dict[str, list[Any]]:

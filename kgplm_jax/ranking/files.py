@@ -4,23 +4,26 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from data_prep.common import progress, tables
+from data_prep import tables
+from data_prep.common import progress
 from data_prep.common.errors import UserError, listed
 from data_prep.common.paths import PathLike
-from kgplm_jax.probing import facts, user_files
-from kgplm_jax.probing.user_files import UserFile
+from data_prep.tables import Table
+from data_prep.tables.files import find
+from kgplm_jax.facts import files as facts
+from kgplm_jax.facts.fact import checked_label, checked_template, tidy
 from kgplm_jax.ranking import bear
 from kgplm_jax.ranking.questions import ANY_RELATION, AnswerLists, Questions
 
-_ANSWER_COLUMNS = ("answer", "answers", "candidate", "candidates", "object", "obj_label", "name")
+_ANSWER_COLUMNS = ("answer", "answers", "candidate", "candidates", "object", "objlabel", "name")
 _TEMPLATE_COLUMNS = ("pattern", "patterns", "template", "templates", "paraphrase")
-_RELATION_COLUMNS = ("relation", "predicate_id")
+_RELATION_COLUMNS = ("relation", "predicateid")
 
 
 def read_questions(path: PathLike, lists: AnswerLists | None, lite: bool) -> Questions:
     """Reads BEAR's folders and any other facts. Commas separate several paths."""
-    files, unread = user_files.find(path, facts.ENDINGS)
-    folders: dict[Path | None, list[UserFile]] = defaultdict(list)
+    files, unread = find(path, tables.ENDINGS)
+    folders: dict[Path | None, list[Table]] = defaultdict(list)
     for file in files:
         if file.path.name != bear.LITE_INDICES:
             folders[bear.folder_of(file)].append(file)
@@ -44,9 +47,9 @@ def read_questions(path: PathLike, lists: AnswerLists | None, lite: bool) -> Que
 def read_answers(path: PathLike) -> AnswerLists:
     """Reads one answer per line, or a table with `answer` and perhaps `relation`."""
     lists = defaultdict(list)
-    for file in user_files.find(path, (".txt", *facts.ENDINGS))[0]:
+    for file in find(path, (".txt", *tables.ENDINGS))[0]:
         for place, relation, text in _entries(file, _ANSWER_COLUMNS):
-            lists[relation or ANY_RELATION].append(facts.checked_label(text, place))
+            lists[relation or ANY_RELATION].append(checked_label(text, place))
     if not lists:
         raise UserError(f"{path} holds no answers. Write one per line.")
     return {relation: list(dict.fromkeys(answers)) for relation, answers in lists.items()}
@@ -55,26 +58,24 @@ def read_answers(path: PathLike) -> AnswerLists:
 def read_templates(path: PathLike) -> dict[str, list[str]]:
     """Returns each relation's paraphrases. Without a `relation`, a file's stem names it."""
     templates = defaultdict(list)
-    for file in user_files.find(path, (".txt", *facts.ENDINGS))[0]:
+    for file in find(path, (".txt", *tables.ENDINGS))[0]:
         for place, relation, text in _entries(file, _TEMPLATE_COLUMNS):
-            templates[relation or file.stem.casefold()].append(facts.checked_template(text, place))
+            templates[relation or file.stem.casefold()].append(checked_template(text, place))
     if not templates:
         raise UserError(f'{path} holds no templates. Write lines like {{"pattern": "[X] is [Y]."}}')
     return {relation: list(dict.fromkeys(own)) for relation, own in templates.items()}
 
 
-def _entries(file: UserFile, columns: tuple[str, ...]) -> Iterator[tuple[str, str, str]]:
+def _entries(file: Table, columns: tuple[str, ...]) -> Iterator[tuple[str, str, str]]:
     """Yields (place, relation in lower case, text) from rows, or else from plain lines."""
     known, example = (*columns, *_RELATION_COLUMNS), f'{{"{columns[0]}": "..."}}'
-    if not (file.is_json or file.header(known)):
-        lines = file.only_column(columns[0]) if file.kind in tables.ENDINGS else file.text()
-        numbered = enumerate(map(facts.tidy, lines), 1)
-        yield from ((f"{file.path}, line {n}", "", line) for n, line in numbered if line)
+    if file.is_grid and not file.header(known):
+        yield from ((place, "", tidy(line)) for place, line in file.entries(columns[0]).items())
         return
-    for place, row in file.rows(known, example):
+    for place, row in file.rows_under(known, example):
         if (value := next((row[key] for key in (*columns, "text") if key in row), None)) is None:
             raise UserError(f"{place}: there is no {columns[0]}. Give a column of that name.")
         relation = next((str(row[key]) for key in _RELATION_COLUMNS if row.get(key)), "")
         for text in value if isinstance(value, list) else [value]:
-            if facts.tidy(str(text)):
-                yield place, facts.tidy(relation).casefold(), str(text)
+            if tidy(str(text)):
+                yield place, tidy(relation).casefold(), str(text)

@@ -3,8 +3,8 @@
 import dataclasses
 
 from kgplm_jax import inputs
+from kgplm_jax.facts.files import read_facts
 from kgplm_jax.job import Job
-from kgplm_jax.probing.facts import read_facts
 from kgplm_jax.ranking import files
 from kgplm_jax.ranking.pararel import ParaRelProbe
 from kgplm_jax.ranking.rank import RankProbe
@@ -14,6 +14,7 @@ from kgplm_jax.workdir.folder import Workdir
 
 
 class RankJob(Job):
+    outputs = (*Job.outputs, "relations.json", "scored")
     last_line = "\nThe scores by relation and every prediction are in {folder}"
 
     def __init__(self, config: RankSettings) -> None:
@@ -35,7 +36,7 @@ class RankJob(Job):
 
 
 class ParaRelJob(Job):
-    last_line = RankJob.last_line
+    last_line, outputs = RankJob.last_line, RankJob.outputs
 
     def __init__(self, config: ParaRelSettings) -> None:
         example = "FOLDER; python -m kgplm_jax.fetch lama pararel downloads both"

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import msgspec
 
 from data_prep.common.errors import UserError
-from kgplm_jax.probing.facts import Fact, Facts, Skipped, by_relation
+from kgplm_jax.facts.fact import Fact, Facts, Skipped, by_relation
 
 ANY_RELATION = ""
 
@@ -114,11 +114,6 @@ class Questions:
         return digest.hexdigest()
 
 
-def asked_by(fact: Fact) -> str:
-    """Returns what a relation's facts have in common if they are true of the same thing."""
-    return fact.subject if fact.relation and fact.subject else fact.question
-
-
 def listed_for(relation: str, lists: AnswerLists | None) -> Sequence[str]:
     return lists.get(relation.casefold()) or lists.get(ANY_RELATION, ()) if lists else ()
 
@@ -131,5 +126,5 @@ def _true_answers(facts: Sequence[Fact], answers: Sequence[str]) -> list[tuple[i
         indices[answer.casefold()].append(index)
     for fact in facts:
         for answer in fact.answers:
-            by_subject[asked_by(fact)].update(indices.get(answer.casefold(), ()))
-    return [tuple(sorted(by_subject[asked_by(fact)])) for fact in facts]
+            by_subject[fact.topic].update(indices.get(answer.casefold(), ()))
+    return [tuple(sorted(by_subject[fact.topic])) for fact in facts]

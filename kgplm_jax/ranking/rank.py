@@ -85,7 +85,7 @@ class RankProbe:
         """Returns the log-likelihood of each possible answer of each prompt."""
         from kgplm_jax.inference.log_probabilities import of_statements
 
-        filled = [each for _, own, n in prompts for each in _filled(own.gaps[n], own.answers)]
+        filled = (each for _, own, n in prompts for each in _filled(own.gaps[n], own.answers))
         scores = iter(of_statements(model, self.source, filled, self.score).round(5).tolist())
         return [[next(scores) for _ in question.answers] for _, question, _ in prompts]
 

@@ -1,8 +1,12 @@
 """An export's README.md: what the model is, its scores, its data and its settings."""
 
+import contextlib
 import json
+import re
 from pathlib import Path
 from typing import Any
+
+import yaml
 
 from data_prep.common.files import write_text
 from kgplm_jax.config import flatten
@@ -32,8 +36,7 @@ def write(workdir: Workdir, results: Results, title: str, section: str, path: Pa
         for metric in values
     ]
     parts = [
-        f"---\nlibrary_name: transformers\npipeline_tag: {head.pipeline_tag}\n"
-        "tags: [kgplm-jax]\n---",
+        f"---\n{yaml.safe_dump(_for_the_hub(settings, head.pipeline_tag), sort_keys=False)}---",
         _MARK,
         f"# {title}",
         f"Trained with kgplm-jax from {start}. The licences of that model and of the data apply. "
@@ -48,6 +51,26 @@ def write(workdir: Workdir, results: Results, title: str, section: str, path: Pa
     ]
     path.parent.mkdir(exist_ok=True)
     write_text(path, "\n\n".join(filter(None, parts)) + "\n")
+
+
+def _for_the_hub(settings: dict[str, Any], task: str) -> dict[str, Any]:
+    """The hub takes only its own names as `base_model`. A folder's card may have one."""
+    fields = {"library_name": "transformers", "pipeline_tag": task, "tags": ["kgplm-jax"]}
+    name = settings["model.name"]
+    folder = Path(name).expanduser()
+    is_local = not name or folder.exists() or not re.fullmatch(r"[\w.-]+(/[\w.-]+)?", name)
+    inherited = _front_matter(folder / "README.md") if name and is_local else {}
+    if base := inherited.get("base_model") if is_local else name:
+        fields |= {"base_model": base, "base_model_relation": "finetune"}
+    language = settings.get("data.language") or inherited.get("language")
+    return fields | ({"language": language} if language else {})
+
+
+def _front_matter(card: Path) -> dict[str, Any]:
+    with contextlib.suppress(OSError, ValueError, IndexError, yaml.YAMLError):
+        if isinstance(fields := yaml.safe_load(card.read_text("utf-8").split("---\n")[1]), dict):
+            return fields
+    return {}
 
 
 def _score(results: Results, name: str, metric: str) -> str:

@@ -13,9 +13,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from data_prep.corpus import Row
-from kgplm_jax.passages.reading import MarkedSpan, Passage, text_of
-from kgplm_jax.passages.rows import PassageRows
-from kgplm_jax.probing.facts import Facts, cloze_facts
+from kgplm_jax.facts.fact import Facts
+from kgplm_jax.facts.files import cloze_facts
+from kgplm_jax.teaching.passages import MarkedSpan, Passage, text_of
+from kgplm_jax.teaching.rows import PassageRows
 
 TRAINED = "trained_sentences"
 HELD_OUT_SENTENCES = "held_out_sentences"  # their answers occur in trained sentences

@@ -7,14 +7,15 @@ from pathlib import Path
 import jinja2
 from rich.console import RenderableType
 
+from data_prep.common.errors import respelled
 from data_prep.common.files import write_text
 from data_prep.common.plain_text import printable
-from data_prep.corpus import BuildReport
+from data_prep.reading import Reading
 from kgplm_jax.probing.lama import ProbeAnswer
 from kgplm_jax.reporting import changes, charts
 from kgplm_jax.reporting.display import literal
 from kgplm_jax.reporting.results import numbers_table
-from kgplm_jax.teaching import quiz
+from kgplm_jax.teaching import lesson, quiz
 from kgplm_jax.teaching.settings import TeachSettings, midway
 from kgplm_jax.teaching.verdict import Finding, Verdict
 from kgplm_jax.workdir.folder import Workdir
@@ -31,7 +32,7 @@ _CURVES = {
 
 
 def write(
-    verdict: Verdict, config: TeachSettings, read: BuildReport | None, workdir: Workdir, path: Path
+    verdict: Verdict, config: TeachSettings, read: Reading | None, workdir: Workdir, path: Path
 ) -> None:
     environment = jinja2.Environment(
         autoescape=True,
@@ -45,7 +46,9 @@ def write(
     page = environment.from_string(_TEMPLATE.read_text("utf-8")).render(
         verdict=verdict,
         config=config,
-        read=read,
+        read=read and read.report,
+        coverage=read and lesson.coverage(read, config),
+        own_folder=respelled("--workdir"),
         switch=switch,
         curves=_curves(workdir.history(), switch),
         examples=_examples,

@@ -1,12 +1,13 @@
-"""The settings of `teach`: those of pre-training, with documents as data and automatic sizes."""
+"""The keys that `teach`'s recipe adds to any pre-training preset, and the settings of `teach`."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec.structs import replace
 
-from kgplm_jax.config import CorpusTrainConfig, Count, Positive, means
-from kgplm_jax.pretraining.settings import PretrainData, PretrainSettings, ProbeConfig
+from kgplm_jax.config import CorpusData, CorpusTrainConfig, Count, Positive, Section, Share, means
+from kgplm_jax.pretraining.settings import ObjectiveConfig, PretrainSettings, ProbeConfig
+from kgplm_jax.teaching.retention.settings import RetentionConfig
 
 # For a text that fills this many rows, these settings were tuned. Other sizes are scaled from them.
 _ROWS, _BATCH_SIZE, _STEPS = 56, 4, 250
@@ -14,9 +15,60 @@ _MAX_BATCH_SIZE, _MIN_STEPS, _MIN_EPOCHS = 512, 100, 8
 _MEASURED_AT = 0.6  # of the steps
 
 
-class TeachData(PretrainData, frozen=True):
+class PassageConfig(Section, frozen=True):
+    split: Annotated[bool, means("train on passages of a few sentences, not on whole rows")] = False
+    reworded: Annotated[Share, means("share of passages that are shortened and reordered")] = 0.0
+
+
+class RecipeObjective(ObjectiveConfig, frozen=True):
+    masking: Annotated[
+        Literal["k_mask", "spans"],
+        means("k_mask: the paper's; spans: whole spans only, up to mask_ratio of a row"),
+    ] = "k_mask"
+
+
+class RecipeData(CorpusData, frozen=True):
+    general_path: Annotated[
+        str, means("ordinary text for the retention keys; default: built-in prose")
+    ] = ""
+
+
+class RecipeProbeConfig(ProbeConfig, frozen=True):
+    general: Annotated[
+        bool, means("also measure forgetting, on the built-in common facts and prose")
+    ] = False
+
+
+class RecipeSettings(PretrainSettings, frozen=True, tag="pretrain"):
+    """At their defaults these keys are off, and the job is the paper's."""
+
+    data: RecipeData = RecipeData()
+    objective: RecipeObjective = RecipeObjective()
+    probe: RecipeProbeConfig = RecipeProbeConfig()
+    passages: PassageConfig = PassageConfig()
+    retention: RetentionConfig = RetentionConfig()
+
+    def is_the_papers(self) -> bool:
+        added = self.passages.split, self.probe.general, self.objective.masking == "spans"
+        return (
+            type(self) is RecipeSettings and not any(added) and self.retention == RetentionConfig()
+        )
+
+    def idle_keys(self) -> set[str]:
+        needs = {
+            "objective.masking": "objective.mask_span_probability" not in super().idle_keys(),
+            "passages.reworded": self.passages.split,
+            "retention.replay_ratio": self.retention.replay_weight,
+            "data.general_path": self.retention.reads_general_text,
+        }
+        return super().idle_keys() | {key for key, is_on in needs.items() if not is_on}
+
+
+class TeachData(RecipeData, frozen=True):
     path: Annotated[str, means("documents (a file, a folder or a glob), or a corpus")] = ""
-    names: Annotated[str, means("a list of names to learn; default: found automatically")] = ""
+    names: Annotated[str, means("a list of more names to learn")] = ""
+    auto_spans: Annotated[bool, means("find names, numbers, dates and terms by rule")] = True
+    min_taught_share: Annotated[Share, means("stop if less of the sentences can be taught")] = 0.5
     ignore_case: Annotated[bool, means("find the listed names in any letter case")] = True
     text_column: Annotated[str, means("the field with the text, in tables and records")] = ""
     language: Annotated[str, means("the documents' language code, for its stop words")] = "en"
@@ -29,14 +81,14 @@ class TeachTrainConfig(CorpusTrainConfig, frozen=True):
     ] = None  # type: ignore[assignment]
 
 
-class TeachProbeConfig(ProbeConfig, frozen=True):
+class TeachProbeConfig(RecipeProbeConfig, frozen=True):
     every: Annotated[
         Count | None, means("training steps between two probes; none: probe once on the way")
     ] = None  # type: ignore[assignment]
     quiz: Annotated[bool, means("without probe.path, make a quiz from the text")] = True
 
 
-class TeachSettings(PretrainSettings, frozen=True, tag="teach"):
+class TeachSettings(RecipeSettings, frozen=True, tag="teach"):
     data: TeachData = TeachData()
     train: TeachTrainConfig = TeachTrainConfig()
     probe: TeachProbeConfig = TeachProbeConfig()

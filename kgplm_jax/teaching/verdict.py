@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from data_prep.common.errors import respelled
 from kgplm_jax.pretraining.probes import Probes
 from kgplm_jax.probing.lama import ProbeAnswer
 from kgplm_jax.reporting.changes import CLEAR_RISE, Change
-from kgplm_jax.retention.built_in import FACTS_SET, TEXT_SET
 from kgplm_jax.teaching import quiz
 from kgplm_jax.teaching.probes import RANKED
+from kgplm_jax.teaching.retention.built_in import FACTS_SET, TEXT_SET
 from kgplm_jax.teaching.settings import TeachSettings
 
 NO_CHANGE = "no clear change"
@@ -185,7 +186,7 @@ def _advice(
     if not learnt or not forgot:
         advice.append(f"To learn more, run again with --config.train.steps={2 * steps}.")
     if not config.data.names:
-        advice.append("To choose what is learnt, list its names in --config.data.names=FILE.")
+        advice.append("To add to what is learnt, list names in --config.data.names=FILE.")
     if not config.probe.path:
         advice.append(
             "A quiz from the text cannot show whether the model answers in other words. Write "
@@ -193,4 +194,4 @@ def _advice(
         )
     elif any(each.answers and each.change.size < 50 for each in findings):
         advice.append("With under 50 facts in a set, only a large change is clear. Add more.")
-    return advice
+    return list(map(respelled, advice))

@@ -1,14 +1,15 @@
-"""Batches rows with Grain. A batch depends only on the seed and the step.
+"""Batches rows, which Grain shuffles. A batch depends only on the seed and the step.
 
 A process reads only its `share`: the row indices of the global batch that its devices hold. An
 index past the batch's last row gets a row of zeros.
 """
 
+import collections
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol, runtime_checkable
 
-import grain
 import jax
 import numpy as np
 
@@ -17,7 +18,6 @@ from kgplm_jax.distributed import hosts
 
 # One thread is enough for a disk, and the others sleep. A bucket's latency needs all of them.
 _AHEAD = 16
-_READING = grain.ReadOptions(num_threads=_AHEAD, prefetch_buffer_size=_AHEAD)
 
 # Grain's shuffle takes one bit too few for 4ᵏ + 1 rows, and never draws the last. It takes at
 # least 16 bits, so smaller sizes are right.
@@ -45,12 +45,16 @@ class RandomRows(Protocol):
 
 
 def concatenate(sources: Iterable[Dataset]) -> Dataset:
+    import grain  # only here and below: it needs ArrayRecord, and `RandomRows` need neither
+
     return grain.MapDataset.concatenate([grain.MapDataset.source(s) for s in sources if len(s)])
 
 
-def validation_rows(corpus: Corpus, other: Corpus | None) -> Dataset:
+def validation_rows(corpus: Corpus | None, other: Corpus | None) -> Dataset:
     """Returns all rows of `other` if it is given, or else the corpus's validation split."""
-    return concatenate(map(other.rows, SPLITS)) if other else corpus.rows("validation")
+    if other:
+        return concatenate(map(other.rows, SPLITS))
+    return corpus.rows("validation") if corpus else ()
 
 
 def empty_corpus_row(length: int) -> Row:
@@ -66,26 +70,26 @@ def shuffled(
     pack: Pack | None = None,
 ) -> Iterator[Any]:
     """Yields the batches of `steps`, counted from 0. Each epoch is shuffled differently."""
+    numbers = range(steps.start * batch_size, steps.stop * batch_size)
     if isinstance(rows, RandomRows):
-        numbers = grain.MapDataset.source(range(steps.start * batch_size, steps.stop * batch_size))
-        return _batches(numbers.map(rows.draw), batch_size, share, pack)
+        return _batches(rows.draw, numbers, batch_size, share, pack)
     # Grain adds the epoch to the seed. Without hashing, seed 1 would repeat seed 0's second epoch.
     hashed_seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
-    order = _epochs(rows, hashed_seed)
-    wanted = order[steps.start * batch_size : steps.stop * batch_size]
-    return _batches(wanted, batch_size, share, pack)
+    return _batches(_epochs(rows, hashed_seed).__getitem__, numbers, batch_size, share, pack)
 
 
 def validation_batches(
     rows: Dataset, batch_size: int, most: int, share: Share = range
 ) -> Iterator[Any]:
     """Yields the same sample of rows every time, in up to `most` batches."""
-    sample = _epochs(rows, 0)[: min(len(rows), most * batch_size)]
-    return _batches(sample, batch_size, share, None)
+    numbers = range(min(len(rows), most * batch_size))
+    return _batches(_epochs(rows, 0).__getitem__, numbers, batch_size, share, None)
 
 
-def _epochs(rows: Dataset, seed: int) -> grain.MapDataset:
+def _epochs(rows: Dataset, seed: int) -> Any:
     """Returns an endless sequence in which each epoch has every row once."""
+    import grain
+
     size = len(rows)
     if size not in _MISCOUNTED:
         return grain.MapDataset.source(rows).shuffle(seed).repeat()
@@ -101,21 +105,31 @@ def _epochs(rows: Dataset, seed: int) -> grain.MapDataset:
     return grain.MapDataset.range(size).repeat().map_with_index(draw)
 
 
-def _batches(order: Any, batch_size: int, share: Share, pack: Pack | None) -> Iterator[Any]:
+def _batches(
+    get: Callable[[int], Any], numbers: range, batch_size: int, share: Share, pack: Pack | None
+) -> Iterator[Any]:
     def read(first: int) -> Any:
-        rows, size = order[first : first + batch_size], batch_size
-        if pack:
-            rows = pack([rows[n] for n in range(len(rows))])
-            size = len(rows)
-        places = share(size)
-        own = [rows[n] for n in places if n < len(rows)]
-        filler = jax.tree.map(np.zeros_like, own[0] if own else rows[0])
+        rows: Any = numbers[first : first + batch_size]
+        rows, row, size = (
+            (rows, get, batch_size) if not pack else (pack([*map(get, rows)]), lambda x: x, 0)
+        )
+        places = share(size or len(rows))
+        own = [row(rows[n]) for n in places if n < len(rows)]
+        filler = jax.tree.map(np.zeros_like, own[0] if own else row(rows[0]))
         own += [filler] * (len(places) - len(own))
         return jax.tree.map(lambda *arrays: np.stack(arrays), *own)
 
-    firsts = grain.MapDataset.source(range(0, len(order), batch_size))
-    stream = iter(firsts.map(read).to_iter_dataset(_READING))
+    stream = _ahead(read, range(0, len(numbers), batch_size))
     return _read_by_all(stream) if hosts.is_distributed() else stream
+
+
+def _ahead(read: Callable[[int], Any], firsts: range) -> Iterator[Any]:
+    with ThreadPoolExecutor(_AHEAD) as pool:
+        pending = collections.deque(pool.submit(read, first) for first in firsts[:_AHEAD])
+        for first in firsts[_AHEAD:]:
+            pending.append(pool.submit(read, first))
+            yield pending.popleft().result()
+        yield from (each.result() for each in pending)
 
 
 def _read_by_all(stream: Iterator[Any]) -> Iterator[Any]:

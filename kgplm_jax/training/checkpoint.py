@@ -4,9 +4,10 @@ import contextlib
 import json
 import re
 from collections.abc import Iterator
-from typing import Self
+from typing import Any, Self
 
 import jax
+import numpy as np
 import orbax.checkpoint as ocp
 from etils import epath
 
@@ -67,6 +68,16 @@ class Checkpoints:
         # The step donates its arrays, so the counters must not share a buffer.
         counts = {name: array.copy() for name, array in arrays.items() if name.endswith(".count")}
         return flatten.from_dict(first, arrays | counts)
+
+
+def last_weights(folder: epath.Path, like: Any) -> tuple[int, Any]:
+    """Returns the newest checkpoint's step and its model, on the host, whatever else it holds."""
+    step = max(ocp.utils.checkpoint_steps(folder))
+    shapes = {f"model.{name}": array for name, array in flatten.to_dict(like).items()}
+    on_host = dict.fromkeys(shapes, ocp.RestoreArgs(restore_type=np.ndarray))
+    wanted = ocp.args.PyTreeRestore(shapes, on_host, partial_restore=True)
+    found = ocp.PyTreeCheckpointer().restore(folder / str(step) / "default", wanted)
+    return step, flatten.from_dict(like, {n.removeprefix("model."): x for n, x in found.items()})
 
 
 def _cause(error: BaseException) -> str:

@@ -5,8 +5,9 @@ import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,8 @@ FORMAT = 1  # of config.json and of the checkpoints
 
 Results = dict[str, dict[str, float]]  # by set, then by metric
 
+# What is written by other means than `Workdir.save`.
+_DIRECT = "config.json", "metrics.jsonl", "tensorboard", "checkpoints", "scored", "export"
 _WRITERS: dict[str, Any] = {".json": write_json, ".jsonl": write_jsonl}
 
 
@@ -80,6 +83,11 @@ class Workdir:
         return self.path / "runs.json"
 
     @property
+    def ledger(self) -> Path:
+        """The file that lists what the run has written, so that nothing else is overwritten."""
+        return self.path / "kgplm-files.json"
+
+    @property
     def checkpoints(self) -> epath.Path:
         """Every process writes its shards here directly, even if the folder is in a bucket."""
         return self.home / "checkpoints" if self.mirror else self.home.resolve() / "checkpoints"
@@ -132,6 +140,7 @@ class Workdir:
         """
 
         def write() -> None:
+            self._reserve(name.partition("/")[0] for name in files)
             for name, content in files.items():
                 with writing(self.path / name):
                     _write(self.path / name, content)
@@ -147,11 +156,13 @@ class Workdir:
         fingerprint: str,
         eval_fingerprint: str = "",
         model_fingerprint: str = "",
+        outputs: Sequence[str] = (),
     ) -> Iterator[None]:
         """Locks the folder for this run. Refuses one that is in use or holds another run.
 
         `eval_fingerprint` is a hash of the dev data, for a job whose results depend on it.
-        `model_fingerprint` is a hash of the model that the run starts from.
+        `model_fingerprint` is a hash of the model that the run starts from. `outputs` are globs of
+        what the run will write, so that a file in the way is named before the work starts.
         """
         settings = {"format_version": FORMAT, **_as_saved(msgspec.to_builtins(config))}
         settings["data"]["fingerprint"] = fingerprint
@@ -161,8 +172,9 @@ class Workdir:
             settings["model"]["fingerprint"] = model_fingerprint
         _require_same_settings(flatten(settings))
         with contextlib.ExitStack() as stack:
-            hosts.on_main_process(lambda: stack.enter_context(self._locked()))
+            hosts.on_main_process(lambda: stack.enter_context(self.locked()))
             hosts.on_main_process(lambda: self._refuse_another_run(config, flatten(settings)))
+            hosts.on_main_process(lambda: self._adopt(outputs))
             self.save({self.config.name: settings})
             with hosts.together():
                 if not (self.home / self.config.name).exists():
@@ -173,7 +185,7 @@ class Workdir:
             yield
 
     @contextlib.contextmanager
-    def _locked(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         if self.mirror:
             with self.mirror.held():
                 self.mirror.pull(file.name for file in (self.config, self.metrics, self.results))
@@ -183,6 +195,35 @@ class Workdir:
             raise UserError(f"{self.path} is a file. Give a folder as --workdir.")
         with lock(self.path / ".lock", in_use(self.path)):
             yield
+
+    def _adopt(self, outputs: Sequence[str]) -> None:
+        there = [each.name for each in self.home.iterdir()] if self.home.exists() else []
+        own = [name for name in there if any(fnmatch(name, glob) for glob in outputs)]
+        if self.config.exists() and self.read(self.ledger) is None:  # a run from before the ledger
+            write_json(self.ledger, [self.config.name, *own])
+        else:
+            write_json(self.ledger, self._checked(own))
+        if self.mirror:
+            self.mirror.push()
+        self._reserve(name for name in _DIRECT if name in outputs or name == self.config.name)
+
+    def _reserve(self, names: Iterable[str]) -> None:
+        if self.ledger.exists():
+            known = self.read(self.ledger)
+            if new := [name for name in dict.fromkeys(names) if name not in known]:
+                write_json(self.ledger, self._checked(new) + new)
+                if self.mirror:
+                    self.mirror.push()
+
+    def _checked(self, names: list[str]) -> list[str]:
+        """Returns the ledger. Refuses a name that it lacks, if a file or folder has that name."""
+        known = self.read(self.ledger) or []
+        for name in (each for each in names if each not in known and (self.home / each).exists()):
+            raise UserError(
+                f"{self.home} holds files that a run would overwrite, such as {name}. Move them "
+                "away, or give another --workdir."
+            )
+        return known
 
     def _refuse_another_run(self, config: Section, new: dict[str, Any]) -> None:
         has_output = (

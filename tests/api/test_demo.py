@@ -6,7 +6,7 @@ import pytest
 import kgplm_jax
 from data_prep.__main__ import main as data_prep
 from kgplm_jax.demo.__main__ import main
-from kgplm_jax.probing.facts import read_facts
+from kgplm_jax.facts.files import read_facts
 from tests.runs import read
 
 

@@ -10,15 +10,14 @@ from xml.sax.saxutils import escape, quoteattr
 
 import pytest
 
-from data_prep import show
 from data_prep.__main__ import main
-from data_prep.articles import SOURCES
 from data_prep.common import tokenizer
-from data_prep.corpus import Corpus
-from data_prep.runtime import chunks
-from data_prep.runtime.workers import Workers
-from data_prep.runtime.workspace import Workspace
-from data_prep.sources.protocol import ENTITY_RECORDS
+from data_prep.corpus import Corpus, show
+from data_prep.corpus.runtime import chunks
+from data_prep.corpus.runtime.workers import Workers
+from data_prep.corpus.runtime.workspace import Workspace
+from data_prep.corpus.source import ENTITY_RECORDS
+from data_prep.documents.document import SOURCES
 
 
 @pytest.fixture(scope="session")

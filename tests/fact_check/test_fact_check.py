@@ -15,8 +15,9 @@ from data_prep.common.errors import UserError
 from kgplm_jax.api.recipe import FACTS
 from kgplm_jax.fact_check import discriminator, files, sentences
 from kgplm_jax.fact_check.statements import auc
-from kgplm_jax.fact_check.swapping import falsify
-from kgplm_jax.probing.facts import Fact, cloze_facts
+from kgplm_jax.facts.fact import Fact
+from kgplm_jax.facts.false_answers import falsify
+from kgplm_jax.facts.files import cloze_facts
 
 
 @pytest.fixture(scope="module")

@@ -15,7 +15,7 @@ from kgplm_jax.fact_check import calibration, files, sentences
 from kgplm_jax.fact_check.checked import Checked, WeighedName, sigmoid
 from kgplm_jax.fact_check.evidence import EvidenceFinder
 from kgplm_jax.fact_check.names import KnownName, NameFinder, mentions
-from kgplm_jax.passages.reading import MarkedSpan, Passage
+from kgplm_jax.teaching.passages import MarkedSpan, Passage
 from tests.runs import read
 
 CITIES = ["Oslo", "Lima", "New York", "Ulaanbaatar"]

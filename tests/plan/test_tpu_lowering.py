@@ -9,8 +9,7 @@ import pytest
 from flax import nnx
 from jax.extend import core
 
-from data_prep import replacements
-from data_prep.corpus import Row
+from data_prep.corpus import Row, replacements
 from kgplm_jax.classification import classifier
 from kgplm_jax.classification.transformations import EncodedExample
 from kgplm_jax.distributed import sharding

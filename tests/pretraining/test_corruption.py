@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from data_prep.corpus import Row
-from data_prep.replacements import Table
+from data_prep.corpus.replacements import Table
 from kgplm_jax.models.softmax import sample
 from kgplm_jax.pretraining.corruption import Vocabulary, k_mask, k_replace
 from kgplm_jax.pretraining.selection import budget, select

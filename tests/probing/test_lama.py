@@ -11,12 +11,13 @@ from benchmarks.lama import REFERENCE
 from benchmarks.lama_pytorch import PyTorchProbe
 from data_prep.common.errors import UserError
 from kgplm_jax.api.recipe import FACTS
+from kgplm_jax.facts.fact import Fact, Facts
+from kgplm_jax.facts.files import cloze_facts, read_facts, typed_facts
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import batching
 from kgplm_jax.probing import lama
 from kgplm_jax.probing.candidates import CandidateTokens, stop_words
-from kgplm_jax.probing.facts import Fact, Facts, cloze_facts, read_facts, typed_facts
 from kgplm_jax.probing.settings import RankingConfig
 
 BORN = "[X] was born in [Y] ."

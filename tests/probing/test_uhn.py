@@ -4,8 +4,9 @@ import pytest
 import torch
 import transformers
 
+from kgplm_jax.facts.fact import Fact
+from kgplm_jax.facts.files import read_facts
 from kgplm_jax.probing import uhn
-from kgplm_jax.probing.facts import Fact, read_facts
 
 BORN = "[X] was born in [Y] ."
 NO_MODEL = "/no/model/may/be/loaded"

@@ -62,8 +62,8 @@ def test_documents_become_an_ordinary_model_in_which_only_the_mlps_changed(taugh
 def test_the_scores_are_of_the_export_and_of_the_starting_model(taught, tiny_model):
     from kgplm_jax.huggingface import weights
     from kgplm_jax.huggingface.pretrained import Pretrained
-    from kgplm_jax.retention import built_in
-    from kgplm_jax.retention.general_loss import GeneralLoss
+    from kgplm_jax.teaching.retention import built_in
+    from kgplm_jax.teaching.retention.general_loss import GeneralLoss
 
     for model, file in [(tiny_model, "before.json"), (taught / "export", "results.json")]:
         source, scores = Pretrained.find(str(model)), read(taught / file)

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from kgplm_jax.passages.reading import MarkedSpan, Passage
 from kgplm_jax.teaching import quiz
+from kgplm_jax.teaching.passages import MarkedSpan, Passage
 
 
 def text(seed, documents):

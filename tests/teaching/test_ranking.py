@@ -1,8 +1,9 @@
 from collections import Counter
 
 from kgplm_jax import presets
+from kgplm_jax.facts.fact import Fact
+from kgplm_jax.facts.files import cloze_facts
 from kgplm_jax.pretraining.settings import ProbeConfig
-from kgplm_jax.probing.facts import Fact, cloze_facts
 from kgplm_jax.teaching import choices
 from kgplm_jax.teaching.probes import RankingProbes
 from kgplm_jax.teaching.verdict import Verdict

@@ -49,6 +49,15 @@ def _requirements(config: Any) -> dict[str, Any]:
     } | dict.fromkeys(("attention_bias", "mlp_bias", "norm_bias", "classifier_bias"), False)
 
 
+def _keys_of_version_4(config: Any) -> dict[str, Any]:
+    is_global = [kind == _GLOBAL for kind in config.layer_types]
+    return {
+        "global_rope_theta": config.rope_parameters[_GLOBAL]["rope_theta"],
+        "local_rope_theta": config.rope_parameters[_LOCAL]["rope_theta"],
+        "global_attn_every_n_layers": [*is_global, True].index(True, 1),
+    }
+
+
 FAMILY = Family(
     model_types=("modernbert",),
     kind=ENCODER,
@@ -74,4 +83,5 @@ FAMILY = Family(
         "gelu", config.classifier_dropout, pooling=config.classifier_pooling
     ),
     ambiguous_heads={"qa_outputs": "qa"},
+    keys_of_version_4=_keys_of_version_4,
 )

@@ -7,8 +7,8 @@ import pytest
 
 from data_prep.common import compressed, lines
 from data_prep.common.errors import UserError
-from data_prep.runtime import chunks
-from data_prep.sources.wikipedia.dump import Dump
+from data_prep.corpus.runtime import chunks
+from data_prep.wikipedia.dump import Dump
 
 LINES = [b"Line %d.\n" % number for number in range(4)]
 READERS = {

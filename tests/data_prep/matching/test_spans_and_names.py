@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from data_prep.common.errors import UserError
+from data_prep.documents import names
+from data_prep.documents.names import EntityRecord
 from data_prep.matching import candidate_filter
 from data_prep.matching.rolling_hash import MAX_NAME_CHARACTERS, HashedTexts, name_keys
 from data_prep.matching.spans import Spans, choose
-from data_prep.sources.text import names
-from data_prep.sources.text.names import EntityRecord
 
 
 def find(text, listed, given=(), language="en"):

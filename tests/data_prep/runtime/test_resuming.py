@@ -7,10 +7,10 @@ import os
 import pytest
 
 from data_prep.common import progress
-from data_prep.runtime import chunks
-from data_prep.runtime.workers import Workers
-from data_prep.sources.wikitext import cleaner
-from data_prep.stages import shards
+from data_prep.corpus.runtime import chunks
+from data_prep.corpus.runtime.workers import Workers
+from data_prep.corpus.stages import shards
+from data_prep.wikipedia.wikitext import cleaner
 
 PAGES = {f"Page {n}": f"Page {n} follows [[Page {n - 1}]], then Page {n - 2}." for n in range(4)}
 

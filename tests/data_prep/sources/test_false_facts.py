@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks import dropped_sentences
-from data_prep.runtime import chunks
-from data_prep.sources.wikitext.cleaner import clean
-from data_prep.sources.wikitext.gaps import Losses
-from data_prep.sources.wikitext.links import Site
+from data_prep.corpus.runtime import chunks
+from data_prep.wikipedia.wikitext.cleaner import clean
+from data_prep.wikipedia.wikitext.gaps import Losses
+from data_prep.wikipedia.wikitext.links import Site
 
 
 def cleaned(wikitext, language="en"):

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from data_prep.sources.wikipedia.source import WikipediaSource
+from data_prep.wikipedia.source import WikipediaSource
 
 DUMPS = [
     pytest.param("enwiki-2016", marks=pytest.mark.slow),

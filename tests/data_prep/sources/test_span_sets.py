@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 from xopen import xopen
 
+from data_prep.corpus.runtime import chunks
 from data_prep.matching.stop_words import is_matchable
-from data_prep.runtime import chunks
-from data_prep.sources.wikipedia.dump import Dump
-from data_prep.sources.wikipedia.index import resolve
-from data_prep.sources.wikipedia.source import WikipediaSource
-from data_prep.sources.wikitext import cleaner
+from data_prep.wikipedia.dump import Dump
+from data_prep.wikipedia.index import resolve
+from data_prep.wikipedia.source import WikipediaSource
+from data_prep.wikipedia.wikitext import cleaner
 
 STEPS = ["anchors", "two_hop", "aliases"]
 

@@ -11,7 +11,7 @@ from data_prep.__main__ import main
 from data_prep.common import lines, paths, tokenizer
 from data_prep.common.errors import UserError
 from data_prep.corpus import Corpus
-from data_prep.stages import shards
+from data_prep.corpus.stages import shards
 
 
 def record(text, **types):

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from data_prep.common.errors import UserError
-from data_prep.runtime import chunks
-from data_prep.sources.wikipedia import items
-from data_prep.sources.wikipedia.source import WikipediaSource
-from data_prep.sources.wikitext.links import Site
+from data_prep.corpus.runtime import chunks
+from data_prep.wikipedia import items
+from data_prep.wikipedia.source import WikipediaSource
+from data_prep.wikipedia.wikitext.links import Site
 
 PAGES = {
     "Trip": "[[Oslo]] or Kristiania, [[Osk]] or Oskelva, [[Rain]], [[Ulm]] or Ulma. Osloo.",

@@ -6,10 +6,10 @@ from collections import Counter
 import pytest
 
 from data_prep.common import compressed
-from data_prep.runtime import chunks
-from data_prep.sources.wikipedia import dump
-from data_prep.sources.wikipedia.source import WikipediaSource
-from data_prep.stages import shards
+from data_prep.corpus.runtime import chunks
+from data_prep.corpus.stages import shards
+from data_prep.wikipedia import dump
+from data_prep.wikipedia.source import WikipediaSource
 
 PAGES = {
     "Velmora (city)": "{{Infobox settlement}}'''Velmora''' lies on the [[Osk]]. The Osk is cold.",

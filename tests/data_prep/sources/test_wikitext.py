@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from data_prep.sources.wikipedia.dump import Dump
-from data_prep.sources.wikitext.cleaner import clean
-from data_prep.sources.wikitext.links import Site
+from data_prep.wikipedia.dump import Dump
+from data_prep.wikipedia.wikitext.cleaner import clean
+from data_prep.wikipedia.wikitext.links import Site
 
 SITE = Site({"Datei": "6", "Kategorie": "14", "Hilfe": "12"})
 

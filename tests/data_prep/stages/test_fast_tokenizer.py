@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from data_prep.corpus.stages import fast_tokenizer
 from data_prep.matching.rolling_hash import HashedTexts
-from data_prep.sources.wikipedia.dump import Dump
-from data_prep.stages import fast_tokenizer
+from data_prep.wikipedia.dump import Dump
 
 BITS = [*"aZ9.'é中😀 \n\t\xa0\u0301\x1c\x85²", "  ", "'s", "'LL", "<mask>", "</s>", "the", "1815"]
 

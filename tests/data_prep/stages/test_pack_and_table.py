@@ -4,10 +4,10 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from data_prep import replacements
-from data_prep.stages import pack as packing
-from data_prep.stages.pack import pack
-from data_prep.stages.tokenize import Break, Encoded
+from data_prep.corpus import replacements
+from data_prep.corpus.stages import pack as packing
+from data_prep.corpus.stages.pack import pack
+from data_prep.corpus.stages.tokenize import Break, Encoded
 
 SEEDED = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 ARTICLES = st.lists(st.lists(st.integers(1, 45), min_size=1, max_size=8), max_size=12)

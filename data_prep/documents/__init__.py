@@ -1,0 +1,1 @@
+"""Reads files as Documents, and marks their spans. It knows no tokenizer."""

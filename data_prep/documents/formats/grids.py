@@ -1,0 +1,57 @@
+"""Turns the cells of a table into rows of text in which each value stays in its column."""
+
+import re
+from collections.abc import Sequence
+
+from data_prep.documents.document import Block, Cell
+
+_EMPTY = "–"
+_NUMBER = re.compile(r"\W{0,3}\d")
+
+
+def rows(grid: Sequence[Sequence[str]], header_rows: int = 0) -> list[Block]:
+    """Below a header, a row reads `Drug: Heparin; Use: clots`. Without one, `Heparin; –; clots`."""
+    grid = [cells for cells in grid if any(cells)]
+    count = header_rows if header_rows < len(grid) else 0
+    count = count or _starts_with_header(grid)
+    width = max(map(len, grid[:count]), default=0)
+    above = ((cells[n] for cells in grid[:count] if cells[n : n + 1]) for n in range(width))
+    columns = [", ".join(filter(None, dict.fromkeys(each))) for each in above]
+    return [_row(cells, columns) for cells in grid[count:]]
+
+
+def rows_below_titles(grid: Sequence[Sequence[str]], header_rows: int = 0) -> list[Block]:
+    """Like `rows`, for a table that may open with rows of a single text."""
+    filled = [cells for cells in grid if any(cells)]
+    count = next((n for n, cells in enumerate(filled) if len({*cells} - {""}) > 1), 0)
+    titles = [Block(max(cells)) for cells in filled[:count]]
+    return titles + rows(filled[count:], max(header_rows - count, 0))
+
+
+def _starts_with_header(grid: Sequence[Sequence[str]]) -> bool:
+    """Words stand above a column of numbers. With two columns, that may be a list of pairs."""
+    if (
+        len(grid) < 2
+        or len(grid[0]) < 3
+        or any(map(_NUMBER.match, grid[0]))
+        or not all(grid[0][1:])
+    ):
+        return False
+    below = ([cells[n] for cells in grid[1:] if any(cells[n : n + 1])] for n in range(len(grid[0])))
+    return any(column and all(map(_NUMBER.match, column)) for column in below)
+
+
+def _row(texts: Sequence[str], columns: list[str]) -> Block:
+    cells = [
+        Cell(text, texts[0] if n else "", columns[n] if n < len(columns) else "")
+        for n, text in enumerate(texts)
+    ]
+    if len(set(texts)) == 1:  # one cell across the table
+        cells = [Cell(texts[0])]
+    if columns:
+        parts = [f"{x.column}: {x.text}" if x.column else x.text for x in cells if x.text]
+    else:
+        parts = [each.text or _EMPTY for each in cells]
+    while parts[-1] == _EMPTY and parts[1:]:
+        parts.pop()
+    return Block("; ".join(parts), "row", cells=tuple(each for each in cells if each.text))

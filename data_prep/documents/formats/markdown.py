@@ -1,0 +1,113 @@
+"""Reads Markdown as it was typed: `List<Invoice>` and `2*6*9` are text, not markup."""
+
+import functools
+import re
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+from markdown_it import MarkdownIt, rules_block, rules_inline
+
+from data_prep.common import lines
+from data_prep.documents import doubts
+from data_prep.documents.document import Block
+from data_prep.documents.formats import html
+
+_FRONT_MATTER = re.compile(r"\A(---|\+\+\+)[ \t]*\n(\s*[\w\"-]+ *[:=].*?)\n\1[ \t]*$", re.S | re.M)
+_FOR_THE_SITE = re.compile(
+    r"layout|template|path|slug|permalink|aliases|draft|weight|id|toc|lang|comments|published"
+    r"|.*(url|image|class)|(nav|sidebar|redirect).*"
+)
+_FOOTNOTE_MARK = re.compile(r"^\[\^[\w-]+\]:|\[\^[\w-]+\]", re.M)
+_TAG = re.compile(r"<(/?)([a-zA-Z][a-zA-Z0-9]*)(?=[\s/>])")
+_INLINE = {"a", "abbr", "b", "cite", "code", "del", "em", "i", "ins", "kbd", "mark", "q", "s"}
+_INLINE |= {"small", "span", "strike", "strong", "sub", "sup", "u"}
+_VOID = {"br", "hr", "img", "wbr"}
+_SWALLOWING = {"script", "style", "title", "textarea", "template", "select", "button", "iframe"}
+
+
+def read(path: Path) -> tuple[str, list[Block]]:
+    text, fields = lines.whole(path, html.MAX_BYTES), {}
+    if found := _FRONT_MATTER.match(text):
+        try:
+            is_toml = found[1] == "+++"
+            content = tomllib.loads(found[2]) if is_toml else yaml.load(found[2], yaml.BaseLoader)
+            fields, text = dict(_fields(content)), text[found.end() :]
+        except (tomllib.TOMLDecodeError, yaml.YAMLError):
+            pass  # then it is text between two rules
+    title = fields.pop("Title", "")
+    top = [Block(title, "heading", 1)] * bool(title)
+    top += [Block(f"{name}: {value}", "field") for name, value in fields.items()]
+    return title, top + html.blocks(_parser().render(_FOOTNOTE_MARK.sub("", text)))
+
+
+def _fields(content: Any, depth: int = 2) -> Iterator[tuple[str, str]]:
+    """Yields what front matter says about the document, and not its settings for a site."""
+    for name, value in content.items() if isinstance(content, dict) and depth else ():
+        values = value if isinstance(value, list) else [value]
+        texts = [" ".join(str(x).split()) for x in values if not isinstance(x, dict | list | bool)]
+        if not _FOR_THE_SITE.fullmatch(name.lower()):
+            if text := ", ".join(each for each in texts if each not in ("", "true", "false")):
+                yield name.replace("_", " ").capitalize(), text
+            for inner, text in _fields(value, depth - 1):
+                yield inner if name == "extra" else f"{name.capitalize()} {inner.lower()}", text
+
+
+@functools.cache
+def _parser() -> MarkdownIt:
+    # Past its limit on nesting, the parser drops text in silence. Python's own limit raises.
+    parser = MarkdownIt("commonmark", {"breaks": True, "maxNesting": 10**6})
+    parser.enable(["table", "strikethrough"])
+    alt = {"alt": ["paragraph", "reference", "blockquote"]}
+    parser.block.ruler.at("html_block", _html_block, alt)  # type: ignore[arg-type]
+    parser.inline.ruler.at("html_inline", _html_inline)
+    parser.core.ruler.push("as_typed", _as_typed)
+    return parser
+
+
+def _html_block(state: Any, first: int, last: int, silent: bool) -> bool:
+    """A tag that would hide what follows it is markup only on a line of its own, or if closed."""
+    line = state.src[state.bMarks[first] + state.tShift[first] : state.eMarks[first]].rstrip()
+    tag, closed = _TAG.match(line), _closing_tags(state.src)
+    if tag and not tag[1] and (name := tag[2].lower()) not in _VOID:
+        is_whole = line.endswith(">") or name not in _SWALLOWING
+        if name not in closed or not is_whole:
+            return False
+    is_open_comment = line.startswith(("<!--", "<?")) and "-->" not in closed
+    return not is_open_comment and rules_block.html_block(state, first, last, silent)
+
+
+def _html_inline(state: Any, silent: bool) -> bool:
+    tag = _TAG.match(state.src, state.pos)
+    name = tag[2].lower() if tag else ""
+    is_markup = name in _VOID or (name in _INLINE and name in _closing_tags(state.src))
+    is_comment = state.src.startswith("<!--", state.pos)
+    return (is_markup or is_comment) and rules_inline.html_inline(state, silent)
+
+
+@functools.lru_cache(2)
+def _closing_tags(text: str) -> set[str]:
+    return {name.lower() or end for name, end in re.findall(r"</(\w+)|(-->)", text)}
+
+
+def _as_typed(state: Any) -> None:
+    """Restores stars inside a word or a number, and reads the box of a task list."""
+
+    def touches(token: Any, at: int) -> bool:
+        return token.type == "text" and bool(re.fullmatch(r"[0-9A-Za-z)(]", token.content[at:][:1]))
+
+    for tokens in (each.children for each in state.tokens if each.children):
+        opened = []
+        for n, token in enumerate(tokens):
+            if token.type in ("em_open", "strong_open"):
+                opened.append(n)
+            elif token.type in ("em_close", "strong_close"):
+                start, after = opened.pop(), tokens[n + 1 : n + 2]
+                if start and after and touches(tokens[start - 1], -1) and touches(after[0], 0):
+                    for each in tokens[start], token:
+                        each.type, each.content, each.nesting = "text", each.markup, 0
+        if tokens[0].type == "text":
+            ticked = re.sub(r"^\[[xX]\] ", "", tokens[0].content)
+            tokens[0].content = re.sub(r"^\[ \] ", doubts.UNTICKED, ticked)

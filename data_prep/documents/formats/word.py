@@ -1,0 +1,151 @@
+"""Reads Word files with mammoth, after rewriting what it would pass over or show wrongly."""
+
+import io
+import re
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import mammoth
+from lxml import etree
+from mammoth.docx.dingbats import dingbats
+
+from data_prep.documents import doubts
+from data_prep.documents.document import Block
+from data_prep.documents.formats import html, packages
+
+_PARTS = re.compile(r"word/(document\d*|footnotes|endnotes)\.xml")
+_STYLE_MAP = "p[style-name='Title'] => h1:fresh"
+_HIDING = "vanish", "strike", "dstrike"
+_PLAIN_MATH = {"oMath", "r", "t", "rPr", "sSup", "sSub", "e", "sup", "sub", "sSupPr", "sSubPr"}
+_IGNORED = re.compile(r"An unrecognised element was ignored: (?:\{.*\}|\w+:)?(\w+)")
+
+Properties = dict[str, Any]  # a run's, by the name of their element
+
+
+def read(path: Path) -> tuple[str, list[Block]]:
+    with packages.opened(path) as package:
+        converted = _convert(package, set())
+        # What mammoth warns that it has ignored is marked as a doubt, in a second pass.
+        warnings = (_IGNORED.match(each.message) for each in converted.messages)
+        if ignored := {found[1] for found in warnings if found}:
+            converted = _convert(package, ignored)
+    return "", html.blocks(converted.value)
+
+
+def _convert(package: zipfile.ZipFile, ignored: set[str]) -> Any:
+    names, styles = package.namelist(), {}
+    if "word/styles.xml" in names:
+        found = packages.xml(package, "word/styles.xml").iter("{*}style")
+        styles = {_value(each, "styleId"): each for each in found}
+    with zipfile.ZipFile(rewritten := io.BytesIO(), "w") as target:
+        for name in (each for each in names if each.endswith((".xml", ".rels"))):
+            content = package.read(name)
+            if _PARTS.fullmatch(name):
+                content = etree.tostring(_Part(packages.xml(package, name), styles).fixed(ignored))
+            target.writestr(name, content)
+    picture = lambda _: [mammoth.html.element("img")]  # noqa: E731
+    options = {"style_map": _STYLE_MAP, "include_embedded_style_map": False}
+    return mammoth.convert_to_html(rewritten, convert_image=picture, **options)
+
+
+class _Part:
+    def __init__(self, root: Any, styles: dict[str, Any]) -> None:
+        self.root, self.styles, self.w = root, styles, f"{{{etree.QName(root).namespace}}}"
+
+    def fixed(self, ignored: set[str]) -> Any:
+        w = self.w
+        for each in list(self.root.iter("{*}oMath")):
+            self._replace(each, self._formula(each))
+        for each in self.root.iter(f"{w}fldSimple", f"{w}dir", f"{w}bdo", "{*}oMathPara"):
+            each.tag = f"{w}smartTag"  # which mammoth reads through
+        for each in self.root.iter(f"{w}cr", f"{w}br", f"{w}ptab"):
+            is_line = each.tag != f"{w}ptab" and _value(each, "type") in ("", "textWrapping")
+            each.tag = f"{w}br" if is_line else f"{w}tab"
+        for each in self.root.iter(f"{w}gridBefore"):  # the row starts in a later column
+            row = each.getparent().getparent()
+            row[1:1] = [etree.Element(f"{w}tc") for _ in range(min(int(_value(each)), 63))]
+        for run in list(self.root.iter(f"{w}r")):
+            self._fix_run(run)
+        for each in list(self.root.iter(f"{w}object", *(f"{{*}}{name}" for name in ignored))):
+            if each.tag == f"{w}object" or "".join(each.itertext()).strip():
+                self._replace(each, [self._run(doubts.OBJECT)])
+        return self.root
+
+    def _fix_run(self, run: Any) -> None:
+        own = self._properties(run)
+        if any(name in own and _value(own[name]) not in ("0", "false", "off") for name in _HIDING):
+            run[:] = run.findall(f"{self.w}fldChar")  # a field must still open and close
+            return
+        shift = re.match(r"-?[3-9]|-?\d\d", _value(own.get("position")))  # in half points
+        place = ("subscript" if "-" in shift[0] else "superscript") if shift else None
+        if place := place or _value(own.get("vertAlign")):
+            self._set_place(run, place)
+        font = _value(own.get("rFonts"), "ascii")
+        for text in run.iterchildren(f"{self.w}t") if (font, 0x61) in dingbats else ():
+            text.text = "".join(_glyph(font, ord(each)) for each in text.text or "")
+        for symbol in run.iterchildren(f"{self.w}sym"):
+            symbol.text = _glyph(_value(symbol, "font"), int(_value(symbol, "char") or "0", 16))
+            symbol.tag = f"{self.w}t"
+        is_on_page = not any(True for _ in run.iterancestors("{*}tc", "{*}txbxContent"))
+        is_shaded = {"shd", "highlight"} & own.keys() or run.getparent().find(
+            "{*}pPr/{*}shd"
+        ) is not None
+        if _value(own.get("color")).upper() == "FFFFFF" and is_on_page and not is_shaded:
+            run.append(self._run(doubts.STRUCK))
+
+    def _properties(self, run: Any) -> Properties:
+        """Returns the paragraph style's, overridden by the character style's and the run's own."""
+        paragraph = next(run.iterancestors(f"{self.w}p"), run)
+        holders = [run]
+        for style in run.find("{*}rPr/{*}rStyle"), paragraph.find("{*}pPr/{*}pStyle"):
+            while (found := self.styles.get(_value(style))) is not None and found not in holders:
+                holders.append(found)
+                style = found.find("{*}basedOn")
+        elements = (each for holder in reversed(holders) for each in holder.iterfind("{*}rPr/*"))
+        return {etree.QName(each).localname: each for each in elements}
+
+    def _formula(self, formula: Any) -> list[Any]:
+        """Returns runs for one line of symbols, which may have exponents or indices."""
+        math = [each for each in formula.iter() if each.prefix == formula.prefix]
+        styling = {"ctrlPr", "sty", "nor", "scr"}
+        if not {etree.QName(each).localname for each in math} <= _PLAIN_MATH | styling:
+            return [self._run(doubts.FORMULA)]
+        runs = []
+        for text in formula.iter("{*}t"):
+            runs.append(self._run(text.text or ""))
+            if scripts := [
+                etree.QName(x).localname for x in text.iterancestors("{*}sup", "{*}sub")
+            ]:
+                self._set_place(runs[-1], "superscript" if scripts[0] == "sup" else "subscript")
+            if scripts[1:]:
+                return [self._run(doubts.FORMULA)]
+        return runs
+
+    def _run(self, text: str) -> Any:
+        run = etree.Element(f"{self.w}r")
+        etree.SubElement(run, f"{self.w}t").text = text
+        return run
+
+    def _set_place(self, run: Any, place: str) -> None:
+        if (properties := run.find(f"{self.w}rPr")) is None:
+            run.insert(0, properties := etree.Element(f"{self.w}rPr"))
+        properties.insert(0, etree.Element(f"{self.w}vertAlign", {f"{self.w}val": place}))
+
+    def _replace(self, element: Any, runs: list[Any]) -> None:
+        element.clear()
+        element.tag = f"{self.w}smartTag"
+        element.extend(runs)
+
+
+def _value(element: Any, name: str = "val") -> str:
+    return "" if element is None else element.get(f"{{{etree.QName(element).namespace}}}{name}", "")
+
+
+def _glyph(font: str, code: int) -> str:
+    """Returns the character that a font such as Symbol or Wingdings shows: its `m` is μ."""
+    if code > 0xFF and code >> 8 != 0xF0:
+        return chr(code)
+    found = dingbats.get((font, code & 0xFF))
+    is_box = found and chr(found) in "□◻❑❒⬜🞎🞏"
+    return doubts.UNTICKED if is_box else chr(found) if found else doubts.CHARACTER

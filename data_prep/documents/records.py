@@ -1,0 +1,118 @@
+"""Reads a table's rows as documents, and finds the column that holds their text."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from data_prep.common import paths
+from data_prep.common.errors import UserError, listed
+from data_prep.documents import given_spans
+from data_prep.documents.document import Document
+from data_prep.documents.skipping import NotReadError
+from data_prep.tables import Header, Row, Table, key
+
+_SAMPLE = 200  # the number of records from which the column is chosen
+_PROSE_CHARACTERS = 25  # the least mean length of a column of text with an unusual heading
+_CLEAR_LEAD = 3  # a usual column is the obvious one with this many times the text of any other
+_USUAL = re.compile(r"(text|content|body|abstract|document|article|passage|paragraph|sentence)s?")
+_ABOUT_THE_TEXT = "spans", "title", "name", "id", "url"
+_NOT_WORDS = re.compile(r"[!-~]*|[\W\d_]*")  # an id, a URL, a number or a date
+_HEADING = re.compile(r"(?=.*[^\W\d])(\S+ ){0,2}\S*[^.!?。\s]")
+
+
+def documents(
+    table: Table, wanted: str | None, columns: Counter[str], skipped: Counter[str]
+) -> Iterator[Document]:
+    """Yields a document for each row, even without text. Counts the column in `columns`."""
+    header = _header(table, wanted) if table.is_grid else None
+    skipped += Counter(above_the_header=table.lines_above(header))
+    rows, source = table.rows(header, given_spans.EXAMPLE), paths.shown(table.path)
+    sample = list(itertools.islice(rows, _SAMPLE))
+    if len(sample) == 1 and table.kind == ".json" and _are_texts_by_id(sample[0][1], wanted):
+        yield from (
+            Document(text, [], source, table.headings[x]) for x, text in sample[0][1].items()
+        )
+    elif sample:
+        column = _text_column(table, [row for _, row in sample], wanted)
+        columns[table.headings[column]] += 1
+        for place, row in itertools.chain(sample, rows):
+            if (text := _text(row.get(column, ...))) is None:
+                fault = "is not text" if column in row else "is missing"
+                name = table.headings[column]
+                raise UserError(f"{place}: `{name}` {fault}; write {given_spans.EXAMPLE}")
+            spans = given_spans.read(row["spans"], text, place) if row.get("spans") else []
+            yield Document(
+                text if text.strip() else "", spans, source, _text(row.get("title")) or ""
+            )
+
+
+def has_text_column(table: Table, wanted: str | None) -> bool:
+    names = (key(heading) for line in table.candidates() for heading in line.headings)
+    return any(_USUAL.fullmatch(name) or (wanted and name == key(wanted)) for name in names)
+
+
+def _text(value: object) -> str | None:
+    """Returns None if the value is not text. A list of strings is a list of paragraphs."""
+    if isinstance(value, list) and all(isinstance(each, str) for each in value):
+        return "\n".join(value)
+    return value if isinstance(value, str) else "" if value is None else None
+
+
+def _are_texts_by_id(row: Row, wanted: str | None) -> bool:
+    is_field = (_USUAL.fullmatch(x) or x in (*_ABOUT_THE_TEXT, key(wanted or "")) for x in row)
+    return len(row) > 1 and not any(is_field) and all(isinstance(x, str) for x in row.values())
+
+
+def _text_column(table: Table, sample: list[Row], wanted: str | None) -> str:
+    if named := [name for name in (key(wanted or "text"), "text") if name in table.headings]:
+        return named[0]
+    sizes: Counter[str] = Counter()
+    for name in (each for each in table.headings if each != "spans"):
+        values = [value for row in sample if isinstance(value := row.get(name), str)]
+        size = sum(len(value) for value in values if not _NOT_WORDS.fullmatch(value))
+        if size >= _PROSE_CHARACTERS * max(sum(map(bool, values)), 1) or _USUAL.fullmatch(name):
+            sizes[name] = sum(len(_text(row.get(name)) or "") for row in sample)
+    if not sizes:
+        reason = f"no column of text among {listed(list(table.headings.values()), 8)}"
+        raise NotReadError(reason, "name one with --text-column")
+    best = max(sizes, key=sizes.__getitem__)
+    rivals = [
+        name
+        for name in sizes
+        if sizes[name] * _CLEAR_LEAD >= sizes[best]
+        or not (_USUAL.fullmatch(best) or name in _ABOUT_THE_TEXT)
+    ]
+    if len(rivals) > 1:
+        names = listed([table.headings[name] for name in rivals])
+        raise UserError(
+            f"{table.path}: the text may be in any of {names}; choose one with --text-column"
+        )
+    return best
+
+
+def _header(table: Table, wanted: str | None) -> Header:
+    """Returns the line that names the text's column, or else the widest line of headings."""
+
+    def width(line: Header) -> int:
+        filled = list(filter(None, line.headings))
+        return len(filled) if len(filled) > 1 and all(map(_HEADING.fullmatch, filled)) else 0
+
+    first = next((each.line for each in table.candidates() if width(each)), None)
+
+    def merit(line: Header) -> int:
+        keys = set(map(key, line.headings))
+        is_named, is_usual = (
+            keys & {key(wanted or "text"), "text"},
+            any(map(_USUAL.fullmatch, keys)),
+        )
+        return (1000 * bool(is_named) + 2 * width(line) + is_usual) * (
+            line.line <= (first or line.line)
+        )
+
+    header = table.header(merit)
+    if not header or (table.rows_above(header) and merit(header) < 1000):
+        raise UserError(
+            f"{table.path} has no header; add a first line that names the column `text`"
+        )
+    return header

@@ -1,1 +1,0 @@
-"""The kinds of input that a corpus can be built from."""

@@ -1,8 +1,0 @@
-"""Says why a file, or a part of it, is left out of a corpus."""
-
-
-class NotReadError(Exception):
-    """The file is sound, but has no text that can be read. The build names it and continues."""
-
-    def __init__(self, reason: str, cure: str):
-        self.reason, self.cure = reason, cure

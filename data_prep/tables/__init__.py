@@ -1,0 +1,5 @@
+"""The one reader of users' tables and records: CSV, TSV, JSON, JSON Lines, Parquet and Excel."""
+
+from data_prep.tables.table import ENDINGS, Header, Row, Table, key
+
+__all__ = ["ENDINGS", "Header", "Row", "Table", "key"]

@@ -1,0 +1,1 @@
+"""Facts: what they are, the files that hold them, and their false answers. No JAX."""
