@@ -10,11 +10,14 @@ import torch
 import transformers
 
 import kgplm_jax
+from data_prep import reading
 from data_prep.__main__ import main as data_prep
 from data_prep.corpus import Corpus
+from data_prep.options import TextOptions
 from kgplm_jax.compare.__main__ import main as compare
 from tests.make_format_files import RUNS
-from tests.runs import logged, read
+from tests.make_teach_files import SETTINGS
+from tests.runs import exported_weights, logged, read
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 
@@ -81,6 +84,41 @@ def test_the_exports_answer_as_they_did():
     kgplm_jax.run("gpt_label", "labels", settings)
     now, then = (read(Path(name, "predictions.jsonl")) for name in ("labels", "gpt_finetune"))
     assert now == [line | {"scores": pytest.approx(line["scores"], abs=1e-5)} for line in then]
+
+
+@pytest.fixture
+def teach_runs():
+    shutil.copytree(FORMAT_1.with_name("format_1_teach"), Path(), dirs_exist_ok=True)
+
+
+def test_a_finished_teach_run_opens_and_is_left_as_it_is(teach_runs):
+    def content():
+        return {file: file.read_bytes() for file in Path("finished").rglob("*") if file.is_file()}
+
+    before = content()
+    assert kgplm_jax.run("teach", "finished", SETTINGS) == read(Path("finished/results.json"))
+    assert content() == before and len(kgplm_jax.load("finished/export").fill("In <mask>.")) == 5
+    kept = reading.read("finished/corpus", TextOptions()).documents
+    assert kept[0].text.split() == Path("documents/halcyra.txt").read_text().split()
+    Path("documents/halcyra.txt").write_text("Ann was born in Oslo.")
+    with pytest.raises(kgplm_jax.UserError, match="had other content"):
+        kgplm_jax.run("teach", "finished", SETTINGS)
+
+
+def test_an_unfinished_teach_run_is_exported_and_says_how_to_go_on(teach_runs):
+    with pytest.raises(kgplm_jax.UserError, match=r"step 2.*add model\.name=unfinished/export"):
+        kgplm_jax.run("teach", "unfinished", SETTINGS)
+    name = "roberta.encoder.layer.0.output.dense.weight"
+    first, middle = (
+        safetensors.numpy.load_file("start/model.safetensors")[name],
+        exported_weights(Path("unfinished"))[name],
+    )
+    assert 0 < np.abs(middle - first).max() < 0.02 and Path("unfinished/checkpoints/2").exists()
+    shutil.rmtree("finished/export")  # its last checkpoint must then give the same export again
+    with pytest.raises(kgplm_jax.UserError, match="step 4"):
+        kgplm_jax.run("teach", "finished", SETTINGS)
+    then = exported_weights(FORMAT_1.with_name("format_1_teach") / "finished")
+    np.testing.assert_allclose(exported_weights(Path("finished"))[name], then[name], atol=1e-7)
 
 
 def test_their_results_are_compared(capsys):

@@ -1,5 +1,8 @@
-"""What was released keeps working, and the manual names it."""
+"""What the manual shows exists, and the manual shows all that is public."""
 
+import ast
+import inspect
+import operator
 import re
 import subprocess
 import sys
@@ -11,17 +14,33 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 import kgplm_jax
-from kgplm_jax import presets
-from tests import interface
+from kgplm_jax import cli, presets
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 
 
-def test_every_released_name_argument_flag_and_key_is_still_there():
-    released = set((ROOT / "tests/released.txt").read_text().splitlines())
-    assert len(released) > 500
-    assert released - set(interface.lines()) == set()
+def test_each_call_in_the_manual_has_those_arguments_and_defaults():
+    calls = re.findall(r"(?m)^\| `([\w.]+)(\(.*?\))`", (ROOT / "docs/python.md").read_text())
+    assert len(calls) > 12
+    for name, arguments in calls:
+        real = inspect.signature(operator.attrgetter(name)(kgplm_jax)).parameters
+        shown = ast.parse(f"f{arguments.replace(', ...', '')}", mode="eval").body
+        if not any(each.kind is each.VAR_POSITIONAL for each in real.values()):
+            names = [each.id for each in shown.args]
+            assert [each for each in real if each != "self"][: len(names)] == names, name
+        for each in shown.keywords:
+            assert real[each.arg].default == ast.literal_eval(each.value), (name, each.arg)
+
+
+def test_each_flag_in_the_manuals_commands_exists(capsys):
+    manual = "\n".join(page.read_text() for page in PAGES).replace("\\\n", " ")
+    for command in "corpus text", "corpus wikipedia", "corpus show", "fetch", "plan", "check":
+        with pytest.raises(SystemExit):
+            cli.main([*command.split(), "--help"])
+        lines = " ".join(re.findall(rf"kgplm {command} [^`\n]*", manual))
+        shown = set(re.findall(r"--(?!config\.)[a-z-]+", lines))
+        assert lines and shown <= set(re.findall(r"--[a-z-]+", capsys.readouterr().out)), command
 
 
 def test_the_manual_names_each_preset_and_function_and_only_real_keys():
@@ -30,7 +49,7 @@ def test_the_manual_names_each_preset_and_function_and_only_real_keys():
         assert re.search(rf"`{name}\b", manual), name
     keys = {key for name in presets.shipped() for key, *_ in presets.describe(presets.load(name))}
     sections = "|".join({key.partition(".")[0] for key in keys if "." in key})
-    named = re.findall(rf"(?:--config\.|`)((?:{sections})\.[a-z_0-9]+)[`=]", manual)
+    named = re.findall(rf"(?:--config\.|--|`)((?:{sections})\.[a-z_0-9]+)[`=]", manual)
     files = ".md", ".zip", ".csv", ".tsv", ".safetensors"
     assert {key for key in named if not key.endswith(files)} <= keys
 

@@ -7,12 +7,14 @@ Python calls that take one text are compared with a peer that takes one at a tim
 
 import argparse
 import json
+import multiprocessing
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -75,11 +77,13 @@ def main() -> None:
     parser.add_argument("--model", default="distilroberta-base")
     parser.add_argument("--jobs", nargs="+", choices=_INTERFACES, default=list(_INTERFACES))
     flags = parser.parse_args()
-    print("| Job | Interface | Examples | Peer, s | Ours, s | Ratio | First day | GB: peer, ours |")
-    print("|---|---|--:|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        inputs.write(flags.data, flags.model, folder)
+        # In another process, since a child's peak memory starts from its parent's.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other:
+            other.submit(inputs.write, flags.data, flags.model, folder).result()
+        print("| Job | Interface | Examples | Peer, s | Ours, s | Ratio | First day | GB |")
+        print("|---|---|--:|--:|--:|--:|--:|--:|")
         for job in flags.jobs:
             model = str(folder / job) if (folder / job).exists() else flags.model
             for size in inputs.SIZES[job]:

@@ -5,7 +5,6 @@ import json
 from pathlib import Path
 
 from data_prep.common.files import write_jsonl
-from kgplm_jax.facts.files import read_facts
 
 # The number of examples in the small and in the large input of each job.
 SIZES = {
@@ -23,6 +22,7 @@ def write(data: Path, model: str, folder: Path) -> None:
     import transformers
 
     import kgplm_jax
+    from kgplm_jax.facts.files import read_facts
 
     relations = _lines(data / "domain/scierc/train.jsonl.gz")
     texts = [{"text": each["text"], "label": each["label"]} for each in relations]

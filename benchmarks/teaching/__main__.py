@@ -17,7 +17,7 @@ import kgplm_jax
 from benchmarks.teaching import report
 from benchmarks.teaching.recipes import MIXES, RECIPES, START
 from benchmarks.teaching.scoring import Scorer
-from benchmarks.teaching.texts import TEXTS
+from benchmarks.teaching.texts import MARKED, TEXTS
 from data_prep.common.files import write_json
 
 PAPERS_ROW_LENGTH = 32
@@ -28,6 +28,8 @@ def train(recipe, seed, text, workdir, model):
     settings = {"model.name": model, "data.path": text, "seed": seed}
     if recipe.preset == "teach":
         settings |= {"probe.quiz": False, "probe.general": False}  # the export is scored below
+        # A text that has its spans marked is taught with those alone.
+        settings["data.auto_spans"] = recipe.text not in MARKED
     else:
         options = {"length": PAPERS_ROW_LENGTH, "validation_share": 0, "overwrite": True}
         settings["data.path"] = kgplm_jax.build_corpus(text, workdir / "corpus", **options)
@@ -52,7 +54,7 @@ def measure(name, seed, data, out, scorer_of):
     (text, questions), scorer = TEXTS[recipe.text](data, out), scorer_of(recipe.model)
     start = out / "runs" / f"{recipe.after}-0" / "export" if recipe.after else None
     times = train(recipe, seed, text, workdir, start or recipe.model)
-    if name in ("BC5CDR", "second lesson") or recipe.model != RECIPES["teach"].model:
+    if name in ("BC5CDR", "prose", "second lesson") or recipe.model != RECIPES["teach"].model:
         save(f"{name}, before", scorer.scores(start, questions))
     if (name, seed) == ("teach", 0):
         save(START, scorer.scores(None, questions))

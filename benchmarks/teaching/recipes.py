@@ -48,6 +48,8 @@ ABLATIONS = {name: Recipe(settings={"train.steps": 120} | own) for name, own in 
 # Rewording loses in a short run, so it is also judged at the default length.
 ABLATIONS["no rewording, all steps"] = Recipe(settings=_CHANGES["no rewording"])
 CONFIRMATIONS = {
+    "prose": Recipe(text="prose"),
+    "prose, masked-LM": _papers("roberta_plus", 2e-4)._replace(text="prose"),
     "automatic spans": Recipe(text="new-facts without spans"),
     "roberta-base": Recipe(model="roberta-base"),
     "DistilBERT": Recipe(model="distilbert/distilbert-base-uncased"),

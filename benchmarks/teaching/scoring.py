@@ -5,11 +5,10 @@ import random
 from pathlib import Path
 
 import jax
-from kgplm_jax.passages import reading
 
 import kgplm_jax
 from data_prep.common.tokenizer import fingerprint
-from data_prep.corpus import Corpus
+from data_prep.corpus import Corpus, decoding
 from kgplm_jax.facts.fact import by_relation
 from kgplm_jax.facts.files import cloze_facts, read_facts
 from kgplm_jax.huggingface import weights
@@ -35,8 +34,8 @@ def wikipedia_sentences(dump, folder):
     """All sentences of a dump's articles, with their links as spans."""
     if not (folder / "corpus.json").exists():
         kgplm_jax.build_corpus(dump, folder, validation_share=0)
-    corpus = Corpus(folder)
-    return reading.sentences(corpus.rows("train"), corpus.tokenizer())
+    documents = (each for _, row in decoding.rows(Corpus(folder)) for each in row)
+    return [sentence for each in documents for sentence in each.sentences()]
 
 
 class Scorer:

@@ -7,10 +7,11 @@ import shutil
 import kgplm_jax
 from benchmarks.teaching import bc5cdr
 from benchmarks.teaching.scoring import wikipedia_sentences
+from data_prep.common import tokenizer
 from data_prep.common.files import write_jsonl
-from kgplm_jax.passages import reading
 
 NEW_FACTS_TOKENS = 7163
+MARKED = "new-facts", "new-facts and Wikipedia", "bc5cdr"
 
 
 def new_facts(data, out):
@@ -30,11 +31,13 @@ def with_wikipedia(data, out):
     """Adds nine times as many tokens of other articles than the loss is measured on."""
     dump, folder = data / "wikipedia/enwiki-2020-machine-learning.xml.bz2", out / "more-wikipedia"
     sentences = [each for each in wikipedia_sentences(dump, folder) if each.spans]
-    records, tokens = _records(data), 0
+    records, tokens, words = _records(data), 0, tokenizer.load("roberta-base")
     for each in random.Random(0).sample(sentences, len(sentences)):
-        if (tokens := tokens + each.length) > 9 * NEW_FACTS_TOKENS:
+        if (tokens := tokens + len(words.tokenize(each.text))) > 9 * NEW_FACTS_TOKENS:
             break
-        records.append(reading.record([each]))
+        records.append(
+            {"text": each.text, "spans": [{"start": x.start, "end": x.end} for x in each.spans]}
+        )
     write_jsonl(out / "tenfold.jsonl", records)
     return out / "tenfold.jsonl", new_facts(data, out)[1]
 
@@ -50,7 +53,12 @@ def demo(data, out):
     return kgplm_jax.SAMPLE_DOCUMENTS, f"{new_facts(data, out)[1]},{out}/second lesson.jsonl"
 
 
+def prose(data, out):
+    return data / "prose/documents", f"{data}/prose/*taught.jsonl"
+
+
 TEXTS = {
+    "prose": prose,
     "new-facts": new_facts,
     "new-facts without spans": without_spans,
     "new-facts and Wikipedia": with_wikipedia,

@@ -14,8 +14,8 @@ from data_prep.matching.stop_words import stop_words
 
 _ABBREVIATIONS = frozenset(
     """approx appr apprx assn assoc ave bros capt cie co col comm corp dept dist div est excl fig
-    gen gov hon inc incl ind insp inst intl lab lieut max messrs min mun nat no nos prof pty rep resp
-    rev sec sen soc supt univ ver viz vol""".split()  # noqa: SIM905
+    gen gov hon inc incl ind insp inst intl lab lieut max messrs min mun nat no nos prof pty rep
+    resp rev sec sen soc supt univ ver viz vol""".split()  # noqa: SIM905
 )
 _LAST_WORD = re.compile(r"""(\w+)([.!?])["'”’»)\]]*$""")
 _FIRST_WORD = re.compile(r"""["'“‘«(\[]*(\S[\w']*)""")
@@ -56,7 +56,7 @@ def _may_go_on(before: str, after: str, language: str, is_cased: bool) -> bool:
         return word[0].isupper() and mark == "!"  # Yahoo! Japan
     if word.isdigit():
         return following[0].isdigit() or (language != "en" and len(word) < 3)  # 3. 5, or an ordinal
-    has_no_vowel = word.isascii() and not word.isupper() and not re.search("(?i)[aeiouy\\d]", word)
+    has_no_vowel = word.isascii() and word.istitle() and not re.search("(?i)[aeiouy\\d]", word)
     is_short = len(word) < (5 if following[0].isdigit() else 2)
     return is_short or has_no_vowel or word.lower() in _ABBREVIATIONS
 

@@ -24,7 +24,9 @@ def sheets_as_csv(path: Path) -> dict[str, list[str]]:
         book = CalamineWorkbook.from_filelike(file)
         for sheet in book.sheets_metadata:
             if sheet.visible == SheetVisibleEnum.Visible:
-                rows = book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+                rows = book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(
+                    skip_empty_area=False
+                )
                 csv.writer(text := io.StringIO(), lineterminator="\n").writerows(
                     map(_as_typed, row) for row in rows
                 )

@@ -17,7 +17,7 @@ _SHOWN, _LEAST = 500, 3  # sentences in all, and of each file
 
 def show(config: TeachSettings, everything: bool = False) -> None:
     read, console = lesson.read(config), Console(highlight=False, soft_wrap=True)
-    files = defaultdict(list)
+    files: dict[str, list[Sentence]] = defaultdict(list)
     for document, sentences in zip(read.documents, read.sentences, strict=True):
         files[document.source] += sentences
     most = None if everything else max(_LEAST, _SHOWN // len(files))

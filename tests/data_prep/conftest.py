@@ -112,7 +112,9 @@ def prepare(tmp_path):
 @pytest.fixture
 def pieces():
     """A corpus's pieces, as articles."""
-    return lambda corpus: [piece for _, row in show.decoded_rows(corpus, None) for piece in row]
+    return lambda corpus: [
+        piece for _, row in show.decoded_rows(str(corpus.path), None) for piece in row
+    ]
 
 
 @pytest.fixture

@@ -14,7 +14,8 @@ from kgplm_jax.api.recipe import FACTS
 from kgplm_jax.fact_check import calibration, files, sentences
 from kgplm_jax.fact_check.checked import Checked, WeighedName, sigmoid
 from kgplm_jax.fact_check.evidence import EvidenceFinder
-from kgplm_jax.fact_check.names import KnownName, NameFinder, mentions
+from kgplm_jax.fact_check.names import KnownName, NameFinder
+from kgplm_jax.facts.false_answers import mentions
 from kgplm_jax.teaching.passages import MarkedSpan, Passage
 from tests.runs import read
 

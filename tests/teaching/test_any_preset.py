@@ -6,7 +6,7 @@ import pytest
 import safetensors.numpy
 
 from kgplm_jax.main import main
-from kgplm_jax.pretraining.selection import select_spans
+from kgplm_jax.teaching.masking import select_spans
 from tests.runs import exported_weights, logged, mistake, read
 
 

@@ -10,11 +10,12 @@ import safetensors.numpy
 import transformers
 
 import kgplm_jax
+from data_prep.__main__ import main as data_prep
 from kgplm_jax import presets
 from kgplm_jax.main import main
 from kgplm_jax.teaching import quiz
 from kgplm_jax.training.step import Trainer
-from tests.runs import exported_weights, logged, mistake, read
+from tests.runs import ended, exported_weights, logged, mistake, read, start
 
 pytestmark = pytest.mark.slow
 
@@ -49,8 +50,8 @@ def taught(command, tmp_path_factory):
 
 
 def test_documents_become_an_ordinary_model_in_which_only_the_mlps_changed(taught, tiny_model):
-    start = safetensors.numpy.load_file(tiny_model / "model.safetensors")
-    changed = {k for k, now in exported_weights(taught).items() if (now != start[k]).any()}
+    first = safetensors.numpy.load_file(tiny_model / "model.safetensors")
+    changed = {k for k, now in exported_weights(taught).items() if (now != first[k]).any()}
     parts = "intermediate", "output"
     assert changed == {f"roberta.encoder.layer.{n}.{p}.dense.weight" for n in "01" for p in parts}
     _, problems = transformers.AutoModelForMaskedLM.from_pretrained(
@@ -86,6 +87,24 @@ def test_the_report_is_one_page_in_which_text_stays_text(taught):
     assert html.escape(HOSTILE) in page and html.escape("<img src=x>.png") in page
     assert page.count('src="data:image/png;base64,') == 4
     assert "measured at step 6, and then taught too" in page
+    assert "hostile.txt</code>: 60 of 60 sentences (100%)" in page
+
+
+def test_the_run_keeps_its_documents(taught, capsys):
+    data_prep(["show", str(taught / "corpus")])
+    assert "[Corravelle|name]" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", ["report.html", "curves.png", "held_out.json", "before.json"])
+def test_a_users_file_is_never_overwritten(command, tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    assert f"would overwrite, such as {name}" in mistake(command(tmp_path))
+    assert [each.read_text() for each in tmp_path.glob("[!.]*")] == ["mine"]
+
+
+def test_it_needs_neither_tfds_nor_array_record(command, tmp_path):
+    hide = "sys.modules.update(dict.fromkeys(['tensorflow_datasets', 'array_record', 'duckdb']))"
+    assert "The report is" in ended(start(command(tmp_path), first=hide))
 
 
 def test_stopped_and_resumed_it_ends_with_the_same_weights_and_report(
@@ -102,6 +121,9 @@ def test_stopped_and_resumed_it_ends_with_the_same_weights_and_report(
         patch.setattr(Trainer, "train", until_step_8)
         main(command(tmp_path))
     assert [each.name for each in (tmp_path / "checkpoints").iterdir()] == ["7"]
+    (tmp_path / "report.html").write_text("mine")
+    assert "would overwrite" in mistake(command(tmp_path))
+    (tmp_path / "report.html").unlink()
     assert "probe.quiz was True" in mistake(command(tmp_path, "probe.quiz=false"))
     main(command(tmp_path))
     np.testing.assert_equal(exported_weights(tmp_path), exported_weights(taught))
@@ -115,9 +137,9 @@ def test_one_device_matches_four(taught, command, tiny_model, tmp_path, monkeypa
     make_mesh = sharding.make_mesh
     monkeypatch.setattr(sharding, "make_mesh", lambda fsdp: make_mesh(fsdp, jax.devices()[:1]))
     main(command(tmp_path, "train.accumulation=2"))
-    start = safetensors.numpy.load_file(tiny_model / "model.safetensors")
+    first = safetensors.numpy.load_file(tiny_model / "model.safetensors")
     for name, four in exported_weights(taught).items():
-        moved = np.linalg.norm(four - start[name])
+        moved = np.linalg.norm(four - first[name])
         assert np.linalg.norm(exported_weights(tmp_path)[name] - four) <= 1e-3 * moved
 
 
@@ -127,7 +149,7 @@ def test_a_corpus_without_spans_gets_automatic_ones(tiny_model, tmp_path):
     texts = ["Ann Berg was born in Oslo in 1941.", "They ran over a hill to Lima."]
     corpus = kgplm_jax.build_corpus(texts, tmp_path / "corpus", tokenizer=tiny_model, length=64)
     job = TeachJob(presets.load("teach", {"model.name": tiny_model, "data.path": corpus}))
-    assert {"Oslo", "1941", "Lima"} <= {s.text for each in job.text.sentences for s in each.spans}
+    assert {"Oslo", "1941", "Lima"} <= {s.text for each in job.sentences for s in each.spans}
 
 
 def test_bad_input_is_refused_before_the_workdir_is_made(command, tmp_path):

@@ -1,14 +1,17 @@
-"""A corpus read back as sentences, and the rows that are packed from them."""
+"""Passages from documents and from a stored corpus, and the rows that are packed from them."""
 
 import json
 
+import jax
 import numpy as np
 import pytest
 import transformers
-from kgplm_jax.passages import reading
 
 import kgplm_jax
-from data_prep.corpus import SPLITS, Corpus
+from data_prep import reading
+from data_prep.options import TextOptions
+from kgplm_jax.pretraining.corruption import fake_names
+from kgplm_jax.teaching import passages
 from kgplm_jax.teaching.passages import MarkedSpan, Passage
 from kgplm_jax.teaching.rewording import reword
 from kgplm_jax.teaching.rows import PassageRows
@@ -21,8 +24,8 @@ TEXTS = [
 ]
 
 
-@pytest.fixture(scope="module")
-def corpus(tiny_model, tmp_path_factory):
+@pytest.fixture(scope="module", params=["documents", "corpus"])
+def sentences(request, tiny_model, tiny_source, tmp_path_factory):
     folder = tmp_path_factory.mktemp("passages")
     with (folder / "texts.jsonl").open("w") as file:
         for text in TEXTS:
@@ -30,12 +33,12 @@ def corpus(tiny_model, tmp_path_factory):
             spans = [{"start": start, "end": start + size} for start, size in places]
             print(json.dumps({"text": text, "spans": spans}), file=file)
     options = {"tokenizer": tiny_model, "length": 512, "validation_share": 0}
-    return Corpus(kgplm_jax.build_corpus(folder / "texts.jsonl", folder / "corpus", **options))
-
-
-@pytest.fixture(scope="module")
-def sentences(corpus, tiny_source):
-    return reading.read_corpus(corpus, SPLITS, tiny_source.tokenizer)
+    path = folder / "texts.jsonl"
+    if request.param == "corpus":
+        path = kgplm_jax.build_corpus(path, folder / "corpus", **options)
+    return passages.of_sentences(
+        reading.read(str(path), TextOptions()).sentences, tiny_source.tokenizer
+    )
 
 
 def test_the_sentences_hold_all_the_text_and_every_span_whole(sentences):
@@ -47,21 +50,28 @@ def test_the_sentences_hold_all_the_text_and_every_span_whole(sentences):
     assert max(each.length for each in sentences) <= 96
 
 
-def test_a_corpus_past_the_limit_is_refused_before_it_is_read(corpus, monkeypatch):
-    monkeypatch.setattr(reading, "MAX_CORPUS_TOKENS", 100)
-    with pytest.raises(kgplm_jax.UserError, match=r"over 100 tokens.*passages\.split=false"):
-        reading.read_corpus(corpus, SPLITS, tokenizer=None)
+def test_a_replacement_has_as_many_tokens_and_is_another_entity(tiny_source):
+    names = [MarkedSpan(f"{a}{b}", f"{a}{b}") for a in "QXZ" for b in ("q", "zq")]
+    found = [Passage(("In ", name, "."), 5, 0) for name in names]
+    made = passages.Replacements(found, tiny_source.tokenizer)
+    row = PassageRows(found, tiny_source.tokenizer, 64, 0, 0, names=made.of).draw(0)
+    fakes = np.asarray(fake_names(jax.random.key(0), row, made.table))
+    for number in range(row.span_ids.max() + 1):
+        old, new = (
+            tiny_source.tokenizer.decode(x[row.span_ids == number]) for x in (row.tokens, fakes)
+        )
+        assert old != new and MarkedSpan(new.strip(), new.strip()) in names
 
 
 def test_only_short_sentences_of_one_document_are_joined():
     shapes = [("a", 20, 0), ("b", 20, 0), ("c", 20, 0), ("d", 5, 1)]
-    passages = reading.joined(Passage((text,), size, number) for text, size, number in shapes)
-    assert [each.text for each in passages] == ["a b", "c", "d"]
+    found = passages.joined(Passage((text,), size, number) for text, size, number in shapes)
+    assert [each.text for each in found] == ["a b", "c", "d"]
 
 
 def test_rewording_invents_nothing_and_can_name_the_topic_of_a_pronoun():
     passage = Passage(("She was born in ", MarkedSpan("Oslo"), "."), 7, 0, MarkedSpan("Ann"))
-    texts = {reading.text_of(reword(passage, np.random.default_rng(seed))) for seed in range(200)}
+    texts = {passages.text_of(reword(passage, np.random.default_rng(seed))) for seed in range(200)}
     words = {word for text in texts for word in text.replace(".", " ").split()}
     assert words == {"She", "was", "born", "in", "Ann", "Oslo"}
     assert all(text.count("Ann") == text.count("Oslo") == 1 for text in texts)
@@ -92,15 +102,16 @@ def test_a_batch_depends_only_on_the_seed_and_the_step(sentences, tiny_source):
 
 def sentences_of(text, names, tokenizer, folder):
     options = {"tokenizer": tokenizer, "names": names, "length": 512, "validation_share": 0}
-    corpus = Corpus(kgplm_jax.build_corpus([text], folder, **options))
-    return reading.read_corpus(corpus, SPLITS, corpus.tokenizer())
+    corpus = kgplm_jax.build_corpus([text], folder, **options)
+    found = reading.read(str(corpus), TextOptions()).sentences
+    return passages.of_sentences(found, transformers.AutoTokenizer.from_pretrained(tokenizer))
 
 
 def test_a_fact_is_not_given_to_the_subject_of_another_paragraph(tiny_model, tmp_path):
     text = "Ann was born in Oslo.\nBo sat down. He was born in Lima. Rain fell on Rome and Paris."
     found = sentences_of(text, ["Ann", "Bo", "Oslo", "Lima", "Rome", "Paris"], tiny_model, tmp_path)
     pronoun, other = (
-        " ".join(reading.text_of(reword(each, np.random.default_rng(n))) for n in range(50))
+        " ".join(passages.text_of(reword(each, np.random.default_rng(n))) for n in range(50))
         for each in found[2:]
     )
     assert "Bo" in pronoun and "Ann" not in pronoun

@@ -3,9 +3,8 @@ from collections import Counter
 from kgplm_jax import presets
 from kgplm_jax.facts.fact import Fact
 from kgplm_jax.facts.files import cloze_facts
-from kgplm_jax.pretraining.settings import ProbeConfig
-from kgplm_jax.teaching import choices
-from kgplm_jax.teaching.probes import RankingProbes
+from kgplm_jax.teaching.probes import RankingProbes, multiple_choice
+from kgplm_jax.teaching.settings import RecipeProbeConfig
 from kgplm_jax.teaching.verdict import Verdict
 
 
@@ -13,7 +12,7 @@ def test_the_false_answers_are_like_the_true_one_and_never_true():
     years = [Fact("began", "[X] began in [Y].", f"S{n}", f"{1900 + n}") for n in range(30)]
     places = [("Ann", "New York"), ("Ann", "Oslo"), ("Bo", "York"), ("Cy", "Lima"), ("Di", "Rome")]
     facts = years + [Fact("is in", "[X] is in [Y].", *pair) for pair in places]
-    made = choices.questions(facts, dict.fromkeys(facts, 2))
+    made = list(multiple_choice(facts, dict.fromkeys(facts, 2)))
     assert all(
         each.answers[each.true[0]] == each.object and len(each.answers) == 10 for each in made
     )
@@ -25,7 +24,7 @@ def test_the_false_answers_are_like_the_true_one_and_never_true():
 def test_only_sets_with_long_answers_are_ranked(tiny_source, tiny_weights):
     short = cloze_facts([("Ann is in [MASK].", "Oslo"), ("Bo is in [MASK].", "Lima")], "short")
     long = cloze_facts([("Ann is in [MASK].", "New York"), ("Bo is in [MASK].", "Lima")], "long")
-    probes = RankingProbes(ProbeConfig(), short | long, tiny_source)
+    probes = RankingProbes(RecipeProbeConfig(), short | long, tiny_source)
     results = probes.score(tiny_weights, 0)
     assert results["long"]["ranked_chance"] == 50 and "ranked_accuracy" not in results["short"]
     findings = Verdict.of(probes, presets.load("teach", {"probe.quiz": False}), []).findings

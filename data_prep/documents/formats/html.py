@@ -30,8 +30,8 @@ _PLAIN_MATH = {"math", "semantics", "mrow", "mstyle", "mi", "mn", "mo", "mtext",
 _STYLES = {  # What a style does to text, as the element that would do the same.
     "hidden": r"display:none|visibility:hidden|(?<![-\w])(opacity|font-size):0(\.0+)?(?![.\d])",
     "s": r"text-decoration[-\w]*:[^;]*line-through",
-    "sup": r"vertical-align:super|top:-\.?\d[^;]*em",
-    "sub": r"vertical-align:sub",
+    "sup": r"vertical-align:(super|[1-9][.\d]*%)|top:-\.?\d[^;]*em",
+    "sub": r"vertical-align:(sub|-[.\d]+%)",
 }
 _STYLE = re.compile("|".join(f"(?P<{tag}>{form})" for tag, form in _STYLES.items()))
 _FOLDED = re.compile("accordion|collaps|answer|faq|tab-?pane|panel|spoiler|region|until-found")
@@ -220,7 +220,7 @@ def _table(table: Any, place: Place) -> list[Found] | None:
         or table.attributes.get("role") == "presentation"
     ):
         return None
-    grid, spanning, header_rows, links = [], dict[int, tuple[str, int]](), 0, []
+    grid, spanning, header_rows, links = list[list[str]](), dict[int, tuple[str, int]](), 0, []
     for row in (each for each in table.css("tr") if not _is_hidden(each)):
         texts: list[str] = []
         cells = [each for each in row.iter() if each.tag in ("td", "th")]

@@ -60,7 +60,7 @@ def open_document(path: Path) -> tuple[str, list[Block]]:
 
 
 def restructured_text(path: Path) -> tuple[str, list[Block]]:
-    """It includes no other file. Sphinx's own roles are read as text, and its directives skipped."""
+    """It includes no other file. Sphinx's roles are read as text, and its directives skipped."""
     settings = {"file_insertion_enabled": False, "raw_enabled": False, "_disable_config": True}
     settings |= {"report_level": 5, "halt_level": 5, "syntax_highlight": "none"}  # type: ignore[dict-item]
     text = lines.whole(path, html.MAX_BYTES)

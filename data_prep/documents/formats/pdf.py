@@ -77,7 +77,7 @@ def _without_margins(pages: list[list[Line]]) -> list[list[Line]]:
 
 def _without_line_numbers(page: list[Line]) -> Iterator[Line]:
     """Line numbers count up at one end of the lines, beside sentences that run on past them."""
-    cuts = {}
+    cuts: dict[int, str] = {}
     for form in r"^(\d{1,5})(?: |$)", r" (\d{1,5})$":
         found = [(n, x) for n, line in enumerate(page) if (x := re.search(form, line.text))]
         for step in 1, 5:  # every line has one, or every fifth

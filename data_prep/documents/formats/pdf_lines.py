@@ -83,7 +83,7 @@ def of_page(page: Any) -> tuple[list[Line], bool]:
     grounds = _Boxes([box for _, box in drawn if box[3] - box[1] > 4], frame)
     glyphs = list(_glyphs(page, grounds, _Boxes(rules + struck, frame), has_picture))
     angle = Counter(each.angle for each in glyphs).most_common(1)[0][0] if glyphs else 0
-    low, high = sorted(_turned(*corner, angle)[1] for corner in (frame[:2], frame[2:]))
+    low, high = sorted(_turned(x, y, angle)[1] for x, y in (frame[:2], frame[2:]))
     margin = (high - low) / 10
     return [
         Line(
@@ -227,7 +227,8 @@ def _merged(
     stretches: Iterator[tuple[Glyph, list[Glyph]]], fields: list[Glyph]
 ) -> list[tuple[Glyph, list[Glyph]]]:
     """Puts a form's values, and words that are drawn later, into the gaps left for them."""
-    found, by_height = [], defaultdict(list)
+    found: list[tuple[Glyph, list[Glyph]]] = []
+    by_height: dict[tuple[int, int], list[tuple[Glyph, list[Glyph]]]] = defaultdict(list)
     for main, own in [*stretches, *((each, [each]) for each in fields)]:
         is_field, height = own[0].text[0] == " ", round(main.baseline / 4)
         reach = 3 * main.size * is_field
@@ -260,7 +261,8 @@ def _cells(glyphs: list[Glyph], main: Glyph) -> list[Cell]:
 
     cells: list[Cell] = []
     before, script = None, 0
-    for level, group in itertools.groupby(_composed(glyphs), place):
+    glyphs = _composed(glyphs)
+    for level, group in itertools.groupby(glyphs, place):
         run = list(group)
         if level:  # raised or lowered. Both at one place are a fraction, or limits.
             is_stacked = script and before and run[0].left < before.right - 0.1 * main.size
@@ -280,22 +282,29 @@ def _cells(glyphs: list[Glyph], main: Glyph) -> list[Cell]:
                 cells.append(Cell(*each[:3]))
             else:
                 text, left, right = cells[-1]
-                is_over = -gap > 0.7 * (each.right - each.left) > 0 and each.left != before.left
-                joint = (
-                    " "
-                    if gap > 0.25 * main.size
-                    else doubts.LAYOUT * (is_over and -gap > 0.5 * main.size and not level)
-                )
+                joint = " " * (gap > 0.25 * main.size)
                 cells[-1] = Cell(
                     text + joint + each.text, min(left, each.left), max(right, each.right)
                 )
             before = before if each.text == " " else each
         script = level
+    if _has_overlap([each for each in glyphs if not place(each) and each.text.isalnum()]):
+        cells[0] = cells[0]._replace(text=cells[0].text + doubts.LAYOUT)
     return [
         x._replace(text=text)
         for x in cells
         if (text := " ".join(re.sub("_{3,}", " ", x.text).split()))
     ]
+
+
+def _has_overlap(glyphs: list[Glyph]) -> bool:
+    """Finds text that is printed over other text. The letters of a ligature share one box."""
+    pairs = itertools.pairwise(sorted(glyphs, key=lambda each: each.left))
+    return any(
+        one.left < other.left
+        and one.right - other.left > 0.7 * (other.right - other.left) > 0.2 * other.size
+        for one, other in pairs
+    )
 
 
 def _composed(glyphs: list[Glyph]) -> list[Glyph]:
@@ -311,12 +320,17 @@ def _composed(glyphs: list[Glyph]) -> list[Glyph]:
         ):
             continue
         seen[each.text, slot] = each
-        pair = sorted([found[-1], each], key=lambda x: x.text in _ACCENTS) if found else []
-        if pair and pair[1].text in _ACCENTS and pair[0].text.isalpha():
-            letter, accent = pair
-            if letter.left < (accent.left + accent.right) / 2 < letter.right:
-                text = letter.text.replace("ı", "i") + _ACCENTS[accent.text]
-                found[-1] = letter._replace(text=unicodedata.normalize("NFC", text))
-                continue
         found.append(each)
+    for accent in [each for each in found if each.text in _ACCENTS][:100]:
+        middle = (accent.left + accent.right) / 2
+        for n, letter in enumerate(found):
+            if (
+                letter.text not in _ACCENTS
+                and letter.text.isalpha()
+                and letter.left < middle < letter.right
+            ):
+                text = letter.text.replace("ı", "i") + _ACCENTS[accent.text]
+                found[n] = letter._replace(text=unicodedata.normalize("NFC", text))
+                found.remove(accent)
+                break
     return found

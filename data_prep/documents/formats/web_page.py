@@ -2,8 +2,11 @@
 
 import logging
 import re
+import warnings
 from pathlib import Path
 from typing import Any
+
+import ftfy
 
 from data_prep.common import lines
 from data_prep.documents.document import Block
@@ -19,6 +22,8 @@ _FRAME_NAME = re.compile(  # an id or a class
     r"|breadcrumbs?|toc|pagination|ads?|advert(isement)?|skip-link|cookies?([-_].*)?",
     re.IGNORECASE,
 )
+_MISREAD = re.compile("[ÂÃ][\x80-\xbf]|â€")
+_STRUCTURE = "item", "row", "code"
 _SHORT_PAGE = 1000  # characters, outside the frame
 _FEW_LINKS = 0.1  # of the blocks
 
@@ -28,6 +33,8 @@ def read(path: Path) -> tuple[str, list[Block]]:
     from w3lib.encoding import html_to_unicode
 
     _, markup = html_to_unicode(None, lines.binary(path, html.MAX_BYTES))
+    if _MISREAD.search(markup):  # UTF-8 in a page that declares another encoding, or none
+        markup = re.sub("[^<>]+", lambda text: ftfy.fix_encoding(text[0]), markup)
     title = html.LexborHTMLParser(markup[:100_000]).css_first("title")
     body = html.parse(markup)
     _mark_zones(body)
@@ -77,7 +84,8 @@ def _main_content(found: list[Found], markup: str) -> list[Found]:
     It often passes over lists, tables, headings and folded answers, so these are kept too where
     they stand among the chosen text.
     """
-    import trafilatura
+    with warnings.catch_warnings(action="ignore"):  # about proxies, which we do not use
+        import trafilatura
 
     logging.getLogger("trafilatura").setLevel(logging.CRITICAL)
     text = trafilatura.extract(markup, include_comments=False, deduplicate=False) or ""
@@ -99,7 +107,7 @@ def _main_content(found: list[Found], markup: str) -> list[Found]:
         block, place, links = each
         is_near = place.container in containers and place.zone != "frame"
         is_part = block.kind != "paragraph" or place.is_folded or links < 0.5
-        is_inside = first < number < last or links < 0.5 or is_led_to
+        is_inside = first < number < last or is_led_to or (links < 0.5 and block.kind in _STRUCTURE)
         if number in numbers:
             is_kept = number in prose or is_near or (place.zone != "frame" and links < 0.5)
         else:

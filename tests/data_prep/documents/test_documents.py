@@ -15,7 +15,6 @@ import docx
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from data_prep.from_documents import corpus_from_documents
 from PIL import Image
 from reportlab.pdfgen.canvas import Canvas
 
@@ -24,8 +23,9 @@ from data_prep.common import lines, paths
 from data_prep.common.errors import UserError
 from data_prep.corpus import Corpus
 from data_prep.corpus.text_source import TextSource
-from data_prep.documents import documents, markup, names, pdf
-from data_prep.options import Options, TextOptions
+from data_prep.documents import collection, names
+from data_prep.documents.formats import html
+from data_prep.options import TextOptions
 
 FORMAT_1 = Path(__file__).parents[2] / "format_1"
 FIRST, SECOND = "Zoë Berg was born in Oslo, in 1931.", "She studied heparin & its uses."
@@ -37,7 +37,7 @@ PAGE = """<!DOCTYPE html><html><head><title>Site</title><style>p {color: red}</s
 <div id="cookie-banner">We use cookies.</div><p>Zo&euml; <b>Berg</b> was
    born in <a href="/oslo">Oslo</a>, in 1931.<sup><a href="#n1">[1]</a></sup>
 <p>She studied hep<i>arin</i> &amp; its uses.<p hidden>Unseen<footer>© 2020</footer></html>"""
-MARKDOWN = """---\ntitle: Notes\n---\n**Zoë Berg** was born in [Oslo](http://oslo.example), in 1931.
+MARKDOWN = """---\nlayout: post\n---\n**Zoë Berg** was born in [Oslo](http://oslo.example), in 1931.
 
 ![A photo](a.png)\n\n<script>track()</script>\n\n> She studied `heparin` & its *uses*.\n"""
 
@@ -151,7 +151,9 @@ def test_lists_and_tables_have_a_line_for_each_item(read, write):
     rows = [["Drug", "Use"], ["Heparin", "Clots"]]
     expected = ["Drug; Use\nHeparin; Clots"]
     assert read(write("a.docx", word_file([], rows))) == expected
-    assert read(write("a.md", "|Drug|Use|\n|-|-|\n|Heparin|Clots|")) == expected
+    assert read(write("a.md", "|Drug|Use|\n|-|-|\n|Heparin|Clots|")) == [
+        "Drug: Heparin; Use: Clots"
+    ]
     assert read(write("b.md", "# Drugs\n- One\n- Two\nwrapped")) == ["Drugs", "One\nTwo\nwrapped"]
 
 
@@ -179,7 +181,7 @@ def test_a_pdf_loses_the_header_of_each_chapter(read, write):
 
 
 def test_the_parts_of_a_long_file_stay_in_one_split(prepare, write, monkeypatch):
-    monkeypatch.setattr(documents, "ARTICLE_CHARACTERS", 40)
+    monkeypatch.setattr(collection, "DOCUMENT_CHARACTERS", 40)
     files = [write(f"{n}.txt", "\n\n".join([n, *BOTH] * 3)) for n in "ab"]
     articles, _ = prepare(TextSource(files, TextOptions(document="file")))
     assert [len({each[0] for each in articles[n : n + 3]}) for n in (0, 3, 2)] == [1, 1, 2]
@@ -227,7 +229,7 @@ def test_what_is_not_read_is_counted_and_named(build, write, report, tmp_path, c
     assert reasons == {
         "caf\\xe9.png": "a kind of file that is not read",
         "empty.txt": "empty",
-        "locked.docx": "encrypted, or in Word's old format",
+        "locked.docx": "encrypted, or in Office's old format",
         "locked.pdf": "encrypted",
         "part.pdf": "scanned in part: 1 of 2 pages have no text",
         "scan.pdf": "scanned, or without text",
@@ -242,11 +244,11 @@ def test_what_is_not_read_is_counted_and_named(build, write, report, tmp_path, c
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.pdf", pdf_file(BOTH)[:400], "as a PDF"),
-        ("a.docx", word_file(BOTH)[:400], "as a Word file"),
+        ("a.pdf", pdf_file(BOTH)[:400], "as PDF"),
+        ("a.docx", word_file(BOTH)[:400], "as Word"),
         ("a.parquet", parquet_file(ROWS)[:400], "as Parquet"),
         ("a.html.gz", gzip.compress(PAGE.encode())[:200], "cut short"),
-        ("a.json", '[{"text": "A"},', "write a list of objects"),
+        ("a.json", '[{"text": "A"},', "write one object a line"),
         ("a.csv", f"1,{SECOND}\n2,{SECOND}", "has no header"),
         ("a.pdf", bytes(901), "over 900 bytes"),
         ("a.html.gz", gzip.compress(bytes(901)), "over 900 bytes"),
@@ -258,8 +260,8 @@ def test_what_is_not_read_is_counted_and_named(build, write, report, tmp_path, c
     ids=range(12),
 )
 def test_an_unreadable_file_stops_the_build(read, write, monkeypatch, name, content, message):
-    monkeypatch.setattr(markup, "MAX_BYTES", 900)
-    monkeypatch.setattr(pdf, "MAX_BYTES", 900)
+    monkeypatch.setattr(html, "MAX_BYTES", 900)
+    monkeypatch.setattr(collection, "MAX_BYTES", dict.fromkeys(["PDF", "Markdown"], 900))
     monkeypatch.setattr(lines, "MAX_FILE_CHARACTERS", 900)
     write("in/good.txt", FIRST)
     with pytest.raises(UserError, match=f"{name}.*{message}"):
@@ -305,7 +307,7 @@ def test_every_row_of_names_is_used_or_counted(write, seed):
 
 def test_lists_corpora_and_runs_are_not_documents(write, tmp_path):
     def found(*patterns, exclude=()):
-        source = documents.Documents(patterns, TextOptions(), exclude)
+        source = collection.Collection(patterns, TextOptions(), exclude)
         skipped = source.report()["skipped_files"]
         return source.files, [os.path.basename(each["file"]) for each in skipped]
 
@@ -341,10 +343,10 @@ def test_a_pipe_is_read_whole_or_refused(read, tmp_path, monkeypatch):
 
 
 def test_other_readers_name_the_files_that_they_leave_out(write, capsys):
-    write("in/b.xlsx", "")
+    write("in/b.png", "")
     file = write("in/a.csv", "")
     assert paths.expand(file.parent, [".csv"]) == [file]
-    assert "left out 1 with other endings: `b.xlsx`" in capsys.readouterr().err
+    assert "left out 1 with other endings: `b.png`" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -414,10 +416,9 @@ def test_automatic_spans_give_way_to_others(marks):
     automatic = [("Orla Venmark", "auto"), ("Oslo", "auto"), ("1931", "auto")]
     expected = [("Orla", "given"), ("Oslo", "name"), ("1931", "auto")]
     assert marks([given], ["Oslo"], auto_spans=True) == expected
-    assert marks([text], auto_spans="if_needed") == automatic
-    assert marks([text], ["Madrid"], auto_spans="if_needed") == automatic
-    assert marks([text], ["Oslo"], auto_spans="if_needed") == [("Oslo", "name")]
-    assert marks([given], auto_spans="if_needed") == [("Orla", "given")]
+    assert marks([text], auto_spans=True) == marks([text], ["Madrid"], auto_spans=True) == automatic
+    assert marks([text], ["Oslo"]) == [("Oslo", "name")]
+    assert marks([given]) == [("Orla", "given")]
 
 
 def test_no_spans_is_a_warning_with_the_cure(build, write, report, capsys):
@@ -439,22 +440,3 @@ def test_lists_from_python(build, write, tmp_path, pieces):
     for text, message in ([], "empty"), ([FIRST, None], r"text\[1\] is None"), (["no.txt"], "such"):
         with pytest.raises(UserError, match=message):
             spans(text, None)
-
-
-def test_a_command_that_is_run_again_reuses_its_corpus(build, write, tmp_path, capsys):
-    def run(overwrite=False):
-        reading = TextOptions(auto_spans="if_needed", document="file")
-        options = Options(tmp_path / "in/run/corpus", overwrite=overwrite)
-        return corpus_from_documents([tmp_path / "in"], options, reading, [tmp_path / "in/run"])
-
-    write("in/a.txt", FIRST), write("in/b.png", ""), write("in/run/report.html", SECOND)
-    report = run().report()
-    assert (report.files, report.spans) == ({"text": 1}, {"auto": 3})
-    assert [each.file for each in report.skipped_files] == [str(tmp_path / "in/b.png")]
-    assert "b.png" in capsys.readouterr().err
-    write("in/a.txt", FIRST)
-    assert run().report() == report and not capsys.readouterr().err
-    write("in/a.txt", FIRST.replace("Oslo", "Rome"))
-    with pytest.raises(UserError, match="built from other documents"):
-        run()
-    assert "Rome" in run(overwrite=True).entities()

@@ -206,8 +206,8 @@ def test_a_name_beats_an_alias(write):
         ("a.csv", "Title,Last name\nEngineer,Venmark\n", "`title` or `last name`"),
         ("a.txt", "\n", "no name"),
         ("a.txt", "Malmö".encode("latin-1"), "UTF-8"),
-        ("a.jsonl", [{"name": {"en": "Oslo"}}], "line 1: Expected"),
-        ("a.jsonl", [{"entity": "Q1"}], 'line 1: no "name"'),
+        ("a.jsonl", [{"name": {"en": "Oslo"}}], "line 1: the name is not text"),
+        ("a.jsonl", [{"entity": "Q1"}], "line 1: .* ids, such as Q1"),
     ],
 )
 def test_a_bad_list_is_named(write, file, content, message):

@@ -173,7 +173,7 @@ def spans(*pairs):
         ("a.txt", b"\xff\xfeA\0", "UTF-8"),
         ("a.txt", "x" * 101, "line 1: over 100 characters"),
         ("a.txt.gz", "Not gzip.", "whole"),
-        ("a.pdf", "%PDF", "as a PDF"),
+        ("a.pdf", "%PDF", "as PDF"),
         ("a.xml", "<a/>", "use `data_prep wikipedia`"),
         ("a.jsonl", '{"text": "A"}\n\n{"text": ', "line 3"),
         ("a.jsonl", [{"size": 3}], "no column of text among `size`"),
