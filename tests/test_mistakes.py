@@ -71,7 +71,7 @@ def for_each_job(preset):
         *((job(preset, f"model.name={name}"), "Use one of these types") for name in refused),
         (job(preset, f"model.name={model}-newer"), "newer export format"),
         (job(preset, f"model.name={model}-cut"), "model.safetensors is damaged"),
-        (job(preset, f"model.name={model}-pickled"), "has no model.safetensors"),
+        (job(preset, f"model.name={model}-pickled"), "pytorch_model.bin cannot be loaded"),
         (job(preset, f"model.name={model}-with-code"), f"{model}-with-code"),
         (job(preset, f"model.name={model}-small"), "more tokens than the model"),
         (job(preset, workdir="in-use"), "in use by another run"),

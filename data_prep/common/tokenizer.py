@@ -105,9 +105,14 @@ def _tokenizer_class(source: str) -> Any:
     return getattr(transformers, name if name in _CLASSES.values() else "AutoTokenizer")
 
 
-@functools.lru_cache(4)
 def fingerprint(tokenizer: PreTrainedTokenizerBase) -> str:
     """Hashes the vocabulary and the merges. The name, files and settings do not affect it."""
+    return _fingerprint(tokenizer, len(tokenizer))
+
+
+@functools.lru_cache(4)
+def _fingerprint(tokenizer: PreTrainedTokenizerBase, size: int) -> str:
+    """`size` is in the cache's key, since tokens can be added."""
     merges = json.loads(tokenizer.backend_tokenizer.to_str())["model"].get("merges", [])
     content = json.dumps([sorted(tokenizer.get_vocab().items()), merges])
     return hashlib.sha256(content.encode()).hexdigest()

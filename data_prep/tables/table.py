@@ -43,7 +43,7 @@ class Table:
 
     @functools.cached_property
     def is_grid(self) -> bool:
-        if self.kind in ENDINGS:
+        if self.kind in ENDINGS and self.kind not in (".csv", ".tsv"):
             return self.kind in GRIDS
         return not re.match(r'\s*(\[\s*)?\{\s*"', lines.start(self.path))
 

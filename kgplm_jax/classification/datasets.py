@@ -47,7 +47,7 @@ def read_training(path: str, spec: TaskSpec, scoring_path: str = "") -> tuple[Ta
     examples = _merge("train", files, spec)
     if examples.items[0].label is None:
         raise UserError(
-            f"{path}: every label under `{spec.label}` is -1 or -, which means that there is "
+            f"{path}: every label under `{spec.label}` is like NaN or -1, so there is "
             "none; training needs labels"
         )
     return spec, examples

@@ -49,9 +49,7 @@ def learn_classes(path: str, spec: TaskSpec, labels: list[str]) -> TaskSpec:
         spellings.pop("-", None)
         if not _has_minus_one_class(set(spellings)):
             spellings.pop("-1", None)
-    sizes = collections.Counter(map(_whole, counts.elements()))
-    # On a scale of -1, 0 and 1, -1 is about as common as the others.
-    if set(spellings) == {"-1", "0", "1"} and 2 * sizes["-1"] <= min(sizes["0"], sizes["1"]):
+    if set(spellings) == {"-1", "0", "1"} and _minus_one_is_rare(counts.elements()):
         del spellings["-1"]
     classes = tuple(sorted(spellings.values(), key=_class_order))
     if labels and not 2 <= len(classes) <= MAX_CLASSES:
@@ -66,7 +64,7 @@ def without_placeholders(file: TaskFile, spec: TaskSpec) -> TaskFile:
     """Handles `-` and `-1`, which many data sets write where they have no label.
 
     A file with nothing else has no labels. Such rows are skipped among an entailment's labels and
-    among 0 and 1. `NaN` and its like are skipped everywhere.
+    where they are rare among 0 and 1. `NaN` and its like are skipped everywhere.
     """
     keys = [_whole(row.label) or row.label for row in file.rows]
     placeholders = {"-", "-1"} - set(map(_label_key, spec.classes))
@@ -78,7 +76,8 @@ def without_placeholders(file: TaskFile, spec: TaskSpec) -> TaskFile:
         for key, row in zip(keys, file.rows, strict=True)
     ]
     is_numeric = spec.graded or (spec.classes and all(_number(x) is not None for x in spec.classes))
-    skips_dashes = all(is_bare) or spec.kind == "entailment" or spec.classes == ("0", "1")
+    is_binary = spec.classes == ("0", "1") and _minus_one_is_rare(keys)
+    skips_dashes = all(is_bare) or spec.kind == "entailment" or is_binary
     is_bare = [
         (bare and skips_dashes)
         or (
@@ -113,6 +112,12 @@ def labels_of(file: TaskFile, spec: TaskSpec) -> list[Any]:
         advice = "write a number" if spec.graded else f"use one of {listed(spec.classes)}"
         raise _unknown(file.rows[labels.index(None)], advice)
     return labels
+
+
+def _minus_one_is_rare(labels: Iterable[str]) -> bool:
+    """Tells "no label" among 0 and 1 from a scale, where -1 is about as common as the others."""
+    sizes = collections.Counter(map(_whole, labels))
+    return 2 * sizes["-1"] <= min(sizes["0"], sizes["1"])
 
 
 def _has_minus_one_class(keys: set[str]) -> bool:

@@ -23,11 +23,11 @@ def warnings(
 
 def _of_training(spec: TaskSpec, training: ExampleSet, sets: list[ExampleSet]) -> Iterator[str]:
     many = len(spec.classes) > 2
-    odd = [e for e in spec.classes if PERHAPS_MISSING.fullmatch(e) or (many and e in ("-", "-1"))]
+    odd = [e for e in spec.classes if (many if e in ("-", "-1") else PERHAPS_MISSING.fullmatch(e))]
     for label in odd + ["-1"] * _has_lone_minus_one(spec, training):
         yield f"{label} is trained on like any label. {_CURE}"
     if count := training.skipped.get(PLACEHOLDER):
-        yield f"{count:,} rows with a label like NaN or -1 are left out. Rename such a class"
+        yield f"a label like NaN or -1 leaves its row out ({count:,}). If it is a class, rename it"
     for spellings in training.merged:
         yield f"the labels {listed(spellings)} are read as one class"
     for examples in sets:

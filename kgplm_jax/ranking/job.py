@@ -14,7 +14,7 @@ from kgplm_jax.workdir.folder import Workdir
 
 
 class RankJob(Job):
-    outputs = (*Job.outputs, "relations.json", "scored")
+    outputs = (*Job.outputs, "relations.json", "answers.json", "scored")
     last_line = "\nThe scores by relation and every prediction are in {folder}"
 
     def __init__(self, config: RankSettings) -> None:

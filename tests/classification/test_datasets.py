@@ -226,7 +226,7 @@ SUMS = "question,A,B,answer\n1+1,2,1,2\n0+1,2,1,1\n"
         ("sst2", "\n", "is empty"),
         ("sst2", [{"sentence": "a", "label": 1}, {"label": 0}], "line 2: `sentence` is missing"),
         ("sst2", [{"sentence": "a", "label": [0, 1]}], "line 1: `label` holds several"),
-        ("stsb", "sentence1,sentence2,score\na,b,nan\n", "line 2: unknown label `nan`"),
+        ("stsb", "sentence1,sentence2,score\na,b,inf\n", "line 2: unknown label `inf`"),
         ("classification", "body;kind\na;x\n", "`body`, `kind`.*data.columns"),
         ("classification", "text,sentence,label\na,b,x\n", "not clear where the texts"),
         ("classification", "text,class,category\na,x,y\n", "not clear where the labels"),

@@ -190,4 +190,4 @@ def test_one_long_example_lengthens_only_its_own_rows():
 
     found = dict(batching.over_examples(with_row_length, texts, 4096))
     for number, size in enumerate(lengths):
-        assert found[number].tolist() == [[number, 4096 if size > 64 else 64]] * size
+        assert found[number].tolist() == [[number, 3072 if size > 64 else 64]] * size

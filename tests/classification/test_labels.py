@@ -129,11 +129,22 @@ def test_every_row_is_used_or_counted_and_has_an_id_of_its_own(tmp_path):
     assert len({each.id for each in examples.items}) + sum(examples.skipped.values()) == 200
 
 
+@pytest.mark.parametrize("missing", ["NaN", "null", "#N/A", "<NA>", "-1", "-1.0"])
+def test_a_missing_label_is_no_class(save, missing):
+    spec, training = read_training(save(f"0 1 {missing} 1 0"), task("classification"))
+    assert (spec.classes, written(training, spec)) == (("0", "1"), ["0", "1", "1", "0"])
+
+
+LEFT_OUT = "a label like NaN or -1 leaves its row out (1)"
+
+
 @pytest.mark.parametrize(
     ("name", "labels", "warning"),
     [
-        ("classification", "0 1 NaN", "NaN is trained on like any label"),
-        ("classification", "a b #DIV/0!", "#DIV/0! is trained on like any label"),
+        ("classification", "0 1 NaN", LEFT_OUT),
+        ("classification", "a b #DIV/0!", LEFT_OUT),
+        ("classification", "0 0 1 1 -1", LEFT_OUT),
+        ("classification", "0 1 -1", "-1 is trained on like any label"),
         ("classification", "a b -", "- is trained on like any label"),
         ("stsb", "0.5 -1", "-1 is trained on like any label"),
         ("classification", "250 250.0 3", "the labels `250`, `250.0` are read as one class"),
@@ -163,7 +174,8 @@ def test_a_scored_file_is_not_trained_on_and_shared_or_cut_examples_are_counted(
     job = FinetuneJob(FinetuneSettings(model=ModelConfig(name=str(tiny_gpt)), data=data))
     assert job.notes == [
         "3 examples, in the classes 0, 1",
-        "warning: the training files hold 1 of the 2 examples of b",
+        "warning: the training files hold 1 of the 2 examples of b. "
+        "b/unseen is scored without them.",
         "Cut to 16 tokens in train: 1 of 3 examples",
     ]
 

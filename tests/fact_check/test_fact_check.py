@@ -121,7 +121,7 @@ def test_a_table_without_a_text_column_is_refused(tmp_path, top):
         files.read(str(tmp_path / "a.csv"))
 
 
-def test_what_is_not_checked_is_counted_and_named(tiny_checker, tmp_path, capsys):
+def test_what_is_not_checked_is_counted_and_named(tiny_checker, tmp_path, recwarn):
     (tmp_path / "in").mkdir()
     (tmp_path / "in/caf\udce9.txt").write_text("Ann is here.")
     (tmp_path / "in/rows.csv").write_text("id,text\n1,Bo is here.\n2,\n")
@@ -130,7 +130,7 @@ def test_what_is_not_checked_is_counted_and_named(tiny_checker, tmp_path, capsys
     results = check(tmp_path / "run", tiny_checker, tmp_path / "in")
     assert {name: each["sentences"] for name, each in results.items()} == {"caf_xe9": 1, "rows": 1}
     assert json.loads((tmp_path / "run/skipped.json").read_text()) == {"rows": {"no_text": 1}}
-    printed = capsys.readouterr().err
+    printed = "\n".join(str(each.message) for each in recwarn)
     assert "1 file with other endings: `notes.pdf`" in printed
     assert "1 file with no sentences: `prices.csv`" in printed
 

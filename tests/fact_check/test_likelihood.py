@@ -195,10 +195,10 @@ def test_labels_are_read_or_refused_by_name(tiny_model, tmp_path):
         files.read_labelled(str(file), 0)
 
 
-def test_an_uncased_model_asks_for_names_and_keeps_the_capital(tiny_distilbert, tmp_path, capsys):
+def test_an_uncased_model_asks_for_names_and_keeps_the_capital(tiny_distilbert, tmp_path, recwarn):
     model = kgplm_jax.load(tiny_distilbert)
     model.check("He lives in Oslo.")
-    assert "is uncased" in capsys.readouterr().err
+    assert "is uncased" in str(recwarn.pop(kgplm_jax.KgplmWarning).message)
     (tmp_path / "names.txt").write_text("oslo\nlima")
     (name,) = model.check("He lives in Oslo.", names=tmp_path / "names.txt").names
-    assert name.alternative == "Lima" and "is uncased" not in capsys.readouterr().err
+    assert name.alternative == "Lima" and not any("is uncased" in str(x.message) for x in recwarn)

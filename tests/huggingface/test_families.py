@@ -133,6 +133,7 @@ def test_dropout_is_where_pytorch_has_it(family, rates, tmp_path, monkeypatch):
     assert ours == theirs and {rate for rate, _ in ours} >= {0.1, 0.3}
 
 
+@pytest.mark.filterwarnings("error::data_prep.common.errors.KgplmWarning")
 def test_modernberts_answer_head_starts_from_the_lm_head_and_never_from_a_classifier(
     tiny_modernbert, tmp_path, capsys
 ):

@@ -10,7 +10,7 @@ import safetensors.numpy
 import torch
 import transformers
 
-from data_prep.common.errors import UserError
+from data_prep.common.errors import KgplmWarning, UserError
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.models import flatten
@@ -134,14 +134,14 @@ def add_tensors(file, *names):
         ("mention", "mention.out.weight", "`mention.safetensors`"),
     ],
 )
-def test_weights_that_we_do_not_know_are_named(tiny_checker, tmp_path, capsys, file, tensor, named):
+def test_weights_that_we_do_not_know_are_named(tiny_checker, tmp_path, file, tensor, named):
     folder = shutil.copytree(tiny_checker, tmp_path / "model")
     add_tensors(folder / f"{file}.safetensors", tensor)
-    weights.load(Pretrained.find(str(folder)))
-    (line,) = capsys.readouterr().err.splitlines()
-    assert line.startswith("warning: ") and named in line
+    with pytest.warns(KgplmWarning, match=named):
+        weights.load(Pretrained.find(str(folder)))
 
 
+@pytest.mark.filterwarnings("error::data_prep.common.errors.KgplmWarning")
 def test_stock_extras_and_other_jobs_heads_cause_no_warning(
     tiny_checker, tiny_bert, tmp_path, capsys
 ):

@@ -85,11 +85,11 @@ def test_a_number_stays_as_it_is_written(save):
     [
         ("Ann,was born in,Oslo", "a.csv holds no facts. Give a table whose header"),
         (f"{TABLE}Bo,was born in,", "line 3: the answer is empty"),
-        (f"{TABLE},was born in,Rome", "line 3: a label is empty"),
+        (f"{TABLE},was born in,Rome", "line 3: a label is missing, empty"),
         (f"{TABLE}Bo,was born in,Rome, Italy", "line 3: more cells"),
         (f"{TABLE}Bo,P19,Rome", "line 3: the relation 'P19' cannot stand between"),
         (f"{TABLE}Bo,[X] was born in,Rome", r"line 3: .* exactly one \[Y\]"),
-        (f"{HEADER},Object\nBo,is,a,b", "two columns named object"),
+        (f"{HEADER},Object\nBo,is,a,b", "several columns are headed `object`"),
         ("sentence,answer\nAnn is here.,Ann", "line 2: .* has 0 masks"),
         ("sentence,answer\n[MASK] [MASK] is here.,Ann Berg", "line 2: .* has 2 masks"),
         ("sentence,answer\n[X] was born in [Y].,Oslo", "line 2: .* Give the subject"),
@@ -110,15 +110,15 @@ def test_commas_separate_paths(save, save_facts):
         read_facts(f"{files[0]},missing.csv")
 
 
-def test_files_that_are_left_out_are_named(save, tmp_path, capsys):
+def test_files_that_are_left_out_are_named(save, tmp_path, recwarn):
     save("a.csv", TABLE)
-    for name in ("b.xlsx", "c\x1b\udce9.txt", "empty.jsonl"):
+    for name in ("b.docx", "c\x1b\udce9.txt", "empty.jsonl"):
         save(name, "")
     save("texts.jsonl", {"text": "Ann was born in Oslo."})
     assert list(read_facts(tmp_path).sets) == ["a"]
-    assert capsys.readouterr().err.splitlines() == [
-        r"warning: left out 2 files with other endings: `b.xlsx`, `c \xe9.txt`",
-        "warning: left out 2 files with no facts: `empty.jsonl`, `texts.jsonl`",
+    assert [str(each.message) for each in recwarn] == [
+        r"left out 2 files with other endings: `b.docx`, `c \xe9.txt`",
+        "left out 2 files with no facts: `empty.jsonl`, `texts.jsonl`",
     ]
 
 

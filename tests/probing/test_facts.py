@@ -45,8 +45,8 @@ def test_files_as_people_save_them(tmp_path):
     ("file", "text", "message"),
     [
         ("Own/P19", f"{GOOD}\n\n{{oops", r"P19.jsonl, line 3: .*one object a line"),
-        ("Own/P19", '{"sub_label": "Ann"}', r"P19.jsonl, line 1: .*obj_label"),
-        ("Own/P19", GOOD.replace("Oslo", " "), r"P19.jsonl, line 1: a label is empty"),
+        ("Own/P19", '{"sub_label": "Ann"}', r"P19.jsonl, line 1: a label is missing"),
+        ("Own/P19", GOOD.replace("Oslo", " "), r"P19.jsonl, line 1: a label is missing, empty"),
         ("Own/P19", "\n", r"facts holds no facts"),
         ("Own/P20", GOOD, r"P20.jsonl has no template. Add to .*relations.jsonl"),
         ("relations", '\n{"relation": "P19", "template": "[X] is"}', r"jsonl, line 2: .*\[Y\]"),

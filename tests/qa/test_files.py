@@ -324,7 +324,8 @@ def test_dev_questions_that_are_trained_on_are_counted(tmp_path, tiny_model):
     dev, training = (
         read(str(tmp_path), words) for read in (datasets.read_sets, datasets.read_training)
     )
-    assert overlap.warnings(dev, training) == [
-        "warning: the training files hold 1 of the 3 questions of dev-a",
+    assert overlap.warnings(overlap.seen(dev, training)) == [
+        "warning: the training files hold 1 of the 3 questions of dev-a. "
+        "dev-a/unseen is scored without them.",
         "warning: dev-b is also trained on",
     ]

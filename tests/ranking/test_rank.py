@@ -164,7 +164,7 @@ def test_mistakes_are_refused_before_any_work(tiny_model, tmp_path):
             '{"sub_label": "Ann", "answer_idx": 9}',
             "line 1: answer_idx must be from 0 to 3",
         ),
-        ("P19.jsonl", '{"obj_label": "Oslo"}', "line 1: Object missing required field `sub_label`"),
+        ("P19.jsonl", '{"obj_label": "Oslo"}', "line 1: a label is missing"),
         (
             "metadata_relations.json",
             json.dumps({"P20": {"templates": []}}),

@@ -131,7 +131,8 @@ def test_the_users_text_is_replayed_but_not_what_measures_forgetting(tiny_model,
     corpus = kgplm_jax.build_corpus(
         texts, tmp_path, tokenizer=tiny_model, length=128, validation_share=0
     )
-    assert general_text.sentences(Corpus(corpus)) == ["They ran over a hill.", "It rained."]
+    config = presets.load("teach", {"data.general_path": str(corpus)})
+    assert general_text.read(config) == ["They ran over a hill.", "It rained."]
 
 
 def test_the_replayed_lookalikes_have_the_lessons_words_but_not_its_names():

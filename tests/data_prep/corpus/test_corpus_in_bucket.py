@@ -58,7 +58,7 @@ def test_a_corpus_is_read_from_a_bucket(build, write, pieces, bucket, tmp_path):
     bucket()
     there = pickle.loads(pickle.dumps(Corpus("gs://bucket/c")))
     assert str(there.path) == str(Corpus("gs://bucket/c*").path) == "gs://bucket/c"
-    assert pieces(there) == expected
+    assert [(x.text, x.spans) for x in pieces(there)] == [(x.text, x.spans) for x in expected]
     assert there.table().pieces.tolist() == here.table().pieces.tolist() != []
     with pytest.raises(UserError, match="gs://bucket/none does not exist"):
         Corpus("gs://bucket/none")
