@@ -30,11 +30,16 @@ _SHORTENED = """
 set -euo pipefail
 python() {
     case "$*" in
-        *--config=lama* | *--config=label*) ;;
         *--config=*) set -- "$@" --config.train.steps=2 --config.train.batch_size=2 ;;
-        *kgplm_jax.fetch*) set -- "$@" --url="$MIRROR" ;;
     esac
     "$ENVIRONMENT/bin/python" "$@"
+}
+kgplm() {
+    case "$1" in
+        teach | classify | mrqa_single) set -- "$@" --train.steps=2 --train.batch_size=2 ;;
+        fetch) set -- "$@" --url="$MIRROR" ;;
+    esac
+    "$ENVIRONMENT/bin/kgplm" "$@"
 }
 """
 
