@@ -18,7 +18,7 @@ from data_prep.tables.table import GRIDS
 ENDINGS = (".txt", *tables.ENDINGS)
 # The first of these headings that a table has marks its column of names.
 _NAME_HEADINGS = (
-    "names?|entity name",
+    "names?|entity ?name",
     "pref(erred)? ?(name|label|term)",
     "(full|display|canonical|official|common) ?name",
     "term",
@@ -27,9 +27,9 @@ _NAME_HEADINGS = (
 )
 _COLUMNS = {
     "name": "|".join([*_NAME_HEADINGS, "label"]),
-    "type": "types?|category|class|kind|entity type",
-    "aliases": "alias(es)?|synonyms?|other names|aka",
-    "entity": "entity|id|qid|entity id",
+    "type": "types?|category|class|kind|entity ?type",
+    "aliases": "alias(es)?|synonyms?|other ?names|aka",
+    "entity": "entity|id|qid|entity ?id",
 }
 _REMARKS = re.compile("|description|definition|notes?|comments?|source|url|lang(uage)?|count")
 # Beside a `title`, a column with one of these words more likely holds the names.
@@ -96,7 +96,7 @@ def _entries(path: Path, skipped: Counter[str]) -> Iterator[Entry]:
     if table.kind in GRIDS or "\t" in first.strip() or (header and _known(table, header) > 1):
         skipped["above_the_header"] += table.lines_above(header)
         return _grid_entries(table, header or _no_header(table))
-    return (Entry("", (line,)) for line in table.entries("name").values())
+    return (Entry("", (line,)) for line in map(str.strip, table.text()) if line)
 
 
 def _no_header(table: Table) -> Header:
@@ -116,11 +116,12 @@ def _grid_entries(table: Table, header: Header) -> Iterator[Entry]:
     if "name" not in columns:
         _refuse_ids(str(table.path), lines.strings(*(row["entity"] for _, row in rows)))
     lists = [cell for _, row in rows for cell in row["aliases"] + row["type"]]
+    lists = [cell for cell in lists if isinstance(cell, str)]
     # Commas separate values only if no cell uses another separator: `Paris, Texas` is one name.
     marks = _MARKS if any(re.search(_MARKS, cell) for cell in lists) else r",(?!\d)"
     for place, row in rows:
-        if any("\n" in cell.strip() for cell in row["name"]):
-            cure = "close its quotation marks"
+        if any("\n" in name for name in lines.strings(*row["name"])):
+            cure = "write one name a row" if header.sheet else "close its quotation marks"
             raise UserError(f"{place}: a name runs over several lines from here; {cure}")
         yield _entry(row, marks)
 
@@ -136,7 +137,7 @@ def _by_role(place: str, row: tables.Row, table: Table) -> dict[str, list]:
         values = value if isinstance(value, list) else [value]
         if role and any(isinstance(each, list | dict) for each in values):
             raise UserError(f"{place}: the {role} is not text; write {_EXAMPLE}")
-        found[role].append(value)
+        found[role].append(tables.listed_in(value) if table.is_grid else value)
     if not (table.is_grid or "name" in roles):
         _refuse_ids(place, lines.strings(*found["entity"]))
     return found
@@ -209,7 +210,8 @@ def _known(table: Table, header: Header) -> int:
 
 def _is_below_title(text: list[str], header: Header) -> bool:
     """Tells a lone heading `name` below a title from `Name` in the middle of a list of names."""
-    is_filled = [any(map(str.isalnum, line)) for line in [*text[: header.line + 1], ""]]
+    top = [*text[: header.line + 1], ""]
+    is_filled = [any(map(str.isalnum, line)) and not re.match('"?# ', line) for line in top]
     is_set_apart = not is_filled[header.line - 2] and is_filled[header.line]
     heading = "".join(header.headings)
     is_second = sum(is_filled[: header.line]) == 2

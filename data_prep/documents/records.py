@@ -14,7 +14,7 @@ from data_prep.tables import Header, Row, Table, key
 
 _SAMPLE = 200  # the number of records from which the column is chosen
 _PROSE_CHARACTERS = 25  # the least mean length of a column of text with an unusual heading
-_CLEAR_LEAD = 3  # a usual column is the obvious one with this many times the text of any other
+_CLEAR_LEAD = 3  # a column is the obvious one with this many times the text of any other
 _USUAL = re.compile(r"(text|content|body|abstract|document|article|passage|paragraph|sentence)s?")
 _ABOUT_THE_TEXT = "spans", "title", "name", "id", "url"
 _NOT_WORDS = re.compile(r"[!-~]*|[\W\d_]*")  # an id, a URL, a number or a date
@@ -25,7 +25,10 @@ def documents(
     table: Table, wanted: str | None, columns: Counter[str], skipped: Counter[str]
 ) -> Iterator[Document]:
     """Yields a document for each row, even without text. Counts the column in `columns`."""
-    header = _header(table, wanted) if table.is_grid else None
+    header = _header(table, wanted)
+    if table.is_grid and not header:
+        cure = "add a first line that names the column `text`"
+        raise UserError(f"{table.path} has no header; {cure}")
     skipped += Counter(above_the_header=table.lines_above(header))
     rows, source = table.rows(header, given_spans.EXAMPLE), paths.shown(table.path)
     sample = list(itertools.islice(rows, _SAMPLE))
@@ -48,7 +51,7 @@ def documents(
 
 
 def has_text_column(table: Table, wanted: str | None) -> bool:
-    names = (key(heading) for line in table.candidates() for heading in line.headings)
+    names = map(key, header.headings if (header := _header(table, wanted)) else ())
     return any(_USUAL.fullmatch(name) or (wanted and name == key(wanted)) for name in names)
 
 
@@ -77,12 +80,7 @@ def _text_column(table: Table, sample: list[Row], wanted: str | None) -> str:
         reason = f"no column of text among {listed(list(table.headings.values()), 8)}"
         raise NotReadError(reason, "name one with --text-column")
     best = max(sizes, key=sizes.__getitem__)
-    rivals = [
-        name
-        for name in sizes
-        if sizes[name] * _CLEAR_LEAD >= sizes[best]
-        or not (_USUAL.fullmatch(best) or name in _ABOUT_THE_TEXT)
-    ]
+    rivals = [name for name in sizes if sizes[name] * _CLEAR_LEAD >= sizes[best]]
     if len(rivals) > 1:
         names = listed([table.headings[name] for name in rivals])
         raise UserError(
@@ -91,28 +89,27 @@ def _text_column(table: Table, sample: list[Row], wanted: str | None) -> str:
     return best
 
 
-def _header(table: Table, wanted: str | None) -> Header:
+def _header(table: Table, wanted: str | None) -> Header | None:
     """Returns the line that names the text's column, or else the widest line of headings."""
 
     def width(line: Header) -> int:
         filled = list(filter(None, line.headings))
         return len(filled) if len(filled) > 1 and all(map(_HEADING.fullmatch, filled)) else 0
 
-    first = next((each.line for each in table.candidates() if width(each)), None)
+    first = next(filter(width, table.candidates()), None)
 
     def merit(line: Header) -> int:
         keys = set(map(key, line.headings))
-        is_named, is_usual = (
-            keys & {key(wanted or "text"), "text"},
-            any(map(_USUAL.fullmatch, keys)),
-        )
-        return (1000 * bool(is_named) + 2 * width(line) + is_usual) * (
-            line.line <= (first or line.line)
-        )
+        is_named = bool(keys & {key(wanted or "text"), "text"})
+        if first and line.line > first.line:
+            # This is a row, unless what looked like headings is a title such as `Notes, March`.
+            follows_gap = not any(map(str.isalnum, table.text(line)[line.line - 2]))
+            if not (is_named and (follows_gap or width(line) > width(first))):
+                return 0
+        is_lone = line.line == len(line.headings) == 1 and line.headings[0].isidentifier()
+        is_usual = any(map(_USUAL.fullmatch, keys))
+        is_likely = is_lone or (len(keys) > 1 and not keys.isdisjoint(_ABOUT_THE_TEXT))
+        return 1000 * is_named + 4 * width(line) + 2 * is_usual + is_likely
 
     header = table.header(merit)
-    if not header or (table.rows_above(header) and merit(header) < 1000):
-        raise UserError(
-            f"{table.path} has no header; add a first line that names the column `text`"
-        )
-    return header
+    return None if header and table.rows_above(header) and merit(header) < 1000 else header

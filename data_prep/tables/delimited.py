@@ -90,6 +90,10 @@ def _reader(text: list[str], delimiter: str, strict: bool) -> Any:
 
 
 def _quoted_rows(path: str, text: list[str], header: Header) -> Iterator[Row]:
+    top = _reader([f"{x}\n" for x in text[header.line - 1 : header.line]], header.delimiter, False)
+    if "".join(next(top, [])).endswith("\n"):
+        cure = "write each heading on one line, and close its quotation marks"
+        raise UserError(f"{path}, line {header.line}: a heading runs over several lines; {cure}")
     reader = _reader(text[header.line :], header.delimiter, strict=True)
     number = header.line + 1
     try:

@@ -12,7 +12,8 @@ from data_prep.common import lines
 from data_prep.common.errors import UserError, listed
 
 ENDINGS = (".jsonl", ".ndjson", ".json")
-_OF_ONE_RECORD = "text", "name", "sentence", "context", "article", "obj_label", "answer"
+_OF_ONE_RECORD = {"text", "sentence", "context", "article", "obj_label", "answer"}
+_OF_ONE_OR_ALL = {"name", "subject", "entity"}  # beside a list of records, these describe the list
 _DECODER = msgspec.json.Decoder(float_hook=str)
 
 
@@ -54,14 +55,18 @@ def _records(content: Any, path: Path) -> list[Any]:
     if not isinstance(content, dict):
         return content if isinstance(content, list) else [content]
     values = list(content.values())
-    if not values or any(isinstance(content.get(name), str) for name in _OF_ONE_RECORD):
+    texts = {name.lower() for name, each in content.items() if isinstance(each, str)}
+    if not values or texts & _OF_ONE_RECORD:
         return [content]
     if all(isinstance(each, dict) for each in values):
         if all(row.isdigit() for each in values for row in each):  # as pandas writes a table
-            return [{name: cells.get(row) for name, cells in content.items()} for row in values[0]]
+            rows = dict.fromkeys(row for each in values for row in each)
+            return [{name: cells.get(row) for name, cells in content.items()} for row in rows]
         return values
     lists = {name: each for name, each in content.items() if isinstance(each, list) and each}
     inner = [name for name, each in lists.items() if isinstance(each[0], dict)]
+    if texts & _OF_ONE_OR_ALL and not inner:
+        return [content]
     if len(lists) == len(content) > 1 and not inner and len(set(map(len, values))) == 1:
         return [dict(zip(content, row, strict=True)) for row in zip(*values, strict=True)]
     if len(inner or lists) > 1:

@@ -1,13 +1,15 @@
 """A file of rows with named fields, whatever its format."""
 
+import ast
+import contextlib
 import functools
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from data_prep.common import lines, paths
+from data_prep.common import lines, paths, progress
 from data_prep.common.errors import UserError, listed
 from data_prep.tables import binary, delimited, json_records
 from data_prep.tables.delimited import Header
@@ -23,6 +25,22 @@ def key(heading: str) -> str:
     """Returns `objectlabel` for `Object label`, `object_label` and `objectLabel`."""
     name = unicodedata.normalize("NFKC", heading).strip().casefold()
     return re.sub(r"\W|(?<=.)_", "", name) or name
+
+
+def listed_in(cell: Any) -> Any:
+    """Returns the list in a cell like `['a', 'b']`, as pandas saves one. Other cells stay."""
+    if isinstance(cell, str) and re.fullmatch(r"""\s*\[(['"].*['"])?\]\s*""", cell, re.DOTALL):
+        with contextlib.suppress(SyntaxError, ValueError):
+            return ast.literal_eval(cell.strip())
+    return cell
+
+
+def free_id(number: int, given_ids: Collection[str]) -> str:
+    """Returns a row's number as its id, marked if another row has that id."""
+    free = str(number)
+    while free in given_ids:
+        free = f"#{free}"
+    return free
 
 
 class Table:
@@ -113,40 +131,49 @@ class Table:
         elif header:
             text, headings = self.text(header), tuple(header.headings)
             self._row(headings, ())
+            if len(headings) == 1 and header.delimiter != "\t" and not cutting:
+                # In a single column, a comma needs no quotation marks.
+                header = header._replace(delimiter=min(",;|\x1f", key="".join(text).count))
             place = f"{self.path}{f', sheet {header.sheet}' * bool(header.sheet)}"
+            unit = "row" if header.sheet else "line"
             for number, cells in delimited.rows(place, text, header, **cutting):
                 more = headings[-1:] * (len(cells) - len(headings)) if cutting else ()
                 cells += [""] * (len(headings) - len(cells)) * fill
-                yield f"{place}, line {number}", self._row(headings + more, cells)
+                yield (
+                    f"{place}, {unit} {number}",
+                    self._row(headings + more, cells),
+                )
 
     def rows_under(self, columns: Collection[str], example: str) -> Iterator[tuple[str, Row]]:
         """Like `rows`, under the header that names `columns`, none of which may come twice."""
         if header := self.header(columns):
             self.require_once(header.headings, columns)
-            if len(header.headings) == 1 and header.delimiter != "\t" and not header.sheet:
-                # In a single column, a comma needs no quotation marks.
-                header = header._replace(delimiter=min(",;|", key="".join(self.text()).count))
+        if count := self.rows_above(header):
+            rows = f"{count} row{'s' * (count > 1)} above the header"
+            progress.note(f"warning: left out {rows} of {paths.shown(self.path)}")
         return self.rows(header, example)
 
     def first(self, columns: Collection[str] = (), example: str = "") -> Row:
         """Returns the first row, or an empty one."""
         try:
-            return next(self.rows_under(columns, example), ("", {}))[1]
+            return next(self.rows(self.header(columns), example), ("", {}))[1]
         except UserError:
             if self.in_folder and self.kind == ".json":  # such as a model's config.json
                 return {}
             raise
 
-    def entries(self, heading: str, hint: str = "") -> dict[str, str]:
-        """Returns by place the lines of plain text, or of one column that has no header."""
-        text = self.text()
-        if self.kind in GRIDS and (text := delimited.only_column(text)) is None:  # type: ignore[assignment]
-            if self.in_folder:
-                return {}
-            cure = f"Name the one to read `{heading}` in the first line.{hint}"
+    def rows_or_lines(
+        self, columns: Sequence[str], example: str, hint: str = ""
+    ) -> Iterable[tuple[str, Row]]:
+        """Like `rows_under`. Plain text, or one column without a header, is the first column."""
+        if not self.is_grid or self.header(columns):
+            return self.rows_under(columns, example)
+        text = delimited.only_column(self.text()) if self.kind in GRIDS else self.text()
+        if text is None and not self.in_folder:
+            cure = f"Name the one to read `{columns[0]}` in the first line.{hint}"
             raise UserError(f"{self.path} has several columns. {cure}")
-        numbered = enumerate(text, 1)
-        return {f"{self.path}, line {n}": line.strip() for n, line in numbered if line.strip()}
+        filled = ((n, line) for n, line in enumerate(text or [], 1) if line.strip())
+        return ((f"{self.path}, line {n}", {columns[0]: line}) for n, line in filled)
 
     def require_once(self, headings: Iterable[str], columns: Iterable[str]) -> None:
         keys = list(map(key, headings))

@@ -11,7 +11,7 @@ import msgspec
 
 from data_prep.common import paths
 from data_prep.common.errors import UserError
-from data_prep.tables import Row, Table, key
+from data_prep.tables import Row, Table, free_id, key
 from kgplm_jax.classification.columns import IDS, find_columns, find_header
 from kgplm_jax.classification.tasks import TaskSpec
 
@@ -60,7 +60,7 @@ def read_file(path: Path, spec: TaskSpec, needs_labels: bool) -> TaskFile:
         if missing:
             skipped["row cut short"] += 1
             continue
-        row_id = _cell(place, record, id_key) or _free_id(number, given_ids)
+        row_id = _cell(place, record, id_key) or free_id(number, given_ids)
         written = _cell(place, record, label) if label else ""
         texts, choices = _texts(place, record, spec), _choices(place, record, spec)
         rows.append(TaskRow(place, row_id, texts, choices, written))
@@ -73,14 +73,6 @@ def read_file(path: Path, spec: TaskSpec, needs_labels: bool) -> TaskFile:
     skipped.update(filter(None, reasons))
     kept = [row for row, reason in zip(rows, reasons, strict=True) if not reason]
     return TaskFile(path, spec, kept, skipped)
-
-
-def _free_id(number: int, given_ids: set[str]) -> str:
-    """Returns the row's number as its id, marked if another row has that id."""
-    free = str(number)
-    while free in given_ids:
-        free = f"#{free}"
-    return free
 
 
 class _RacePassage(msgspec.Struct):

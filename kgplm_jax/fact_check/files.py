@@ -64,7 +64,7 @@ def labels_of(path: str, texts: Texts, are_required: bool = False) -> dict[str, 
     labels = {}
     for file in find(path, _ENDINGS)[0]:
         own = texts.get(paths.shown(file.path), {})
-        rows = dict(file.rows_under(_COLUMNS, _EXAMPLE)) if own else {}
+        rows = dict(file.rows(file.header(_COLUMNS), _EXAMPLE)) if own else {}
         for place in filter(own.get, own):
             row = rows.get(place, {})
             label = str(next((row[key] for key in _LABEL_COLUMNS if key in row), "")).strip()
@@ -77,15 +77,14 @@ def labels_of(path: str, texts: Texts, are_required: bool = False) -> dict[str, 
 
 
 def _sentences(file: Table) -> dict[str, str]:
-    if file.is_grid and not file.header(_COLUMNS):
-        return {place: tidy(line) for place, line in file.entries("text", _FACTS_HINT).items()}
-    if file.in_folder and not file.first(_COLUMNS, _EXAMPLE).keys() & _COLUMNS:
+    if file.in_folder and not file.is_grid and not file.first(_COLUMNS, _EXAMPLE).keys() & _COLUMNS:
         return {}
-    return {place: _text(row, place) for place, row in file.rows_under(_COLUMNS, _EXAMPLE)}
+    rows = file.rows_or_lines(_COLUMNS, _EXAMPLE, _FACTS_HINT)
+    return {place: _text(row, place) for place, row in rows}
 
 
 def _text(row: Row, place: str) -> str:
-    text = next((row[name] for name in _COLUMNS if name in row), None)
-    if not isinstance(text, str):
+    text = next((row[name] for name in _COLUMNS if name in row), ...)
+    if not isinstance(text, str | None):
         raise UserError(f"{place}: there is no text. Write one object a line: {_EXAMPLE}")
-    return tidy(text)
+    return tidy(text or "")

@@ -1,12 +1,10 @@
 """Turns the rows of a file into facts: cloze sentences, or subject, relation and object."""
 
-import ast
-import contextlib
 import re
 from typing import Any
 
 from data_prep.common.errors import UserError
-from data_prep.tables import Row, Table, key
+from data_prep.tables import Row, Table, key, listed_in
 from kgplm_jax.facts.fact import (
     Fact,
     checked_label,
@@ -70,7 +68,7 @@ def facts_of(row: Row, place: str, in_table: bool = False) -> list[Fact]:
         raise UserError(f"{place}: this is not a fact. {FORMS}")
 
     def values(field: str, separator: str = "") -> list[str]:
-        value = _listed_in(_get(row, field)) if in_table else _get(row, field)
+        value = listed_in(_get(row, field)) if in_table else _get(row, field)
         if separator and isinstance(value, str):
             value = re.split(separator, value)
         each = [one for one in (value if isinstance(value, list) else [value]) if one is not None]
@@ -108,14 +106,6 @@ def _template(relation: str, place: str) -> str:
             "Write words like `was born in`, or a template like `[X] was born in [Y].`"
         )
     return f"[X] {relation.replace('_', ' ')} [Y]."
-
-
-def _listed_in(cell: Any) -> Any:
-    """Returns the list in a cell like `['a', 'b']`, as pandas saves one. Other cells stay."""
-    if isinstance(cell, str) and re.fullmatch(r"""\s*\[(['"].*['"])?\]\s*""", cell, re.DOTALL):
-        with contextlib.suppress(SyntaxError, ValueError):
-            return ast.literal_eval(cell.strip())
-    return cell
 
 
 def _has(row: Row, *fields: str) -> bool:

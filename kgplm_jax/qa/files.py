@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from data_prep.common import lines
 from data_prep.common.errors import UserError
-from data_prep.tables.table import GRIDS
+from data_prep.tables.table import GRIDS, free_id
 from kgplm_jax.qa import locating, records
 from kgplm_jax.qa.locating import Place
 from kgplm_jax.qa.records import EXAMPLE, TABLE_EXAMPLE, QuestionRecord
@@ -47,7 +47,7 @@ class QuestionFile:
             if paragraph.context is None or any(each.question is None for each in asked):
                 raise UserError(f'{where}: no "context" or no "question"; write {example}')
             for each in asked:
-                question_id = _given_id(each) or self._free_id(len(seen) + 1)
+                question_id = _given_id(each) or free_id(len(seen) + 1, self._given_ids)
                 if question_id in seen:
                     self.faults["duplicate id"] += 1
                     continue
@@ -60,13 +60,6 @@ class QuestionFile:
         if not seen:
             raise UserError(f"{self.path} holds no question; write one per line: {example}")
         self.has_unanswerable = is_squad2 or (lacks_answers and self.has_answers)
-
-    def _free_id(self, number: int) -> str:
-        """Returns the question's number as its id, marked if another question has that id."""
-        free = str(number)
-        while free in self._given_ids:
-            free = f"#{free}"
-        return free
 
     @functools.cached_property
     def _given_ids(self) -> set[str]:

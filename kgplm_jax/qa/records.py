@@ -130,18 +130,17 @@ def read(path: Path) -> Content:
 
 
 def _paragraph(where: str, row: Row, is_grid: bool) -> Paragraph:
-    """In a grid, `answer1` and `answer2` are both answers, and an empty cell is no value."""
+    """`answer1` and `answer2` are both answers, and an empty cell is no value."""
     fields = {name: row[key(name)] for name in _FIELDS if key(name) in row}
-    answers = [value for name, value in row.items() if _ANSWER.fullmatch(name)]
+    fields = {name: x for name, x in fields.items() if name in _NEEDED or str(x).strip()}
+    answers = {name: x for name, x in row.items() if _ANSWER.fullmatch(name) and x is not None}
     if is_grid:
-        fields = {name: cell for name, cell in fields.items() if cell.strip() or name in _NEEDED}
-        answers = [cell.strip() for cell in answers] or [""]
-        fields["answers"] = answers[0].encode() if _SEVERAL_ANSWERS.match(answers[0]) else answers
+        cells = [cell.strip() for cell in answers.values()] or [""]
+        fields["answers"] = cells[0].encode() if _SEVERAL_ANSWERS.match(cells[0]) else cells
     else:
-        others = (
-            value for name, value in row.items() if _ANSWER.fullmatch(name) and name != "answers"
-        )
-        fields |= {"answers": row.get("answers"), "answer": next(others, None)}
+        fields["answers"], others = answers.pop("answers", None), list(answers.values())
+        are_texts = len(others) > 1 and all(isinstance(each, str | int) for each in others)
+        fields["answer"] = others if are_texts else next(iter(others), None)
     try:
         return msgspec.convert(fields, Paragraph, strict=False)
     except msgspec.ValidationError as error:

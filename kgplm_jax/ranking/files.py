@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from data_prep import tables
-from data_prep.common import progress
+from data_prep.common import lines, progress
 from data_prep.common.errors import UserError, listed
 from data_prep.common.paths import PathLike
-from data_prep.tables import Table
+from data_prep.tables import Table, listed_in
 from data_prep.tables.files import find
 from kgplm_jax.facts import files as facts
 from kgplm_jax.facts.fact import checked_label, checked_template, tidy
@@ -69,13 +69,9 @@ def read_templates(path: PathLike) -> dict[str, list[str]]:
 def _entries(file: Table, columns: tuple[str, ...]) -> Iterator[tuple[str, str, str]]:
     """Yields (place, relation in lower case, text) from rows, or else from plain lines."""
     known, example = (*columns, *_RELATION_COLUMNS), f'{{"{columns[0]}": "..."}}'
-    if file.is_grid and not file.header(known):
-        yield from ((place, "", tidy(line)) for place, line in file.entries(columns[0]).items())
-        return
-    for place, row in file.rows_under(known, example):
-        if (value := next((row[key] for key in (*columns, "text") if key in row), None)) is None:
+    for place, row in file.rows_or_lines(known, example):
+        if (value := next((row[key] for key in (*columns, "text") if key in row), ...)) is ...:
             raise UserError(f"{place}: there is no {columns[0]}. Give a column of that name.")
         relation = next((str(row[key]) for key in _RELATION_COLUMNS if row.get(key)), "")
-        for text in value if isinstance(value, list) else [value]:
-            if tidy(str(text)):
-                yield place, tidy(relation).casefold(), str(text)
+        for text in lines.strings(listed_in(value)):
+            yield place, tidy(relation).casefold(), text
