@@ -139,8 +139,8 @@ class Collection:
             table, self._options.text_column, self._columns, self.skipped
         ):
             if not each.spans and doubts.ANY.search(each.text):
-                lines_kept = self._sure(map(Block, each.text.split("\n")), each.source)
-                each = replace(each, text="\n".join(block.text for block in lines_kept))
+                kept = self._sure(map(Block, each.text.split("\n\n")), each.source)
+                each = replace(each, text="\n\n".join(block.text for block in kept))
             yield each, None
 
     def _sheet(

@@ -9,13 +9,16 @@ import re
 from msgspec.structs import replace
 
 from data_prep.documents.document import Block, bounds_of
+from data_prep.documents.sentences import BREAKS_OFF
 
-CHARACTER, FORMULA, OBJECT, STRUCK, LAYOUT, UNTICKED = "\ufffd\ufdd0\ufdd1\ufdd2\ufdd3☐"
+CHARACTER, FORMULA, OBJECT, STRUCK, LAYOUT = "\ufffd\ufdd0\ufdd1\ufdd2\ufdd3"
+UNREAD, UNTICKED = "\ufdd4☐"
 _REASONS = {
     FORMULA: "formula",
     OBJECT: "picture_or_object_inside",
     STRUCK: "hidden_or_struck_out",
     LAYOUT: "unclear_layout",
+    UNREAD: "part_not_read",
     UNTICKED: "unticked_box",
 }
 _OF_WHOLE_BLOCK = LAYOUT, UNTICKED
@@ -33,12 +36,14 @@ def without_doubts(block: Block, language: str, left_out: list[tuple[str, str]])
     """Returns the block with only its sure sentences, and lists each other with its reason."""
     if not ANY.search(block.text):
         return block
-    block = replace(block, text=re.sub(" +", " ", _APART.sub(" ", block.text)).strip())
+    is_value = any(cell.column and cell.text == OBJECT for cell in block.cells)
+    if not (is_value or BREAKS_OFF.search(block.text.rstrip(f" {OBJECT}"))):
+        block = replace(block, text=re.sub(" +", " ", _APART.sub(" ", block.text)).strip())
     whole = next((mark for mark in _OF_WHOLE_BLOCK if mark in block.text), "")
     kept = []
     for start, end in bounds_of(block, language):
         if found := ANY.search(whole or block.text[start:end]):
             left_out.append((_REASONS.get(found[0], "unknown_character"), block.text[start:end]))
         else:
-            kept.append(block.text[start:end])
-    return replace(block, text=" ".join(kept))
+            kept.append(block.text[start : end + 1])
+    return replace(block, text="".join(kept).strip())

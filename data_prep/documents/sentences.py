@@ -12,10 +12,12 @@ import sentencex
 
 from data_prep.matching.stop_words import stop_words
 
+BREAKS_OFF = re.compile(r" (an?|and|are|by|is|not|of|or|than|that|the|to|with)$")
 _ABBREVIATIONS = frozenset(
-    """approx appr apprx assn assoc ave bros capt cie co col comm corp dept dist div est excl fig
-    gen gov hon inc incl ind insp inst intl lab lieut max messrs min mun nat no nos prof pty rep
-    resp rev sec sen soc supt univ ver viz vol""".split()  # noqa: SIM905
+    """admin amb approx appr apprx assn assoc atty ave bros capt cie co col comm corp dept dist div
+    equiv est excl fig gen gov hon hosp inc incl ind insp inst intern internat intl lab lieut mass
+    max messrs min mlle mme mun nat natl no nos pharm prof pty rep resp rev sec sen soc supt univ
+    ver viz vol""".split()  # noqa: SIM905
 )
 _LAST_WORD = re.compile(r"""(\w+)([.!?])["'”’»)\]]*$""")
 _FIRST_WORD = re.compile(r"""["'“‘«(\[]*(\S[\w']*)""")
@@ -46,7 +48,7 @@ def bounds(text: str, language: str) -> list[tuple[int, int]]:
 def _may_go_on(before: str, after: str, language: str, is_cased: bool) -> bool:
     last, first = _LAST_WORD.search(before), _FIRST_WORD.match(after)
     if not (last and first):
-        return False
+        return before.endswith(("...", "…"))
     (word, mark), following = last.groups(), first[1]
     if following[0].islower():
         return is_cased
@@ -55,7 +57,7 @@ def _may_go_on(before: str, after: str, language: str, is_cased: bool) -> bool:
     if mark != ".":
         return word[0].isupper() and mark == "!"  # Yahoo! Japan
     if word.isdigit():
-        return following[0].isdigit() or (language != "en" and len(word) < 3)  # 3. 5, or an ordinal
+        return following[0].isdigit() or (language != "en" and len(word) < 4)  # 3. 5, or an ordinal
     has_no_vowel = word.isascii() and word.istitle() and not re.search("(?i)[aeiouy\\d]", word)
     is_short = len(word) < (5 if following[0].isdigit() else 2)
     return is_short or has_no_vowel or word.lower() in _ABBREVIATIONS

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from data_prep.documents.document import Block, Cell
 
 _EMPTY = "–"
@@ -17,25 +19,27 @@ def rows(grid: Sequence[Sequence[str]], header_rows: int = 0) -> list[Block]:
     width = max(map(len, grid[:count]), default=0)
     above = ((cells[n] for cells in grid[:count] if cells[n : n + 1]) for n in range(width))
     columns = [", ".join(filter(None, dict.fromkeys(each))) for each in above]
-    return [_row(cells, columns) for cells in grid[count:]]
+    found, group = [], ""
+    for cells in grid[count:]:
+        row = _row(cells, columns if cells[1:] else [])
+        if not cells[1:]:  # one cell across the table may name the rows below it
+            group = f"{cells[0]}; " * (len(cells[0]) < 40 and not cells[0].endswith("."))
+        found.append(replace(row, text=group * bool(cells[1:]) + row.text))
+    return found
 
 
 def rows_below_titles(grid: Sequence[Sequence[str]], header_rows: int = 0) -> list[Block]:
     """Like `rows`, for a table that may open with rows of a single text."""
     filled = [cells for cells in grid if any(cells)]
-    count = next((n for n, cells in enumerate(filled) if len({*cells} - {""}) > 1), 0)
+    count = next((n for n, cells in enumerate(filled) if sum(map(bool, cells)) > 1), 0)
     titles = [Block(max(cells)) for cells in filled[:count]]
     return titles + rows(filled[count:], max(header_rows - count, 0))
 
 
 def _starts_with_header(grid: Sequence[Sequence[str]]) -> bool:
     """Words stand above a column of numbers. With two columns, that may be a list of pairs."""
-    if (
-        len(grid) < 2
-        or len(grid[0]) < 3
-        or any(map(_NUMBER.match, grid[0]))
-        or not all(grid[0][1:])
-    ):
+    top = grid[0] if grid[1:] else []
+    if len(top) < 3 or any(map(_NUMBER.match, top)) or not all(top[1:]):
         return False
     below = ([cells[n] for cells in grid[1:] if any(cells[n : n + 1])] for n in range(len(grid[0])))
     return any(column and all(map(_NUMBER.match, column)) for column in below)
@@ -46,8 +50,6 @@ def _row(texts: Sequence[str], columns: list[str]) -> Block:
         Cell(text, texts[0] if n else "", columns[n] if n < len(columns) else "")
         for n, text in enumerate(texts)
     ]
-    if len(set(texts)) == 1:  # one cell across the table
-        cells = [Cell(texts[0])]
     if columns:
         parts = [f"{x.column}: {x.text}" if x.column else x.text for x in cells if x.text]
     else:

@@ -1,6 +1,7 @@
 """Turns HTML into blocks of the text that a reader sees. Most other formats pass through it."""
 
 import contextlib
+import itertools
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -13,12 +14,14 @@ from data_prep.documents.formats import grids, scripts
 
 MAX_BYTES = 50_000_000  # of HTML, or of the markup in any file that becomes HTML
 
-_NEVER_TEXT = """head, title, style, noscript, template, textarea, datalist, dialog:not([open]),
-    annotation, annotation-xml, rt, rp, del, s, strike, sup.reference, .mw-editsection, .headerlink,
+_NEVER_TEXT = r"""head, title, style, noscript, template, datalist, dialog:not([open]), annotation,
+    annotation-xml, rt, rp, del, s, strike, sup.reference, .mw-editsection, .headerlink,
     .katex-html, .screen-reader-text, script:not([type^="math/"]), img[aria-hidden=true],
-    svg[aria-hidden=true], img[alt=""], input[type=hidden], sup a[href^="#"], a[href^="#"] sup,
-    a[href*="note-ref-"], a[href^="#_Toc"], a[role=doc-noteref], a.footnote-reference"""
+    svg[aria-hidden=true], input[type=hidden], input[type=submit], sup a[href^="#"],
+    a[href*="note-ref-"], a[href^="#_Toc"], a[role=doc-noteref], a.footnote-reference,
+    span[class=hidden], span[class=d-none], [epub\:type=noteref], span[epub\:type=pagebreak]"""
 _OBJECTS = {"img", "svg", "canvas", "video", "audio", "iframe", "object", "embed", "select"}
+_OBJECTS |= {"textarea", "meter", "progress"}
 _LISTS = {"ul", "ol", "dl", "menu"}
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _CONTAINERS = {"body", "div", "main", "article", "section", "header", "footer", "aside", "nav"}
@@ -28,15 +31,17 @@ _BLOCKS |= {"fieldset", "legend", "li", "dt", "dd", "table", "caption", "tr"}
 _BLOCKS |= {*_LISTS, *_HEADINGS, *_CONTAINERS}
 _PLAIN_MATH = {"math", "semantics", "mrow", "mstyle", "mi", "mn", "mo", "mtext", "mspace"}
 _STYLES = {  # What a style does to text, as the element that would do the same.
-    "hidden": r"display:none|visibility:hidden|(?<![-\w])(opacity|font-size):0(\.0+)?(?![.\d])",
+    "hidden": r"display:none|visibility:hidden",
+    "faint": r"(?<![-\w])((opacity|font-size):0(\.0+)?(?![.\d])|left:-\d{4})",
+    "symbol": r"font-family:\W?symbol\b",
     "s": r"text-decoration[-\w]*:[^;]*line-through",
-    "sup": r"vertical-align:(super|[1-9][.\d]*%)|top:-\.?\d[^;]*em",
+    "sup": r"vertical-align:(super|[1-9][.\d]*%)|(?<!-)top:-\.?\d[^;]*em",
     "sub": r"vertical-align:(sub|-[.\d]+%)",
 }
 _STYLE = re.compile("|".join(f"(?P<{tag}>{form})" for tag, form in _STYLES.items()))
 _FOLDED = re.compile("accordion|collaps|answer|faq|tab-?pane|panel|spoiler|region|until-found")
 _BOLD = re.compile(r"\s*(<(p|span)\b[^>]*>\s*)*<(b|strong)\b")
-_MOST_SPANNED, _MOST_RULES = 50, 200
+_MOST_SPANNED, _MOST_RULES = {"colspan": 50, "rowspan": 9999}, 200
 
 
 class Place(NamedTuple):
@@ -62,11 +67,18 @@ def parse(markup: str) -> Any:
     for style, selector in list(_style_rules(page))[:_MOST_RULES]:
         with contextlib.suppress(SelectolaxError):
             # A block that a style sheet hides is most often a tab, which a script shows.
-            for node in (each for each in page.css(selector) if each.tag not in _BLOCKS):
+            spared = {"sup", "sub", *([] if "through" in style else _BLOCKS - {"p"})}
+            for node in (each for each in page.css(selector) if each.tag not in spared):
                 node.attrs["style"] = f"{node.attributes.get('style') or ''};{style}"
     for node in reversed(page.css(_NEVER_TEXT)):  # an element goes before the one that holds it
         node.decompose(recursive=False)
     return page.body or LexborHTMLParser("").body
+
+
+def of_xhtml(xhtml: str) -> str:
+    """Closes elements such as `<title/>`, which in HTML would stay open and hide the rest."""
+    xhtml = re.sub(r"(</?)(?:m|mml|svg):", r"\1", xhtml)
+    return re.sub(r"<(?!br\b)([\w:]++)([^<>]*)/>", r"<\1\2></\1>", xhtml)
 
 
 def _style_rules(page: Any) -> Iterator[tuple[str, str]]:
@@ -98,13 +110,10 @@ def walk(root: Any, start: Place = Place(), tables: bool = True) -> list[Found]:
             end_block()
         elif (tag := node.tag) == "-text":
             text = node.text_content or ""
-            pieces.append(
-                (text if place.kind == "code" else re.sub(r"[ \t\r\n\f]+", " ", text), place)
-            )
+            text = text if place.kind == "code" else re.sub(r"[ \t\r\n\f]+", " ", text)
+            pieces.append((text, place))
         elif node.is_element_node:
-            attributes = node.attributes
-            style = _STYLE.search("".join((attributes.get("style") or "").lower().split()))
-            acts_as = style.lastgroup if style else "hidden" if "hidden" in attributes else tag
+            attributes, acts_as = node.attributes, _acts_as(node)
             if acts_as == "hidden" and (place := _when_shown(node, place)) is None:  # type: ignore[assignment]
                 continue
             if "data-zone" in attributes:
@@ -118,7 +127,7 @@ def walk(root: Any, start: Place = Place(), tables: bool = True) -> list[Found]:
                     continue
                 waiting.append((None, place))
                 place = _inside(node, place)
-            elif (text := _inline(node, str(acts_as), pieces)) is not None:
+            elif (text := _inline(node, acts_as, pieces)) is not None:
                 pieces.append((text, place))
                 continue
             elif tag == "a" and "href" in attributes:
@@ -126,6 +135,15 @@ def walk(root: Any, start: Place = Place(), tables: bool = True) -> list[Found]:
             waiting += ((each, place) for each in _children(node))
     end_block()
     return found
+
+
+def _acts_as(node: Any) -> str:
+    own = node.attributes
+    style = f"{own.get('style') or ''};font-family:{own.get('face') or ''}"
+    found = _STYLE.search("".join(style.lower().split()))
+    role = "hidden" if "hidden" in own else str(found.lastgroup) if found else node.tag
+    # A block fades in, or its children set their own size.
+    return role if role != "faint" else node.tag if node.tag in _BLOCKS else "hidden"
 
 
 def _children(node: Any) -> list[Any]:
@@ -163,30 +181,27 @@ def _inline(node: Any, tag: str, before: list[tuple[str, Place]]) -> str | None:
     if tag in ("sup", "sub"):
         last = next((text for text, _ in reversed(before) if text), "")
         text = "".join(each.block.text for each in walk(node, tables=False))
-        spaces = re.fullmatch(r"(?s)(\s?).*?(\s?)", node.text()).groups()  # type: ignore[union-attr]
-        return (
-            " " * bool(spaces[0])
-            + scripts.written(text, tag == "sup", last[-1:])
-            + " " * bool(spaces[1])
-        )
+        left, right = (" " * each.isspace() for each in (node.text()[:1], node.text()[-1:]))
+        return left + scripts.written(text, tag == "sup", last[-1:]) + right
     if tag in ("math", "script"):
         return _formula(node) if tag == "math" else doubts.FORMULA
     if tag == "input":
         if attributes.get("type") in ("checkbox", "radio"):
             return " " if "checked" in attributes else doubts.UNTICKED
-        return (
-            attributes.get("value") or ""
-            if attributes.get("type") in (None, "text", "number")
-            else ""
-        )
+        return attributes.get("value") or doubts.OBJECT
+    if tag == "symbol":
+        return "".join(scripts.glyph("Symbol", ord(each)) for each in node.text())
+    if tag == "a" and "#" in (attributes.get("href") or "") and (mark := node.css_first("sup")):
+        return "" if mark.text().strip() == node.text().strip() else None  # a footnote's mark
     if tag in _OBJECTS:
         alt = attributes.get("alt") or ""
         return alt if len(alt) == 1 else doubts.OBJECT
     if tag == "button" and "aria-expanded" not in attributes:
         beside = (each for each in (node.prev, node.next) if each is not None)
         is_in_sentence = any((each.text_content or "").strip() for each in beside)
+        is_in_sentence |= node.parent.tag == "p" and any(text.strip() for text, _ in before[-3:])
         return None if is_in_sentence or node.text().strip().endswith("?") else ""
-    if "sr-only" in (attributes.get("class") or ""):
+    if {"sr-only", "visually-hidden"} & {*(attributes.get("class") or "").split()}:
         return " "
     return "\n" if tag == "br" else None
 
@@ -199,13 +214,16 @@ def _formula(node: Any) -> str:
         return base + scripts.written(script, node.tag == "msup", base[-1:])
     if node.tag not in _PLAIN_MATH:
         return doubts.FORMULA
-    return "".join(map(_formula, parts)) if parts else node.text().strip("\u2061\u2062 \n\t")
+    text = "".join(map(_formula, parts)) if parts else node.text().strip("\u2061\u2062 \n\t")
+    return text or " " * (node.tag == "mspace")
 
 
 def _joined(pieces: list[tuple[str, Place]]) -> Iterator[Found]:
     filled = [(len(text.strip()), place) for text, place in pieces if text.strip()]
     if filled:
-        place, text = filled[0][1], "".join(text for text, _ in pieces).replace("\xad", "")
+        # A style that we cannot see may part, raise or hide digits that meet at an element's edge.
+        text = re.sub(r"(?<=[0-9])\0+(?=[0-9])", doubts.STRUCK, "\0".join(x for x, _ in pieces))
+        place, text = filled[0][1], text.replace("\0", "").replace("\xad", "")
         share = sum(size for size, own in filled if own.is_link) / sum(size for size, _ in filled)
         for paragraph in re.split(r"\n[ \t\xa0]*\n", text):
             rows = (re.sub(r"[ \t]+", " ", line).strip() for line in paragraph.split("\n"))
@@ -215,43 +233,48 @@ def _joined(pieces: list[tuple[str, Place]]) -> Iterator[Found]:
 
 def _table(table: Any, place: Place) -> list[Found] | None:
     """Returns None for a table that only lays out a page."""
-    if (
-        table.css_first("td table, th table, td h1, td h2")
-        or table.attributes.get("role") == "presentation"
-    ):
+    parts = (each for each in table.iter() if _is_shown(each))
+    rows = [row for part in parts for row in part.iter() if row.tag == "tr" and _is_shown(row)]
+    top = list(rows[0].iter()) if rows else []
+    may_lay_out = len(top) < 2 or not all(x.tag == "th" for x in top)
+    is_nested = may_lay_out and table.css_first("td table, th table, td h1, td h2")
+    if is_nested or table.attributes.get("role") == "presentation":
         return None
     grid, spanning, header_rows, links = list[list[str]](), dict[int, tuple[str, int]](), 0, []
-    for row in (each for each in table.css("tr") if not _is_hidden(each)):
-        texts: list[str] = []
-        cells = [each for each in row.iter() if each.tag in ("td", "th")]
-        for cell in [*cells, None]:
-            while len(texts) in spanning:  # a cell above reaches into this row
-                text, left = spanning.pop(len(texts))
-                spanning |= {len(texts): (text, left - 1)} if left > 1 else {}
-                texts.append(text)
-            if cell is not None:
-                inner = [] if _is_hidden(cell) else walk(cell, tables=False)
-                if sum(each.block.kind == "paragraph" for each in inner) > 3:
-                    return None
-                links += [each.link_share for each in inner]
-                text = " ".join(each.block.text.replace("\n", " ") for each in inner)
-                across, down = (_span(cell, name) for name in ("colspan", "rowspan"))
-                spanning |= {len(texts) + n: (text, down - 1) for n in range(across) if down > 1}
-                texts += [text] * across
+    found: list[Block] = []
+    for row in rows:
+        cells = [x for x in row.iter() if x.tag in ("td", "th") and _acts_as(x) != "hidden"]
+        own = {at: text for at, (text, _) in spanning.items()}  # cells above reach into this row
+        spanning = {at: (text, left - 1) for at, (text, left) in spanning.items() if left > 1}
+        free = itertools.filterfalse(own.__contains__, itertools.count())
+        for cell in cells:
+            inner = walk(cell, tables=False) if _is_shown(cell) else []
+            if may_lay_out and sum(each.block.kind == "paragraph" for each in inner) > 3:
+                return None
+            links += [each.link_share for each in inner]
+            text = " ".join(each.block.text.replace("\n", " ") for each in inner)
+            for at in itertools.islice(free, _span(cell, "colspan")):
+                own[at], down = text, _span(cell, "rowspan")
+                spanning |= {at: (text, down - 1)} if down > 1 else {}
+        texts = [own.get(at, "") for at in range(max(own, default=-1) + 1)]
+        if len(grid) > header_rows and cells[1:] and all(each.tag == "th" for each in cells):
+            found += grids.rows_below_titles(grid, header_rows)  # another header follows
+            grid, header_rows = [], 0
         is_header = row.parent.tag == "thead" or all(map(_is_heading, cells))
         if any(texts):
-            header_rows += is_header and header_rows == len(grid)
-            grid.append(texts)
-    if all(len(texts) == 1 for texts in grid):
+            is_across = len(cells) == len({*texts}) == 1
+            header_rows += is_header and header_rows == len(grid) and not (is_across and grid)
+            grid.append(texts[:1] if is_across else texts)
+    if not found and all(len(texts) == 1 for texts in grid):
         return None
     captions = [x for caption in table.css("caption") for x in walk(caption, place, tables=False)]
     share = sum(links) / max(len(links), 1)
-    return captions + [Found(x, place, share) for x in grids.rows_below_titles(grid, header_rows)]
+    found += grids.rows_below_titles(grid, header_rows)
+    return captions + [Found(each, place, share) for each in found]
 
 
-def _is_hidden(node: Any) -> bool:
-    style = _STYLE.search("".join((node.attributes.get("style") or "").lower().split()))
-    return "hidden" in node.attributes or bool(style and style.lastgroup in ("hidden", "s"))
+def _is_shown(node: Any) -> bool:
+    return node.is_element_node and _acts_as(node) not in ("hidden", "s")
 
 
 def _is_heading(cell: Any) -> bool:
@@ -260,4 +283,4 @@ def _is_heading(cell: Any) -> bool:
 
 def _span(cell: Any, name: str) -> int:
     value = (cell.attributes.get(name) or "").strip()
-    return min(max(int(value[:4]), 1), _MOST_SPANNED) if value.isdecimal() else 1
+    return min(max(int(value[:4]), 1), _MOST_SPANNED[name]) if value.isdecimal() else 1

@@ -15,12 +15,12 @@ from data_prep.documents import doubts
 from data_prep.documents.document import Block
 from data_prep.documents.formats import html
 
-_FRONT_MATTER = re.compile(r"\A(---|\+\+\+)[ \t]*\n(\s*[\w\"-]+ *[:=].*?)\n\1[ \t]*$", re.S | re.M)
+_FRONT_MATTER = re.compile(r"(?sm)(---|\+\+\+) *\n((?:\s*#[^\n]*)*+\s*[\w\"-]+ *[:=].*?)\n\1 *$")
 _FOR_THE_SITE = re.compile(
-    r"layout|template|path|slug|permalink|aliases|draft|weight|id|toc|lang|comments|published"
+    r"layout|template|path|slug|permalink|aliases|draft|weight|id|toc|lang|comments"
     r"|.*(url|image|class)|(nav|sidebar|redirect).*"
 )
-_FOOTNOTE_MARK = re.compile(r"^\[\^[\w-]+\]:|\[\^[\w-]+\]", re.M)
+_FOOTNOTE_MARK = re.compile(r"^\[\^([\w-]+)\]:|\[\^([\w-]+)\]", re.M)
 _TAG = re.compile(r"<(/?)([a-zA-Z][a-zA-Z0-9]*)(?=[\s/>])")
 _INLINE = {"a", "abbr", "b", "cite", "code", "del", "em", "i", "ins", "kbd", "mark", "q", "s"}
 _INLINE |= {"small", "span", "strike", "strong", "sub", "sup", "u"}
@@ -40,13 +40,18 @@ def read(path: Path) -> tuple[str, list[Block]]:
     title = fields.pop("Title", "")
     top = [Block(title, "heading", 1)] * bool(title)
     top += [Block(f"{name}: {value}", "field") for name, value in fields.items()]
-    return title, top + html.blocks(_parser().render(_FOOTNOTE_MARK.sub("", text)))
+    notes = {name for name, _ in _FOOTNOTE_MARK.findall(text)}
+    text = _FOOTNOTE_MARK.sub(lambda mark: mark[0] * ((mark[1] or mark[2]) not in notes), text)
+    return title, top + html.blocks(_parser().render(text))
 
 
 def _fields(content: Any, depth: int = 2) -> Iterator[tuple[str, str]]:
     """Yields what front matter says about the document, and not its settings for a site."""
     for name, value in content.items() if isinstance(content, dict) and depth else ():
         values = value if isinstance(value, list) else [value]
+        values = [
+            x.get("name", "") if isinstance(x, dict) and x is not value else x for x in values
+        ]
         texts = [" ".join(str(x).split()) for x in values if not isinstance(x, dict | list | bool)]
         if not _FOR_THE_SITE.fullmatch(name.lower()):
             if text := ", ".join(each for each in texts if each not in ("", "true", "false")):
@@ -89,25 +94,25 @@ def _html_inline(state: Any, silent: bool) -> bool:
 
 @functools.lru_cache(2)
 def _closing_tags(text: str) -> set[str]:
+    text = re.sub(r"`[^`\n]*`| </s>", "", text)  # there, the tag is itself the subject
     return {name.lower() or end for name, end in re.findall(r"</(\w+)|(-->)", text)}
 
 
 def _as_typed(state: Any) -> None:
-    """Restores stars inside a word or a number, and reads the box of a task list."""
-
-    def touches(token: Any, at: int) -> bool:
-        return token.type == "text" and bool(re.fullmatch(r"[0-9A-Za-z)(]", token.content[at:][:1]))
-
-    for tokens in (each.children for each in state.tokens if each.children):
-        opened = []
+    """Restores the signs in `2*6*9` and `__init__`, and reads the box of a task list."""
+    for whole in (each for each in state.tokens if each.children):
+        opened, tokens = [], whole.children
         for n, token in enumerate(tokens):
             if token.type in ("em_open", "strong_open"):
                 opened.append(n)
             elif token.type in ("em_close", "strong_close"):
-                start, after = opened.pop(), tokens[n + 1 : n + 2]
-                if start and after and touches(tokens[start - 1], -1) and touches(after[0], 0):
+                before = tokens[start - 1].content[-1:] if (start := opened.pop()) else ""
+                is_name = token.markup == "__" and re.fullmatch("[a-z_]+", tokens[n - 1].content)
+                if is_name or re.match(r"[0-9A-Za-z)^]", before):
                     for each in tokens[start], token:
                         each.type, each.content, each.nesting = "text", each.markup, 0
+            elif token.type == "softbreak" and "](" in whole.content:  # a link's line looks short
+                token.type, token.content = "text", " "
         if tokens[0].type == "text":
             ticked = re.sub(r"^\[[xX]\] ", "", tokens[0].content)
             tokens[0].content = re.sub(r"^\[ \] ", doubts.UNTICKED, ticked)

@@ -1,4 +1,4 @@
-"""Reads plain text, EPUB, and with the extra `formats` also slides, OpenDocument and reST."""
+"""Reads plain text, EPUB, OpenDocument, and with the extra `formats` also slides and reST."""
 
 import importlib
 import posixpath
@@ -10,12 +10,19 @@ from pathlib import Path
 from typing import Any
 
 from data_prep.common import lines
-from data_prep.documents import doubts
+from data_prep.documents import doubts, sentences
 from data_prep.documents.document import Block
 from data_prep.documents.formats import html, packages
 from data_prep.documents.skipping import NotReadError
 
 PARAGRAPH_CHARACTERS = 1_000_000  # a longer paragraph of plain text is read in several parts
+
+_ODF_TAGS = {"p": "p", "list": "ul", "list-item": "li", "table": "table", "table-row": "tr"}
+_ODF_TAGS |= {"table-header-rows": "thead"}
+_ODF_TEXTS = {"s": " ", "tab": " ", "line-break": "<br>", "image": "<img>", "object": "<img>"}
+_ODF_UNSEEN = """annotation tracked-changes note-citation covered-table-cell table-of-content desc
+    title hidden-text ruby-text""".split()  # noqa: SIM905
+_SPHINX_PROSE = re.compile(r"(?m)^( *\.\. )(?:\w+:)?(function|class|method|attribute|data)::")
 
 
 def plain(path: Path) -> tuple[str, Iterator[Block]]:
@@ -24,7 +31,8 @@ def plain(path: Path) -> tuple[str, Iterator[Block]]:
         size = 0
         for _, line in lines.numbered(path):
             line = line.strip()
-            if held and (not line or size > PARAGRAPH_CHARACTERS):
+            is_end = not line and held and not sentences.BREAKS_OFF.search(held[-1][-9:])
+            if held and (is_end or size > PARAGRAPH_CHARACTERS):
                 yield Block("\n".join(held))
                 held, size = [], 0
             if line:
@@ -39,34 +47,73 @@ def epub(path: Path) -> tuple[str, list[Block]]:
     from w3lib.encoding import html_to_unicode
 
     with packages.opened(path) as book:
-        if "META-INF/rights.xml" in book.namelist():
-            raise NotReadError("encrypted", "use a copy without DRM")
         name = packages.xml(book, "META-INF/container.xml").find(".//{*}rootfile").get("full-path")
         listing, found = packages.xml(book, name), []
         items = {each.get("id"): each for each in listing.iter("{*}item")}
+        sheets = [each for each in book.namelist() if each.endswith(".css")]
         for item in (items[each.get("idref")] for each in listing.iter("{*}itemref")):
             if "nav" not in item.get("properties", "").split():
                 href = urllib.parse.unquote(item.get("href"))
                 file = posixpath.normpath(posixpath.join(posixpath.dirname(name), href))
-                found += html.blocks(_as_html(html_to_unicode(None, book.read(file))[1]))
+                page = html.of_xhtml(html_to_unicode(None, book.read(file))[1])
+                own = b"".join(book.read(x) for x in sheets if posixpath.basename(x) in page[:5000])
+                found += html.blocks(f"<style>{own.decode(errors='replace')}</style>{page}")
     return listing.findtext(".//{*}title") or "", found
 
 
 def open_document(path: Path) -> tuple[str, list[Block]]:
-    converter = _extra("odf.odf2xhtml").ODF2XHTML(generate_css=True, embedable=False)
-    with packages.opened(path):
-        converter.load(str(path))
-    return "", html.blocks(_as_html(converter.xhtml()))
+    """Notes and text boxes follow the text, and so cut no sentence."""
+
+    def values(element: Any) -> dict[str, str]:
+        return {name.rpartition("}")[2]: value for name, value in element.items()}
+
+    def convert(element: Any) -> str:
+        name, own = str(element.tag).rpartition("}")[2], values(element)
+        look = own | styles.get(own.get("style-name"), {})
+        is_struck = look.get("text-line-through-style", "none") != "none"
+        if name in _ODF_TEXTS or name in _ODF_UNSEEN or is_struck or look.get("display") == "none":
+            return _ODF_TEXTS.get(name, "<td>" * (name == "table-cell"))
+        inner = [convert(each) + escape(each.tail or "") for each in element]
+        text = "".join([escape(element.text or ""), *inner])
+        if name in ("note-body", "text-box"):
+            notes.append(text)
+            return ""
+        text = _styled(text, look.get("text-position", "0"), look.get("font-name"))
+        text = f"<b>{text}</b>" if name == "p" and look.get("font-weight") == "bold" else text
+        if name == "table-cell":
+            wide, high = (int(own.get(f"number-{x}-spanned", 1)) for x in ("columns", "rows"))
+            times = min(int(own.get("number-columns-repeated", 1)), 50)
+            return f"<td colspan={wide} rowspan={high}>{text}</td>" * times
+        tag = f"h{own.get('outline-level', 1)}" if name == "h" else _ODF_TAGS.get(name)
+        return f"<{tag}>{text}</{tag}>" if tag else text
+
+    styles, notes = dict[str | None, dict[str, str]](), list[str]()
+    with packages.opened(path) as package:
+        names = ["styles.xml"] * ("styles.xml" in package.namelist()) + ["content.xml"]
+        parts = [packages.xml(package, each) for each in names]
+    for style in (each for part in parts for each in part.iter("{*}style")):
+        own = {k: v for each in style.iter("{*}text-properties") for k, v in values(each).items()}
+        styles[values(style)["name"]] = styles.get(values(style).get("parent-style-name"), {}) | own
+    return "", html.blocks(convert(parts[-1].find("{*}body")) + "".join(notes))
+
+
+def _styled(text: str, shift: str, font: str | None) -> str:
+    """`shift` is a number that raises the text, or the word `super` or `sub`."""
+    text = f"<font face=Symbol>{text}</font>" if font == "Symbol" else text
+    tag = "sub" if shift.startswith(("-", "sub")) else "sup"
+    return text if shift.startswith("0") else f"<{tag}>{text}</{tag}>"
 
 
 def restructured_text(path: Path) -> tuple[str, list[Block]]:
-    """It includes no other file. Sphinx's roles are read as text, and its directives skipped."""
+    """It includes no other file. Sphinx's roles are read as text, and any error is a doubt."""
     settings = {"file_insertion_enabled": False, "raw_enabled": False, "_disable_config": True}
-    settings |= {"report_level": 5, "halt_level": 5, "syntax_highlight": "none"}  # type: ignore[dict-item]
-    text = lines.whole(path, html.MAX_BYTES)
+    settings |= {"report_level": 3, "halt_level": 5, "warning_stream": False}  # type: ignore[dict-item]
+    settings |= {"syntax_highlight": "none"}  # type: ignore[dict-item]
+    text = _SPHINX_PROSE.sub(r"\1admonition:: \2", lines.whole(path, html.MAX_BYTES))
     text = re.sub(r"(?<!\w):(?!su[bp]|math)[\w:-]+:`~?([^`<]+?)(\s*<[^`]*>)?`", r"``\1``", text)
     parts = _extra("docutils.core").publish_parts(text, writer="html5", settings_overrides=settings)
-    return "", html.blocks(parts["html_body"])
+    error = r'(?s)<aside class="system-message".*?</aside>|<h2>Docutils System Messages</h2>'
+    return "", html.blocks(re.sub(error, f"<p>{doubts.UNREAD}</p>", parts["html_body"]))
 
 
 def slides(path: Path) -> tuple[str, list[Block]]:
@@ -79,24 +126,24 @@ def slides(path: Path) -> tuple[str, list[Block]]:
 
 def _shapes(shapes: Any) -> str:
     parts = []
-    for shape in sorted(shapes, key=lambda each: (each.top or 0, each.left or 0)):
+    for choice in shapes._element.findall("{*}AlternateContent/{*}Choice"):  # shapes with equations
+        shapes._element.extend(choice)
+    shown = (each for each in shapes if not each.element.xpath("*/p:cNvPr[@hidden=1]"))
+    for shape in sorted(shown, key=lambda x: () if x.is_placeholder else (x.top or 0, x.left or 0)):
         role = str(shape.placeholder_format.type) if shape.is_placeholder else ""
         if hasattr(shape, "shapes"):
             parts.append(_shapes(shape.shapes))
         elif getattr(shape, "has_table", False):
-            rows = []
+            parts.append("<table>")
             for number, row in enumerate(shape.table.rows):
                 tag = "th" if shape.table.first_row and not number else "td"
-                own = (each for each in row.cells if not each.is_spanned)
-                spans = "<{} colspan={} rowspan={}>{}"
-                rows += [
-                    "<tr>",
-                    *(
-                        spans.format(tag, x.span_width, x.span_height, _frame(x.text_frame))
-                        for x in own
-                    ),
-                ]
-            parts.append(f"<table>{''.join(rows)}</table>")
+                parts.append("<tr>")
+                for cell in (each for each in row.cells if not each.is_spanned):
+                    start = f"<{tag} colspan={cell.span_width} rowspan={cell.span_height}>"
+                    parts.append(start + _frame(cell.text_frame))
+            parts.append("</table>")
+        elif shape.element.tag.endswith("graphicFrame"):  # a chart, SmartArt or an embedded file
+            parts.append(f"<p>{doubts.UNREAD}</p>")
         elif shape.has_text_frame and not role.startswith(("SLIDE_NUMBER", "FOOTER", "DATE")):
             tag = "h2" if role.startswith(("TITLE", "CENTER_TITLE")) else "ul" if role else "div"
             parts.append(f"<{tag}>{_frame(shape.text_frame)}</{tag}>")
@@ -108,22 +155,16 @@ def _frame(frame: Any) -> str:
         name, style = element.tag.rpartition("}")[2], element.find("{*}rPr")
         text = escape(element.findtext("{*}t") or "")
         if name not in ("r", "fld") or style is None:
-            return {"br": "<br>", "m": doubts.FORMULA, "AlternateContent": doubts.FORMULA}.get(
-                name, text
-            )
-        shift = style.get("baseline", "0")
-        tag = "span" if shift == "0" else "sub" if shift.startswith("-") else "sup"
-        return f"<{tag}>{text}</{tag}>" * (style.get("strike", "noStrike") == "noStrike")
+            is_formula = name in ("m", "AlternateContent")
+            return doubts.FORMULA if is_formula else "<br>" if name == "br" else text
+        font = next((each.get("typeface") for each in style.iter("{*}latin")), None)
+        text = _styled(text, style.get("baseline", "0"), font)
+        return text * (style.get("strike", "noStrike") == "noStrike")
 
     return "".join(
         f"{'<ul>' * each.level}<div>{''.join(map(run, each._p))}</div>{'</ul>' * each.level}"
         for each in frame.paragraphs
     )
-
-
-def _as_html(xhtml: str) -> str:
-    """Closes elements such as `<title/>`, which in HTML would stay open and hide the rest."""
-    return re.sub(r"<(?!br\b)([\w:]+)([^<>]*)/>", r"<\1\2></\1>", xhtml)
 
 
 def _extra(module: str) -> Any:

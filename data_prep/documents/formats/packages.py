@@ -11,7 +11,9 @@ from data_prep.documents.formats import html
 from data_prep.documents.skipping import NotReadError
 
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"  # also the start of a file that has a password
-_MARKUP = ".xml", ".rels", ".xhtml", ".html", ".htm", ".opf"
+_MARKUP = ".xml", ".rels", ".xhtml", ".html", ".htm", ".opf", ".css"
+_LOCKS = {"META-INF/manifest.xml": b"encryption-data", "META-INF/encryption.xml": b".xhtml"}
+_LOCKS |= {"META-INF/rights.xml": b""}
 
 
 def opened(path: Path) -> zipfile.ZipFile:
@@ -23,6 +25,9 @@ def opened(path: Path) -> zipfile.ZipFile:
     size = sum(each.file_size for each in package.infolist() if each.filename.endswith(_MARKUP))
     if size > html.MAX_BYTES:
         raise lines.too_large(path, html.MAX_BYTES, "bytes of text and markup")
+    for name in _LOCKS.keys() & package.namelist():
+        if _LOCKS[name] in package.read(name):
+            raise NotReadError("encrypted", "use a copy without a password or DRM")
     return package
 
 

@@ -4,7 +4,7 @@ import bisect
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pypdfium2
@@ -19,7 +19,7 @@ _PAGE_NUMBER = re.compile(r"\W*(page |p\. ?)?(\d+|[ivx]+)( ?(of|/) ?\d+)?\W*", r
 _ENDED = re.compile(r"""[.!?:。！？]["'”’»)\]⁰¹²³⁴⁵⁶⁷⁸⁹]*$""")
 _BULLET = re.compile(r"[•◦▪■●‣\uf0b7\uf0a7\ufffd](?: |$)")
 _NUMBERED = re.compile(r"(\(?\w{1,2}[.)]|[-–*])( |$)")
-_CAPTION = re.compile(r"(Fig(ure|\.)|Table) ?\d+[.:]")
+_NOTE = re.compile(r"(Fig(ure|\.)|Table) ?\d+[.:]|[\d¹²³⁴⁵⁶⁷⁸⁹*†]{1,2} ?[A-Z][a-z]")
 _OCR = "add its text with an OCR program, such as ocrmypdf"
 
 
@@ -72,7 +72,14 @@ def _without_margins(pages: list[list[Line]]) -> list[list[Line]]:
         is_number = line.is_in_margin and _PAGE_NUMBER.fullmatch(line.text)
         return bool(is_number) or any(counts[form] > 1 for form in forms(line, page))
 
-    return [[line for line in own if not is_running(line, n)] for n, own in enumerate(pages)]
+    def body(own: list[Line], page: int) -> Iterator[Line]:
+        for n, line in enumerate(own):
+            near = (x for x in own[max(n - 1, 0) : n + 2] if not is_running(x, page))
+            drops = (abs(x.baseline - line.baseline) / line.size for x in near)
+            if not is_running(line, page) or any(0.8 < each < 1.6 for each in drops):
+                yield line
+
+    return [list(body(own, n)) for n, own in enumerate(pages)]
 
 
 def _without_line_numbers(page: list[Line]) -> Iterator[Line]:
@@ -84,9 +91,9 @@ def _without_line_numbers(page: list[Line]) -> Iterator[Line]:
             offsets = Counter(int(x[1]) - n for n, x in found if int(x[1]) % step == 0)
             own = [(n, x) for n, x in found if offsets[int(x[1]) - n] > 2 and int(x[1]) % step == 0]
             rests = [re.sub(form, "", page[n].text) for n, _ in own]
-            if any(each[:1].islower() for each in rests) and all(
-                len(page[n].cells) < 3 for n, _ in own
-            ):
+            text = "".join(f"{each}\n" for each in rests)
+            runs_on = re.search(r"[.!?]\s", text) and re.search(r"[^.!?]\n[a-z]", text)
+            if runs_on and all(len(page[n].cells) < 3 for n, _ in own):
                 cuts |= {n: form for n, _ in own}
     for number, line in enumerate(page):
         if number not in cuts:
@@ -97,30 +104,66 @@ def _without_line_numbers(page: list[Line]) -> Iterator[Line]:
 
 def _parts(page: list[Line]) -> Iterator[list[Line] | Block]:
     """Yields the page's paragraphs as lists of lines, and the rows of its tables."""
-    page = list(map(_with_bullet, page))
-    for is_wide, group in itertools.groupby(page, lambda line: len(line.cells) > 1):
-        lines = list(group)
-        if not is_wide or len(lines) == 1:
-            yield from _paragraphs(lines)
-            continue
+    page = _unwrapped(map(_with_bullet, page))
+    is_wide, table, keys = [False, *(len(line.cells) > 1 for line in page), False], 1, []
+    for n, line in enumerate(page):  # a bold row after a gap opens another table
+        table += line.is_bold and page[n - 1].baseline - line.baseline > 3 * line.size
+        keys.append(table * (is_wide[n + 1] and (is_wide[n] or is_wide[n + 2])))
+    for table, group in itertools.groupby(zip(keys, page, strict=True), lambda pair: pair[0]):
+        lines = [line for _, line in group]
         columns, grid = max((each.cells for each in lines), key=len), []
         starts = [(one.right + other.left) / 2 for one, other in itertools.pairwise(columns)]
+        cells = [each for line in lines for each in line.cells]
+        is_loose = sum(x.text.count(" ") > 7 for x in lines) > len(lines) / 2 and all(
+            any(x.left < at < x.right for x in cells) for at in starts
+        )  # justified prose, whose wide gaps do not line up
+        if not table or len(lines) == 1 or is_loose:
+            yield from _paragraphs(lines)
+            continue
         for line in lines:
             grid.append([""] * len(columns))
             for text, left, right in line.cells:
                 at = bisect.bisect(starts, (left + right) / 2)
                 grid[-1][at] += doubts.LAYOUT * bool(grid[-1][at]) + text
-        cells = [each for line in lines for each in line.cells]
-        if sum(len(each.text.split()) > 3 for each in cells) > 0.75 * len(
-            cells
-        ):  # columns of prose
+        if sum(len(x.text.split()) > 3 for x in cells) > 0.75 * len(cells):  # columns of prose
             for at, (_, left, right) in enumerate(columns):
                 own = ((line, row[at]) for line, row in zip(lines, grid, strict=True) if row[at])
                 yield from _paragraphs(
                     [x._replace(cells=[Cell(text, left, right)]) for x, text in own]
                 )
         else:
-            yield from grids.rows(grid, lines[0].is_bold and not lines[1].is_bold)
+            yield from grids.rows(grid, lines[0].is_bold > lines[1].is_bold and all(grid[0][1:]))
+
+
+def _unwrapped(lines: Iterable[Line]) -> list[Line]:
+    """Makes one line of a row whose cells wrap. They are drawn one after another."""
+    found: list[Line] = []
+    baseline = 0.0
+    for line in lines:
+        first, drop, baseline = line.cells[0], (baseline - line.baseline) / line.size, line.baseline
+        low = line.baseline + 0.8 * line.size
+        level = list(itertools.takewhile(lambda x: x.baseline < low, found[:-10:-1]))[::-1]  # noqa: B023
+        is_left = all(x.cells[-1].right + line.size < first.left for x in level)
+        if is_left and 0 < len(level) < 9 and not any(x.cells[1:] for x in level[:-1]):
+            cells = [_stacked([x.cells[0] for x in level]), *level[-1].cells[1:], *line.cells]
+            found[-len(level) :] = [level[-1]._replace(cells=cells)]
+        elif found and 0 < drop < 1.5 and _wraps(found[-1].cells, first):
+            *cells, last = found[-1].cells
+            cells += [_stacked([last, first]), *line.cells[1:]]
+            found[-1] = found[-1]._replace(cells=cells, baseline=min(baseline, found[-1].baseline))
+        else:
+            found.append(line)
+    return found
+
+
+def _wraps(row: list[Cell], below: Cell) -> bool:
+    has_words = re.search(r"[^\W\d] [^\W\d]", row[-1].text)
+    return len(row) > 1 and bool(has_words) and row[-2].right < below.left < row[-1].right
+
+
+def _stacked(cells: list[Cell]) -> Cell:
+    texts, lefts, rights = zip(*cells, strict=True)
+    return Cell(re.sub(r"(?<=\w)- ", "-", " ".join(texts)), min(lefts), max(rights))
 
 
 def _with_bullet(line: Line) -> Line:
@@ -165,14 +208,7 @@ def _rejoined(parts: Iterator[list[Line] | Block], usual: float) -> Iterator[lis
     aside: list[list[Line] | Block] = []
     for part in parts:
         is_open = bool(held) and not _ENDED.search(held[-1].text)
-        if isinstance(part, Block) or (
-            is_open
-            and (
-                part[0].size < 0.92 * min(usual, held[-1].size)
-                or part[0].is_turned
-                or _CAPTION.match(part[0].text)
-            )
-        ):
+        if isinstance(part, Block) or (is_open and _is_aside(part, min(usual, held[-1].size))):
             aside.append(part)
         elif (
             is_open
@@ -186,9 +222,17 @@ def _rejoined(parts: Iterator[list[Line] | Block], usual: float) -> Iterator[lis
     yield from filter(None, [held, *aside])
 
 
+def _is_aside(part: list[Line], size: float) -> bool:
+    """A footnote, a caption, a header or a watermark."""
+    first, *rest = part
+    is_label = not (rest or _ENDED.search(first.text)) and first.text.count(" ") < 7
+    is_note = first.is_turned or bool(_NOTE.match(first.text))
+    return not 0.92 * size <= first.size < 3 * size or is_note or (is_label and first.is_in_margin)
+
+
 def _breaks_off(held: list[Line], part: list[Line]) -> bool:
     """A long last line that ends no sentence, and then text that starts higher up."""
-    return len(held[-1].text.split()) > 5 and part[0].baseline >= held[-1].baseline
+    return sum(len(x.text.split()) for x in held[-2:]) > 5 and part[0].baseline >= held[-1].baseline
 
 
 def _block(lines: list[Line], usual: float, words: set[str]) -> Block:
@@ -202,6 +246,7 @@ def _block(lines: list[Line], usual: float, words: set[str]) -> Block:
 
     text = re.sub("\xad\n?", "", "\n".join(each.text for each in lines))
     text = re.sub(r"\b(\w+)-\n(\w+)", join, text).replace("\n", " ")
+    text = re.sub(r"■(?=[\w■])|(?<=\w)■", doubts.CHARACTER, text)  # a font lacked the letter
     if bullet := _BULLET.match(text):
         return Block(text[bullet.end() :], "item", 1)
     is_larger = lines[0].size > 1.1 * usual

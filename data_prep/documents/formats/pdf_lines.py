@@ -6,7 +6,7 @@ import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import pypdfium2.raw as pdfium
@@ -16,14 +16,9 @@ from data_prep.documents.formats import scripts
 
 Box = tuple[float, float, float, float]  # left, bottom, right, top
 
-_ACCENTS = dict(
-    zip(
-        "¨´`ˆ˜ˇ˘˚¸˙¯˝",
-        "\u0308\u0301\u0300\u0302\u0303\u030c\u0306\u030a\u0327\u0307\u0304\u030b",
-        strict=True,
-    )
-)
-_CELL_GAP = 1.5  # in font sizes
+_COMBINING = "\u0308\u0301\u0300\u0302\u0303\u030c\u0306\u030a\u0327\u0307\u0304\u030b"
+_ACCENTS = dict(zip("¨´`ˆ˜ˇ˘˚¸˙¯˝", _COMBINING, strict=True))
+_CELL_GAP, _BARE_GAP = 1.5, 1.1  # in font sizes. A typed space may be stretched; a bare gap is not.
 _BAND = 8  # in points: boxes are found by the bands of the page that they cross
 
 
@@ -37,6 +32,7 @@ class Glyph(NamedTuple):
     size: float
     angle: int = 0
     is_bold: bool = False
+    is_typed: bool = True  # PDFium adds a space where it sees a gap
 
 
 class Cell(NamedTuple):
@@ -76,12 +72,17 @@ class _Boxes:
 def of_page(page: Any) -> tuple[list[Line], bool]:
     """Returns the lines in the order in which they are drawn, and whether there is a picture."""
     kinds = pdfium.FPDF_PAGEOBJ_PATH, pdfium.FPDF_PAGEOBJ_IMAGE, pdfium.FPDF_PAGEOBJ_SHADING
-    drawn = [(each.type, each.get_bounds()) for each in page.get_objects(kinds)]
-    has_picture, frame = any(kind == kinds[1] for kind, _ in drawn), page.get_bbox()
+    drawn = [(each, each.get_bounds()) for each in page.get_objects(kinds)]
+    has_picture, frame = any(each.type == kinds[1] for each, _ in drawn), page.get_bbox()
     fields, struck = _annotations(page)
-    rules = [box for _, box in drawn if box[3] - box[1] < 2.5 < box[2] - box[0]]
-    grounds = _Boxes([box for _, box in drawn if box[3] - box[1] > 4], frame)
-    glyphs = list(_glyphs(page, grounds, _Boxes(rules + struck, frame), has_picture))
+
+    def boxes(fits: Callable[[Any, float, float], object], *more: Box) -> _Boxes:
+        return _Boxes([*more, *(b for x, b in drawn if fits(x, b[2] - b[0], b[3] - b[1]))], frame)
+
+    rules = boxes(lambda x, wide, high: high < 2.5 < wide or (high < 30 and _fill(x) == 0), *struck)
+    signs = boxes(lambda x, wide, high: 3 < wide < 40 and high < 20 and not x.level)
+    squares = boxes(lambda x, w, h: 7 < w < 16 and abs(w - h) < 1 and _fill(x) == 255)
+    glyphs = list(_glyphs(page, boxes(lambda _, __, high: high > 4), rules, has_picture))
     angle = Counter(each.angle for each in glyphs).most_common(1)[0][0] if glyphs else 0
     low, high = sorted(_turned(x, y, angle)[1] for x, y in (frame[:2], frame[2:]))
     margin = (high - low) / 10
@@ -95,8 +96,19 @@ def of_page(page: Any) -> tuple[list[Line], bool]:
             main.angle != angle,
         )
         for main, own in _merged(_stretches(glyphs), fields)
-        if (cells := _cells(own, main)) and (main.angle == angle or main.angle % 90 == 0)
+        if (cells := _cells(own, main, signs, squares))
+        and (main.angle == angle or main.angle % 90 == 0)
     ], has_picture  # what is left slants across the page: a watermark
+
+
+def _fill(shape: Any) -> int | None:
+    """Returns a rectangle's lightness: a redaction has 0, and an empty box has 255."""
+    pdfium.FPDFPath_GetDrawMode(shape, is_filled := ctypes.c_int(), ctypes.c_int())
+    pdfium.FPDFPageObj_GetFillColor(shape, *(colour := [ctypes.c_uint() for _ in "rgba"]))
+    *rgb, alpha = (each.value for each in colour)
+    lightness = max(*rgb, 255 - alpha) if is_filled else 255
+    is_placed = not shape.level  # inside a figure, its bounds are not the page's
+    return lightness if is_placed and pdfium.FPDFPath_CountSegments(shape) in (4, 5) else None
 
 
 def _glyphs(page: Any, grounds: _Boxes, rules: _Boxes, has_picture: bool) -> Iterator[Glyph]:
@@ -113,11 +125,9 @@ def _glyphs(page: Any, grounds: _Boxes, rules: _Boxes, has_picture: bool) -> Ite
     for n, key in enumerate(keys):
         character = chr(min(pdfium.FPDFText_GetUnicode(handle, n), 0x10FFFF))
         if not key or character.isspace():
-            yield from (
-                [last._replace(text=" ", left=last.right)]
-                if last and character not in "\r\n"
-                else []
-            )
+            if last and character not in "\r\n":
+                is_typed = not pdfium.FPDFText_IsGenerated(handle, n)
+                yield last._replace(text=" ", left=last.right, is_typed=is_typed)
             continue
         size, angle, is_bold, ink = styles[key]
         pdfium.FPDFText_GetCharOrigin(handle, n, x, y)
@@ -132,22 +142,17 @@ def _glyphs(page: Any, grounds: _Boxes, rules: _Boxes, has_picture: bool) -> Ite
             character = "-"
         elif pdfium.FPDFText_HasUnicodeMapError(handle, n) == 1 and not " " < character < "\x7f":
             character = doubts.CHARACTER
-        elif not angle and rules.cross(middle, y.value + 0.2 * size, y.value + 0.45 * size):
+        elif (
+            ink != "white"
+            and not angle
+            and rules.cross(middle, y.value + 0.2 * size, y.value + 0.45 * size)
+        ):
             character += doubts.STRUCK
         elif "\ufb00" <= character <= "\ufb06":
             character = unicodedata.normalize("NFKC", character)
         baseline = _turned(x.value, y.value, angle)[1]
-        yield (
-            last := Glyph(
-                character.replace("\0", doubts.CHARACTER),
-                min(ends),
-                max(ends),
-                baseline,
-                size,
-                angle,
-                is_bold,
-            )
-        )
+        character = character.replace("\0", doubts.CHARACTER)
+        yield (last := Glyph(character, min(ends), max(ends), baseline, size, angle, is_bold))
 
 
 def _style(handle: Any, number: int, owner: Any) -> tuple[float, int, bool, str]:
@@ -191,15 +196,8 @@ def _annotations(page: Any) -> tuple[list[Glyph], list[Box]]:
             if role in (pdfium.FPDF_FORMFIELD_CHECKBOX, pdfium.FPDF_FORMFIELD_RADIOBUTTON):
                 text = "☒" if pdfium.FPDFAnnot_IsChecked(form, note) else doubts.UNTICKED
             height = box.top - box.bottom
-            fields.append(
-                Glyph(
-                    f" {text or doubts.OBJECT} ",
-                    box.left,
-                    box.right,
-                    box.bottom + height / 4,
-                    height,
-                )
-            )
+            text = f" {text or doubts.OBJECT} "
+            fields.append(Glyph(text, box.left, box.right, box.bottom + height / 4, height))
         pdfium.FPDFPage_CloseAnnot(note)
     return fields, struck
 
@@ -235,17 +233,11 @@ def _merged(
         near = (each for step in (0, -1, 1) for each in by_height[main.angle, height + step][-20:])
         for other, line in near:
             is_level = is_field or abs(other.baseline - main.baseline) < 0.3 * main.size
-            if (
-                is_level
-                and line[0].left - reach <= own[-1].right
-                and own[0].left < line[-1].right + reach - 1
-            ):
+            is_after_start = line[0].left - reach <= own[-1].right
+            if is_level and is_after_start and own[0].left < line[-1].right + reach - 1:
                 at = sum(each.left < own[0].left for each in line)
-                line[at:at] = (
-                    [main._replace(text=own[0].text, size=other.size, baseline=other.baseline)]
-                    if is_field
-                    else own
-                )
+                value = main._replace(text=own[0].text, size=other.size, baseline=other.baseline)
+                line[at:at] = [value] if is_field else own
                 break
         else:
             found.append((main, own))
@@ -253,14 +245,15 @@ def _merged(
     return found
 
 
-def _cells(glyphs: list[Glyph], main: Glyph) -> list[Cell]:
+def _cells(glyphs: list[Glyph], main: Glyph, signs: _Boxes, squares: _Boxes) -> list[Cell]:
     def place(each: Glyph) -> int:
         shift = (each.baseline - main.baseline) / main.size
         is_small = each.size < 0.9 * main.size
         return int(math.copysign(abs(shift) > (0.1 if is_small else 0.3), shift))
 
     cells: list[Cell] = []
-    before, script = None, 0
+    before, script, widest = None, 0, _BARE_GAP
+    middle = main.baseline + 0.2 * main.size, main.baseline + 0.5 * main.size
     glyphs = _composed(glyphs)
     for level, group in itertools.groupby(glyphs, place):
         run = list(group)
@@ -268,33 +261,33 @@ def _cells(glyphs: list[Glyph], main: Glyph) -> list[Cell]:
             is_stacked = script and before and run[0].left < before.right - 0.1 * main.size
             last = cells[-1].text[-1:] if cells else ""
             text = scripts.written("".join(each.text for each in run), level > 0, last)
-            run = [
-                run[0]._replace(text=text + doubts.FORMULA * bool(is_stacked), right=run[-1].right)
-            ]
+            is_phrase = text.strip().count(" ") > 2  # a line beside much larger text
+            text += doubts.FORMULA * bool(is_stacked) + doubts.LAYOUT * is_phrase
+            run = [run[0]._replace(text=text, right=run[-1].right)]
         for each in run:
+            gap = max(each.left - before.right, before.left - each.right) if before else 0
+            has_sign = gap > 0.5 * main.size and [  # something is drawn between two words
+                signs.cross(each.left - x, *middle) for x in (-1, gap / 2, gap + 1)
+            ] == [False, True, False]
             if each.text == " " or not (before and cells):
-                cells[-1:] = [
-                    cells[-1]._replace(text=cells[-1].text + " ") if cells else Cell(*each[:3])
-                ]
-            elif (
-                gap := max(each.left - before.right, before.left - each.right)
-            ) > _CELL_GAP * main.size:
+                held = cells.pop() if cells else None
+                cells.append(held._replace(text=held.text + " ") if held else Cell(*each[:3]))
+            elif gap > (4 if has_sign else widest) * main.size:
                 cells.append(Cell(*each[:3]))
             else:
-                text, left, right = cells[-1]
-                joint = " " * (gap > 0.25 * main.size)
-                cells[-1] = Cell(
-                    text + joint + each.text, min(left, each.left), max(right, each.right)
-                )
+                text, left, right = cells.pop()
+                text += (doubts.OBJECT if has_sign else " " * (gap > 0.25 * main.size)) + each.text
+                cells.append(Cell(text, min(left, each.left), max(right, each.right)))
             before = before if each.text == " " else each
+            may_stretch = each.is_typed or (before or each).text in ".:?!,"
+            widest = _CELL_GAP if each.text == " " and may_stretch else _BARE_GAP
         script = level
     if _has_overlap([each for each in glyphs if not place(each) and each.text.isalnum()]):
         cells[0] = cells[0]._replace(text=cells[0].text + doubts.LAYOUT)
-    return [
-        x._replace(text=text)
-        for x in cells
-        if (text := " ".join(re.sub("_{3,}", " ", x.text).split()))
-    ]
+    if any(squares.cross(cells[0].left - n * main.size, *middle) for n in (-0.2, 0.7, 1.4)):
+        cells[0] = cells[0]._replace(text=doubts.UNTICKED + cells[0].text)  # or a tick is drawn
+    tidied = (x._replace(text=" ".join(re.sub("_{3,}", " ", x.text).split())) for x in cells)
+    return [each for each in tidied if each.text]
 
 
 def _has_overlap(glyphs: list[Glyph]) -> bool:
@@ -314,21 +307,16 @@ def _composed(glyphs: list[Glyph]) -> list[Glyph]:
     for each in glyphs:
         slot = round(each.left / 2)
         twins = (seen.get((each.text, slot + step)) for step in (0, -1, 1))
-        if any(
-            x and 0 < abs(x.left - each.left) + abs(x.baseline - each.baseline) < 0.1 * x.size
-            for x in twins
-        ):
+        shifts = (abs(x.left - each.left) + abs(x.baseline - each.baseline) for x in twins if x)
+        if any(0 < shift < 0.1 * each.size for shift in shifts):
             continue
         seen[each.text, slot] = each
         found.append(each)
     for accent in [each for each in found if each.text in _ACCENTS][:100]:
         middle = (accent.left + accent.right) / 2
         for n, letter in enumerate(found):
-            if (
-                letter.text not in _ACCENTS
-                and letter.text.isalpha()
-                and letter.left < middle < letter.right
-            ):
+            is_letter = letter.text not in _ACCENTS and letter.text.isalpha()
+            if is_letter and letter.left < middle < letter.right:
                 text = letter.text.replace("ı", "i") + _ACCENTS[accent.text]
                 found[n] = letter._replace(text=unicodedata.normalize("NFC", text))
                 found.remove(accent)

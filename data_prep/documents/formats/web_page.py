@@ -1,5 +1,6 @@
 """Reads a web page's main content, without the menus, notices and links around it."""
 
+import itertools
 import logging
 import re
 import warnings
@@ -35,9 +36,12 @@ def read(path: Path) -> tuple[str, list[Block]]:
     _, markup = html_to_unicode(None, lines.binary(path, html.MAX_BYTES))
     if _MISREAD.search(markup):  # UTF-8 in a page that declares another encoding, or none
         markup = re.sub("[^<>]+", lambda text: ftfy.fix_encoding(text[0]), markup)
+    if ".xhtml" in path.name.lower() or markup.startswith("<?xml"):
+        markup = html.of_xhtml(markup)
     title = html.LexborHTMLParser(markup[:100_000]).css_first("title")
     body = html.parse(markup)
-    _mark_zones(body)
+    if body.css_first(f"a[href], button, {_ALWAYS_FRAME}, {_CONTENT}"):  # or else it is no site
+        _mark_zones(body)
     found = html.walk(body)
     inner = [each for each in found if each.place.zone != "frame"]
     size = sum(len(each.block.text) for each in inner)
@@ -59,7 +63,7 @@ def _mark_zones(body: Any) -> None:
     own = f":is({_CONTENT}) :is(header, aside)"
     for selector, zone in (
         (_FRAME_OUTSIDE_CONTENT, "frame"),
-        (own, "content"),
+        (own if body.css_first(_CONTENT) else "header h1, header h1 ~ p", "content"),
         (_ALWAYS_FRAME, "frame"),
     ):
         for node in body.css(selector):
@@ -70,7 +74,8 @@ def _mark_zones(body: Any) -> None:
 
 def _without_menus(found: list[Found]) -> list[Found]:
     """Links before the text or after it are a menu, unless the text leads to them."""
-    prose = [n for n, each in enumerate(found) if each.link_share < 1 or each.place.zone]
+    is_text = (x.link_share < 1 or x.place.zone or x.block.text.count(" ") > 4 for x in found)
+    prose = list(itertools.compress(itertools.count(), is_text))
     if not prose:
         return found
     last = found[prose[-1]].block

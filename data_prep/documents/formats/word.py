@@ -12,12 +12,13 @@ from mammoth.docx.dingbats import dingbats
 
 from data_prep.documents import doubts
 from data_prep.documents.document import Block
-from data_prep.documents.formats import html, packages
+from data_prep.documents.formats import html, packages, scripts
 
 _PARTS = re.compile(r"word/(document\d*|footnotes|endnotes)\.xml")
 _STYLE_MAP = "p[style-name='Title'] => h1:fresh"
 _HIDING = "vanish", "strike", "dstrike"
 _PLAIN_MATH = {"oMath", "r", "t", "rPr", "sSup", "sSub", "e", "sup", "sub", "sSupPr", "sSubPr"}
+_DRAWN_FIELD = re.compile(r"\s*(EQ|SYMBOL|FORMDROPDOWN)\b")  # its result is not stored as text
 _IGNORED = re.compile(r"An unrecognised element was ignored: (?:\{.*\}|\w+:)?(\w+)")
 
 Properties = dict[str, Any]  # a run's, by the name of their element
@@ -65,10 +66,20 @@ class _Part:
         for each in self.root.iter(f"{w}gridBefore"):  # the row starts in a later column
             row = each.getparent().getparent()
             row[1:1] = [etree.Element(f"{w}tc") for _ in range(min(int(_value(each)), 63))]
+        for each in self.root.iterfind(f".//{w}pPr/{w}framePr[@{w}dropCap='drop']"):
+            initial = each.getparent().getparent()  # it has a paragraph of its own
+            for paragraph in initial.xpath("following-sibling::*[1]"):
+                paragraph[:0] = initial.findall(f"{w}r")
+        for each in list(self.root.iter(f"{w}instrText", f"{w}altChunk", f"{w}sdt")):
+            is_prompt = each.find(f"{w}sdtPr/{w}showingPlcHdr") is not None
+            if is_prompt or each.tag == f"{w}altChunk" or _DRAWN_FIELD.match(each.text or ""):
+                self._replace(each, [self._run(doubts.UNREAD)])
         for run in list(self.root.iter(f"{w}r")):
             self._fix_run(run)
-        for each in list(self.root.iter(f"{w}object", *(f"{{*}}{name}" for name in ignored))):
-            if each.tag == f"{w}object" or "".join(each.itertext()).strip():
+        drawn = f"{w}object", f"{w}drawing"
+        for each in list(self.root.iter(*drawn, *(f"{{*}}{name}" for name in ignored))):
+            is_box = each.tag == drawn[1] and each.find("{*}inline") is None  # it floats
+            if not is_box and (each.tag in drawn or "".join(each.itertext()).strip()):
                 self._replace(each, [self._run(doubts.OBJECT)])
         return self.root
 
@@ -81,17 +92,18 @@ class _Part:
         place = ("subscript" if "-" in shift[0] else "superscript") if shift else None
         if place := place or _value(own.get("vertAlign")):
             self._set_place(run, place)
-        font = _value(own.get("rFonts"), "ascii")
+        font = _value(own.get("rFonts"), "ascii").removesuffix("MT")
         for text in run.iterchildren(f"{self.w}t") if (font, 0x61) in dingbats else ():
-            text.text = "".join(_glyph(font, ord(each)) for each in text.text or "")
+            text.text = "".join(scripts.glyph(font, ord(each)) for each in text.text or "")
         for symbol in run.iterchildren(f"{self.w}sym"):
-            symbol.text = _glyph(_value(symbol, "font"), int(_value(symbol, "char") or "0", 16))
-            symbol.tag = f"{self.w}t"
+            code = int(_value(symbol, "char") or "0", 16)
+            symbol.tag, symbol.text = f"{self.w}t", scripts.glyph(_value(symbol, "font"), code)
         is_on_page = not any(True for _ in run.iterancestors("{*}tc", "{*}txbxContent"))
-        is_shaded = {"shd", "highlight"} & own.keys() or run.getparent().find(
-            "{*}pPr/{*}shd"
-        ) is not None
-        if _value(own.get("color")).upper() == "FFFFFF" and is_on_page and not is_shaded:
+        grounds = own.get("shd"), run.getparent().find("{*}pPr/{*}shd")
+        fills = {_value(each, "fill") for each in grounds} - {"", "auto", "FFFFFF"}
+        is_shaded = fills or "highlight" in own
+        is_white = _value(own.get("color")).upper() == "FFFFFF" and is_on_page and not is_shaded
+        if (is_white or _value(own.get("sz")) in ("1", "2")) and run.findtext("{*}t", "").strip():
             run.append(self._run(doubts.STRUCK))
 
     def _properties(self, run: Any) -> Properties:
@@ -107,6 +119,7 @@ class _Part:
 
     def _formula(self, formula: Any) -> list[Any]:
         """Returns runs for one line of symbols, which may have exponents or indices."""
+        etree.strip_elements(formula, f"{self.w}del")
         math = [each for each in formula.iter() if each.prefix == formula.prefix]
         styling = {"ctrlPr", "sty", "nor", "scr"}
         if not {etree.QName(each).localname for each in math} <= _PLAIN_MATH | styling:
@@ -114,11 +127,9 @@ class _Part:
         runs = []
         for text in formula.iter("{*}t"):
             runs.append(self._run(text.text or ""))
-            if scripts := [
-                etree.QName(x).localname for x in text.iterancestors("{*}sup", "{*}sub")
-            ]:
-                self._set_place(runs[-1], "superscript" if scripts[0] == "sup" else "subscript")
-            if scripts[1:]:
+            if places := [x.tag[-3:] for x in text.iterancestors("{*}sup", "{*}sub")]:
+                self._set_place(runs[-1], "superscript" if places[0] == "sup" else "subscript")
+            if places[1:]:
                 return [self._run(doubts.FORMULA)]
         return runs
 
@@ -140,12 +151,3 @@ class _Part:
 
 def _value(element: Any, name: str = "val") -> str:
     return "" if element is None else element.get(f"{{{etree.QName(element).namespace}}}{name}", "")
-
-
-def _glyph(font: str, code: int) -> str:
-    """Returns the character that a font such as Symbol or Wingdings shows: its `m` is μ."""
-    if code > 0xFF and code >> 8 != 0xF0:
-        return chr(code)
-    found = dingbats.get((font, code & 0xFF))
-    is_box = found and chr(found) in "□◻❑❒⬜🞎🞏"
-    return doubts.UNTICKED if is_box else chr(found) if found else doubts.CHARACTER

@@ -73,6 +73,36 @@ HTML = {
     "<table><tr><td>a<td>b<td>c<tr><td>d<td><td>f</table>": ["a; b; c", "d; –; f"],
     "<div>" * 6000 + "Deep down.": "Deep down.",
     "A\0 NUL.": "A NUL.",
+    '<p>It is <span style="color:#fff">50</span>25 mg.': "<hidden_or_struck_out>",
+    '<p>It is <span class="d-none">5</span><i style="left:-9999px">0</i>25 mg.': "It is 25 mg.",
+    "<style>.a{display:none}.b{text-decoration:line-through}</style><p class=a>A.<div class=b>B.</div>C.": "C.",
+    "<style>sub{top:-.4em}</style>H<sub>2</sub>O, Na<sup>+</sup>, 2<sup>n+1</sup>x": "H2O, Na⁺, 2^(n+1)x",
+    '<div style="opacity:0">It is <b class="not-sr-only">not</b> safe.</div>': "It is not safe.",
+    "Take 5 <font face=Symbol>m</font>g.": "Take 5 μg.",
+    'Use <a href="#a">10<sup>6</sup> cells</a>.<a href="#b"><sup>2</sup></a>': "Use 10⁶ cells.",
+    "Never mix it with <img src=f.png>": "<picture_or_object_inside>",
+    "Due <input type=date value=2020-01-02>. It is <input> euros.": [
+        "Due 2020-01-02.",
+        "<picture_or_object_inside>",
+    ],
+    "<p><b>Press</b> <button>Stop</button> <b>now.</b>": "Press Stop now.",
+    '<?xml version="1.0"?><html><head><title/></head><body>Hi.</body></html>': "Hi.",
+    "<header><h1>Mills</h1></header><p>Hi.<aside>Keep out.</aside>": ["Mills", "Hi.", "Keep out."],
+    "<table><tr><th>Min<th>Max<tr><td hidden>9<td>5<td>5<tbody hidden><tr><td>1<td>2</table>": "Min: 5; Max: 5",
+    "<table><tr><th>A<th>B<tr><td>1<td>2<tr><th>A<th>C<tr><td>3<td>4</table>": [
+        "A: 1; B: 2",
+        "A: 3; C: 4",
+    ],
+    "<table><tr><th>A<th>B<tr><td colspan=2>Adults<tr><td>1<td>2</table>": [
+        "Adults",
+        "Adults; A: 1; B: 2",
+    ],
+    "<table><tr><th>A<th>B<th>C<tr><td>1<td>2<td rowspan=2>3<tr><td>4</table>": [
+        "A: 1; B: 2; C: 3",
+        "A: 4; C: 3",
+    ],
+    "<table><tr><th>A<th>B<tr><td><td><p>a<p>b<p>c<p>d</table>": "B: a b c d",
+    "<table><tr><th>Plan<th>API<tr><td>Free<td><img src=no.png></table>": "<picture_or_object_inside>",
     b'<meta charset="iso-8859-1">3\x965 weeks': "3–5 weeks",
     "<p>Müll.<p>Br".encode() + b"\xfccke.": ["Müll.", "Brücke."],
     "<meta charset=utf-8><p>Müll.<p>Br".encode() + b"\xfccke.": ["Müll.", "<unknown_character>"],
@@ -88,6 +118,14 @@ MARKDOWN = {
         "End.",
     ],
     "It returns List<Invoice>, in <b>bold</b>.": "It returns List<Invoice>, in bold.",
+    "Call __init__ on a*b* (*twice*), with `[^a-z]`.": "Call __init__ on a*b* (twice), with [^a-z].",
+    "Use <s> and `</s>`.\n\nOr <s> and </s> too.": ["Use <s> and </s>.", "Or <s> and </s> too."],
+    "Press ![](a.png) twice.": "<picture_or_object_inside>",
+    f"[Ann]({'x' * 40}) never said\nVelmarin was the cause of all that harm to the liver.": "Ann never said Velmarin was the cause of all that harm to the liver.",
+    "---\n# A comment\nauthors:\n- name: Ann\npublished: 2020\n---\n": [
+        "Authors: Ann",
+        "Published: 2020",
+    ],
     "It is 2*6*9 m, *very* big.": "It is 2*6*9 m, very big.",
     "".join(f"{'  ' * n}- L{n}\n" for n in range(12)): [f"L{n}" for n in range(12)],
     "- [ ] Paid\n- [x] Signed": ["Signed", "<unticked_box>"],
@@ -146,6 +184,17 @@ WORD = {
     run("two") + "<w:r><w:cr/></w:r>" + run("more"): "It is two\nmore mg.",
     f"<w:unheardOf>{run('not')}</w:unheardOf>" + run("5"): "<picture_or_object_inside>",
     run("☐"): "<unticked_box>",
+    run("5", '<w:sz w:val="2"/>'): "<hidden_or_struck_out>",
+    run("5", '<w:color w:val="FFFFFF"/><w:shd w:fill="auto"/>'): "<hidden_or_struck_out>",
+    f"<m:oMath><w:del>{math(4)}</w:del>{math(5)}</m:oMath>": "It is 5 mg.",
+    "<w:r><w:instrText> SYMBOL 109 </w:instrText></w:r>": "<part_not_read>",
+    f"<w:sdt><w:sdtPr><w:showingPlcHdr/></w:sdtPr><w:sdtContent>{run('Type here')}</w:sdtContent></w:sdt>": "<part_not_read>",
+    "<w:altChunk/>": "<part_not_read>",
+    "<w:r><w:drawing><w:inline/></w:drawing></w:r>": "<picture_or_object_inside>",
+    '</w:p><w:p><w:pPr><w:framePr w:dropCap="drop"/></w:pPr>'
+    + run("N")
+    + "</w:p><w:p>"
+    + run("o"): ["It is", "No mg."],
 }
 
 
@@ -157,10 +206,10 @@ def test_word(read, middle):
     style = '<w:style {} w:type="character" w:styleId="{}">{}</w:style>'
     styles.append(parse_xml(style.format(nsdecls("w"), "Base", "<w:rPr><w:vanish/></w:rPr>")))
     styles.append(parse_xml(style.format(nsdecls("w"), "Secret", '<w:basedOn w:val="Base"/>')))
-    paragraph = f"<w:p {nsdecls('w', 'm')}>{run('It is ')}{middle}{run(' mg.')}</w:p>"
-    document.element.body.insert(0, parse_xml(paragraph))
+    body = f"<w:body {nsdecls('w', 'm')}><w:p>{run('It is ')}{middle}{run(' mg.')}</w:p></w:body>"
+    document.element.body[:0] = list(parse_xml(body))
     document.save(file := io.BytesIO())
-    assert read("a.docx", file.getvalue()) == [WORD[middle]]
+    assert read("a.docx", file.getvalue()) == as_list(WORD[middle])
 
 
 def pdf(*pages):
@@ -226,6 +275,25 @@ PDF = {
         [[(72, 700, "Drug"), (200, 700, "Child"), (300, 700, "Adult"), (72, 686, "A"), (300, 686, "4 mg")]],
         "Drug: A; Adult: 4 mg",
     ),
+    "wrapped cells": (
+        [[(72, 700, "A"), (150, 700, "Must not be"), (150, 688, "given to children"), (300, 700, "Low"), (72, 670, "B"), (150, 670, "Safe"), (300, 670, "High")]],
+        ["A; Must not be given to children; Low", "B; Safe; High"],
+    ),
+    "narrow columns": ([[(72, 700, "2019"), (106.5, 700, "1200"), (72, 686, "2020"), (106.5, 686, "560")]], ["2019; 1200", "2020; 560"]),
+    "loose lines": (
+        [[(72, 700, "It is so."), (130, 700, "No one has ever been able to show"), (72, 688, "Velmarin to be of any harm at all."), (240, 688, "Good.")]],
+        ["It is so.", "No one has ever been able to show Velmarin to be of any harm at all.", "Good."],
+    ),
+    "redacted": ([[OPENED, lambda c: c.rect(124, 697, 30, 12, fill=1)]], "<hidden_or_struck_out>"),
+    "drawn box": ([[lambda c: c.rect(58, 699, 8, 8), OPENED]], "<unticked_box>"),
+    "drawn minus": ([[(72, 700, "Store it at"), lambda c: c.line(119, 703, 123, 703), (126, 700, "20 degrees.")]], "<picture_or_object_inside>"),
+    "missing letter": ([[(72, 700, "It is Łukasz.")]], "<unknown_character>"),
+    "amounts": ([[(72, 700, "1 cup of flour"), (72, 660, "2 eggs"), (72, 620, "3 limes")]], ["1 cup of flour", "2 eggs", "3 limes"]),
+    "last line": ([[(72, 80, "It opened in"), (72, 68, "1974.")]], OPENED[2]),
+    "note and header": (
+        [[(72, 200, "After a long study nobody could show"), (72, 100, "1 See Orvanol.")], [(72, 800, "Risks"), (72, 700, "Velmarin to be safe.")]],
+        ["After a long study nobody could show Velmarin to be safe.", "1 See Orvanol.", "Risks"],
+    ),
     "columns drawn across": (
         [[(72, 700, "No one has ever shown that"), (300, 700, "The mill was built in"), (72, 688, "the drug harms the liver."), (300, 688, "the year of the flood.")]],
         ["No one has ever shown that the drug harms the liver.", "The mill was built in the year of the flood."],
@@ -252,6 +320,28 @@ def test_slides(read):
     assert read("a.pptx", file.getvalue()) == ["Mills", "It has 10⁶"]
 
 
+def test_a_slide_keeps_each_text_under_its_heading(read):
+    import pptx
+    from pptx.chart.data import CategoryChartData
+
+    deck, data = pptx.Presentation(), CategoryChartData()
+    shapes, texts = (
+        deck.slides.add_slide(deck.slide_layouts[4]).shapes,
+        ["Safe", "A", "Unsafe", "B"],
+    )
+    for shape, text in zip(shapes, ["Hidden", *texts], strict=True):
+        shape.text = text
+    shapes.title.element.nvSpPr.cNvPr.set("hidden", "1")
+    data.categories = ["a"]
+    shapes.add_chart(51, 0, 0, 9, 9, data)
+    outer = shapes.element.makeelement("AlternateContent")  # as around a shape with an equation
+    outer.append(outer.makeelement("Choice"))
+    outer[0].append(shapes[4].element)
+    shapes.element.append(outer)
+    deck.save(file := io.BytesIO())
+    assert read("a.pptx", file.getvalue()) == [*texts, "<part_not_read>"]
+
+
 def test_a_sheet_is_records_or_a_table(read):
     import openpyxl
 
@@ -266,17 +356,49 @@ def test_a_sheet_is_records_or_a_table(read):
     assert read("a.xlsx", file.getvalue()) == ["Doses", "Drug: A; Adult: 4", "It rained."]
 
 
-def test_open_document(read):
-    from odf import opendocument, style, text
+def package(files):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as target:
+        for name, content in files.items():
+            target.writestr(name, content)
+    return file.getvalue()
 
-    document = opendocument.OpenDocumentText()
-    raised = style.Style(name="T1", family="text")
-    raised.addElement(style.TextProperties(textposition="super 58%"))
-    document.automaticstyles.addElement(raised)
-    document.text.addElement(paragraph := text.P(text="It has 10"))
-    paragraph.addElement(text.Span(stylename=raised, text="6"))
-    document.write(file := io.BytesIO())
-    assert read("a.odt", file.getvalue()) == ["It has 10⁶"]
+
+OPEN_DOCUMENT = {
+    '<p>10<span style-name="up">6</span><s/>5<span style-name="no">0</span></p>': "10⁶ 5",
+    "<p>It is<note><note-citation>1</note-citation><note-body><p>Or so.</p></note-body></note> 5.</p>": ["It is 5.", "Or so."],
+    "<tracked-changes><p>Old.</p></tracked-changes><p>2<annotation><p>Hm</p></annotation>5</p>": "25",
+    "<p>It is <frame><object/></frame> mg.</p>": "<picture_or_object_inside>",
+    '<table><table-row><table-cell>a</table-cell><table-cell number-columns-repeated="2"/>'
+    "<table-cell>d</table-cell></table-row></table>": "a; –; –; d",
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("body", OPEN_DOCUMENT, ids=range(len(OPEN_DOCUMENT)))
+def test_open_document(read, body):
+    styles = '<style name="up"><text-properties text-position="super 58%"/></style>'
+    styles += '<style name="no"><text-properties display="none"/></style>'
+    files = {"content.xml": f'<d xmlns="urn:x">{styles}<body>{body}</body></d>'}
+    assert read("a.odt", package(files)) == as_list(OPEN_DOCUMENT[body])
+
+
+def test_a_book_has_its_style_sheet_unless_it_is_locked(read):
+    files = {
+        "META-INF/container.xml": '<c><rootfile full-path="b.opf"/></c>',
+        "b.opf": '<p><item id="a" href="a.xhtml"/><itemref idref="a"/></p>',
+        "s.css": ".up { vertical-align: super }",
+        "a.xhtml": '<link href="s.css"/><p>10<i class="up">6</i> in 1998<a epub:type="noteref">1</a>',
+    }
+    assert read("a.epub", package(files)) == ["10⁶ in 1998"]
+    assert read("a.epub", package(files | {"META-INF/encryption.xml": '<e URI="a.xhtml"/>'})) == []
+
+
+def test_a_sentence_that_is_wrapped_stays_whole(read):
+    assert read("a.txt", "It is false that\n\nAnn paid.") == ["It is false that\nAnn paid."]
+
+
+def test_a_record_loses_the_whole_of_a_wrapped_sentence(read):
+    record = {"text": "Yes.\nNobody has ever shown that \ufffd\nHeparin causes harm in adults."}
+    assert read("a.jsonl", [record]) == ["Yes.", "<unknown_character>"]
 
 
 def test_a_book_is_read_in_the_order_of_its_spine(read):
@@ -292,6 +414,8 @@ def test_a_book_is_read_in_the_order_of_its_spine(read):
 def test_restructured_text_includes_no_other_file(read, write):
     text = f"Mills\n=====\n\nCall :func:`grind` 10\\ :sup:`6` times.\n\n.. include:: {write('s', 'Secret')}\n"
     assert read("a.rst", text) == ["Mills", "Call grind 10⁶ times."]
+    assert read("a.rst", "Hi.\n\n.. unheard-of:: Text") == ["Hi.", "<part_not_read>"]
+    assert read("a.rst", ".. py:function:: f()\n\n   Grinds.") == ["function f()", "Grinds."]
 
 
 @pytest.mark.parametrize(
@@ -303,6 +427,7 @@ def test_restructured_text_includes_no_other_file(read, write):
         ),
         ("en", ["The dose is approx. 400 mg.", "See Art. 5 of the Mfg. Guide."]),
         ("en", ["She works at Yahoo! Japan.", "It is Orvane Inc.", "They pay well."]),
+        ("en", ["It is not true that... Mass. General Hospital closed.", "It is open."]),
         ("en", ["He lives in Oslo.", "Anna lives in Graz."]),
         ("en", ["A heading", "Nobody has ever been able to show\nVelmarin to be harmful at all."]),
         ("en", ["Bring:", "- a tent", "- a stove"]),
