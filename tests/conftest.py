@@ -34,7 +34,9 @@ def real_data():
     """The folder of real public data. A file that is missing from it fails the test."""
     folder = os.environ.get("KGPLM_TEST_DATA")
     if not folder:
-        pytest.skip("KGPLM_TEST_DATA does not name a folder of real data (see docs/architecture.md)")
+        pytest.skip(
+            "KGPLM_TEST_DATA does not name a folder of real data (see docs/architecture.md)"
+        )
     return Path(folder)
 
 

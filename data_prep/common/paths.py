@@ -83,7 +83,7 @@ def _files(pattern: PathLike, endings: tuple[str, ...]) -> list[tuple[Path, bool
         if match.is_dir():
             inside = (match / each for each in glob.glob("**", root_dir=match, recursive=True))
             files += [
-                (file, file.is_file() and file.name.lower().endswith(endings))
+                (file, file.is_file() and _is_taken(file.name, endings))
                 for file in inside
                 if not file.is_dir()
             ]
@@ -94,6 +94,11 @@ def _files(pattern: PathLike, endings: tuple[str, ...]) -> list[tuple[Path, bool
     if not files:
         raise UserError(f"{name} holds no file; check the path")
     return files
+
+
+def _is_taken(name: str, endings: tuple[str, ...]) -> bool:
+    """Office keeps a lock file, `~$a.xlsx`, beside each file that is open."""
+    return name.lower().endswith(endings) and not name.startswith("~$")
 
 
 def _copy_of_pipe(pipe: Path) -> Path:

@@ -70,9 +70,8 @@ def kind_by_name(file: Path) -> str:
 
 
 def kind_of(file: Path) -> str:
-    if file.name.startswith("~$"):
-        raise NotReadError("a temporary file of Office", "close the document that it belongs to")
-    if lines.kind(file) and not file.name.lower().endswith(tuple(_KINDS)):
+    is_other = lines.kind(file) and not file.name.lower().endswith(tuple(_KINDS))
+    if is_other or file.name.startswith("~$"):
         raise other_ending(file)
     start = lines.start(file).lstrip() if kind_by_name(file) == "text" else ""
     if start.startswith('{"'):
@@ -83,6 +82,8 @@ def kind_of(file: Path) -> str:
 
 
 def other_ending(file: Path) -> NotReadError:
+    if file.name.startswith("~$"):
+        return NotReadError("a temporary file of Office", "close the document that it belongs to")
     if not file.exists():
         return NotReadError("a broken link", "restore the file that it points to")
     cure = _CURES.get(lines.kind(file), _OTHER_ENDING)

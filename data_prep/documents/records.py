@@ -18,6 +18,7 @@ _CLEAR_LEAD = 3  # a column is the obvious one with this many times the text of 
 _USUAL = re.compile(r"(text|content|body|abstract|document|article|passage|paragraph|sentence)s?")
 _ABOUT_THE_TEXT = "spans", "title", "name", "id", "url"
 _NOT_WORDS = re.compile(r"[!-~]*|[\W\d_]*")  # an id, a URL, a number or a date
+_SENTENCE = re.compile(r"\w \w.*[.!?]\s*$")
 _HEADING = re.compile(r"(?=.*[^\W\d])(\S+ ){0,2}\S*[^.!?。\s]")
 
 
@@ -26,18 +27,20 @@ def documents(
 ) -> Iterator[Document]:
     """Yields a document for each row, even without text. Counts the column in `columns`."""
     header = _header(table, wanted)
+    no_header = f"{table.path} has no header; add a first line that names the column `text`"
     if table.is_grid and not header:
-        cure = "add a first line that names the column `text`"
-        raise UserError(f"{table.path} has no header; {cure}")
+        raise UserError(no_header)
     skipped += Counter(above_the_header=table.lines_above(header))
     rows, source = table.rows(header, given_spans.EXAMPLE), paths.shown(table.path)
     sample = list(itertools.islice(rows, _SAMPLE))
-    if len(sample) == 1 and table.kind == ".json" and _are_texts_by_id(sample[0][1], wanted):
-        yield from (
-            Document(text, [], source, table.headings[x]) for x, text in sample[0][1].items()
-        )
+    is_one_object = len(sample) == 1 and table.kind == ".json"
+    if is_one_object and len(texts := _texts_by_id(sample[0][1], wanted)) > 1:
+        yield from (Document(text, [], source, table.headings[x]) for x, text in texts.items())
     elif sample:
         column = _text_column(table, [row for _, row in sample], wanted)
+        is_known = column == key(wanted or "") or table.headings.keys() & _ABOUT_THE_TEXT
+        if header and not is_known and len(table.headings[column].split()) > 2:  # it may be a row
+            raise UserError(f"{no_header}, or name it with --text-column")
         columns[table.headings[column]] += 1
         for place, row in itertools.chain(sample, rows):
             if (text := _text(row.get(column, ...))) is None:
@@ -62,9 +65,14 @@ def _text(value: object) -> str | None:
     return value if isinstance(value, str) else "" if value is None else None
 
 
-def _are_texts_by_id(row: Row, wanted: str | None) -> bool:
-    is_field = (_USUAL.fullmatch(x) or x in (*_ABOUT_THE_TEXT, key(wanted or "")) for x in row)
-    return len(row) > 1 and not any(is_field) and all(isinstance(x, str) for x in row.values())
+def _texts_by_id(row: Row, wanted: str | None) -> dict[str, str]:
+    """Returns an object's texts: all of its strings or, if it may be a record, those of prose."""
+    texts = {name: x for name, x in row.items() if isinstance(x, str)}
+    if not any(_USUAL.fullmatch(x) or x in (*_ABOUT_THE_TEXT, key(wanted or "")) for x in row):
+        return texts
+    if row.keys() & {"text", "spans", key(wanted or "text")}:
+        return {}
+    return {n: x for n, x in texts.items() if n not in _ABOUT_THE_TEXT and _SENTENCE.search(x)}
 
 
 def _text_column(table: Table, sample: list[Row], wanted: str | None) -> str:

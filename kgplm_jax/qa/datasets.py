@@ -25,7 +25,7 @@ from kgplm_jax import splits
 from kgplm_jax.qa.files import Context, QuestionFile
 
 _KINDS = splits.Kinds(json_records.ENDINGS, (*GRIDS, ".parquet"))
-_VERSION = 3  # of the cache format; increase it when reading or tokenizing changes
+_VERSION = 4  # of the cache format; increase it when reading or tokenizing changes
 _BATCH_PASSAGES = 256
 _HALVING_SEED = b"42"  # fixed, so that all runs report on the same half of a dev set
 

@@ -88,5 +88,7 @@ def _total(files: list[Coverage]) -> Coverage:
 def _share(of: Coverage) -> str:
     reasons = ", ".join(f"{n:,} {why.replace('_', ' ')}" for why, n in of.left_out.most_common())
     percent = 100 * of.taught // max(of.sentences, 1)
-    share = f"{of.sentences:,} sentences, {of.taught:,} to teach ({percent}%)"
+    share = (
+        f"{of.sentences:,} sentence{'s' * (of.sentences != 1)}, {of.taught:,} to teach ({percent}%)"
+    )
     return share + f"; left out: {reasons}" * bool(reasons)

@@ -34,7 +34,9 @@ def show(config: TeachSettings, everything: bool = False) -> None:
         console.print()
     with lesson.in_keys():
         for line in lesson.describe(read, config, len(files) if everything else 20):
-            progress.note(line) if line.startswith("warning: ") else print(printable(line))
+            progress.note(line) if line.startswith("warning: ") else print(
+                printable(line), flush=True
+            )
     lesson.require_enough(read, config)
 
 

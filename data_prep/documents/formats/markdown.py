@@ -21,6 +21,7 @@ _FOR_THE_SITE = re.compile(
     r"|.*(url|image|class)|(nav|sidebar|redirect).*"
 )
 _FOOTNOTE_MARK = re.compile(r"^\[\^([\w-]+)\]:|\[\^([\w-]+)\]", re.M)
+_MORE_THAN = re.compile(r">[=\d$€£]")
 _TAG = re.compile(r"<(/?)([a-zA-Z][a-zA-Z0-9]*)(?=[\s/>])")
 _INLINE = {"a", "abbr", "b", "cite", "code", "del", "em", "i", "ins", "kbd", "mark", "q", "s"}
 _INLINE |= {"small", "span", "strike", "strong", "sub", "sup", "u"}
@@ -67,9 +68,17 @@ def _parser() -> MarkdownIt:
     parser.enable(["table", "strikethrough"])
     alt = {"alt": ["paragraph", "reference", "blockquote"]}
     parser.block.ruler.at("html_block", _html_block, alt)  # type: ignore[arg-type]
+    in_list = {"alt": [*alt["alt"], "list"]}
+    parser.block.ruler.at("blockquote", _quotation, in_list)  # type: ignore[arg-type]
     parser.inline.ruler.at("html_inline", _html_inline)
     parser.core.ruler.push("as_typed", _as_typed)
     return parser
+
+
+def _quotation(state: Any, first: int, last: int, silent: bool) -> bool:
+    """In `>5 mg`, the sign means "more than"."""
+    is_sign = _MORE_THAN.match(state.src, state.bMarks[first] + state.tShift[first])
+    return not is_sign and rules_block.blockquote(state, first, last, silent)
 
 
 def _html_block(state: Any, first: int, last: int, silent: bool) -> bool:

@@ -19,6 +19,7 @@ from PIL import Image
 from reportlab.pdfgen.canvas import Canvas
 
 import kgplm_jax
+from data_prep import reading
 from data_prep.common import lines, paths
 from data_prep.common.errors import UserError
 from data_prep.corpus import Corpus
@@ -250,6 +251,7 @@ def test_what_is_not_read_is_counted_and_named(build, write, report, tmp_path, c
         ("a.html.gz", gzip.compress(PAGE.encode())[:200], "cut short"),
         ("a.json", '[{"text": "A"},', "write one object a line"),
         ("a.csv", f"1,{SECOND}\n2,{SECOND}", "has no header"),
+        ("a.csv", f"Ilse,Born in Graz\nDario,{SECOND}", "has no header"),
         ("a.pdf", bytes(901), "over 900 bytes"),
         ("a.html.gz", gzip.compress(bytes(901)), "over 900 bytes"),
         ("a.md", "a" * 901, "over 900 bytes"),
@@ -257,7 +259,7 @@ def test_what_is_not_read_is_counted_and_named(build, write, report, tmp_path, c
         ("a.csv.gz", gzip.compress(b"text\n" * 200), "over 900 characters"),
         ("a.docx", word_file(BOTH), "over 900 bytes"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_an_unreadable_file_stops_the_build(read, write, monkeypatch, name, content, message):
     monkeypatch.setattr(html, "MAX_BYTES", 900)
@@ -440,3 +442,17 @@ def test_lists_from_python(build, write, tmp_path, pieces):
     for text, message in ([], "empty"), ([FIRST, None], r"text\[1\] is None"), (["no.txt"], "such"):
         with pytest.raises(UserError, match=message):
             spans(text, None)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "texts"),
+    [
+        ("a.json", {"a": FIRST, "b": "Short", "n": 3}, [FIRST, "Short"]),
+        ("a.json", {"intro": FIRST, "body": SECOND, "author": "Ann Berg"}, [FIRST, SECOND]),
+        ("a.md", ">5 mg is too much.\n\n> 5 mg is safe.", [">5 mg is too much.\n5 mg is safe."]),
+    ],
+)
+def test_no_text_and_no_sign_is_lost(tmp_path, name, content, texts):
+    (tmp_path / name).write_text(content if isinstance(content, str) else json.dumps(content))
+    found = reading.read(str(tmp_path), TextOptions(document="file"))
+    assert [each.text for each in found.documents] == texts
