@@ -12,7 +12,7 @@ import msgspec
 
 from data_prep.common import paths
 from data_prep.common.errors import UserError
-from data_prep.corpus import MANIFEST, BuildReport, Corpus, decoding
+from data_prep.corpus import MANIFEST, SPLITS, BuildReport, Corpus, decoding
 from data_prep.documents import finding, names
 from data_prep.documents.collection import Collection
 from data_prep.documents.document import Document, Sentence
@@ -68,13 +68,15 @@ def is_corpus(path: str) -> bool:
     return "://" in path or (Path(path).expanduser() / MANIFEST).exists()
 
 
-def read(path: str, options: TextOptions, exclude: Iterable[str] = ()) -> Reading:
-    """`exclude` has files that may lie among the documents, such as questions about them."""
+def read(
+    path: str, options: TextOptions, exclude: Iterable[str] = (), splits: tuple[str, ...] = SPLITS
+) -> Reading:
+    """`exclude` has files that may lie among the documents. `splits` are those of a corpus."""
     lists = paths.expand(options.names, names.ENDINGS) if options.names else []
     unused: Counter[str] = Counter()
     listed = names.read(lists, options.language, unused) if lists else {}
     if is_corpus(path):
-        documents, about = _of_corpus(Corpus(path))
+        documents, about = _of_corpus(Corpus(path), splits)
         doubted, files = {}, []
     else:
         others = paths.search(filter(None, exclude), ())
@@ -97,13 +99,13 @@ def read(path: str, options: TextOptions, exclude: Iterable[str] = ()) -> Readin
     return Reading(documents, options.language, report, doubted, lists + files if files else [])
 
 
-def _of_corpus(corpus: Corpus) -> tuple[list[Document], dict]:
+def _of_corpus(corpus: Corpus, splits: tuple[str, ...]) -> tuple[list[Document], dict]:
     report = corpus.report()
     if (
         report.tokens if report else sum(corpus.manifest.rows.values()) * corpus.length
     ) > MAX_CORPUS_TOKENS:
         raise _too_large(corpus.path, f"{MAX_CORPUS_TOKENS:,} tokens")
-    documents = [document for _, row in decoding.rows(corpus) for document in row]
+    documents = [document for _, row in decoding.rows(corpus, splits) for document in row]
     return documents, msgspec.to_builtins(report) or {}
 
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from data_prep.common.errors import UserError
-from data_prep.corpus import Corpus
+from data_prep.corpus import SPLITS, Corpus
 from kgplm_jax import inputs
 from kgplm_jax.facts.files import read_facts
 from kgplm_jax.inputs import TrainingSet
@@ -25,6 +25,7 @@ class PretrainJob(CorpusJob):
     card_title = "Continued pre-training (KgPLM, He et al. 2020)"
     training_module = "kgplm_jax.pretraining.training"
     rows: "RandomRows | None" = None  # None: the corpus's own
+    splits: tuple[str, ...] = SPLITS  # of `held_out`
 
     def __init__(self, config: PretrainSettings) -> None:
         self.config = config
@@ -43,7 +44,7 @@ class PretrainJob(CorpusJob):
     def run(self, workdir: Workdir) -> Outcome:
         from kgplm_jax.pretraining.training import pretrain
 
-        probes, data = self.probes(workdir), (self.data, self.rows, self.held_out)
+        probes, data = self.probes(workdir), (self.data, self.rows, self.held_out, self.splits)
         results = pretrain(self.config, workdir, *data, probes, self.variant())
         return self.outcome(results, probes, workdir)
 

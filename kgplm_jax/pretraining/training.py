@@ -66,13 +66,15 @@ def pretrain(
     data: TrainingSet,
     own_rows: batches.RandomRows | None,
     held_out: Corpus | None,
+    splits: tuple[str, ...],
     probes: Probes,
     variant: Variant,
 ) -> Results:
+    """Validates on the `splits` of `held_out`, or else on the training corpus's own split."""
     source, corpus = data.source, data.corpus
     with hosts.together():
         rows: Any = corpus.rows("train") if corpus else own_rows
-        unseen = batches.validation_rows(corpus, held_out)
+        unseen = batches.validation_rows(corpus, held_out, splits)
         plain = validator = variant.objective(workload(config, data, Devices.current(config)))
         if held_out:  # each corpus has its own table of replacement names
             lookups = plain.lookups._replace(table=held_out.table())

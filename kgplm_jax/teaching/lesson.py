@@ -25,10 +25,10 @@ def in_keys() -> contextlib.AbstractContextManager[None]:
 
 
 def read(config: RecipeSettings) -> Reading:
-    """Only `teach` takes documents, and adds spans. Other presets take a corpus as it is."""
+    """Only `teach` takes documents, and adds spans. Others take a corpus's training split."""
     path, given = inputs.required(config, "data.path", "DOCUMENTS"), config.data
     if not isinstance(given, TeachData):
-        return reading.read(path, TextOptions())
+        return reading.read(path, TextOptions(), splits=("train",))
     options = TextOptions(
         names=given.names or None,
         language=given.language,

@@ -31,6 +31,10 @@ class RecipeJob(PretrainJob):
         self.lesson: reading.Reading | None = None
         self._given = config
         super().__init__(config)
+        is_split_off = self.lesson and not self.lesson.files and type(config) is RecipeSettings
+        if is_split_off and not self.held_out:
+            self.held_out, self.splits = Corpus(config.data.path), ("validation",)
+            inputs.check_corpus(self.source, self.held_out)
         if built_in.TEXT_SET in (self.facts.sets if self.facts else ()):
             raise UserError(
                 f"probe.path: the results use the name {built_in.TEXT_SET}. Rename that set."

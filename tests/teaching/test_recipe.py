@@ -18,6 +18,7 @@ from kgplm_jax.models import flatten
 from kgplm_jax.pretraining import training
 from kgplm_jax.teaching.passages import MarkedSpan, Passage
 from kgplm_jax.teaching.retention import built_in, general_text, lookalikes, recipe
+from kgplm_jax.teaching.training import Recipe
 from kgplm_jax.training import batches, metrics
 from kgplm_jax.training.device import DeviceInfo
 from kgplm_jax.training.setup import Devices
@@ -63,7 +64,7 @@ def test_the_losses_and_three_updates_agree_with_pytorch(tiny_source, tiny_weigh
     config, corpus = presets.load("teach", settings).for_rows(1), Corpus(sample_corpus)
     devices = Devices(sharding.make_mesh(1, jax.devices()[:1]), DeviceInfo.current())
     data = TrainingSet.of_corpus(tiny_source, corpus)
-    plain = training._objective_workload(config, data, devices)
+    plain = Recipe(config).objective(training.workload(config, data, devices))
     start = weights.load(tiny_source, plain.setup.compute, plain.setup.sizes)
     work = recipe.apply(plain, config.retention, tiny_source, start, SENTENCES)
     trainer, prepare = work.trainer, jax.jit(work.task.prepare)
