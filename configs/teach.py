@@ -12,14 +12,16 @@ def get_config() -> ConfigDict:
     config.model.dropout = config.model.attention_dropout = 0.0
 
     config.passages.split = True
-    config.passages.reworded = 0.55
+    config.passages.reworded = 0.6
+    config.passages.open_length = 0.5
     config.objective.masking = "spans"
-    config.objective.mask_ratio = 0.3125
+    config.objective.mask_ratio = 0.25
     config.objective.discriminator_weight = 0.0
 
     config.retention.trainable = "mlp"
     config.retention.protected_directions = 768
-    config.retention.replay_weight = 2.0
+    config.retention.replay_weight = 2.5
+    config.retention.replay_ratio = 0.375
 
     config.train.learning_rate = 6e-4
     config.train.warmup_share = 0.1

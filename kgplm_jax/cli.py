@@ -4,6 +4,7 @@ import argparse
 import importlib
 import importlib.metadata
 import sys
+from pathlib import Path
 
 from data_prep.common.errors import UserError, exit_on_mistake, typed_as
 from kgplm_jax import process
@@ -25,6 +26,7 @@ _AS_TYPED = {
 }
 _USAGE = """kgplm teach my-documents --out run    teach a model your documents
        kgplm read my-documents [--all]       show what would be taught, and what is left out
+       kgplm ask run "Who built the mill?"   ask the taught model
        kgplm PRESET [DATA] --out DIR [--KEY=VALUE ...]
        kgplm COMMAND ...
        kgplm --version"""
@@ -67,6 +69,9 @@ def _preset(name: str, arguments: list[str]) -> None:
     else:
         parser.add_argument("--out")
     flags, rest = parser.parse_known_args(arguments)
+    if name == "ask" and not flags.out and rest[1:] and not any(x.startswith("--") for x in rest):
+        _ask(*rest)
+        return
     settings = presets.read_flags(rest, prefix="--", bare="data.path")
     config = presets.load("teach" if name == "read" else name, settings, also=[*_COMMANDS, "read"])
     if flags.help:
@@ -77,3 +82,16 @@ def _preset(name: str, arguments: list[str]) -> None:
         raise UserError(f"Say where the run goes: kgplm {name} DATA --out DIR")
     else:
         presets_main.run(config, flags.out)
+
+
+def _ask(run: str, *questions: str) -> None:
+    from rich.console import Console
+
+    from kgplm_jax.api.model import load
+
+    if len(questions) > 1 and not all(" " in each for each in questions):
+        raise UserError('Put quotation marks around each question: kgplm ask run "Who built it?"')
+    export = Path(run, "export").expanduser()
+    model = load(export if export.is_dir() else run)
+    for question in questions:
+        Console().print(model.ask(question), soft_wrap=True)

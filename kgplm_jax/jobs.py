@@ -3,6 +3,7 @@
 import pkgutil
 from typing import Any
 
+from kgplm_jax.asking.settings import AskSettings
 from kgplm_jax.classification.settings import (
     ClassifySettings,
     FinetuneSettings,
@@ -20,6 +21,7 @@ from kgplm_jax.teaching.settings import RecipeSettings, TeachSettings
 _CLASSES: dict[type[Section], str] = {
     RecipeSettings: "teaching.recipe_job:RecipeJob",
     TeachSettings: "teaching.job:TeachJob",
+    AskSettings: "asking.job:AskJob",
     LamaSettings: "probing.job:LamaJob",
     RankSettings: "ranking.job:RankJob",
     ParaRelSettings: "ranking.job:ParaRelJob",

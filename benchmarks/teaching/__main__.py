@@ -15,25 +15,29 @@ from pathlib import Path
 
 import kgplm_jax
 from benchmarks.teaching import report
-from benchmarks.teaching.recipes import MIXES, RECIPES, START
+from benchmarks.teaching.recipes import CONFIRMATIONS, MIXES, RECIPES, START
 from benchmarks.teaching.scoring import Scorer
-from benchmarks.teaching.texts import MARKED, TEXTS
+from benchmarks.teaching.texts import MARKED, ORDINARY, TEXTS
 from data_prep.common.files import write_json
+from kgplm_jax import presets
+from kgplm_jax.teaching import lesson
+from kgplm_jax.teaching.statements import making
 
 PAPERS_ROW_LENGTH = 32
 
 
-def train(recipe, seed, text, workdir, model):
+def train(recipe, seed, text, workdir, model, data):
     """Runs the command. Returns its minutes on the clock and of CPU time."""
     settings = {"model.name": model, "data.path": text, "seed": seed}
     if recipe.preset == "teach":
-        settings |= {"probe.quiz": False, "probe.general": False}  # the export is scored below
+        settings["probe.general"] = recipe.text in ORDINARY  # else only the scores below are used
         # A text that has its spans marked is taught with those alone.
         settings["data.auto_spans"] = recipe.text not in MARKED
     else:
         options = {"length": PAPERS_ROW_LENGTH, "validation_share": 0, "overwrite": True}
         settings["data.path"] = kgplm_jax.build_corpus(text, workdir / "corpus", **options)
-    flags = [f"--config.{key}={value}" for key, value in (settings | recipe.settings).items()]
+    settings |= {key: str(value).format(data=data) for key, value in recipe.settings.items()}
+    flags = [f"--config.{key}={value}" for key, value in settings.items()]
     command = ["-m", "kgplm_jax.main", f"--config={recipe.preset}", f"--workdir={workdir}", *flags]
     clock, cpu = time.perf_counter(), sum(os.times()[2:4])
     subprocess.run([sys.executable, *command], check=True)
@@ -53,22 +57,31 @@ def measure(name, seed, data, out, scorer_of):
     shutil.rmtree(workdir, ignore_errors=True)
     (text, questions), scorer = TEXTS[recipe.text](data, out), scorer_of(recipe.model)
     start = out / "runs" / f"{recipe.after}-0" / "export" if recipe.after else None
-    times = train(recipe, seed, text, workdir, start or recipe.model)
-    if name in ("BC5CDR", "prose", "second lesson") or recipe.model != RECIPES["teach"].model:
-        save(f"{name}, before", scorer.scores(start, questions))
-    if (name, seed) == ("teach", 0):
-        save(START, scorer.scores(None, questions))
+    times = train(recipe, seed, text, workdir, start or recipe.model, data)
+    if (verdict := workdir / "verdict.json").exists():
+        times |= {key: x for key, x in json.loads(verdict.read_text()).items() if x is not None}
+    # A model that has no names of its own chooses among those that `teach` would give it.
+    listed = names_of(text, recipe)
+    if seed == 0 and (name == "teach" or name in CONFIRMATIONS):
+        save(
+            START if name == "teach" else f"{name}, before", scorer.scores(start, questions, listed)
+        )
     if seed == 0:
         for row, mix in MIXES.get(name, {}).items():
-            save(row, scorer.scores(workdir / "export", questions, mix))
-    save(name, scorer.scores(workdir / "export", questions) | times)
-    if (name, seed) != ("teach", 0):
+            save(row, scorer.scores(workdir / "export", questions, listed, mix))
+    save(name, scorer.scores(workdir / "export", questions, listed) | times)
+    if seed:
         shutil.rmtree(workdir / "export")
+
+
+def names_of(text, recipe):
+    keys = {"data.path": text, "data.auto_spans": recipe.text not in MARKED}
+    return making.names_of(making.by_rule(lesson.read(presets.load("teach", keys)), str(text)))
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.teaching", description=__doc__)
-    parser.add_argument("data", type=Path, help="has new-facts/, lama/, wikipedia/ and bc5cdr/")
+    parser.add_argument("data", type=Path, help="the folder of real data")
     parser.add_argument("--out", type=Path, default=Path("runs/teaching"))
     parser.add_argument("--rows", nargs="*", choices=RECIPES, default=RECIPES, metavar="ROW")
     parser.add_argument("--seeds", type=int, nargs="+", help="default: three for the main rows")
@@ -80,7 +93,6 @@ def main():
             measure(name, seed, flags.data, flags.out, scorer_of)
     runs = [json.loads(file.read_text()) for file in sorted(flags.out.glob("scores/*.json"))]
     print(report.table(runs))
-    report.chart(runs).savefig(flags.out / "teaching.png")
 
 
 if __name__ == "__main__":

@@ -36,6 +36,7 @@ _CHANGES = {
     "teach, 120 steps": {},
     "no span masking": {"objective.masking": "k_mask", "objective.mask_span_probability": 0},
     "no rewording": {"passages.reworded": 0},
+    "no open length": {"passages.open_length": 0},
     "no frozen weights": {"retention.trainable": "all", "train.learning_rate": 2e-4},
     "no protected directions": {"retention.protected_directions": 0},
     "no replay": {"retention.replay_weight": 0},
@@ -45,17 +46,20 @@ _CHANGES = {
     },
 }
 ABLATIONS = {name: Recipe(settings={"train.steps": 120} | own) for name, own in _CHANGES.items()}
-# Rewording loses in a short run, so it is also judged at the default length.
-ABLATIONS["no rewording, all steps"] = Recipe(settings=_CHANGES["no rewording"])
 CONFIRMATIONS = {
-    "prose": Recipe(text="prose"),
+    "prose": Recipe(text="prose", seeds=3),
+    "prose, given statements": Recipe(
+        text="prose", settings={"data.statements": "{data}/prose/statements.jsonl"}
+    ),
+    "handbook": Recipe(text="handbook"),
+    "demo": Recipe(text="demo"),
     "prose, masked-LM": _papers("roberta_plus", 2e-4)._replace(text="prose"),
     "automatic spans": Recipe(text="new-facts without spans"),
     "roberta-base": Recipe(model="roberta-base"),
     "DistilBERT": Recipe(model="distilbert/distilbert-base-uncased"),
     "ModernBERT": Recipe(model="answerdotai/ModernBERT-base"),
     "BC5CDR": Recipe(text="bc5cdr"),
-    "second lesson": Recipe(text="demo", after="teach"),
+    "second lesson": Recipe(text="second lesson", after="teach"),
     "ten times the text": Recipe(text="new-facts and Wikipedia"),
 }
 RECIPES = COMPARISON | ABLATIONS | CONFIRMATIONS

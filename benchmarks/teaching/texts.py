@@ -12,6 +12,7 @@ from data_prep.common.files import write_jsonl
 
 NEW_FACTS_TOKENS = 7163
 MARKED = "new-facts", "new-facts and Wikipedia", "bc5cdr"
+ORDINARY = "prose", "handbook", "demo"
 
 
 def new_facts(data, out):
@@ -48,6 +49,17 @@ def abstracts(data, out):
 
 
 def demo(data, out):
+    return kgplm_jax.SAMPLE_DOCUMENTS, str(kgplm_jax.SAMPLE_QUESTIONS)
+
+
+def handbook(data, out):
+    return (
+        data / "handbook/documents",
+        f"{data}/handbook/*taught.jsonl,{data}/handbook/neighbours.jsonl",
+    )
+
+
+def second_lesson(data, out):
     """The questions are those of the first lesson, and the demo's own."""
     shutil.copy(kgplm_jax.SAMPLE_QUESTIONS.with_name("taught.jsonl"), out / "second lesson.jsonl")
     return kgplm_jax.SAMPLE_DOCUMENTS, f"{new_facts(data, out)[1]},{out}/second lesson.jsonl"
@@ -64,4 +76,6 @@ TEXTS = {
     "new-facts and Wikipedia": with_wikipedia,
     "bc5cdr": abstracts,
     "demo": demo,
+    "handbook": handbook,
+    "second lesson": second_lesson,
 }

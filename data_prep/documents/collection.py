@@ -18,7 +18,7 @@ from data_prep.documents.document import Block, Document, bounds_of
 from data_prep.documents.formats import grids
 from data_prep.documents.skipping import NotReadError
 from data_prep.options import TextOptions
-from data_prep.tables import Table, key
+from data_prep.tables import Header, Table, key
 
 DOCUMENT_CHARACTERS = 1_000_000  # a longer file is read in several parts
 MAX_BYTES = dict.fromkeys(("HTML", "Markdown", "reStructuredText"), 50_000_000)
@@ -131,6 +131,10 @@ class Collection:
         elif kind == "spreadsheet":
             for name, text in Table(file).sheets.items():
                 yield from self._sheet(file, name, text)
+        elif kind == "CSV" and (header := _header_of_triples(table := Table(file))):
+            rows = ([" ".join(x.split()) for x in row.values()] for _, row in table.rows(header))
+            blocks = self._sure(grids.rows([header.headings, *rows], 1), source)
+            yield from self._grouped(blocks, source, "")
         elif not (table := Table(file)).is_empty():
             yield from self._records(table)
 
@@ -209,3 +213,7 @@ class Collection:
     def _skip(self, file: Path, error: NotReadError) -> None:
         entry = {"file": paths.shown(file), "reason": error.reason, "cure": error.cure}
         self._skipped_files.append(entry)
+
+
+def _header_of_triples(table: Table) -> Header | None:
+    return next((each for each in table.candidates() if grids.is_of_triples(each.headings)), None)

@@ -8,8 +8,6 @@ import itertools
 import re
 from collections.abc import Iterator
 
-import sentencex
-
 from data_prep.matching.stop_words import stop_words
 
 BREAKS_OFF = re.compile(r" (an?|and|are|by|is|not|of|or|than|that|the|to|with)$")
@@ -29,6 +27,8 @@ _REACH = 40
 
 def bounds(text: str, language: str) -> list[tuple[int, int]]:
     """Returns each sentence's range, without the white space around it."""
+    import sentencex  # late, so that training on a corpus does not need it
+
     code, found = language.lower().partition("-")[0], list[tuple[int, int]]()
     for at, paragraph in _paragraphs(text, language):
         is_cased, first = not paragraph.islower(), len(found)

@@ -1,4 +1,4 @@
-"""A loaded model: fill a mask, probe or rank facts, check a sentence, answer or label a text."""
+"""A loaded model: ask it, fill a mask, probe or rank facts, check a sentence, label a text."""
 
 import functools
 import os
@@ -12,6 +12,9 @@ from data_prep.common import progress
 from data_prep.common.errors import UserError
 from data_prep.common.paths import PathLike
 from kgplm_jax import presets
+from kgplm_jax.asking import names as lesson_names
+from kgplm_jax.asking import questions
+from kgplm_jax.asking.asker import Answer, Asker
 from kgplm_jax.classification import classifier, predictions
 from kgplm_jax.classification.datasets import Example
 from kgplm_jax.classification.rows import clean
@@ -70,6 +73,11 @@ class Model:
     def _classifier(self) -> classifier.Classifier:
         return jax.device_put(classifier.load(self._source, trained_task(self._source)))
 
+    @functools.cached_property
+    def _asker(self) -> Asker:
+        self._source.require_kind(ENCODER)
+        return Asker(self._source, lesson_names.read(self._source))
+
     def __repr__(self) -> str:
         return f"kgplm_jax.load({self._source.name!r})"
 
@@ -89,6 +97,12 @@ class Model:
         filled = fill_mask.fill(self._weights, [question], ordinary, top)[question]
         words = [source.tokenizer.decode([token]).strip() for token in filled.best[0].tolist()]
         return list(zip(words, filled.probabilities[0].tolist(), strict=True))
+
+    def ask(self, question: str) -> Answer:
+        """Answers a plain question or a cloze sentence from memory, with a whole answer."""
+        asker, asked = self._asker, [questions.Question.of(question, "The question")]
+        questions.require_fit(asked, self._source)
+        return asker.answers(self._weights, asked)[0]
 
     def probe(
         self,
@@ -131,12 +145,12 @@ class Model:
                 for relation, own in given.items()
             }
         if isinstance(facts, str | os.PathLike):
-            questions = ranking_files.read_questions(facts, lists, lite)
+            asked = ranking_files.read_questions(facts, lists, lite)
         elif lite:
             raise UserError("lite selects facts of BEAR-big. Give its folder, or leave lite out.")
         else:
-            questions = Questions.of_facts(_facts(facts), lists)
-        probe = RankProbe(questions.sampled(sample, seed), self._source, score)
+            asked = Questions.of_facts(_facts(facts), lists)
+        probe = RankProbe(asked.sampled(sample, seed), self._source, score)
         for line in probe.notes:
             progress.note(line)
         return probe.run(self._weights)

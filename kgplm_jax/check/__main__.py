@@ -87,7 +87,9 @@ def _run(part: str, scratch: Path) -> dict[str, Any]:
         return {"ok": True, **json.loads(found.read_bytes()), **seconds}
     lines = log.read_text(errors="replace").splitlines()[-40:] or ["It ended without a message."]
     summary = cause or lines[-1].removeprefix("error: ")
-    return {"ok": False, "summary": summary, "cure": CURES[part], "log": lines, **seconds}
+    is_missing = summary.startswith("ModuleNotFoundError")
+    cure = "Install that package, or kgplm-jax again." if is_missing else CURES[part]
+    return {"ok": False, "summary": summary, "cure": cure, "log": lines, **seconds}
 
 
 if __name__ == "__main__":

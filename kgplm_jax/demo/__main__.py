@@ -1,7 +1,6 @@
 """Teaches a model twelve model-written documents, and asks about them in other words."""
 
 import argparse
-import itertools
 from pathlib import Path
 
 from rich.console import Console
@@ -10,26 +9,22 @@ from rich.table import Table
 from data_prep.common.errors import exit_on_mistake
 from kgplm_jax import process
 from kgplm_jax.api import recipe
-from kgplm_jax.api.model import load
+from kgplm_jax.api.model import Model, load
 from kgplm_jax.api.teaching import teach
-from kgplm_jax.probing.report import Report
+from kgplm_jax.asking import questions
 from kgplm_jax.reporting.display import literal, verdict
-from kgplm_jax.teaching.retention.built_in import COMMON_FACTS
 
-_SETS = "taught", "untaught", COMMON_FACTS.stem
-_OUTCOMES = {"gained": (False, True), "lost": (True, False), "still wrong": (False, False)}
+_SHOWN = 6  # questions
 
 
-def side_by_side(before: Report, after: Report) -> Table:
-    """Counts each set's outcomes, and shows the first question that has each."""
-    table = Table("Set", "Outcome", "First example", "Answer", "Before", "After", box=None)
-    pairs = list(zip(before.predictions, after.predictions, strict=True))
-    for name, (outcome, rights) in itertools.product(_SETS, _OUTCOMES.items()):
-        own = [(a, b) for a, b in pairs if name in a["sets"] and (a["right"], b["right"]) == rights]
-        if own:
-            texts = name, f"{len(own)} {outcome}", own[0][0]["question"], own[0][0]["answer"]
-            answers = (verdict(each["prediction"], each["right"]) for each in own[0])
-            table.add_row(*map(literal, texts), *answers)
+def side_by_side(before: Model, after: Model) -> Table:
+    """Asks both models an even sample of the taught facts."""
+    table = Table("Question", "Answer", "Before", "After", box=None)
+    asked = questions.read(str(recipe.QUESTIONS))["taught"]
+    for each in asked[:: len(asked) // _SHOWN]:
+        texts = (model.ask(each.text).text for model in (before, after))
+        answers = (verdict(text, each.is_answered_by(text)) for text in texts)
+        table.add_row(literal(each.text), literal(each.answers[0]), *answers)
     return table
 
 
@@ -49,12 +44,9 @@ def main(argv: list[str] | None = None, prog: str = "python -m kgplm_jax.demo") 
             facts=recipe.QUESTIONS,
             settings={"train.steps": flags.steps},
         )
-        console.rule("What changed")
-        facts = f"{recipe.QUESTIONS},{COMMON_FACTS}"
-        console.print(side_by_side(load(flags.model).probe(facts), load(export).probe(facts)))
-        console.print(
-            "No document states an untaught fact, so that set shows what guessing scores."
-        )
+        console.rule("Asking")
+        console.print(side_by_side(load(flags.model), load(export)))
+        console.print(literal(f'Ask your own: kgplm ask {flags.workdir} "Who founded Corravelle?"'))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Turns the rows of a file into facts: cloze sentences, or subject, relation and object."""
 
+import functools
 import re
 from typing import Any
 
@@ -29,13 +30,13 @@ _NAMES = {
     "object": "obj_label object_label object objects obj answer answers tail target",
     "aliases": "obj_aliases object_aliases answer_aliases aliases alias synonyms",
 }
-_FIELDS = {field: list(map(key, names.split())) for field, names in _NAMES.items()}
-_COLUMNS = [name for names in _FIELDS.values() for name in names]
+FIELDS = {field: list(map(key, names.split())) for field, names in _NAMES.items()}
+COLUMNS = [name for names in FIELDS.values() for name in names]
 _IDENTIFIER = re.compile(r"(\w+:)?P\d+|\w+://\S+|/\S+")  # of Wikidata, RDF or Freebase
 
 
 def first_row(file: Table) -> Row:
-    return file.first(_COLUMNS, EXAMPLE)
+    return file.first(COLUMNS, EXAMPLE)
 
 
 def is_cloze(row: Row) -> bool:
@@ -53,12 +54,12 @@ def is_fact(row: Row) -> bool:
 
 def lacks_wording(row: Row) -> bool:
     """Returns True for a row like T-REx's, whose relation is only an identifier."""
-    worded = {*_FIELDS["relation"], "template", "maskedsentences"} - {"predicateid", "pred"}
+    worded = {*FIELDS["relation"], "template", "maskedsentences"} - {"predicateid", "pred"}
     return not (row.keys() & worded or is_cloze(row))
 
 
 def read(file: Table) -> list[Fact]:
-    rows = file.rows_under(_COLUMNS, EXAMPLE)
+    rows = file.rows_under(COLUMNS, EXAMPLE)
     return [fact for place, row in rows for fact in facts_of(row, place, file.is_grid)]
 
 
@@ -67,24 +68,16 @@ def facts_of(row: Row, place: str, in_table: bool = False) -> list[Fact]:
     if not is_fact(row):
         raise UserError(f"{place}: this is not a fact. {FORMS}")
 
-    def values(field: str, separator: str = "") -> list[str]:
-        value = listed_in(_get(row, field)) if in_table else _get(row, field)
-        if separator and isinstance(value, str):
-            value = re.split(separator, value)
-        each = [one for one in (value if isinstance(value, list) else [value]) if one is not None]
-        if not all(type(one) in (str, int, float) for one in each):
-            raise UserError(f"{place}: the {field} must be text, a number or a list of them.")
-        return [text for one in each if (text := tidy(str(one)))]
+    values = functools.partial(_values, row, place, in_table)
 
     def single(field: str) -> str:
         if len(found := values(field)) > 1:
             raise UserError(f"{place}: the {field} is a list. Write a row for each {field}.")
         return "".join(found)
 
-    if not (objects := values("object", r"\|" if in_table else "")):
+    if not (answers := answers_of(row, place, in_table)):
         raise UserError(f"{place}: the answer is empty. Fill it in, or remove the row.")
-    answers = [checked_label(each, place) for each in objects + values("aliases", r"[|;\n]")]
-    answer, *others = dict.fromkeys(answers)
+    answer, *others = answers
     relation, subject, sentences = single("relation"), single("subject"), values("sentence")
     fact = Fact(relation, "", subject, answer, tuple(others), lama_protocol=False)
     # A "text" without a mask beside a triple is only its evidence.
@@ -95,6 +88,23 @@ def facts_of(row: Row, place: str, in_table: bool = False) -> list[Fact]:
     template = _template(single("template") or relation, place)
     subject = checked_label(subject, place)
     return [fact._replace(relation=relation or template, template=template, subject=subject)]
+
+
+def answers_of(row: Row, place: str, in_table: bool) -> list[str]:
+    """Returns the true objects and then their aliases, or nothing if there is no object."""
+    objects = _values(row, place, in_table, "object", r"\|" if in_table else "")
+    aliases = _values(row, place, in_table, "aliases", r"[|;\n]") if objects else []
+    return list(dict.fromkeys(checked_label(each, place) for each in objects + aliases))
+
+
+def _values(row: Row, place: str, in_table: bool, field: str, separator: str = "") -> list[str]:
+    value = listed_in(_get(row, field)) if in_table else _get(row, field)
+    if separator and isinstance(value, str):
+        value = re.split(separator, value)
+    each = [one for one in (value if isinstance(value, list) else [value]) if one is not None]
+    if not all(type(one) in (str, int, float) for one in each):
+        raise UserError(f"{place}: the {field} must be text, a number or a list of them.")
+    return [text for one in each if (text := tidy(str(one)))]
 
 
 def _template(relation: str, place: str) -> str:
@@ -109,8 +119,8 @@ def _template(relation: str, place: str) -> str:
 
 
 def _has(row: Row, *fields: str) -> bool:
-    return all(any(name in row for name in _FIELDS[field]) for field in fields)
+    return all(any(name in row for name in FIELDS[field]) for field in fields)
 
 
 def _get(row: Row, field: str) -> Any:
-    return next((row[name] for name in _FIELDS[field] if name in row), None)
+    return next((row[name] for name in FIELDS[field] if name in row), None)

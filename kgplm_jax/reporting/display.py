@@ -13,7 +13,7 @@ HEADLINES = (
     "perplexity",
     "/f1",
     "/accuracy",
-    "/ranked_accuracy",
+    "/asked",
     "/matthews",
     "/spearman",
 )

@@ -27,7 +27,11 @@ def write(workdir: Workdir, results: Results, title: str, section: str, path: Pa
     settings = flatten(json.loads(workdir.config.read_bytes()))
     start = code(settings["model.name"]) if settings["model.name"] else "random weights"
     data = {key: value for key, value in settings.items() if key.startswith("data.") and value}
-    rest = {k: v for k, v in settings.items() if not k.startswith(("data.", "mesh.", "format"))}
+    rest = {
+        k: v
+        for k, v in settings.items()
+        if not k.startswith(("data.", "mesh.", "format", "writer.url"))
+    }
     before = workdir.read(workdir.before)
     columns = {"Before": before, "After": results} if before else {"Value": results}
     scores = [

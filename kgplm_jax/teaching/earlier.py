@@ -1,6 +1,7 @@
 """Opens a run whose passages an earlier version cut differently, so that it cannot go on."""
 
 import hashlib
+import re
 from typing import Any
 
 import msgspec
@@ -18,6 +19,10 @@ from kgplm_jax.workdir import resuming
 from kgplm_jax.workdir.folder import Workdir
 
 RECIPE = "recipe-2-"  # starts the data's fingerprint in a run on passages
+_WITH_NEW_DEFAULTS = re.compile(
+    r"passages\.(reworded|open_length)|objective\.mask_ratio|retention\.replay_\w+"
+    r"|train\.learning_rate|probe\.quiz"
+)
 
 
 def outcome(
@@ -31,7 +36,8 @@ def outcome(
     if not old.get("passages.split") or str(old.get("data.fingerprint")).startswith(RECIPE):
         return None
     new = {key: x for key, x in flatten(msgspec.to_builtins(config)).items() if x is not None}
-    new |= {"model.fingerprint": source.fingerprint, "probe.quiz": old.get("probe.quiz")}
+    new = {key: x for key, x in new.items() if not _WITH_NEW_DEFAULTS.fullmatch(key)}
+    new["model.fingerprint"] = source.fingerprint
     if resuming.changes(type(config), old, new, finished=False):
         return None
     if (results := workdir.read(workdir.results)) is not None and workdir.has_export():

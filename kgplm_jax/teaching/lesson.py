@@ -1,19 +1,23 @@
 """Reads the text to teach, and says how much of it can be taught. It needs no model and no JAX."""
 
 import contextlib
+import dataclasses
 from collections import Counter
 from collections.abc import Iterator
 
 import msgspec
+from msgspec.structs import replace
 
 from data_prep import reading
 from data_prep.common.errors import UserError, typed_as
 from data_prep.corpus.stages.report import describe_reading, warnings
 from data_prep.documents.marking import other_language
+from data_prep.matching.terms import is_english
 from data_prep.options import TextOptions
 from data_prep.reading import Coverage, Reading
 from kgplm_jax import inputs
 from kgplm_jax.teaching.settings import RecipeSettings, TeachData
+from kgplm_jax.teaching.statements import answers
 
 _FILES_SHOWN = 20
 _KEYS = "names", "text_column", "ignore_case", "auto_spans", "language"
@@ -38,7 +42,12 @@ def read(config: RecipeSettings) -> Reading:
         document="file",
     )
     with in_keys():
-        return reading.read(path, options, config.probe.path.split(","))
+        found = reading.read(path, options, [given.statements, *config.probe.path.split(",")])
+    for document in found.documents if given.auto_spans else ():
+        if not other_language(document.text, given.language):
+            answers.adjust(document, is_english(given.language))
+    spans = Counter(span.source for each in found.documents for span in each.spans)
+    return dataclasses.replace(found, report=replace(found.report, spans=dict(spans)))
 
 
 def coverage(lesson: Reading, config: RecipeSettings) -> list[Coverage]:

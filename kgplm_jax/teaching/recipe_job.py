@@ -1,7 +1,6 @@
 """Pre-training with any of the recipe's keys: passages, span masking and retention."""
 
 import hashlib
-from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -11,44 +10,45 @@ from data_prep import reading
 from data_prep.common.errors import UserError, respelled
 from data_prep.corpus import Corpus
 from kgplm_jax import inputs
+from kgplm_jax.asking import names
+from kgplm_jax.asking.names import Names
 from kgplm_jax.facts.files import read_facts
 from kgplm_jax.inputs import TrainingSet
 from kgplm_jax.pretraining.job import PretrainJob
 from kgplm_jax.reporting.results import Outcome
-from kgplm_jax.teaching import earlier, lesson, passages
-from kgplm_jax.teaching.passages import Passage
-from kgplm_jax.teaching.retention import built_in, general_text, lookalikes
-from kgplm_jax.teaching.rows import LENGTH, PassageRows
+from kgplm_jax.teaching import earlier, lesson
+from kgplm_jax.teaching.retention import built_in, general_text
+from kgplm_jax.teaching.rows import LENGTH, StatementRows
 from kgplm_jax.teaching.settings import RecipeSettings
+from kgplm_jax.teaching.statements import making
+from kgplm_jax.teaching.statements.statement import Statement
 from kgplm_jax.workdir.folder import Workdir
 
 
 class RecipeJob(PretrainJob):
     training_module = "kgplm_jax.teaching.training"
     config: RecipeSettings
+    rows: StatementRows | None = None
 
     def __init__(self, config: RecipeSettings) -> None:
         self.lesson: reading.Reading | None = None
-        self._given = config
+        self.given, self.statements, self.names = config, list[Statement](), Names()
         super().__init__(config)
         is_split_off = self.lesson and not self.lesson.files and type(config) is RecipeSettings
         if is_split_off and not self.held_out:
             self.held_out, self.splits = Corpus(config.data.path), ("validation",)
             inputs.check_corpus(self.source, self.held_out)
-        if built_in.TEXT_SET in (self.facts.sets if self.facts else ()):
-            raise UserError(
-                f"probe.path: the results use the name {built_in.TEXT_SET}. Rename that set."
-            )
+        self.own_sets = list(self.facts.sets) if self.facts else []
+        for name in {built_in.TEXT_SET, built_in.NEARBY_SET}.intersection(self.own_sets):
+            raise UserError(f"probe.path: the results use the name {name}. Rename that set.")
         if config.probe.general:
             common = read_facts(built_in.COMMON_FACTS)
             self.facts = self.facts | common if self.facts else common
         self.general = general_text.read(config) if config.retention.reads_general_text else []
-        if self.general:
+        if self.lesson:
+            self.use(self.statements_of(self.lesson))
+        elif self.general:
             self.fingerprint = _digest("\n".join([self.fingerprint, *self.general]).encode())
-        if isinstance(self.rows, PassageRows):
-            self.fingerprint = earlier.RECIPE + self.fingerprint
-            if self.general and config.passages.reworded:
-                self.general = lookalikes.added_to(self.general, self.rows.passages)
 
     def read_data(self) -> None:
         config = self.config
@@ -67,32 +67,35 @@ class RecipeJob(PretrainJob):
         lesson.require_enough(self.lesson, config)
         with lesson.in_keys():
             self.notes = list(map(respelled, lesson.describe(self.lesson, config)))
-        self.sentences = passages.of_sentences(self.lesson.sentences, self.source.tokenizer)
-        is_replaced = config.objective.discriminator_weight > 0
-        self._names = passages.Replacements(
-            self.sentences if is_replaced else (), self.source.tokenizer
-        )
-        self.rows = rows = self.rows_of(self.sentences)
-        self.data = TrainingSet(
-            self.source, len(rows), np.array([rows.length]), table=self._names.table
-        )
-        self.fingerprint = _digest(msgspec.json.encode(self.sentences))
 
-    def rows_of(self, sentences: Sequence[Passage]) -> PassageRows:
-        config, length = self.config, min(LENGTH, self.source.sizes.max_length)
-        return PassageRows(
-            passages.joined(sentences),
-            self.source.tokenizer,
-            length,
-            config.passages.reworded,
-            config.seed,
-            by_length=config.objective.masking != "spans",
-            names=self._names.of,
-        )
+    def statements_of(self, lesson: reading.Reading) -> list[Statement]:
+        return making.by_rule(lesson, self.given.data.path, self.given.objective.masking == "spans")
+
+    def use(self, statements: list[Statement]) -> None:
+        self.statements, config = statements, self.given
+        is_open = config.objective.masking == "spans" and config.passages.open_length > 0
+        self.names = Names(making.names_of(statements)[: names.MOST], names.MASKS * is_open)
+        if config.objective.masking == "spans" and not self.names.names:
+            raise UserError(
+                "The statements have no name, number or term to learn. List some in data.names."
+            )
+        content = [[each.wordings for each in statements], self.general]
+        self.fingerprint = earlier.RECIPE + _digest(msgspec.json.encode(content))
+        self.train_on(statements)
+
+    def train_on(self, statements: list[Statement]) -> None:
+        length = min(LENGTH, self.source.sizes.max_length)
+        self.rows = rows = StatementRows(statements, self.source.tokenizer, length, self.given)
+        table = rows.replacements.table
+        self.data = TrainingSet(self.source, len(rows), np.array([length]), table=table)
 
     def run_and_save(self, workdir: Workdir) -> Outcome:
-        found = self.lesson and earlier.outcome(workdir, self._given, self.source, self.lesson)
+        found = self.lesson and earlier.outcome(workdir, self.given, self.source, self.lesson)
         return found or super().run_and_save(workdir)
+
+    def summary_files(self, outcome: Outcome, workdir: Workdir) -> dict[str, Any]:
+        own = {f"export/{names.FILE}": msgspec.to_builtins(self.names)} if self.names.names else {}
+        return own | super().summary_files(outcome, workdir)
 
     def probes(self, workdir: Workdir) -> Any:
         from kgplm_jax.teaching.probes import GeneralProbes
@@ -102,7 +105,7 @@ class RecipeJob(PretrainJob):
     def variant(self) -> Any:
         from kgplm_jax.teaching.training import Recipe
 
-        return Recipe(self.config, self.general)
+        return Recipe(self.config, self.general, self.rows, self.names.names)
 
     @classmethod
     def training_set(cls, config: RecipeSettings, tokens: float | None) -> TrainingSet:  # type: ignore[override]

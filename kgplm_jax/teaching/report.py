@@ -2,6 +2,7 @@
 
 import base64
 import random
+from collections.abc import Mapping
 from pathlib import Path
 
 import jinja2
@@ -12,12 +13,13 @@ from data_prep.common.files import write_text
 from data_prep.common.plain_text import printable
 from data_prep.reading import Reading
 from kgplm_jax.probing.lama import ProbeAnswer
-from kgplm_jax.reporting import changes, charts
+from kgplm_jax.reporting import charts
 from kgplm_jax.reporting.display import literal
 from kgplm_jax.reporting.results import numbers_table
-from kgplm_jax.teaching import lesson, quiz
-from kgplm_jax.teaching.settings import TeachSettings, midway
-from kgplm_jax.teaching.verdict import Finding, Verdict
+from kgplm_jax.teaching import lesson
+from kgplm_jax.teaching.findings import Finding
+from kgplm_jax.teaching.settings import TeachSettings
+from kgplm_jax.teaching.verdict import Verdict
 from kgplm_jax.workdir.folder import Workdir
 
 _TEMPLATE = Path(__file__).with_name("report.html.jinja")
@@ -25,14 +27,20 @@ _EXAMPLES = 6  # of each kind, for each set
 _KINDS = {"Gained": (False, True), "Lost": (True, False), "Still wrong": (False, False)}
 _CURVES = {
     "p_at_1": "P@1",
-    "ranked_accuracy": "Ranked accuracy",
+    "asked": "Asked",
     "masked_lm_loss": "Loss on general text",
     "generator_loss": "Loss",
 }
 
 
 def write(
-    verdict: Verdict, config: TeachSettings, read: Reading | None, workdir: Workdir, path: Path
+    verdict: Verdict,
+    config: TeachSettings,
+    read: Reading | None,
+    statements: int,
+    dropped: Mapping[str, int],
+    workdir: Workdir,
+    path: Path,
 ) -> None:
     environment = jinja2.Environment(
         autoescape=True,
@@ -42,37 +50,26 @@ def write(
         lstrip_blocks=True,
     )
     environment.filters["number"] = "{:,}".format
-    switch = midway(config.train.steps or 1) if config.probe.quiz else None
     page = environment.from_string(_TEMPLATE.read_text("utf-8")).render(
         verdict=verdict,
         config=config,
         read=read and read.report,
         coverage=read and lesson.coverage(read, config),
         own_folder=respelled("--workdir"),
-        switch=switch,
-        curves=_curves(workdir.history(), switch),
+        statements=statements,
+        dropped=dropped,
+        curves=_curves(workdir.history()),
         examples=_examples,
     )
     write_text(path, page)
 
 
-def _curves(lines: list[dict[str, float]], switch: int | None) -> dict[str, str]:
-    """Returns a picture for each metric, in base64. A held-out set's curve ends at `switch`."""
-
-    def is_shown(key: str, metric: str, step: float) -> bool:
-        name, _, own = key.rpartition("/")
-        if switch and (name == quiz.TAUGHT_LAST or (name in quiz.HELD_OUT and step > switch)):
-            return False
-        return own in ("step", metric)
-
-    def ranked_first(line: dict[str, float]) -> list[str]:
-        """Gives a set the same colour in the pictures of P@1 and of ranked accuracy."""
-        return sorted(line, key=lambda key: f"{key.rpartition('/')[0]}/ranked_accuracy" not in line)
-
+def _curves(lines: list[dict[str, float]]) -> dict[str, str]:
+    """Returns in base64 a picture for each metric that was measured on the way."""
     pictures = {}
     for metric, title in _CURVES.items():
-        own = [{k: x[k] for k in ranked_first(x) if is_shown(k, metric, x["step"])} for x in lines]
-        if any(len(line) > 1 for line in own):
+        own = [{k: x[k] for k in x if k.rpartition("/")[2] in ("step", metric)} for x in lines]
+        if sum(len(line) > 1 for line in own) > 2:
             pictures[title] = base64.b64encode(charts.curves(own).png(dpi=200)).decode()
     return pictures
 
@@ -95,7 +92,7 @@ def for_terminal(verdict: Verdict) -> list[RenderableType]:
     scores_table: list[RenderableType] = ["", table, ""] if verdict.findings else []
     return [
         *scores_table,
-        literal(verdict.headline, "bold") + literal(f": {verdict.evidence}."),
+        literal(verdict.headline, "bold"),
         *(literal(f"warning: {each}", "yellow") for each in verdict.warnings),
-        *changes.warning(verdict.worse, " ".join(verdict.advice[:1])),
+        *(literal(each, "dim") for each in verdict.advice[: 1 + (verdict.learnt is None) * 2]),
     ]

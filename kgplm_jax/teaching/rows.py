@@ -1,79 +1,152 @@
-"""Packs passages into training rows. A row depends only on the seed and its own number."""
+"""Packs examples into training rows. A row depends only on the seed and its own number."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from data_prep.common.tokenizer import for_plain_text
 from data_prep.corpus import Row
-from kgplm_jax.teaching.passages import MarkedSpan, Parts, Passage, text_of
-from kgplm_jax.teaching.rewording import reword
+from data_prep.matching.terms import is_english
+from kgplm_jax.asking import names
+from kgplm_jax.teaching import examples
+from kgplm_jax.teaching.examples import Example
+from kgplm_jax.teaching.replacements import Replacements
+from kgplm_jax.teaching.settings import RecipeSettings
+from kgplm_jax.teaching.statements.statement import MarkedSpan, Statement, Wording, text_of
 
 LENGTH = 128
-_DRAWS = 24  # passages drawn for one row; those that fit are used
-_SHORTEST = 6  # a row with fewer free tokens is full
+_DRAWS = 24  # examples drawn for one row; those that fit are used
+_SHORTEST = 8  # a row with fewer free tokens is full
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples cover the interval from 0 to 1 evenly
+_EXAMPLE_TOKENS = 20  # a usual length
+
+Ask = list[tuple[Wording, int]]  # one span of a statement: its wordings, and its place in each
 
 
-class PassageRows:
-    """An endless supply of rows, in which the passages do not attend to each other.
+class Encoded(NamedTuple):
+    ids: list[int]
+    spans: list[tuple[range, MarkedSpan]]  # the places of those that can be masked
 
-    A passage is drawn in proportion to its spans, or with `by_length`, to its length. It is
-    reworded with the chance `reworded`. `len` is the number of rows that hold all passages once.
+
+class StatementRows:
+    """An endless supply of rows, in which the examples do not attend to each other.
+
+    With span masking, an example marks only its answer, so the step masks that. Otherwise it is a
+    whole wording with all its spans. `len` is about the number of rows that ask everything once.
     """
 
     def __init__(
-        self,
-        passages: Sequence[Passage],
-        tokenizer: Any,
-        length: int,
-        reworded: float,
-        seed: int,
-        by_length: bool = False,
-        names: Mapping[MarkedSpan, tuple[list[int], int, int]] | None = None,
+        self, statements: Sequence[Statement], tokenizer: Any, length: int, config: RecipeSettings
     ) -> None:
-        self.passages, self.backend, self.length = passages, for_plain_text(tokenizer), length
-        self.reworded, self.seed, self._names = reworded, seed, names or {}  # see `Replacements`
-        sizes = np.array([each.length if by_length else len(each.spans) for each in passages])
-        weights = np.cumsum(sizes * [each.emphasis for each in passages])
-        self._bounds = weights / weights[-1]
-        self._offsets = np.random.default_rng(seed).random(_DRAWS)
-        self._tokens = sum(each.length for each, size in zip(passages, sizes, strict=True) if size)
+        self.length, self._config, self._backend = length, config, for_plain_text(tokenizer)
+        self._mask, self._end = tokenizer.mask_token_id, names.end_token(tokenizer)
+        # Only English words for a negation are known, so any other text keeps all its words.
+        self._shortened = config.passages.reworded * is_english(
+            getattr(config.data, "language", "en")
+        )
+        self.is_asking = config.objective.masking == "spans"
+        is_replaced = config.objective.discriminator_weight > 0
+        self.replacements = Replacements(statements if is_replaced else (), tokenizer)
+        if self.is_asking:
+            self._asks = [ask for each in statements for ask in _asks(each)]
+            # A document's subject is in most of its statements, and must not become every answer.
+            answers = [wording[at] for (wording, at), *_ in self._asks]
+            counts = Counter(answers)
+            weights = np.array([counts[each] ** -0.5 for each in answers])
+        else:
+            self._asks = [[(wording, 0) for wording in each.wordings] for each in statements]
+            weights = np.array([len(text_of(each.wordings[0])) for each in statements])
+        self._bounds = np.cumsum(weights) / weights.sum()
+        self._offsets = np.random.default_rng(config.seed).random(_DRAWS)
 
     def __len__(self) -> int:
-        return math.ceil(self._tokens / self.length)
+        return math.ceil(len(self._asks) * _EXAMPLE_TOKENS / self.length)
+
+    def example(self, place: float, random: np.random.Generator) -> Example:
+        """Returns an example of the statement at `place`, from 0 to 1."""
+        return examples.draw(*self._pick(place, random), self._shortened, random)
 
     def draw(self, index: int) -> Row:
-        random = np.random.default_rng([self.seed, index])
+        random = np.random.default_rng([self._config.seed, index])
         row = Row(*np.zeros((2, self.length), np.int32), *np.full((3, self.length), -1, np.int32))
-        for number in self._bounds.searchsorted((self._offsets + index * _GOLDEN) % 1, "right"):
-            passage = self.passages[number]
-            parts = reword(passage, random) if random.random() < self.reworded else passage.parts
-            self._append(row, parts)
+        for place in (self._offsets + index * _GOLDEN) % 1:
+            if self.is_asking:
+                is_open = random.random() < self._config.passages.open_length
+                example, spaced = self.example(place, random), is_open or random.random() < 0.5
+                self._append(row, self.asked(example, is_open, spaced))
+            else:
+                self._append(row, self._encode(self._pick(place, random)[0]), random.random())
             if row.segments[-_SHORTEST]:
                 break
         return row
 
-    def _append(self, row: Row, parts: Parts) -> None:
-        """Adds the parts as a new segment if they fit. A row's first segment is cut to fit."""
-        encoded = self.backend.encode(text_of(parts))
-        ids, used = encoded.ids, np.count_nonzero(row.segments)
-        if len(ids) > self.length - used:
-            if used:
-                return
-            ids = [*ids[: self.length - 1], ids[-1]]
+    def asked(self, example: Example, is_open: bool, spaced: bool) -> Encoded:
+        """An answer of open length gets a fixed number of places, and an end mark if it fits.
+
+        A `spaced` text starts with a space, so that a name has the same tokens there as inside.
+        """
+        before, answer, after = example
+        start = " " * spaced + text_of(before)
+        start = f"{start.rstrip()} " if is_open else start
+        ids, spans = self._encode((start, answer, text_of(after)))
+        if not (is_open and spans):
+            return Encoded(ids, spans)
+        ((places, _),) = spans
+        own = [*ids[places.start : places.stop], self._end][: names.MASKS]
+        filled = [*own, *[self._mask] * (names.MASKS - len(own))]
+        ids = [*ids[: places.start], *filled, *ids[places.stop :]]
+        return Encoded(ids, [(range(places.start, places.start + len(own)), answer)])
+
+    def _pick(self, place: float, random: np.random.Generator) -> tuple[Wording, int]:
+        ask = self._asks[min(int(self._bounds.searchsorted(place, "right")), len(self._asks) - 1)]
+        return ask[random.integers(len(ask))]
+
+    def _encode(self, wording: Wording) -> Encoded:
+        encoded = self._backend.encode(text_of(wording))
+        starts, ends = np.array(encoded.offsets).T
+        spans: list[tuple[range, MarkedSpan]] = []
+        end = 0
+        for part in wording:
+            start, end = end, end + len(text_of([part]))
+            places = np.flatnonzero((starts < end) & (ends > start))
+            is_free = len(places) and not (spans and places[0] < spans[-1][0].stop)
+            if isinstance(part, MarkedSpan) and is_free:
+                spans.append((range(places[0], places[-1] + 1), part))
+        return Encoded(encoded.ids, spans)
+
+    def _append(self, row: Row, encoded: Encoded, near: float | None = None) -> None:
+        """Adds a segment if it fits. A row's first is cut to fit, around its answer or `near`."""
+        (ids, spans), used = encoded, np.count_nonzero(row.segments)
+        masked = np.count_nonzero(row.span_ids >= 0) + sum(len(places) for places, _ in spans)
+        is_over = self.is_asking and masked > self._config.objective.mask_ratio * self.length
+        if used and (is_over or len(ids) > self.length - used):
+            return
+        skipped = 0
+        if len(ids) > self.length:
+            middle = spans[0][0].start if spans and near is None else int((near or 0) * len(ids))
+            skipped = min(max(0, middle - self.length // 2), len(ids) - self.length)
+            ids = [ids[0], *ids[1 + skipped :][: self.length - 2], ids[-1]]
         row.tokens[used : used + len(ids)] = ids
         row.segments[used : used + len(ids)] = row.segments.max() + 1
-        starts, ends = np.array(encoded.offsets[: len(ids) - 1]).T
-        end = 0
-        for part in parts:
-            start, end = end, end + len(text_of([part]))
-            places = used + np.flatnonzero((starts < end) & (ends > start))
-            if isinstance(part, MarkedSpan) and len(places) and (row.span_ids[places] < 0).all():
-                row.span_ids[places] = number = row.span_ids.max() + 1
-                tokens, row.span_entities[number], its_class = self._names.get(part, ([], -1, -1))
+        for places, span in spans:
+            if skipped < places.start and places.stop - skipped < len(ids):
+                own = slice(used + places.start - skipped, used + places.stop - skipped)
+                row.span_ids[own] = number = row.span_ids.max() + 1
+                tokens, row.span_entities[number], its_class = self.replacements.of(span)
                 # A replacement must have as many tokens as the span has here.
-                if row.tokens[places].tolist() == tokens:
+                if row.tokens[own].tolist() == tokens:
                     row.span_classes[number] = its_class
+
+
+def _asks(statement: Statement) -> list[Ask]:
+    """A span that could be copied from the rest of a wording is asked only if no other can be."""
+    found: dict[tuple[bool, str], Ask] = {}
+    for wording in statement.wordings:
+        text = text_of(wording)
+        for at, part in enumerate(wording):
+            if isinstance(part, MarkedSpan):
+                found.setdefault((text.count(part.text) == 1, part.text), []).append((wording, at))
+    return [ask for (is_once, _), ask in found.items() if is_once] or list(found.values())

@@ -1,23 +1,27 @@
 """The keys that `teach`'s recipe adds to any pre-training preset, and the settings of `teach`."""
 
 import math
+import re
 from typing import Annotated, Literal
 
 from msgspec.structs import replace
 
+from data_prep.common.errors import UserError
 from kgplm_jax.config import CorpusData, CorpusTrainConfig, Count, Positive, Section, Share, means
 from kgplm_jax.pretraining.settings import ObjectiveConfig, PretrainSettings, ProbeConfig
 from kgplm_jax.teaching.retention.settings import RetentionConfig
 
 # For a text that fills this many rows, these settings were tuned. Other sizes are scaled from them.
-_ROWS, _BATCH_SIZE, _STEPS = 56, 4, 250
+_ROWS, _BATCH_SIZE, _STEPS = 200, 8, 240
 _MAX_BATCH_SIZE, _MIN_STEPS, _MIN_EPOCHS = 512, 100, 8
-_MEASURED_AT = 0.6  # of the steps
 
 
 class PassageConfig(Section, frozen=True):
-    split: Annotated[bool, means("train on passages of a few sentences, not on whole rows")] = False
-    reworded: Annotated[Share, means("share of passages that are shortened and reordered")] = 0.0
+    split: Annotated[bool, means("train on short statements, not on a corpus's whole rows")] = False
+    reworded: Annotated[Share, means("share of examples that lose words, in the same order")] = 0.0
+    open_length: Annotated[
+        Share, means("share of examples whose masks do not give away the answer's length")
+    ] = 0.0
 
 
 class RecipeObjective(ObjectiveConfig, frozen=True):
@@ -55,9 +59,11 @@ class RecipeSettings(PretrainSettings, frozen=True, tag="pretrain"):
         )
 
     def idle_keys(self) -> set[str]:
+        is_asking = self.passages.split and self.objective.masking == "spans"
         needs = {
             "objective.masking": "objective.mask_span_probability" not in super().idle_keys(),
-            "passages.reworded": self.passages.split,
+            "passages.reworded": is_asking,
+            "passages.open_length": is_asking,
             "retention.replay_ratio": self.retention.replay_weight,
             "data.general_path": self.retention.reads_general_text,
         }
@@ -67,6 +73,7 @@ class RecipeSettings(PretrainSettings, frozen=True, tag="pretrain"):
 class TeachData(RecipeData, frozen=True):
     path: Annotated[str, means("documents (a file, a folder or a glob), or a corpus")] = ""
     names: Annotated[str, means("a list of more names to learn")] = ""
+    statements: Annotated[str, means("JSON Lines of statements; default: made from the text")] = ""
     auto_spans: Annotated[bool, means("find names, numbers, dates and terms by rule")] = True
     min_taught_share: Annotated[Share, means("stop if less of the sentences can be taught")] = 0.5
     ignore_case: Annotated[bool, means("find the listed names in any letter case")] = True
@@ -83,15 +90,47 @@ class TeachTrainConfig(CorpusTrainConfig, frozen=True):
 
 class TeachProbeConfig(RecipeProbeConfig, frozen=True):
     every: Annotated[
-        Count | None, means("training steps between two probes; none: probe once on the way")
+        Count | None,
+        means("training steps between two probes; none: only at the start and the end"),
     ] = None  # type: ignore[assignment]
     quiz: Annotated[bool, means("without probe.path, make a quiz from the text")] = True
+
+
+class WriterConfig(Section, frozen=True):
+    url: Annotated[
+        str, means("an OpenAI-compatible server that gets the documents, and writes statements")
+    ] = ""
+    model: Annotated[str, means("the name of its model")] = ""
+    requests: Annotated[Count, means("how many requests run side by side")] = 4
+    timeout: Annotated[Positive, means("seconds to wait for one reply")] = 300.0
+
+    def __post_init__(self) -> None:
+        if self.url and not re.fullmatch(r"https?://[^\s@?#]+", self.url):
+            raise UserError(
+                "writer.url must be like http://localhost:11434/v1. It is saved with the run, so "
+                "give any key in the variable OPENAI_API_KEY."
+            )
+        if self.url and not self.model:
+            raise UserError("writer.model is not set. Add --config.writer.model=NAME.")
 
 
 class TeachSettings(RecipeSettings, frozen=True, tag="teach"):
     data: TeachData = TeachData()
     train: TeachTrainConfig = TeachTrainConfig()
     probe: TeachProbeConfig = TeachProbeConfig()
+    writer: WriterConfig = WriterConfig()
+
+    def __post_init__(self) -> None:
+        if self.writer.url and self.mesh.processes > 1:
+            raise UserError(
+                "writer.url needs a single process. Run it on one machine with train.steps=1, and "
+                "give that run's statements.jsonl as data.statements."
+            )
+
+    def idle_keys(self) -> set[str]:
+        writing = {"writer.model", "writer.requests", "writer.timeout"}
+        idle = super().idle_keys() | (set() if self.writer.url else writing)
+        return idle if self.passages.split else idle | writing | {"writer.url", "data.statements"}
 
     def for_rows(self, rows: int) -> "TeachSettings":
         """Fills in the settings that are none, for a text that fills `rows` rows."""
@@ -105,10 +144,5 @@ class TeachSettings(RecipeSettings, frozen=True, tag="teach"):
         steps = train.steps or math.ceil(round(epochs * rows / batch_size, 6))
         train = replace(train, steps=steps, batch_size=batch_size)
         train.total_steps(rows)  # refuses too many
-        probe = replace(self.probe, every=self.probe.every or midway(steps))
+        probe = replace(self.probe, every=self.probe.every or steps)
         return replace(self, train=train, probe=probe)
-
-
-def midway(steps: int) -> int:
-    """Returns the step at which the quiz's held-out text is measured. It is taught afterwards."""
-    return max(1, math.floor(_MEASURED_AT * steps))

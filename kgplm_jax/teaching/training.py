@@ -3,11 +3,14 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from kgplm_jax.inputs import TrainingSet
 from kgplm_jax.models.heads import KgPLM
 from kgplm_jax.pretraining import training
 from kgplm_jax.teaching.masking import mask_spans
-from kgplm_jax.teaching.retention import recipe
+from kgplm_jax.teaching.retention import general_text, lookalikes, recipe
+from kgplm_jax.teaching.rows import StatementRows
 from kgplm_jax.teaching.settings import RecipeSettings
 from kgplm_jax.training.setup import Devices, Workload
 
@@ -16,6 +19,8 @@ from kgplm_jax.training.setup import Devices, Workload
 class Recipe(training.Variant):
     config: RecipeSettings
     general: Sequence[str] = ()  # ordinary sentences
+    rows: StatementRows | None = None
+    names: Sequence[str] = ()  # of the statements
 
     def objective(self, work: Workload) -> Workload:
         if self.config.objective.masking != "spans":
@@ -23,7 +28,14 @@ class Recipe(training.Variant):
         return dataclasses.replace(work, task=dataclasses.replace(work.task, mask=mask_spans))  # type: ignore[type-var]
 
     def step(self, work: Workload, data: TrainingSet, start: KgPLM | None) -> Workload:
-        return recipe.apply(work, self.config.retention, data.source, start, self.general)
+        tokenizer = data.source.tokenizer
+        texts = general_text.weighted(self.general, tokenizer)
+        if start and texts and self.rows and self.rows.is_asking:
+            embeddings = np.asarray(start.encoder.words[...])
+            pools = lookalikes.other_names(self.names, self.general, tokenizer, embeddings)
+            texts += lookalikes.draw(self.rows, self.general, pools, tokenizer.mask_token_id)
+            texts = [texts[n] for n in np.random.default_rng(0).permutation(len(texts))]
+        return recipe.apply(work, self.config.retention, data.source, start, texts)
 
     def result(self, start: KgPLM) -> Callable[[KgPLM], KgPLM]:
         return recipe.mixer(start, self.config.retention)

@@ -11,7 +11,8 @@ from kgplm_jax.config import Section, flatten
 # The data's fingerprint is compared instead of its paths.
 FREE_KEYS = frozenset(
     {"baseline", "data.eval_path", "data.path", "probe.every", "probe.general", "probe.path"}
-    | {"data.answers", "data.corpus", "data.labelled", "data.templates"}
+    | {"data.answers", "data.corpus", "data.labelled", "data.statements", "data.templates"}
+    | {"writer.requests", "writer.timeout", "writer.url"}
     | {"mesh.coordinator", "mesh.fsdp", "mesh.process", "mesh.processes"}
     | {"model.attention", "model.remat", "train.accumulation"}
     | {"train.checkpoint_every", "train.keep_checkpoints"}
@@ -19,7 +20,16 @@ FREE_KEYS = frozenset(
 )
 
 # The files that data.fingerprint covers.
-_DATA_KEYS = ("path", "general_path", "answers", "corpus", "labelled", "names", "templates")
+_DATA_KEYS = (
+    "path",
+    "general_path",
+    "answers",
+    "corpus",
+    "labelled",
+    "names",
+    "statements",
+    "templates",
+)
 _FINGERPRINTS = {
     "data.eval_fingerprint": "data.eval_path had other content",
     "model.fingerprint": "model.name had other content (weights, config or vocabulary)",

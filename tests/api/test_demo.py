@@ -37,12 +37,10 @@ def test_the_demo_teaches_and_shows_taught_untaught_and_old_facts(
     monkeypatch.setenv("COLUMNS", "200")
     main([f"--workdir={tmp_path}", f"--model={tiny_model}", "--steps=2"])
     before, after = (read(tmp_path / name) for name in ("before.json", "results.json"))
-    assert before.keys() == after.keys() == {"taught", "untaught", "common_facts", "general_text"}
+    assert before.keys() == after.keys() >= {"taught", "untaught", "common_facts", "general_text"}
     assert after["taught"]["facts"] == after["untaught"]["facts"] == 72
     assert after["general_text"] != before["general_text"]
     assert (tmp_path / "export" / "model.safetensors").exists()
-    shown = capsys.readouterr().out.partition("What changed")[2]
-    rows = re.findall(r"(?m)^ (\w+) +(\d+) still", shown)
-    assert [name for name, _ in rows] == ["taught", "untaught", "common_facts"]
-    for name, count in rows:
-        assert int(count) <= round(after[name]["facts"] * (1 - after[name]["p_at_1"] / 100))
+    report, _, shown = capsys.readouterr().out.partition("Asking")
+    assert re.search(r"(?m)^taught \(asked\).*\nuntaught \(asked\)", report)
+    assert shown.count("[MASK]") == 6 and "The birthplace of Ilse Varnhold" in shown

@@ -10,13 +10,13 @@ from sklearn.metrics import roc_auc_score
 
 import kgplm_jax
 from data_prep.common.errors import UserError
+from data_prep.documents.document import Document, Span
 from kgplm_jax.api.recipe import FACTS
 from kgplm_jax.fact_check import calibration, files, sentences
 from kgplm_jax.fact_check.checked import Checked, WeighedName, sigmoid
 from kgplm_jax.fact_check.evidence import EvidenceFinder
 from kgplm_jax.fact_check.names import KnownName, NameFinder
 from kgplm_jax.facts.false_answers import mentions
-from kgplm_jax.teaching.passages import MarkedSpan, Passage
 from tests.runs import read
 
 CITIES = ["Oslo", "Lima", "New York", "Ulaanbaatar"]
@@ -147,7 +147,7 @@ def test_calibration_gives_probabilities_and_abstains_where_nothing_is_known(fal
 )
 def test_the_evidence_supports_contradicts_or_is_only_related(claim, alternative, expected):
     texts = ["Ann Berg paints.", "She was born in Oslo.", "Bo, her son, was later born near Ulm."]
-    finder = EvidenceFinder([Passage((each,), 0, 0, MarkedSpan("Ann Berg")) for each in texts])
+    finder = EvidenceFinder(list(Document(" ".join(texts), [Span(0, 8, "Ann")]).sentences()))
     name = WeighedName(claim.split()[-1], 0, 0, 0.9, 0, alternative, 0)
     found = finder.find(
         Checked(f"Ann Berg {claim}.", 0.9, [], "", [], [name]), ["Ann Berg", name.text]

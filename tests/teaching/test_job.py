@@ -71,23 +71,28 @@ def test_the_scores_are_of_the_export_and_of_the_starting_model(taught, tiny_mod
         general = GeneralLoss(built_in.sentences(built_in.HELD_OUT_TEXT), source)
         loss = general.losses(weights.load(source)).mean()
         assert scores["general_text"]["masked_lm_loss"] == pytest.approx(loss, rel=1e-6)
-        assert scores.keys() == {*quiz.SETS, "common_facts", "general_text"}
+        assert scores.keys() == {quiz.TRAINED, "common_facts", "general_text"}
     assert logged(taught, "step") == list(range(1, 11))
     assert "| Before | After |" in (taught / "export/README.md").read_text()
 
 
 def test_the_report_is_one_page_in_which_text_stays_text(taught):
     page = (taught / "report.html").read_text()
-    assert "<h1><strong>The model shows no clear change on your text" in page
+    assert f"<h1>{read(taught / 'verdict.json')['headline']}</h1>" in page
     assert (
         "<script" not in page
         and "<img src=x" not in page
         and "http" not in page.replace("http-equiv", "")
     )
     assert html.escape(HOSTILE) in page and html.escape("<img src=x>.png") in page
-    assert page.count('src="data:image/png;base64,') == 4
-    assert "measured at step 6, and then taught too" in page
+    assert page.count('src="data:image/png;base64,') == 1
+    assert "not tested in other words" in page
     assert "hostile.txt</code>: 60 of 60 sentences (100%)" in page
+
+
+def test_the_export_has_the_names_but_none_of_the_text(taught):
+    assert "Corravelle" in read(taught / "export/kgplm_names.json")["names"]
+    assert not any(b"warm springs" in file.read_bytes() for file in (taught / "export").iterdir())
 
 
 def test_the_run_keeps_its_documents(taught, capsys):
@@ -95,7 +100,7 @@ def test_the_run_keeps_its_documents(taught, capsys):
     assert "[Corravelle|name]" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("name", ["report.html", "curves.png", "held_out.json", "before.json"])
+@pytest.mark.parametrize("name", ["report.html", "curves.png", "statements.jsonl", "before.json"])
 def test_a_users_file_is_never_overwritten(command, tmp_path, name):
     (tmp_path / name).write_text("mine")
     assert f"would overwrite, such as {name}" in mistake(command(tmp_path))
@@ -125,7 +130,9 @@ def test_stopped_and_resumed_it_ends_with_the_same_weights_and_report(
     assert "would overwrite" in mistake(command(tmp_path))
     (tmp_path / "report.html").unlink()
     assert "probe.quiz was True" in mistake(command(tmp_path, "probe.quiz=false"))
+    (tmp_path / "statements.jsonl").write_text("corrected")
     main(command(tmp_path))
+    assert (tmp_path / "statements.jsonl").read_text() == "corrected"
     np.testing.assert_equal(exported_weights(tmp_path), exported_weights(taught))
     assert (tmp_path / "report.html").read_text() == (taught / "report.html").read_text()
 
@@ -149,7 +156,7 @@ def test_a_corpus_without_spans_gets_automatic_ones(tiny_model, tmp_path):
     texts = ["Ann Berg was born in Oslo in 1941.", "They ran over a hill to Lima."]
     corpus = kgplm_jax.build_corpus(texts, tmp_path / "corpus", tokenizer=tiny_model, length=64)
     job = TeachJob(presets.load("teach", {"model.name": tiny_model, "data.path": corpus}))
-    assert {"Oslo", "1941", "Lima"} <= {s.text for each in job.sentences for s in each.spans}
+    assert {"Oslo", "1941", "Lima"} <= set(job.names.names)
 
 
 def test_bad_input_is_refused_before_the_workdir_is_made(command, tmp_path):

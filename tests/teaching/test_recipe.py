@@ -16,8 +16,9 @@ from kgplm_jax.huggingface import weights
 from kgplm_jax.inputs import TrainingSet
 from kgplm_jax.models import flatten
 from kgplm_jax.pretraining import training
-from kgplm_jax.teaching.passages import MarkedSpan, Passage
 from kgplm_jax.teaching.retention import built_in, general_text, lookalikes, recipe
+from kgplm_jax.teaching.rows import StatementRows
+from kgplm_jax.teaching.statements.statement import MarkedSpan, Statement
 from kgplm_jax.teaching.training import Recipe
 from kgplm_jax.training import batches, metrics
 from kgplm_jax.training.device import DeviceInfo
@@ -66,7 +67,8 @@ def test_the_losses_and_three_updates_agree_with_pytorch(tiny_source, tiny_weigh
     data = TrainingSet.of_corpus(tiny_source, corpus)
     plain = Recipe(config).objective(training.workload(config, data, devices))
     start = weights.load(tiny_source, plain.setup.compute, plain.setup.sizes)
-    work = recipe.apply(plain, config.retention, tiny_source, start, SENTENCES)
+    texts = general_text.weighted(SENTENCES, tiny_source.tokenizer)
+    work = recipe.apply(plain, config.retention, tiny_source, start, texts)
     trainer, prepare = work.trainer, jax.jit(work.task.prepare)
     state = trainer.start(start, 0)
     moments = [name for name in flatten.to_dict(state.optimizer) if ".nu." in name]
@@ -76,7 +78,7 @@ def test_the_losses_and_three_updates_agree_with_pytorch(tiny_source, tiny_weigh
     theirs = copy.deepcopy(first)
     blocks = theirs.roberta.encoder.layer
     layers = [part.dense for block in blocks for part in (block.intermediate, block.output)]
-    sample = general_text.masked_sample(SENTENCES, tiny_source.tokenizer, 128)
+    sample = general_text.masked_sample(texts, tiny_source.tokenizer.mask_token_id, 128)
     damping = damping_matrices(theirs, layers, *sample)
     trained = [layer.weight.requires_grad_() for layer in layers]
     adam = torch.optim.Adam(trained, betas=(config.train.beta1, config.train.beta2), eps=1e-5)
@@ -136,10 +138,27 @@ def test_the_users_text_is_replayed_but_not_what_measures_forgetting(tiny_model,
     assert general_text.read(config) == ["They ran over a hill.", "It rained."]
 
 
-def test_the_replayed_lookalikes_have_the_lessons_words_but_not_its_names():
-    lesson = [Passage((MarkedSpan("Orla"), " was born in ", MarkedSpan("Ostrary"), "."), 8, 0)]
-    sentence = "The Louvre stands in Paris, near the Seine."
-    texts = lookalikes.added_to([sentence, "It rained."], lesson)
-    assert len(texts) == 7 and {sentence, "It rained."} <= set(texts)
-    assert any("born" in text for text in texts)
+def test_the_replayed_lookalikes_have_the_lessons_words_but_not_its_names(tiny_source):
+    tokenizer, general = tiny_source.tokenizer, ["The Louvre stands in Paris."] * 9
+    lesson = Statement("a", ((MarkedSpan("Orla"), " was born in ", MarkedSpan("Ostrary"), "."),))
+    rows = StatementRows([lesson], tokenizer, 64, presets.load("teach"))
+    found = list(lookalikes.draw(rows, general, (["Ann"], ["Bo"]), tokenizer.mask_token_id))
+    texts = {tokenizer.decode(ids).replace(" ", "") for ids, _ in found}
+    assert "<s>Annwasbornin<mask>.</s>" in texts and any("Louvre" in each for each in texts)
     assert not any(name in text for text in texts for name in ("Orla", "Ostrary"))
+    for ids, chances in found:
+        assert [each > 0 for each in chances] == [each == tokenizer.mask_token_id for each in ids]
+
+
+def test_the_near_names_are_neighbours_in_the_embeddings():
+    tokenizer = transformers.AutoTokenizer.from_pretrained("distilroberta-base")
+    embeddings = np.random.default_rng(0).normal(size=(len(tokenizer), 32))
+    oslo, lima = tokenizer.encode(" Oslo Lima", add_special_tokens=False)
+    embeddings[lima] = embeddings[oslo]
+    near, wide = lookalikes.other_names(["Oslo"], [], tokenizer, embeddings)
+    assert (
+        "Lima" in near
+        and len(near) == 8
+        and "Paris" in wide
+        and not {"Oslo", "The"} & {*near, *wide}
+    )

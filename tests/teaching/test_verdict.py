@@ -5,45 +5,85 @@ from kgplm_jax import presets
 from kgplm_jax.probing.lama import ProbeAnswer
 from kgplm_jax.reporting import changes
 from kgplm_jax.reporting.changes import Change
-from kgplm_jax.teaching.verdict import Finding, Verdict
+from kgplm_jax.teaching import findings
+from kgplm_jax.teaching.findings import Finding
+from kgplm_jax.teaching.verdict import Verdict
 
 CONFIG = presets.load("teach", {"probe.quiz": False, "probe.path": "facts", "train.steps": 10})
 
 
-def facts(name, gained=0, lost=0, wrong=50, guess=None):
-    outcomes = [(False, True)] * gained + [(True, False)] * lost + [(False, False)] * wrong
+def facts(name, role, gained=0, lost=0, right=0, wrong=50, guess=None):
+    outcomes = [(False, True)] * gained + [(True, False)] * lost
+    outcomes += [(True, True)] * right + [(False, False)] * wrong
     answers = [
         tuple(ProbeAnswer(f"{n} [MASK]", f"{n}", guess or f"{n}{'?' * (not r)}", r) for r in pair)
         for n, pair in enumerate(outcomes)
     ]
-    return Finding(name, name, "", Change.of_answers(*zip(*outcomes, strict=True)), answers)
+    return Finding(name, role, "", Change.of_answers(*zip(*outcomes, strict=True)), answers)
 
 
 def loss(rise):
     before = np.random.default_rng(0).gamma(2, size=500)
     after = before + rise + 0.2 * (-1) ** np.arange(500)
-    return Finding("general_text", "general text", "", Change.of_losses(before, after), [])
+    return Finding("general_text", "old", "", Change.of_losses(before, after), [])
+
+
+def old(lost=1, changed=5, rise=0.1):
+    common = facts("common_facts", "old", gained=5, lost=5 + lost, right=120, wrong=170 - lost)
+    return [common, facts("nearby_beliefs", "old", 0, changed, 100 - changed, 0), loss(rise)]
+
+
+def test_the_headline_is_one_short_sentence():
+    verdict = Verdict.of([facts("mine", "taught", 30, right=10, wrong=60), *old()], CONFIG)
+    headline = "It answers about 4 in 10 questions on your documents (before: about 1 in 10)"
+    summary = {"headline": f"{headline}, and forgot little.", "learnt": 40, "kept": "yes"}
+    assert verdict.summary() == pytest.approx(summary) and not verdict.warnings
+
+
+def test_neither_a_control_nor_recited_text_counts_as_learnt():
+    others = [facts("untaught", "other", 11), facts("trained_sentences", "recited", 90), *old()]
+    verdict = Verdict.of([facts("mine", "taught"), *others], CONFIG)
+    assert (
+        verdict.learnt == 0 and "no questions on your documents (no clear gain)" in verdict.headline
+    )
+    verdict = Verdict.of(others, CONFIG)
+    assert verdict.learnt is None and "not tested in other words" in verdict.headline
 
 
 @pytest.mark.parametrize(
-    ("gained", "lost", "rise", "headline"),
+    ("measured", "kept"),
     [
-        (30, 0, 0.1, "improved on your facts, and kept what it knew"),
-        (2, 2, 0.0, "shows no clear change on your facts, and kept what it knew"),
-        (30, 20, 0.0, "improved on your facts, and forgot some of what it knew"),
-        (30, 0, 0.4, "improved on your facts, and forgot some of what it knew"),
+        (old(lost=8), "unclear"),
+        (old(changed=20), "unclear"),
+        (old()[:1], "unclear"),
+        ([*old(), facts("neighbours", "other", 2, lost=5, right=10, wrong=23)], "unclear"),
+        (old(lost=20), "no"),
+        (old(changed=50), "no"),
+        (old(rise=0.4), "no"),
+        ([*old(), facts("neighbours", "other", lost=8, right=11, wrong=21)], "no"),
     ],
 )
-def test_the_headline_follows_the_intervals(gained, lost, rise, headline):
-    findings = [facts("mine", gained), facts("common_facts", lost=lost), loss(rise)]
-    verdict = Verdict.of_findings(findings, CONFIG)
-    assert verdict.headline == f"The model {headline}"
-    assert ("retention.mix" in verdict.advice[0]) == ("forgot" in headline)
-    assert not verdict.warnings
+def test_kept_needs_evidence(measured, kept):
+    verdict = Verdict.of(measured, CONFIG)
+    assert verdict.kept == kept and ("retention.mix" in verdict.advice[0]) == (kept == "no")
+
+
+@pytest.mark.parametrize(
+    ("name", "question", "answer", "role"),
+    [
+        ("mine", "The birthplace of Ann is [MASK].", "Oslo", "taught"),
+        ("mine", "Ann was born in [MASK].", "Oslo", "recited"),
+        ("mine", "The birthplace of Bo is [MASK].", "Oslo", "other"),
+        ("untaught", "Ann died in [MASK].", "Oslo", "other"),
+    ],
+)
+def test_a_users_set_is_known_by_its_content(name, question, answer, role):
+    texts = [findings.words_of(each) for each in ("Ann was born in Oslo.", "Bo left Lima.")]
+    assert findings.role_of(name, [ProbeAnswer(question, answer, "", False)], texts) == role
 
 
 def test_one_answer_for_everything_is_a_warning():
-    (warning,) = Verdict.of_findings([facts("mine", 10, guess="Oslo")], CONFIG).warnings
+    (warning,) = Verdict.of([facts("mine", "taught", 10, guess="Oslo")], CONFIG).warnings
     assert "“Oslo”, to 60 of the 60 questions" in warning
 
 

@@ -1,11 +1,12 @@
 """Turns the cells of a table into rows of text in which each value stays in its column."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
 from data_prep.documents.document import Block, Cell
+from data_prep.tables import key
 
 _EMPTY = "–"
 _NUMBER = re.compile(r"\W{0,3}\d")
@@ -15,7 +16,7 @@ def rows(grid: Sequence[Sequence[str]], header_rows: int = 0) -> list[Block]:
     """Below a header, a row reads `Drug: Heparin; Use: clots`. Without one, `Heparin; –; clots`."""
     grid = [cells for cells in grid if any(cells)]
     count = header_rows if header_rows < len(grid) else 0
-    count = count or _starts_with_header(grid)
+    count = count or _starts_with_header(grid) or bool(grid[1:] and is_of_triples(grid[0]))
     width = max(map(len, grid[:count]), default=0)
     above = ((cells[n] for cells in grid[:count] if cells[n : n + 1]) for n in range(width))
     columns = [", ".join(filter(None, dict.fromkeys(each))) for each in above]
@@ -34,6 +35,11 @@ def rows_below_titles(grid: Sequence[Sequence[str]], header_rows: int = 0) -> li
     count = next((n for n, cells in enumerate(filled) if sum(map(bool, cells)) > 1), 0)
     titles = [Block(max(cells)) for cells in filled[:count]]
     return titles + rows(filled[count:], max(header_rows - count, 0))
+
+
+def is_of_triples(headings: Iterable[str]) -> bool:
+    keys = [key(each) for each in headings if each]
+    return keys in (["subject", "relation", "object"], ["subject", "predicate", "object"])
 
 
 def _starts_with_header(grid: Sequence[Sequence[str]]) -> bool:

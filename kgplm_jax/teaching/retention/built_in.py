@@ -12,6 +12,7 @@ HELD_OUT_TEXT = _FOLDER / "held_out.txt"
 COMMON_FACTS = _FOLDER / "common_facts.jsonl"
 
 TEXT_SET, FACTS_SET = "general_text", COMMON_FACTS.stem  # their names in the results
+NEARBY_SET = "nearby_beliefs"
 
 
 def sentences(file: Path) -> list[str]:

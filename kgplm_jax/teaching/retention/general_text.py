@@ -18,6 +18,9 @@ NAME_WEIGHT = 4.0  # names and numbers carry the facts, so they are masked this 
 MAX_TOKENS = 1_000_000  # a longer text is sampled evenly
 
 
+Weighted = tuple[list[int], list[float]]  # a text's tokens, and their weights as in `GeneralRows`
+
+
 class GeneralRows(NamedTuple):
     """Arrays of shape [rows, length]."""
 
@@ -52,10 +55,17 @@ def read(config: Any) -> list[str]:
     return texts
 
 
-def rows(sentences: Sequence[str], tokenizer: Any, length: int) -> GeneralRows:
-    """Returns a row for each sentence, filled up with those of the next ones that fit whole."""
+def weighted(sentences: Sequence[str], tokenizer: Any) -> list[Weighted]:
     encodings = for_plain_text(tokenizer).encode_batch(list(sentences))
-    texts = [_tokens(*each, length) for each in zip(sentences, encodings, strict=True)]
+    return [_tokens(*each) for each in zip(sentences, encodings, strict=True)]
+
+
+def rows(texts: Sequence[Weighted], length: int) -> GeneralRows:
+    """Returns a row for each text, filled up with those of the next ones that fit whole.
+
+    A text that is cut keeps its closing token.
+    """
+    texts = [(x[:-1][: length - 1] + x[-1:], w[:-1][: length - 1] + w[-1:]) for x, w in texts]
     shape = len(texts), length
     packed = GeneralRows(*(np.zeros(shape, kind) for kind in (np.int32, np.int32, np.float32)))
     for row in range(len(texts)):
@@ -68,23 +78,22 @@ def rows(sentences: Sequence[str], tokenizer: Any, length: int) -> GeneralRows:
     return packed
 
 
-def _tokens(text: str, encoding: Any, length: int) -> tuple[list[int], list[float]]:
-    """Returns up to `length` tokens with their weights. A cut text keeps its closing token."""
+def _tokens(text: str, encoding: Any) -> Weighted:
     ids, weights = encoding.ids, []
     for special, word in zip(encoding.special_tokens_mask, encoding.word_ids, strict=True):
         first = "" if special else text[encoding.word_to_chars(word)[0] :][:1]
         is_name = word and (first.isupper() or first.isdigit())
         weights.append(0.0 if special else NAME_WEIGHT if is_name else 1.0)
-    return ids[:-1][: length - 1] + ids[-1:], weights[:-1][: length - 1] + weights[-1:]
+    return ids, weights
 
 
-def masked_sample(sentences: Sequence[str], tokenizer: Any, length: int) -> tuple[Any, Any]:
+def masked_sample(texts: Sequence[Weighted], mask_id: int, length: int) -> tuple[Any, Any]:
     """Returns the tokens and segments of rows from all over the text, for the protected directions.
 
     Some tokens are masked, because the states at masks are the ones that recall facts.
     """
-    tokens, segments, weights = rows(sentences, tokenizer, length)
+    tokens, segments, weights = rows(texts, length)
     sample = np.linspace(0, len(tokens) - 1, min(len(tokens), _SAMPLE_TOKENS // length), dtype=int)
     scores = weights[sample] / np.random.default_rng(0).exponential(size=(len(sample), length))
     is_masked = scores > np.sort(scores)[:, [-round(_SAMPLE_MASKED * length) - 1]]
-    return np.where(is_masked, tokenizer.mask_token_id, tokens[sample]), segments[sample]
+    return np.where(is_masked, mask_id, tokens[sample]), segments[sample]

@@ -11,7 +11,7 @@ from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.models import flatten
 from kgplm_jax.models.heads import KgPLM
 from kgplm_jax.teaching.retention import directions, general_text
-from kgplm_jax.teaching.retention.general_text import GeneralRows
+from kgplm_jax.teaching.retention.general_text import GeneralRows, Weighted
 from kgplm_jax.teaching.retention.replay import ReplayTask, RetentionLookups
 from kgplm_jax.teaching.retention.settings import RetentionConfig
 from kgplm_jax.training.setup import Workload
@@ -27,7 +27,7 @@ def apply(
     config: RetentionConfig,
     source: Pretrained,
     start: KgPLM | None = None,
-    sentences: Sequence[str] = (),
+    texts: Sequence[Weighted] = (),
 ) -> Workload:
     """Adds freezing, replay and damping to `work`. Without `start`, it can only be compiled."""
     work = dataclasses.replace(work, trainable=_TRAINABLE[config.trainable])
@@ -40,12 +40,12 @@ def apply(
         ids = np.zeros((1, length), np.int32)
         general = GeneralRows(ids, ids, ids.astype(np.float32))
         if start:
-            general = general_text.rows(sentences, source.tokenizer, length)
+            general = general_text.rows(texts, length)
     if count := config.protected_directions:
         dampings = directions.shapes(model, count)
         if start:
             length = min(_DIRECTIONS_LENGTH, source.sizes.max_length)
-            sample = general_text.masked_sample(sentences, source.tokenizer, length)
+            sample = general_text.masked_sample(texts, source.tokenizer.mask_token_id, length)
             dampings = directions.find(start.encoder, *sample, count)
     return dataclasses.replace(
         work,

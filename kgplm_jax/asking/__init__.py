@@ -1,0 +1,1 @@
+"""Asks a masked LM for a whole answer, of any length."""

@@ -1,0 +1,1 @@
+"""Turns documents into short statements that stand alone, each in several wordings."""

@@ -1,0 +1,66 @@
+"""A statement: one fact in several wordings, each of them text with spans."""
+
+import itertools
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from data_prep.documents.document import Span
+
+NAME_WORDS = 6  # at most, in a title or a cell that counts as one name
+NEGATION = re.compile(
+    r"(?i)\b(not|no|never|neither|nor|none|nobody|nothing|cannot|without|unable|fail(s|ed)?"
+    r"|refus(es?|ed)|den(y|ies|ied)|declin(es?|ed)|avoid(s|ed)?|forbid\w*|prohibit\w*)\b(?!\. ?\d)"
+    r"|n ?['’] ?t\b"
+)
+# With one of these words, a part of a sentence may say what the whole does not.
+_CONDITION = re.compile(
+    r"(?i)\b(if|unless|whether|except|instead|rather|either|might|could|would|should|false(ly)?"
+    r"|wrongly|allege\w*|claim(s|ed)|rumou?r\w*|suppos\w+|disput\w+|(?-i:may))\b"
+)
+
+
+class MarkedSpan(NamedTuple):
+    text: str
+    entity: str = ""
+    type: str = ""
+
+    @classmethod
+    def of(cls, text: str, span: Span) -> "MarkedSpan":
+        return cls(" ".join(text.split()), span.entity, min(span.types, default=""))
+
+    @classmethod
+    def name(cls, text: str) -> "MarkedSpan":
+        return cls(text := " ".join(text.split()), text, "name")
+
+
+Wording = tuple[str | MarkedSpan, ...]  # plain text and spans, in order
+
+
+class Statement(NamedTuple):
+    document: str  # its file, within `data.path`
+    wordings: tuple[Wording, ...]
+    is_paraphrased: bool = False  # a person or a model wrote the wordings, not a rule
+
+
+def text_of(parts: Iterable[str | MarkedSpan]) -> str:
+    return "".join(part if isinstance(part, str) else part.text for part in parts)
+
+
+def spans_of(wording: Wording) -> list[MarkedSpan]:
+    return [part for part in wording if isinstance(part, MarkedSpan)]
+
+
+def wording_of(text: str, spans: Sequence[Span]) -> Wording:
+    edges = [0, *(at for span in spans for at in (span.start, span.end)), len(text)]
+    pieces = [re.sub(r"\s+", " ", text[a:b]) for a, b in itertools.pairwise(edges)]
+    pieces[0] = pieces[0].lstrip()
+    pieces[-1] = pieces[-1].rstrip()
+    parts = (MarkedSpan.of(x, spans[n // 2]) if n % 2 else x for n, x in enumerate(pieces))
+    return tuple(filter(None, parts))
+
+
+def must_stay_whole(wording: Wording) -> bool:
+    """Says whether a negation or a condition makes it unsafe to leave any words out."""
+    plain = " ".join(part for part in wording if isinstance(part, str))
+    return bool(NEGATION.search(plain) or _CONDITION.search(plain))
