@@ -43,11 +43,9 @@ class TeachProbes(GeneralProbes):
         self._beliefs: nearby.NearbyBeliefs | None = None
         self._asked: dict[str, Sequence[Question]] = {}
         for name, own in facts.sets.items() if facts else ():
-            asked = (Question(fact.question, fact.answers) for fact in own)
-            if name != built_in.FACTS_SET and (
-                own := [x for x in asked if questions.fits(x, source)]
-            ):
-                self._asked[name] = own
+            asked = [Question(fact.question, fact.answers) for fact in own]
+            if name != built_in.FACTS_SET:
+                self._asked[name] = [each for each in asked if questions.fits(each, source)]
 
     def measure(self, model: KgPLM, step: int) -> Measurement:
         now = super().measure(model, step)

@@ -86,8 +86,8 @@ class Subjects:
                 if self._has_rival or self._pronouns.setdefault(subject.text, is_he) != is_he:
                     break
                 after = "'s" * (not found[1]) + part[found.end() :]
-                own = filter(None, (part[: found.start()], subject, after))
-                return (*wording[:at], *own, *wording[at + 1 :])
+                own: Wording = part[: found.start()], subject, after
+                return (*wording[:at], *(each for each in own if each), *wording[at + 1 :])
         return wording
 
 
