@@ -22,6 +22,7 @@ def get_config() -> ConfigDict:
     config.retention.protected_directions = 768
     config.retention.replay_weight = 2.5
     config.retention.replay_ratio = 0.375
+    config.retention.mix = 0.9
 
     config.train.learning_rate = 6e-4
     config.train.warmup_share = 0.1

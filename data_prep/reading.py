@@ -12,7 +12,7 @@ import msgspec
 
 from data_prep.common import paths
 from data_prep.common.errors import UserError
-from data_prep.corpus import MANIFEST, SPLITS, BuildReport, Corpus, decoding
+from data_prep.corpus import DOCUMENTS, MANIFEST, SPLITS, BuildReport, Corpus, decoding
 from data_prep.documents import finding, names
 from data_prep.documents.collection import Collection
 from data_prep.documents.document import Document, Sentence
@@ -46,6 +46,10 @@ class Reading:
     doubted: dict[str, list[tuple[str, str]]]  # by file: each such sentence's reason and text
     files: list[Path]  # the lists of names and the documents; none for a corpus
 
+    @classmethod
+    def of(cls, documents: list[Document], language: str) -> "Reading":
+        return cls(documents, language, BuildReport(articles=len(documents)), {}, [])
+
     @functools.cached_property
     def sentences(self) -> list[list[Sentence]]:
         """By document."""
@@ -68,6 +72,12 @@ def is_corpus(path: str) -> bool:
     return "://" in path or (Path(path).expanduser() / MANIFEST).exists()
 
 
+def is_stored(path: paths.PathLike) -> bool:
+    """Says whether `path` holds the documents that a `teach` run has kept."""
+    folder = Path(path).expanduser()
+    return (folder / DOCUMENTS).is_file() and (folder.parent / "statements.jsonl").is_file()
+
+
 def read(
     path: str, options: TextOptions, exclude: Iterable[str] = (), splits: tuple[str, ...] = SPLITS
 ) -> Reading:
@@ -75,9 +85,11 @@ def read(
     lists = paths.expand(options.names, names.ENDINGS) if options.names else []
     unused: Counter[str] = Counter()
     listed = names.read(lists, options.language, unused) if lists else {}
+    doubted, files = dict[str, list[tuple[str, str]]](), list[Path]()
     if is_corpus(path):
         documents, about = _of_corpus(Corpus(path), splits)
-        doubted, files = {}, []
+    elif is_stored(path):
+        documents, about = decoding.stored(path), {}
     else:
         others = paths.search(filter(None, exclude), ())
         collection = Collection([path], options, [*lists, *others[0], *others[1]])

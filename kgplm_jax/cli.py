@@ -93,5 +93,6 @@ def _ask(run: str, *questions: str) -> None:
         raise UserError('Put quotation marks around each question: kgplm ask run "Who built it?"')
     export = Path(run, "export").expanduser()
     model = load(export if export.is_dir() else run)
+    documents = run if export.is_dir() and export.with_name("corpus").is_dir() else ""
     for question in questions:
-        Console().print(model.ask(question), soft_wrap=True)
+        Console().print(model.ask(question, documents), soft_wrap=True)

@@ -5,6 +5,8 @@ import gc
 import importlib.util
 import platform
 import sys
+from importlib.machinery import ModuleSpec, PathFinder
+from typing import Any
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from malloc.h
 
@@ -13,8 +15,15 @@ def tune() -> None:
     """Call it before any thread starts."""
     keep_freed_memory()
     gc.set_threshold(50_000)  # importing and tracing make many objects, and little garbage
-    # Nothing here needs PyTorch, but two libraries spend seconds importing it if they can.
-    sys.modules.setdefault("torch", None)  # type: ignore[arg-type]
+    sys.meta_path[:] = [_WithoutTorch if each is PathFinder else each for each in sys.meta_path]
+
+
+class _WithoutTorch(PathFinder):
+    """Nothing here needs PyTorch, but two libraries spend seconds importing it if they find it."""
+
+    @classmethod
+    def find_spec(cls, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        return None if fullname == "torch" else super().find_spec(fullname, path, target)
 
 
 def keep_freed_memory() -> None:

@@ -52,7 +52,7 @@ def test_the_papers_pipeline_learns_and_its_export_is_probed_as_in_pytorch(pretr
 
 def test_the_export_checks_facts(pretrained):
     text, model = "Ann was born in Oslo.", kgplm_jax.load(pretrained / "export")
-    words = model.check(text).words
+    words = model.check(text, method="discriminator").words
     assert [text[word.start : word.end] for word in words] == [*text[:-1].split(), "."]
     assert len({word.suspicion for word in words}) == len(words)
 

@@ -75,7 +75,9 @@ def test_the_exports_answer_as_they_did():
     hidden = encoder(**words("Oslo", return_tensors="pt"))[0][0, 1:-1]
     inner = torch.nn.functional.gelu(hidden @ head["dense.weight"].T + head["dense.bias"])
     suspicion = torch.sigmoid(inner @ head["out.weight"].T + head["out.bias"]).max().item()
-    assert model.check("Oslo").suspicion == pytest.approx(suspicion, abs=1e-3)
+    assert model.check("Oslo", method="discriminator").suspicion == pytest.approx(
+        suspicion, abs=1e-3
+    )
 
     kgplm_jax.run("answer", "answers", {"model.name": "qa/export", "data.path": "questions.jsonl"})
     assert read(Path("answers/predictions.json")) == read(Path("qa/predictions.json"))

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import kgplm_jax
 from benchmarks.teaching import report
-from benchmarks.teaching.recipes import CONFIRMATIONS, MIXES, RECIPES, START
+from benchmarks.teaching.recipes import CONFIRMATIONS, RECIPES, START
 from benchmarks.teaching.scoring import Scorer
 from benchmarks.teaching.texts import MARKED, ORDINARY, TEXTS
 from data_prep.common.files import write_json
@@ -56,19 +56,15 @@ def measure(name, seed, data, out, scorer_of):
 
     shutil.rmtree(workdir, ignore_errors=True)
     (text, questions), scorer = TEXTS[recipe.text](data, out), scorer_of(recipe.model)
-    start = out / "runs" / f"{recipe.after}-0" / "export" if recipe.after else None
-    times = train(recipe, seed, text, workdir, start or recipe.model, data)
+    times = train(recipe, seed, text, workdir, recipe.model, data)
     if (verdict := workdir / "verdict.json").exists():
         times |= {key: x for key, x in json.loads(verdict.read_text()).items() if x is not None}
     # A model that has no names of its own chooses among those that `teach` would give it.
     listed = names_of(text, recipe)
     if seed == 0 and (name == "teach" or name in CONFIRMATIONS):
         save(
-            START if name == "teach" else f"{name}, before", scorer.scores(start, questions, listed)
+            START if name == "teach" else f"{name}, before", scorer.scores(None, questions, listed)
         )
-    if seed == 0:
-        for row, mix in MIXES.get(name, {}).items():
-            save(row, scorer.scores(workdir / "export", questions, listed, mix))
     save(name, scorer.scores(workdir / "export", questions, listed) | times)
     if seed:
         shutil.rmtree(workdir / "export")
@@ -76,7 +72,8 @@ def measure(name, seed, data, out, scorer_of):
 
 def names_of(text, recipe):
     keys = {"data.path": text, "data.auto_spans": recipe.text not in MARKED}
-    return making.names_of(making.by_rule(lesson.read(presets.load("teach", keys)), str(text)))
+    read = lesson.read(presets.load("teach", keys))
+    return making.names_of(making.by_rule(read))
 
 
 def main():

@@ -11,7 +11,6 @@ class Recipe(NamedTuple):
     seeds: int = 1
     text: str = "new-facts"  # a key of `texts.TEXTS`
     model: str = "distilroberta-base"
-    after: str = ""  # the row whose first export this one starts from
 
 
 def _papers(preset, rate, seeds=1):
@@ -28,10 +27,6 @@ COMPARISON = {
     "generator_only": _papers("generator_only", 2e-4),
     "kgplm_pipeline": _papers("kgplm_pipeline", 2e-4),
 }
-# Mixing needs no run of its own: the first export's change from the start is scaled down.
-MIXES = {
-    name: {f"{name}, mixed {mix}": mix for mix in (0.85, 0.7)} for name in ("teach", "DistilBERT")
-}
 _CHANGES = {
     "teach, 120 steps": {},
     "no span masking": {"objective.masking": "k_mask", "objective.mask_span_probability": 0},
@@ -39,6 +34,7 @@ _CHANGES = {
     "no open length": {"passages.open_length": 0},
     "no frozen weights": {"retention.trainable": "all", "train.learning_rate": 2e-4},
     "no protected directions": {"retention.protected_directions": 0},
+    "no mixing": {"retention.mix": 1},
     "no replay": {"retention.replay_weight": 0},
     "with the discriminator": {
         "objective.discriminator_weight": 1,
@@ -51,15 +47,14 @@ CONFIRMATIONS = {
     "prose, given statements": Recipe(
         text="prose", settings={"data.statements": "{data}/prose/statements.jsonl"}
     ),
-    "handbook": Recipe(text="handbook"),
+    "handbook": Recipe(text="handbook", seeds=3),
     "demo": Recipe(text="demo"),
     "prose, masked-LM": _papers("roberta_plus", 2e-4)._replace(text="prose"),
     "automatic spans": Recipe(text="new-facts without spans"),
-    "roberta-base": Recipe(model="roberta-base"),
-    "DistilBERT": Recipe(model="distilbert/distilbert-base-uncased"),
-    "ModernBERT": Recipe(model="answerdotai/ModernBERT-base"),
+    "roberta-base": Recipe(text="handbook", model="roberta-base"),
+    "DistilBERT": Recipe(text="handbook", model="distilbert/distilbert-base-uncased"),
+    "ModernBERT": Recipe(text="handbook", model="answerdotai/ModernBERT-base"),
     "BC5CDR": Recipe(text="bc5cdr"),
-    "second lesson": Recipe(text="second lesson", after="teach"),
     "ten times the text": Recipe(text="new-facts and Wikipedia"),
 }
 RECIPES = COMPARISON | ABLATIONS | CONFIRMATIONS

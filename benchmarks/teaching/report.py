@@ -2,14 +2,13 @@
 
 from statistics import fmean
 
-from benchmarks.teaching.recipes import ABLATIONS, COMPARISON, CONFIRMATIONS, MIXES, START
+from benchmarks.teaching.recipes import ABLATIONS, COMPARISON, CONFIRMATIONS, START
 from kgplm_jax.reporting import markdown
 
 _COLUMNS = dict.fromkeys(["taught asked", "plain questions", "taught", "untaught asked", "old"], 1)
 _COLUMNS |= {"neighbours": 1, "loss": 2, "learnt": 1, "minutes": 1, "cpu_minutes": 1}
-_VARIANTS = [*MIXES["teach"], *ABLATIONS]
-_ORDER = [START, *COMPARISON, *_VARIANTS]
-_ORDER += [row for name in CONFIRMATIONS for row in (f"{name}, before", name, *MIXES.get(name, ()))]
+_ORDER = [START, *COMPARISON, *ABLATIONS]
+_ORDER += [row for name in CONFIRMATIONS for row in (f"{name}, before", name)]
 
 
 def _by_row(runs):
@@ -25,9 +24,8 @@ def _cell(runs, key, digits):
 
 
 def table(runs):
-    columns = _COLUMNS | {"second lesson": 1}
     rows = [
-        [name, str(len(own)), *(_cell(own, *column) for column in columns.items())]
+        [name, str(len(own)), *(_cell(own, *column) for column in _COLUMNS.items())]
         for name, own in _by_row(runs).items()
     ]
-    return markdown.table([["", "seeds", *columns], *rows])
+    return markdown.table([["", "seeds", *_COLUMNS], *rows])

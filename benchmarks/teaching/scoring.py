@@ -4,14 +4,13 @@ import json
 import random
 from pathlib import Path
 
-import jax
-
 import kgplm_jax
 from data_prep.common.tokenizer import fingerprint
 from data_prep.corpus import Corpus, decoding
 from kgplm_jax.asking import names
 from kgplm_jax.asking.asker import Asker
 from kgplm_jax.asking.job import scores as accuracy
+from kgplm_jax.asking.memory import Memory
 from kgplm_jax.asking.names import Names
 from kgplm_jax.asking.questions import read as read_questions
 from kgplm_jax.facts.fact import by_relation
@@ -57,24 +56,20 @@ class Scorer:
         self.old, self.general = cloze_facts(pairs, "old"), GeneralLoss(sentences, self.source)
         self.start = weights.load(self.source)
 
-    def scores(self, export: Path | None, questions: str, listed: list[str], scale: float = 1.0):
-        """Without `export`, scores the starting model. `scale` multiplies the change from it."""
+    def scores(self, export: Path | None, questions: str, listed: list[str]):
+        """Without `export`, scores the starting model."""
         source = Pretrained.find(str(export)) if export else self.source
         model = weights.load(source) if export else self.start
-        if scale != 1:
-            model = jax.tree.map(
-                lambda now, first: first + scale * (now - first), model, self.start
-            )
         results = LamaProbe(read_facts(questions) | self.old, self.source).scores(model)
         loss = float(self.general.losses(model).mean())
         found = {name: scores["p_at_1"] for name, scores in results.items()} | {"loss": loss}
-        own = names.read(source)
-        asker = Asker(source, own if own.names else Names(listed))
+        is_taught = source.file(names.FILE)
+        asker = Asker(
+            Memory.of_export(source, model) if is_taught else Memory(source, model, Names(listed))
+        )
         sets = {f"{name} asked": each for name, each in read_questions(questions).items()}
-        if "handbook" in questions:
+        if "handbook/*" in questions:
             sets["plain questions"] = read_questions(
                 questions.split("*")[0] + "taught.jsonl", "question"
             )["taught"]
-        return found | {
-            k: accuracy(x, asker.answers(model, x))["accuracy"] for k, x in sets.items()
-        }
+        return found | {k: accuracy(x, asker.answers(x))["accuracy"] for k, x in sets.items()}

@@ -2,7 +2,6 @@
 
 import json
 import random
-import shutil
 
 import kgplm_jax
 from benchmarks.teaching import bc5cdr
@@ -59,12 +58,6 @@ def handbook(data, out):
     )
 
 
-def second_lesson(data, out):
-    """The questions are those of the first lesson, and the demo's own."""
-    shutil.copy(kgplm_jax.SAMPLE_QUESTIONS.with_name("taught.jsonl"), out / "second lesson.jsonl")
-    return kgplm_jax.SAMPLE_DOCUMENTS, f"{new_facts(data, out)[1]},{out}/second lesson.jsonl"
-
-
 def prose(data, out):
     return data / "prose/documents", f"{data}/prose/*taught.jsonl"
 
@@ -77,5 +70,4 @@ TEXTS = {
     "bc5cdr": abstracts,
     "demo": demo,
     "handbook": handbook,
-    "second lesson": second_lesson,
 }

@@ -2,13 +2,25 @@
 
 import itertools
 from collections.abc import Iterator
+from pathlib import Path
 
+import msgspec
 import numpy as np
 import tokenizers
 from tokenizers.decoders import DecodeStream
 
-from data_prep.corpus import SPLITS, TOKENIZER, Corpus, Record
+from data_prep.common.errors import UserError
+from data_prep.corpus import DOCUMENTS, SPLITS, TOKENIZER, Corpus, Record
 from data_prep.documents.document import Document, Span
+
+
+def stored(folder: str) -> list[Document]:
+    """Returns the documents that a `teach` run has kept."""
+    file = Path(folder, DOCUMENTS).expanduser()
+    try:
+        return msgspec.json.Decoder(Document).decode_lines(file.read_bytes())
+    except msgspec.DecodeError as error:
+        raise UserError(f"{file} is damaged ({error}). Restore it.") from error
 
 
 def rows(

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-import msgspec
 from rich.console import Console
 from rich.text import Text
 
@@ -19,10 +18,9 @@ _COLOURS = ("cyan", "green", "magenta", "yellow", "blue", "red")
 
 def decoded_rows(path: str, limit: int | None) -> Iterator[tuple[str, list[Document]]]:
     """Yields a label and the pieces of each row, or each document that a `teach` run has kept."""
-    if not (file := Path(path, DOCUMENTS).expanduser()).is_file():
+    if not Path(path, DOCUMENTS).expanduser().is_file():
         return itertools.islice(decoding.rows(Corpus(path)), limit)
-    kept = msgspec.json.Decoder(Document).decode_lines(file.read_bytes())
-    return ((printable(each.source), [each]) for each in kept[:limit])
+    return ((printable(each.source), [each]) for each in decoding.stored(path)[:limit])
 
 
 def print_json(path: str, limit: int | None) -> None:

@@ -12,9 +12,12 @@ from data_prep.common import progress
 from data_prep.common.errors import UserError
 from data_prep.common.paths import PathLike
 from kgplm_jax import presets
-from kgplm_jax.asking import names as lesson_names
-from kgplm_jax.asking import questions
+from kgplm_jax.asking import questions, reader_model
 from kgplm_jax.asking.asker import Answer, Asker
+from kgplm_jax.asking.index import Index
+from kgplm_jax.asking.memory import Memory
+from kgplm_jax.asking.reader import Reader
+from kgplm_jax.asking.settings import ReaderConfig
 from kgplm_jax.classification import classifier, predictions
 from kgplm_jax.classification.datasets import Example
 from kgplm_jax.classification.rows import clean
@@ -45,6 +48,7 @@ from kgplm_jax.ranking.rank import RankProbe
 from kgplm_jax.ranking.report import RankReport
 
 GivenFacts = PathLike | Typed | Clozes
+_READER = ReaderConfig().name
 
 
 def load(name: PathLike = "roberta-base") -> "Model":
@@ -56,6 +60,7 @@ class Model:
     def __init__(self, source: Pretrained) -> None:
         self._source = source
         self._checkers: dict[FactCheckSettings, Any] = {}
+        self._askers: dict[tuple[str, str], Asker] = {}
         source.check_weights()
 
     # Different methods need different heads, so the weights are loaded on first use.
@@ -74,9 +79,9 @@ class Model:
         return jax.device_put(classifier.load(self._source, trained_task(self._source)))
 
     @functools.cached_property
-    def _asker(self) -> Asker:
+    def _memory(self) -> Memory:
         self._source.require_kind(ENCODER)
-        return Asker(self._source, lesson_names.read(self._source))
+        return Memory.of_export(self._source, self._weights)
 
     def __repr__(self) -> str:
         return f"kgplm_jax.load({self._source.name!r})"
@@ -98,11 +103,15 @@ class Model:
         words = [source.tokenizer.decode([token]).strip() for token in filled.best[0].tolist()]
         return list(zip(words, filled.probabilities[0].tolist(), strict=True))
 
-    def ask(self, question: str) -> Answer:
-        """Answers a plain question or a cloze sentence from memory, with a whole answer."""
-        asker, asked = self._asker, [questions.Question.of(question, "The question")]
+    def ask(self, question: str, documents: PathLike = "", *, reader: PathLike = _READER) -> Answer:
+        """Answers a plain question or a cloze sentence. `documents` are read once, at first use."""
+        memory, asked = self._memory, [questions.Question.of(question, "The question")]
         questions.require_fit(asked, self._source)
-        return asker.answers(self._weights, asked)[0]
+        if (key := (str(documents), str(reader))) not in self._askers:
+            index = Index.read(str(documents)) if documents else None
+            found = reader_model.find(ReaderConfig(str(reader) or _READER)) if index else None
+            self._askers[key] = Asker(memory, index, Reader(found) if found else None)
+        return self._askers[key].answers(asked)[0]
 
     def probe(
         self,
@@ -175,8 +184,9 @@ class Model:
         names: PathLike = "",
         labelled: PathLike = "",
         confidence: float = FactCheckSettings().confidence,
+        reader: PathLike = _READER,
     ) -> Checked:
-        """Marks suspect words and proposes repairs. Files are read once, at their first use."""
+        """Gives a verdict, and repairs a false name. Files are read once, at their first use."""
         # Imported here, because scikit-learn would double the time to the first `fill`.
         from kgplm_jax.fact_check.checker import Checker
         from kgplm_jax.fact_check.references import References
@@ -184,7 +194,12 @@ class Model:
         self._source.require_kind(ENCODER)
         if not 0 <= threshold <= 1:
             raise UserError(f"threshold is {threshold}. Give a number from 0 to 1.")
-        paths = {"data.corpus": corpus, "data.names": names, "data.labelled": labelled}
+        paths = {
+            "data.corpus": corpus,
+            "data.names": names,
+            "data.labelled": labelled,
+            "reader.name": reader,
+        }
         config = _settings("fact_check", paths | {"method": method, "confidence": confidence})
         parsed = sentences.parse_all(self._source, {"The text": sentence})
         if config not in self._checkers:

@@ -1,38 +1,36 @@
-"""Finds a whole answer without knowing its length.
-
-The candidates are the names of the model's lesson, and its own best words. A taught model scores
-every name in one pass, as the tokens and the end mark that would fill a fixed number of masks. Any
-other model needs a pass for each length. A name's score is the geometric mean over its tokens.
-"""
+"""Answers from memory alone, or joins memory with what a reader finds in the documents."""
 
 import dataclasses
-import itertools
+import functools
+import hashlib
+import json
+import math
+import random
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-import numpy as np
-import regex
-from jaxtyping import Float
 from rich.text import Text
 
-from data_prep.common import progress
-from data_prep.matching.stop_words import stop_words
-from kgplm_jax.asking.names import MASKS, Names, end_token
+from data_prep.common import cache, progress
+from data_prep.common.files import write_json
+from kgplm_jax.asking import calibration
+from kgplm_jax.asking.index import Index, Passage, Source
+from kgplm_jax.asking.memory import Candidate, Memory, Recalled
 from kgplm_jax.asking.questions import Question, plain
-from kgplm_jax.facts.fact import MASK
-from kgplm_jax.huggingface.pretrained import Pretrained
-from kgplm_jax.inference import batching, fill_mask, log_probabilities, masked_texts
-from kgplm_jax.models.heads import KgPLM
+from kgplm_jax.asking.reader import Read, Reader
+from kgplm_jax.facts.fact import MASK, split_at_gaps
 from kgplm_jax.reporting.display import Shown, literal
 
 SURE = 0.5
-_OTHERS, _CANDIDATES, _AT_ONCE = 4, 30, 256
-_OWN_LENGTHS = 1, 2, 3  # of the model's own answers, in tokens
-# Lowers the probability of the model's own words, so that only a sure one beats the lesson's names.
-# If a question has only names that the lesson lacks, it is the other way round.
-_POWER = 3
-_CAPITALIZED = regex.compile(r"\b\p{Lu}\w+")
-
-LogProbabilities = Float[np.ndarray, "masks vocabulary"]
+_OTHERS, _PASSAGES, _AT_ONCE = 4, 3, 32
+_AGREEMENT = 2.0  # an answer's weight grows by this times its probability in memory
+_UNREAD = 0.02  # the weight of a certain memory that no passage bears out
+_CALIBRATING, _NEAR, _DROPPED = (
+    40,
+    8,
+    0.25,
+)  # questions; words on each side of the gap, and the share lost
+_PRIOR = (0.0, False), (0.2, False), (0.7, True), (1.0, True)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -40,81 +38,148 @@ class Answer(Shown):
     text: str
     probability: float
     others: list[tuple[str, float]]  # the next best, with their probabilities
+    source: Source | None = None
 
     @property
     def sure(self) -> bool:
         return self.probability >= SURE
 
     def __rich__(self) -> Text:
-        doubt = "" if self.sure else ", not sure; or " + ", ".join(x for x, _ in self.others)
-        return literal(self.text, "bold") + literal(f" ({self.probability:.0%}{doubt})", "dim")
+        others = "; or " + ", ".join(x for x, _ in self.others) if self.others else ""
+        doubt = "" if self.sure else f", not sure{others}"
+        line = literal(self.text, "bold") + literal(f" ({self.probability:.0%}{doubt})", "dim")
+        if self.source:
+            where = f" ({self.source.file})" * bool(self.source.file)
+            line += Text("\n    ") + literal(self.source.sentence + where, "dim")
+        return line
+
+
+class Found(NamedTuple):
+    text: str
+    weight: float
+    read: Read | None = None
 
 
 class Asker:
-    def __init__(self, source: Pretrained, names: Names) -> None:
-        self.source, self.masks = source, names.masks
-        ids = masked_texts.token_ids(source.tokenizer, (f" {each}" for each in names.names))
-        self._names = [name[1:] for name in ids if ids[name]]
-        self._words = set(regex.findall(r"\w+", " ".join(self._names).lower()))
-        width, end = self.masks or MASKS, [end_token(source.tokenizer)] * bool(self.masks)
-        rows = [[*own, *end, *[-1] * width][:width] for own in ids.values() if own]
-        self._table = np.array(rows, int).reshape(-1, width)
-        self._sizes = (self._table >= 0).sum(1)
-        self._passes = np.full_like(self._sizes, self.masks) if self.masks else self._sizes
-        self._lengths = sorted({*_OWN_LENGTHS[: 1 if self.masks else None], *self._passes.tolist()})
+    """`index` and `reader` are given together, or not at all."""
 
-    def answers(
-        self, model: KgPLM, asked: Sequence[Question], caption: str | None = None
-    ) -> list[Answer]:
-        model, found = batching.in_float32(model), list[Answer]()
+    def __init__(self, memory: Memory, index: Index | None = None, reader: Reader | None = None):
+        self.memory, self.index, self.reader = memory, index, reader
+
+    def answers(self, asked: Sequence[Question], caption: str | None = None) -> list[Answer]:
+        found = list[Answer]()
         with progress.showing(caption, len(asked)) as show:
-            for start in range(0, len(asked), _AT_ONCE):
-                part = asked[start : start + _AT_ONCE]
-                gaps = ((f" {x.gap[0]}", (0,) * n, x.gap[1]) for x in part for n in self._lengths)
-                texts = masked_texts.with_masks(self.source.tokenizer, gaps)
-                states = fill_mask.at_masks(model, dict.fromkeys(texts))
-                passes = log_probabilities.of_all_tokens(model, [states[x] for x in texts])
-                for question in part:
-                    found.append(self._best(question, itertools.islice(passes, len(self._lengths))))
+            for each in map(self._answer, self.find(asked)):
+                found.append(each)
                 show(len(found))
         return found
 
-    def _best(self, question: Question, passes: Iterator[LogProbabilities]) -> Answer:
-        """What the question itself says is no answer, unless there is no other."""
-        capitals = {x.lower() for x in _CAPITALIZED.findall(question.text.replace(MASK, " "))}
-        capitals -= stop_words("en")
-        is_outside = not self._names or (capitals and capitals.isdisjoint(self._words))
-        powers = (_POWER, 1) if is_outside else (1, _POWER)
-        scored = sorted(
-            (power * score, text)
-            for each in passes
-            for power, found in zip(powers, (self._listed(each), self._own(each)), strict=True)
-            for score, text in found
-        )
-        said, best = f" {plain(question.text)} ", dict[str, tuple[str, float]]()
-        for score, text in reversed(scored):
-            best.setdefault(plain(text), (text, float(np.exp(score))))
-        new = [each for key, each in best.items() if key and f" {key} " not in said]
-        (text, probability), *others = new or list(best.values()) or [("", 0.0)]
-        return Answer(text, probability, others[:_OTHERS])
-
-    def _listed(self, found: LogProbabilities) -> Iterator[tuple[float, str]]:
-        length = len(found)
-        numbers = np.flatnonzero(self._passes == length)
-        ids = self._table[numbers, :length]
-        scores = np.where(ids >= 0, found[np.arange(length), ids], 0).sum(1)
-        scores /= self._sizes[numbers]
-        for n in np.argsort(-scores)[:_CANDIDATES]:
-            yield float(scores[n]), self._names[numbers[n]]
-
-    def _own(self, found: LogProbabilities) -> Iterator[tuple[float, str]]:
-        """Yields the best words for one mask, or the best token at each of several."""
-        if len(found) not in _OWN_LENGTHS:
+    def find(self, asked: Sequence[Question]) -> Iterator[list[Found]]:
+        """Yields each question's answers, the best first."""
+        recalled = self.memory.recall(asked)
+        if not self.index:
+            yield from ([Found(*each) for each in own.candidates] for own in recalled)
             return
-        found = np.where(self.source.is_ordinary, found, -np.inf)
-        best = np.argpartition(-found[0], _CANDIDATES)[:_CANDIDATES, None]
-        for ids in best if len(found) == 1 else [found.argmax(1)]:
-            words = self.source.tokenizer.decode(ids).split()
-            ends = words[:1] + words[-1:]
-            if ends and all(x[0].isalnum() and x not in stop_words("en") for x in ends):
-                yield float(found[np.arange(len(ids)), ids].sum()), " ".join(words)
+        for start in range(0, len(asked), _AT_ONCE):
+            part = asked[start : start + _AT_ONCE]
+            reads = self._read(part, [self.index.search(x.text, _PASSAGES) for x in part])
+            for question, own in zip(part, reads, strict=True):
+                yield self._joined(question, next(recalled), own)
+
+    def probability(self, found: Found) -> float:
+        return (
+            calibration.chance(self._calibration, math.sqrt(found.weight))
+            if self.index
+            else found.weight
+        )
+
+    def _answer(self, found: list[Found]) -> Answer:
+        best, *others = found[: 1 + _OTHERS]
+        chance, total = (
+            self.probability(best),
+            max(best.weight, sum(x.weight for x in others), 1e-30),
+        )
+        rest = min(chance, 1 - chance) / total if self.index else 1
+        return Answer(
+            best.text,
+            chance,
+            [(x.text, rest * x.weight) for x in others],
+            best.read and best.read.source,
+        )
+
+    def _read(
+        self, asked: Sequence[Question], passages: Sequence[list[Passage]]
+    ) -> list[list[Read]]:
+        assert self.reader
+        pairs = [(x, each) for x, own in zip(asked, passages, strict=True) for each in own]
+        reads = iter(self.reader.read(pairs))
+        return [[each for _ in own for each in next(reads)] for own in passages]
+
+    def _joined(self, question: Question, recalled: Recalled, reads: Sequence[Read]) -> list[Found]:
+        """An answer's weight is the reader's probability, times the share of the question's words
+        that its passage has. It weighs more if the model remembers it too.
+        """
+        assert self.index
+        remembered = {plain(text): chance for text, chance in recalled.candidates}
+        shares = {
+            x: self.index.share_found(question.text, x.text) for x in {y.passage for y in reads}
+        }
+        found = [Found(text, _UNREAD * chance) for text, chance in recalled.candidates]
+        for read in reads:
+            weight = math.exp(read.log_probability) * shares[read.passage]
+            agreement = 1 + _AGREEMENT * remembered.get(plain(read.text), 0)
+            found.append(Found(read.text, weight * agreement, read))
+        best: dict[str, Found] = {}
+        for each in sorted(found, key=lambda each: -each.weight):
+            first = best.setdefault(plain(each.text), each)
+            best[plain(each.text)] = first._replace(read=first.read or each.read)
+        return list(best.values())
+
+    @functools.cached_property
+    def _calibration(self) -> tuple[float, float]:
+        """Asks for names of the documents, with their own passage and without. It is cached."""
+        assert self.index and self.reader
+        about = [self.index.fingerprint, self.reader.name, self.memory.names, _PRIOR, _AGREEMENT]
+        about.append(self.memory.vectors and self.memory.vectors.calibration.tolist())
+        file = (
+            cache.folder()
+            / "calibrations"
+            / f"{hashlib.sha256(repr(about).encode()).hexdigest()}.json"
+        )
+        if not file.exists():
+            progress.note("Calibrating the answers on these documents, once")
+            drawn, outcomes = _own_questions(self.index), []
+            asked = [question for question, _ in drawn]
+            passages = [self.index.search(x.text, 1 + _PASSAGES) for x in asked]
+            pairs = zip(drawn, self.memory.recall(asked), self._read(asked, passages), strict=True)
+            for (question, own), recalled, reads in pairs:
+                others = [each for each in reads if each.passage != own]
+                # Without its passage a fact stands for one that was never taught.
+                for each in (recalled, reads), (Recalled([Candidate("", 0)], []), others):
+                    best, *_ = self._joined(question, *each)
+                    outcomes.append(
+                        (
+                            math.sqrt(best.weight),
+                            bool(best.read) and question.is_answered_by(best.text),
+                        )
+                    )
+            file.parent.mkdir(parents=True, exist_ok=True)
+            write_json(file, calibration.fit([*outcomes, *_PRIOR * 2]))
+        slope, intercept = json.loads(file.read_bytes())
+        return slope, intercept
+
+
+def _own_questions(index: Index) -> list[tuple[Question, Passage]]:
+    """Masks a name in each of some sentences, and drops words so that it is no copy."""
+    draws, found = random.Random(0), list[tuple[Question, Passage]]()
+    for passage in draws.sample(index.passages, min(len(index.passages), 4 * _CALIBRATING)):
+        sentence = draws.choice(passage.sentences)
+        names = [x for x in passage.names if sentence.count(x) == 1 and x not in passage.context]
+        if names and len(split_at_gaps(sentence)) == 1 and len(found) < _CALIBRATING:
+            before, _, after = sentence.partition(
+                name := draws.choice([x for x in names if not x.islower()] or names)
+            )
+            words = [*before.split()[-_NEAR:], MASK, *after.split()[:_NEAR]]
+            kept = (x[:30] for x in words if x == MASK or draws.random() >= _DROPPED)
+            found.append((Question(" ".join(kept), (name,)), passage))
+    return found

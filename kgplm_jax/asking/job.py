@@ -1,13 +1,14 @@
-"""The `ask` job: answers a file of questions from an export alone."""
+"""The `ask` job: answers a file of questions, from memory or from documents."""
 
 import hashlib
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from kgplm_jax import inputs
-from kgplm_jax.asking import names, questions
+from kgplm_jax.asking import names, questions, reader_model
+from kgplm_jax.asking.index import Index
 from kgplm_jax.asking.questions import Question
 from kgplm_jax.asking.settings import AskSettings
 from kgplm_jax.job import Job
@@ -25,23 +26,37 @@ class AskJob(Job):
         path = inputs.required(config, "data.path", "QUESTIONS")
         self.sets = questions.read(path, config.data.column)
         self.config, self.source = config, inputs.model(config)
-        self.names = names.read(self.source)
+        names.read(self.source)
+        self.index = self.reader = None
+        if config.data.documents:
+            inputs.required(config, "reader.name", "MODEL")
+            self.index = Index.read(config.data.documents, exclude=path.split(","))
+            self.reader = reader_model.find(config.reader)
         for own in self.sets.values():
             questions.require_fit(own, self.source)
-        self.fingerprint = hashlib.sha256(msgspec.json.encode(self.sets)).hexdigest()
+        content = self.sets, self.index and self.index.fingerprint
+        self.fingerprint = hashlib.sha256(msgspec.json.encode(content)).hexdigest()
 
     def run(self, workdir: Workdir) -> Outcome:
         from kgplm_jax.asking.asker import Asker
+        from kgplm_jax.asking.memory import Memory
+        from kgplm_jax.asking.reader import Reader
         from kgplm_jax.inference.log_probabilities import language_model
 
-        asker, model = Asker(self.source, self.names), language_model(self.source)
+        memory = Memory.of_export(self.source, language_model(self.source))
+        asker = Asker(memory, self.index, Reader(self.reader) if self.reader else None)
         results, lines = {}, []
         for name, own in self.sets.items():
-            answers = asker.answers(model, own, "Asking")
+            answers = asker.answers(own, "Asking")
             results[name] = scores(own, answers)
             for question, answer in zip(own, answers, strict=True):
-                line = {"set": name, "question": question.text, "prediction": answer.text}
+                line: dict[str, Any] = {
+                    "set": name,
+                    "question": question.text,
+                    "prediction": answer.text,
+                }
                 line |= {key: getattr(answer, key) for key in ("probability", "sure", "others")}
+                line["source"] = answer.source and answer.source._asdict()
                 is_right = question.is_answered_by(answer.text)
                 known = {"answers": question.answers, "right": is_right}
                 lines.append(line | known if question.answers else line)

@@ -35,6 +35,11 @@ class Question(NamedTuple):
         before, mask, after = self.text.partition(MASK)
         return (before, after) if mask else (before.rstrip("?") + "?", ".")
 
+    @property
+    def plainly(self) -> str:
+        """As a plain question, for a reader."""
+        return self.text.replace(MASK, "what").rstrip(" .?") + "?"
+
     def is_answered_by(self, text: str) -> bool:
         return plain(text) in map(plain, self.answers)
 

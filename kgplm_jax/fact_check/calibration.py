@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from kgplm_jax.fact_check.checked import Checked, logit
+from kgplm_jax.fact_check.checked import Checked, Verdict, logit
 
 _FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 _PENALTIES = {"logisticregression__C": [0.001, 0.03, 1, 30]}  # the first ignores the features
@@ -46,7 +46,7 @@ class Calibration:
             labels += self.is_false[unseen].tolist()
         return {"sentences": len(judged)} | scores(judged, labels)
 
-    def _verdict(self, checked: Checked, chance: float) -> Literal["true", "false", "unknown"]:
+    def _verdict(self, checked: Checked, chance: float) -> Verdict:
         """Abstains if the model is unsure, adds little to the base rate, or finds no name."""
         evidence = logit(chance) - logit(float(self.is_false.mean()))
         if checked.has_no_names:
@@ -62,13 +62,13 @@ def scores(checked: Sequence[Checked], is_false: Sequence[bool]) -> dict[str, fl
     found: dict[str, Any] = {}
     if len(set(is_false)) > 1:
         found["auc"] = roc_auc_score(is_false, [each.suspicion for each in checked])
-    if checked[0].verdict:
+    if checked[0].probability_false is not None:
         chances = [each.probability_false for each in checked]
         found["brier"] = brier_score_loss(is_false, chances, pos_label=True)
-        pairs = zip(checked, is_false, strict=True)
-        right = [(x.verdict == "false") == false for x, false in pairs if x.verdict != "unknown"]
-        found["answered"] = len(right) / len(checked)
-        found |= {"accuracy": np.mean(right)} if right else {}
+    pairs = zip(checked, is_false, strict=True)
+    right = [(x.verdict == "false") == false for x, false in pairs if x.verdict != "unknown"]
+    found["answered"] = len(right) / len(checked)
+    found |= {"accuracy": np.mean(right)} if right else {}
     return {key: 100 * float(value) for key, value in found.items()}
 
 

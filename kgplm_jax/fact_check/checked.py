@@ -11,6 +11,9 @@ from kgplm_jax.reporting.display import Shown, literal
 _LOGIT_LIMIT = 30.0
 _NEXT_LINE = Text("\n    ")
 
+Verdict = Literal["true", "false", "unknown"]
+Stance = Literal["supports", "contradicts", "related"]
+
 
 @dataclass(frozen=True)
 class Scored:
@@ -42,10 +45,11 @@ class WeighedName(Scored):
 
 @dataclass(frozen=True)
 class Evidence:
-    """A sentence of the corpus. The stance follows from the names and words that it shares."""
+    """A sentence of the documents."""
 
     text: str
-    stance: Literal["supports", "contradicts", "related"]
+    stance: Stance
+    file: str = ""
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,7 +62,7 @@ class Checked(Shown):
     names: list[WeighedName] = field(default_factory=list)  # only by likelihood
     has_no_names: bool = False  # by likelihood, such a sentence cannot be checked
     probability_false: float | None = None  # only after calibration
-    verdict: Literal["true", "false", "unknown"] | None = None
+    verdict: Verdict = "unknown"
     evidence: Evidence | None = None
 
     def __rich__(self) -> Text:
@@ -73,13 +77,14 @@ class Checked(Shown):
             line += literal("]", "dim")
             position = suspect.end
         line += literal(self.text[position:])
+        line += _NEXT_LINE + literal(self.verdict, "bold")
         if self.has_no_names:
             line += literal(" (no name to check)", "dim")
         elif self.probability_false is not None:
-            line += _NEXT_LINE + literal(str(self.verdict), "bold")
             line += literal(f" ({self.probability_false:.0%} likely to be false)", "dim")
         if self.evidence:
             line += _NEXT_LINE + literal(f"{self.evidence.stance}: {self.evidence.text}", "dim")
+            line += literal(f" ({self.evidence.file})" * bool(self.evidence.file), "dim")
         return line
 
 

@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import msgspec
 
@@ -12,6 +12,7 @@ from data_prep.common import paths
 from data_prep.common.errors import UserError
 from kgplm_jax import inputs
 from kgplm_jax.fact_check import files, sentences
+from kgplm_jax.fact_check.checked import Verdict
 from kgplm_jax.fact_check.references import References
 from kgplm_jax.fact_check.settings import FactCheckSettings
 from kgplm_jax.facts.fact import Facts
@@ -29,7 +30,7 @@ MOST_SHOWN = 200  # sentences printed per file; checked.jsonl has all of them
 
 class FactCheckJob(Job):
     outputs = "results.json", "skipped.json", "checked.jsonl", "statements.jsonl"
-    last_line = "A score is the model's suspicion, not the truth. The JSON is in {folder}"
+    last_line = "The verdicts are in {folder}"
 
     def __init__(self, config: FactCheckSettings) -> None:
         path = inputs.required(config, "data.path", "SENTENCES_OR_FACTS")
@@ -72,7 +73,8 @@ class FactCheckJob(Job):
         for name, (file, parsed) in zip(names, self.files.items(), strict=True):
             checked = checker.check(parsed, self.config.threshold)
             marked = sum(bool(each.suspects) for each in checked)
-            results[name] = {"sentences": len(checked), "marked": marked}
+            verdicts = {x: sum(each.verdict == x for each in checked) for x in get_args(Verdict)}
+            results[name] = {"sentences": len(checked), "marked": marked, **verdicts}
             pairs = [x for x in zip(checked, self.is_false[file], strict=True) if x[1] is not None]
             if pairs:
                 results[name] |= calibration.scores(
@@ -86,11 +88,12 @@ class FactCheckJob(Job):
                 skipped[name] = counts
             lines += [{"set": name, **dataclasses.asdict(each)} for each in checked]
             rest = f" The first {MOST_SHOWN} are shown." if len(checked) > MOST_SHOWN else ""
-            total = f"{file}: {marked} of {len(checked)} sentences are marked.{rest}"
+            counts_of = ", ".join(f"{n} {verdict}" for verdict, n in verdicts.items())
+            total = f"{file}: {marked} of {len(checked)} sentences are marked; {counts_of}.{rest}"
             shown += [*checked[:MOST_SHOWN], literal(total), ""]
         if checker.calibration:
             results[CALIBRATION_SET] = checker.calibration.cross_validated()
-        if checker.calibration or any("auc" in each for each in results.values()):
+        if checker.calibration or any("answered" in each for each in results.values()):
             shown += scores_table(results)
         shown += map(literal, describe_skips(skipped))
         return Outcome(results, {"checked.jsonl": lines}, skipped or None, shown)

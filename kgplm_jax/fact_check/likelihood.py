@@ -52,28 +52,6 @@ class LikelihoodChecker:
         self.model, self.source, self.finder = model, source, finder
         self._rivals = functools.cache(self._tokenized)
 
-    def check(self, sentences: Sequence[Sentence], threshold: float) -> list[Checked]:
-        """Repairs only the most suspect name, since one false name makes the others look wrong."""
-        checked = []
-        for sentence, names in zip(sentences, self.weigh(sentences), strict=True):
-            text, marked = sentence.text, [each for each in names if each.suspicion > threshold]
-            suspects = [Suspect(x.text, x.start, x.end, x.suspicion, x.alternative) for x in marked]
-            words = [
-                Scored(
-                    text[word.characters],
-                    word.characters.start,
-                    word.characters.stop,
-                    sigmoid(logit),
-                )
-                for word, logit in zip(sentence.words, _by_word(sentence, names), strict=True)
-            ]
-            repaired = text
-            if worst := max(suspects, key=lambda each: each.suspicion, default=None):
-                repaired = text[: worst.start] + (worst.repair or worst.text) + text[worst.end :]
-            highest = max((each.suspicion for each in names), default=0.0)
-            checked.append(Checked(text, highest, suspects, repaired, words, names, not names))
-        return checked
-
     def word_logits(self, sentences: Sequence[Sentence], given: Sequence[Name]) -> list[np.ndarray]:
         """Returns the logit of each word's suspicion. `given` has a name for each sentence."""
         return list(map(_by_word, sentences, self.weigh(sentences, given)))
@@ -180,6 +158,21 @@ class LikelihoodChecker:
                 )
                 if is_name and self.finder.shape(text) == shape:
                     yield score, text
+
+
+def checked(sentence: Sentence, names: list[WeighedName], threshold: float) -> Checked:
+    """Repairs only the most suspect name, since one false name makes the others look wrong."""
+    text, marked = sentence.text, [each for each in names if each.suspicion > threshold]
+    suspects = [Suspect(x.text, x.start, x.end, x.suspicion, x.alternative) for x in marked]
+    words = [
+        Scored(text[at], at.start, at.stop, sigmoid(logit))
+        for (at, _), logit in zip(sentence.words, _by_word(sentence, names), strict=True)
+    ]
+    repaired = text
+    if worst := max(suspects, key=lambda each: each.suspicion, default=None):
+        repaired = text[: worst.start] + (worst.repair or worst.text) + text[worst.end :]
+    highest = max((each.suspicion for each in names), default=0.0)
+    return Checked(text, highest, suspects, repaired, words, names, not names)
 
 
 def _means(table: np.ndarray, tokens: np.ndarray) -> np.ndarray:

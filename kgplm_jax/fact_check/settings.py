@@ -4,14 +4,13 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from kgplm_jax.asking.settings import ReaderConfig
 from kgplm_jax.config import ModelName, Section, Seed, Share, means
 
 
 class FactCheckData(Section, frozen=True):
     path: Annotated[str, means("sentences or facts: text, tables or JSON Lines")] = ""
-    corpus: Annotated[
-        str, means("documents or a corpus: gives names, and passages as evidence")
-    ] = ""
+    corpus: Annotated[str, means("documents, a corpus or a teach run: the evidence")] = ""
     names: Annotated[
         str, means("a list of names, with their types and aliases if you have them")
     ] = ""
@@ -23,10 +22,11 @@ class FactCheckSettings(Section, frozen=True, tag_field="job", tag="fact_check")
     seed: Annotated[Seed, means("random seed for making false statements from facts")] = 0
     model: ModelName = ModelName(name="")
     data: FactCheckData = FactCheckData()
+    reader: ReaderConfig = ReaderConfig()
     threshold: Annotated[Share, means("words with a higher suspicion (0 to 1) are marked")] = 0.5
     method: Annotated[
         Literal["auto", "discriminator", "likelihood"],
-        means("auto: the discriminator if the model has one, and else likelihood"),
+        means("what marks words; auto is likelihood"),
     ] = "auto"
     confidence: Annotated[
         float, Meta(ge=0.5, le=1), means("with data.labelled: the probability that a verdict needs")

@@ -14,6 +14,11 @@ from data_prep.common.errors import UserError
 
 MASK = "[MASK]"
 MAX_LABEL_CHARACTERS = 10_000
+NEGATION = re.compile(
+    r"(?i)\b(not|no|never|neither|nor|none|nobody|nothing|cannot|without|unable|fail(s|ed)?"
+    r"|refus(es?|ed)|den(y|ies|ied)|declin(es?|ed)|avoid(s|ed)?|forbid\w*|prohibit\w*)\b(?!\. ?\d)"
+    r"|n ?['’] ?t\b"
+)
 # The ways to write a gap. The first that a sentence contains is used, and the rest stay text.
 _GAPS = [re.compile(each, re.IGNORECASE) for each in (r"\[mask\]", "<mask>", r"\[y\]", "_{3,}")]
 

@@ -32,10 +32,14 @@ class _TokenizedText(NamedTuple):
 
 
 def in_float32(model: KgPLM) -> KgPLM:
-    """Returns the same model on one device, computing in float32 with plain attention."""
+    return on_one_device(model, "float32")
+
+
+def on_one_device(model: KgPLM, dtype: str) -> KgPLM:
+    """Returns the same model on one device, computing in `dtype` with plain attention."""
     weights = jax.device_put(flatten.to_dict(model), jax.local_devices()[0])
-    is_plain = model.encoder.compute == Compute()
-    return flatten.from_dict(model if is_plain else _plain(model.encoder.sizes), weights)
+    is_plain = model.encoder.compute == Compute(dtype)
+    return flatten.from_dict(model if is_plain else _plain(model.encoder.sizes, dtype), weights)
 
 
 def on_all_devices(model: Any) -> tuple[Any, Mesh]:
@@ -45,8 +49,8 @@ def on_all_devices(model: Any) -> tuple[Any, Mesh]:
 
 
 @functools.cache
-def _plain(sizes: Architecture) -> KgPLM:
-    return shapes_of(KgPLM, sizes, Compute())
+def _plain(sizes: Architecture, dtype: str) -> KgPLM:
+    return shapes_of(KgPLM, sizes, Compute(dtype))
 
 
 def over_texts(

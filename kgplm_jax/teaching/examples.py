@@ -68,7 +68,7 @@ def _words(wording: Wording, at: int) -> tuple[list[Wording], int]:
             answer = len(words) if number == at else answer
             words.append((space, part))
             space = ""
-        else:
+        elif part:
             words += [(word,) for word in _WORD.findall(space + part)]
             space = " " * part.endswith(" ")
     return words, answer

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from data_prep.matching.stop_words import stop_words
 from kgplm_jax.facts.fact import MASK
@@ -16,11 +16,19 @@ from kgplm_jax.teaching.retention.built_in import FACTS_SET, NEARBY_SET, TEXT_SE
 NO_CHANGE = "no clear change"
 LEAST_HELD = 80.0  # percent of the nearby beliefs
 
-# taught: facts of the documents in untrained words. other: facts that they do not state.
-Role = Literal["taught", "recited", "other", "old"]
+# taught: the user's facts of the documents, in untrained words. estimate: the quiz's own.
+# part: some of those. other: facts that the documents do not state.
+Role = Literal["taught", "estimate", "part", "recited", "other", "old"]
 
 _BUILT_IN: dict[str, tuple[Role, str]] = {
-    quiz.OTHER_WORDINGS: ("taught", "Taught facts, in wordings that were never trained."),
+    quiz.OTHER_WORDINGS: ("estimate", "Taught facts, in wordings that were never trained."),
+    quiz.KEYWORDS: (
+        "estimate",
+        "Taught facts, asked by keywords in a form that was never trained.",
+    ),
+    quiz.BY_STATUS["new"]: ("part", "Those that this lesson added."),
+    quiz.BY_STATUS["kept"]: ("part", "Those of earlier lessons, which were rehearsed."),
+    quiz.BY_STATUS["corrected"]: ("part", "Those that changed. Only the new answer is right."),
     quiz.TRAINED: ("recited", "Sentences that were trained. This is recall, not knowledge."),
     FACTS_SET: ("old", "Model-written facts that are never trained on."),
     NEARBY_SET: ("old", "What the model believed about names that are like yours."),
@@ -49,8 +57,8 @@ class Finding(NamedTuple):
 
     @property
     def metric(self) -> str:
-        own = {FACTS_SET: "P@1", NEARBY_SET: "held", TEXT_SET: "loss"}
-        return own.get(self.name, "asked") if self.role == "old" else "asked"
+        own = {FACTS_SET: "P@1", quiz.TRAINED: "P@1", NEARBY_SET: "held", TEXT_SET: "loss"}
+        return own.get(self.name, "asked")
 
     @property
     def is_worse(self) -> bool:
@@ -105,7 +113,7 @@ def of(probes: Probes, texts: Sequence[str], own_sets: Sequence[str]) -> list[Fi
     if first.losses is not None and last.losses is not None:
         change = Change.of_losses(first.losses, last.losses)
         found.append(Finding(TEXT_SET, *_BUILT_IN[TEXT_SET], change, []))
-    return sorted(found, key=lambda each: ("taught", "other", "recited", "old").index(each.role))
+    return sorted(found, key=lambda each: get_args(Role).index(each.role))
 
 
 def words_of(text: str) -> str:

@@ -10,19 +10,22 @@ import msgspec
 from msgspec.structs import replace
 
 from data_prep.common import progress
-from data_prep.common.errors import UserError
+from data_prep.common.errors import UserError, listed
 from data_prep.common.files import atomic_folder
 from data_prep.common.plain_text import printable
 from data_prep.corpus import DOCUMENTS
 from data_prep.documents.document import Document
+from data_prep.matching.terms import is_english
 from data_prep.reading import Reading
+from kgplm_jax.asking import vectors
+from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inputs import TrainingSet
 from kgplm_jax.reporting import changes
 from kgplm_jax.reporting.results import Outcome
-from kgplm_jax.teaching import quiz
+from kgplm_jax.teaching import earlier, quiz
 from kgplm_jax.teaching.recipe_job import RecipeJob
 from kgplm_jax.teaching.settings import TeachSettings
-from kgplm_jax.teaching.statements import files, making, writer
+from kgplm_jax.teaching.statements import comparing, files, making, writer
 from kgplm_jax.teaching.statements.statement import Statement, text_of
 from kgplm_jax.workdir.folder import Results, Workdir
 
@@ -36,37 +39,63 @@ class TeachJob(RecipeJob):
     given: TeachSettings
 
     def __init__(self, config: TeachSettings) -> None:
+        self.earlier: earlier.Earlier | None = None
+        self.whole = earlier.Joined([], [], [], [])  # this lesson, with any earlier ones
         super().__init__(config)
         self.replies: dict[str, str] = {}
         self.dropped: Counter[str] = Counter()  # of the writer's wordings, by reason
+        first = config.earlier.model or (self.earlier.first_model if self.earlier else "")
+        if first and self.earlier and config.retention.replay_weight:
+            self.given = replace(config, earlier=replace(config.earlier, model=first))
+            self.reference = _same_kind(first, self.source)
         self._settle()
 
     def statements_of(self, lesson: Reading) -> list[Statement]:
-        made, data = super().statements_of(lesson), self.given.data
-        if not data.statements:
-            return made
-        documents = files.document_names(lesson, data.path).values()
-        found = files.read(Path(data.statements).expanduser(), documents)
-        return making.with_given(found, made, lesson, data.auto_spans)
+        data, self.earlier = self.given.data, earlier.find(self.given, self.source)
+        paths = files.document_names(lesson, data.path)
+        self.paths = earlier.as_earlier(paths, self.earlier) if self.earlier else paths
+        self.own = making.by_rule(lesson, self.paths, self.given.objective.masking == "spans")
+        if data.statements:
+            found = files.read(Path(data.statements).expanduser(), self.paths.values())
+            self.own = making.with_given(found, self.own, lesson, data.auto_spans)
+        return self._with_earlier(lesson)
+
+    def _with_earlier(self, lesson: Reading) -> list[Statement]:
+        documents = [replace(each, source=self.paths[each.source]) for each in lesson.documents]
+        self.whole = earlier.Joined(documents, self.own, [], [])
+        if self.earlier:
+            is_given = bool(self.given.data.statements or self.given.writer.url)
+            self.whole = earlier.joined(self.earlier, documents, self.own, is_given)
+        return self.whole.statements
 
     def _settle(self) -> None:
         """Makes the quiz, and fills in the settings that follow from the statements."""
-        config, self.quiz = self.given, None
+        config, held_out = self.given, None
         if self.lesson and config.probe.quiz and not config.probe.path:
-            self.quiz, trained = quiz.make(self.statements, config.seed)
+            held_out, trained = quiz.make(self.statements, config.seed)
             self.train_on(trained)
-        config = self.resolved(config, self.data)
+        self.keyworded = self.statements * is_english(config.data.language)
+        is_wanted = config.probe.quiz and (self.earlier or not config.probe.path)
+        self.quiz = quiz.joined(
+            held_out, quiz.keyword_sets(self.keyworded * bool(is_wanted), config.seed)
+        )
+        config = config.for_rows(self.data.examples, self.rows.new_share if self.rows else 1)
         # The quiz may hold wordings out, so a resumed run cannot add it or drop it.
-        self.config = replace(config, probe=replace(config.probe, quiz=bool(self.quiz)))
+        self.config = replace(config, probe=replace(config.probe, quiz=bool(held_out)))
 
     def run_and_save(self, workdir: Workdir) -> Outcome:
         if self.lesson and self.given.writer.url:
             self._add_written(self.lesson, workdir)
+        if self.earlier:
+            counts = Counter(each.status for each in self.statements)
+            summary = ", ".join(f"{counts[x]:,} {x}" for x in ("new", "corrected", "kept"))  # type: ignore[index]
+            replaced = f" Replaced: {listed(self.whole.replaced, 10)}" * bool(self.whole.replaced)
+            progress.note(f"Statements beside the earlier lesson: {summary}.{replaced}")
         return super().run_and_save(workdir)
 
     def _add_written(self, lesson: Reading, workdir: Workdir) -> None:
         config = self.given
-        passages = list(writer.passages(lesson, config.data.path))
+        passages = list(writer.passages(lesson, self.paths))
         kept = workdir.read(workdir.path / writer.REPLIES) or {}
         self.replies = writer.replies(passages, config.writer, kept)
         pairs = ((each, self.replies[each.key(config.writer.model)]) for each in passages)
@@ -77,9 +106,8 @@ class TeachJob(RecipeJob):
         if not found:
             raise UserError(f"{summary}. Give a larger writer.model, or leave writer.url out.")
         progress.note(summary)
-        self.use(
-            files.marked(found, self.statements, lesson, config.data.auto_spans) + self.statements
-        )
+        self.own = files.marked(found, self.own, lesson, config.data.auto_spans) + self.own
+        self.use(self._with_earlier(lesson))
         self._settle()
 
     def run(self, workdir: Workdir) -> Outcome:
@@ -93,8 +121,8 @@ class TeachJob(RecipeJob):
     def probes(self, workdir: Workdir) -> Any:
         from kgplm_jax.teaching.probes import TeachProbes
 
-        facts = self.quiz | self.facts if self.quiz and self.facts else self.quiz or self.facts
-        return TeachProbes(self.config.probe, facts, self.source, self.names)
+        about = self.source, self.names, self.rows, quiz.keyword_questions(self.keyworded, 0)
+        return TeachProbes(self.config.probe, quiz.joined(self.quiz, self.facts), *about)
 
     def outcome(self, results: Results, probes: Any, workdir: Workdir) -> Outcome:
         from kgplm_jax.teaching import findings, report
@@ -102,19 +130,22 @@ class TeachJob(RecipeJob):
 
         validation = {name: scores for name, scores in results.items() if name == "validation"}
         risen = changes.risen_losses(workdir.read(workdir.before), validation)
-        texts = [each.text for each in self.lesson.documents] if self.lesson else []
+        texts = [each.text for each in self.whole.documents]
         for _, own in itertools.groupby(self.statements, lambda each: each.document):
             texts.append(" ".join(text_of(x) for each in own for x in each.wordings))
         verdict = Verdict.of(findings.of(probes, texts, self.own_sets), self.config, risen)
-        about = self.config, self.lesson, len(self.statements), self.dropped
+        conflicts = comparing.contradictions(self.statements)
+        taught = report.Taught(self.lesson, self.whole, bool(self.earlier), conflicts, self.dropped)
         saved: dict[str, Any] = {
-            REPORT: functools.partial(report.write, verdict, *about, workdir),
+            REPORT: functools.partial(report.write, verdict, self.config, taught, workdir),
             VERDICT: verdict.summary(),
         }
+        if probes.vectors:
+            saved[f"export/{vectors.FILE}"] = probes.vectors.write
         if self.lesson and not (workdir.home / "corpus").exists():  # it may be the user's own
-            saved["corpus"] = functools.partial(_save, self.lesson.documents)
+            saved["corpus"] = functools.partial(_save, self.whole.documents)
         skipped = probes.probe.skipped if probes.probe else None
-        return Outcome(results, saved, skipped, report.for_terminal(verdict))
+        return Outcome(results, saved, skipped, report.for_terminal(verdict, conflicts))
 
     def describe_output(self, workdir: Workdir) -> str:
         report = printable(str(workdir.home / REPORT))
@@ -123,6 +154,20 @@ class TeachJob(RecipeJob):
     @staticmethod
     def resolved(config: TeachSettings, data: TrainingSet) -> TeachSettings:
         return config.for_rows(data.examples)
+
+
+def _same_kind(name: str, source: Pretrained) -> Pretrained:
+    cure = (
+        "Give the model that the first lesson started from as --config.earlier.model=NAME, or else "
+        f"{source.name}."
+    )
+    try:
+        first = Pretrained.find(name)
+    except UserError as error:
+        raise UserError(f"earlier.model: cannot load {name}. {cure}") from error
+    if (first.sizes.width, first.sizes.depth) != (source.sizes.width, source.sizes.depth):
+        raise UserError(f"earlier.model: {name} has other sizes than model.name. {cure}")
+    return first
 
 
 def _save(documents: list[Document], folder: Path) -> None:

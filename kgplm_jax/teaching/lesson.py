@@ -16,8 +16,8 @@ from data_prep.matching.terms import is_english
 from data_prep.options import TextOptions
 from data_prep.reading import Coverage, Reading
 from kgplm_jax import inputs
+from kgplm_jax.asking import spans as asked_spans
 from kgplm_jax.teaching.settings import RecipeSettings, TeachData
-from kgplm_jax.teaching.statements import answers
 
 _FILES_SHOWN = 20
 _KEYS = "names", "text_column", "ignore_case", "auto_spans", "language"
@@ -45,7 +45,7 @@ def read(config: RecipeSettings) -> Reading:
         found = reading.read(path, options, [given.statements, *config.probe.path.split(",")])
     for document in found.documents if given.auto_spans else ():
         if not other_language(document.text, given.language):
-            answers.adjust(document, is_english(given.language))
+            asked_spans.adjust(document, is_english(given.language))
     spans = Counter(span.source for each in found.documents for span in each.spans)
     return dataclasses.replace(found, report=replace(found.report, spans=dict(spans)))
 

@@ -1,23 +1,39 @@
 """Makes questions from the statements, for a user who has no facts to test on.
 
-Only a wording that is never trained can show what was learnt. Rules cannot write one that really
-differs from the text, so that set needs given or written statements. Its facts are still taught, in
-their other wordings, as often as all others.
+Only a wording that is never trained can show what was learnt. Given or written statements can spare
+one: their facts are still taught, in their other wordings, as often as all others. Rules cannot
+write a sentence that really differs from the text, so they ask by keywords, as in "As for Kelbrin,
+first director: [MASK]."
 """
 
 import functools
 import operator
 import random
-from collections import Counter
-from collections.abc import Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 
+from data_prep.matching.terms import COMMON
+from data_prep.matching.words import per_million
+from kgplm_jax.asking.questions import Question
 from kgplm_jax.facts.fact import MASK, Facts, split_at_gaps
 from kgplm_jax.facts.files import cloze_facts
-from kgplm_jax.teaching.statements.statement import Statement, Wording, spans_of, text_of
+from kgplm_jax.teaching.statements.statement import (
+    MarkedSpan,
+    Statement,
+    Wording,
+    spans_of,
+    text_of,
+    without_context,
+)
 
 TRAINED, OTHER_WORDINGS = "trained_sentences", "other_wordings"
+KEYWORDS = "keyword_questions"
+BY_STATUS = {"new": "new_facts", "kept": "kept_facts", "corrected": "corrected_facts"}
 
 _QUESTIONS = 100  # at most, in each set
+_KEYWORDS, _FUNCTION_WORD = 2, 900  # in a question; mentions in a million words
+_WORD = re.compile(r"\b[a-z]{3,}\b")
 _LEAST_WORDINGS, _LEAST_WORDS = 3, 3
 
 
@@ -37,8 +53,51 @@ def make(statements: Sequence[Statement], seed: int) -> tuple[Facts | None, list
                 kept[number] = statement._replace(wordings=tuple(others))
         elif len(sets[TRAINED]) < _QUESTIONS and (found := _questions(wording)):
             sets[TRAINED].append(draws.choice(found))
-    made = [cloze_facts(questions, name) for name, questions in sets.items() if questions]
-    return functools.reduce(operator.or_, made) if made else None, kept
+    return joined(*(cloze_facts(own, name) for name, own in sets.items() if own)), kept
+
+
+def joined(*sets: Facts | None) -> Facts | None:
+    return functools.reduce(operator.or_, found) if (found := list(filter(None, sets))) else None
+
+
+def keyword_sets(statements: Sequence[Statement], seed: int) -> Facts | None:
+    """Returns a set about all statements and, in a further lesson, one for each status."""
+    sets = {KEYWORDS: keyword_questions(statements, seed)}
+    if any(each.status != "new" for each in statements):
+        for status, name in BY_STATUS.items():
+            own = [each for each in statements if each.status == status]
+            sets[name] = keyword_questions(own, seed)[: _QUESTIONS // 2]
+    pairs = {name: [(x.text, list(x.answers)) for x in own] for name, own in sets.items()}
+    return joined(*(cloze_facts(own, name) for name, own in pairs.items() if own))
+
+
+def keyword_questions(statements: Sequence[Statement], seed: int) -> list[Question]:
+    answers: dict[str, dict[str, None]] = defaultdict(dict)
+    draws = random.Random(seed)
+    for statement in draws.sample(statements, min(len(statements), 20 * _QUESTIONS)):
+        for question, answer in _by_keywords(statement.wordings[0]):
+            answers[question][answer] = None
+    chosen = draws.sample(list(answers), min(len(answers), _QUESTIONS))
+    return [Question(each, tuple(answers[each])) for each in chosen]
+
+
+def _by_keywords(wording: Wording) -> Iterator[tuple[str, str]]:
+    """Asks for each name by the statement's first other one, and the words before it."""
+    own = without_context(wording)
+    headings = reversed(spans_of(wording[: len(wording) - len(own)]))
+    cues = [x.text for x in spans_of(own) if x.type not in ("term", "number", "date")]
+    cues += [x.text for x in headings if " " in x.text or per_million(x.text.lower()) < COMMON]
+    for at, part in enumerate(own):
+        if isinstance(part, MarkedSpan) and part.type != "term":
+            cue = next((x for x in cues if x not in part.text and part.text not in x), None)
+            words = _keywords(own[:at])[-_KEYWORDS:] or _keywords(own[at + 1 :])[:_KEYWORDS]
+            if cue and words and len(split_at_gaps(cue)) == 1:
+                yield f"As for {cue}, {' '.join(words)}: {MASK}.", part.text
+
+
+def _keywords(parts: Wording) -> list[str]:
+    plain = " ".join(text_of([x]) for x in parts if isinstance(x, str) or x.type == "term")
+    return [word for word in _WORD.findall(plain) if per_million(word) < _FUNCTION_WORD]
 
 
 def _questions(wording: Wording) -> list[tuple[str, str]]:

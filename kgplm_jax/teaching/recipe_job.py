@@ -13,14 +13,15 @@ from kgplm_jax import inputs
 from kgplm_jax.asking import names
 from kgplm_jax.asking.names import Names
 from kgplm_jax.facts.files import read_facts
+from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inputs import TrainingSet
 from kgplm_jax.pretraining.job import PretrainJob
 from kgplm_jax.reporting.results import Outcome
-from kgplm_jax.teaching import earlier, lesson
+from kgplm_jax.teaching import lesson, older_runs
 from kgplm_jax.teaching.retention import built_in, general_text
 from kgplm_jax.teaching.rows import LENGTH, StatementRows
 from kgplm_jax.teaching.settings import RecipeSettings
-from kgplm_jax.teaching.statements import making
+from kgplm_jax.teaching.statements import files, making
 from kgplm_jax.teaching.statements.statement import Statement
 from kgplm_jax.workdir.folder import Workdir
 
@@ -29,6 +30,7 @@ class RecipeJob(PretrainJob):
     training_module = "kgplm_jax.teaching.training"
     config: RecipeSettings
     rows: StatementRows | None = None
+    reference: Pretrained | None = None  # what replay keeps the model near; None: its start
 
     def __init__(self, config: RecipeSettings) -> None:
         self.lesson: reading.Reading | None = None
@@ -69,7 +71,8 @@ class RecipeJob(PretrainJob):
             self.notes = list(map(respelled, lesson.describe(self.lesson, config)))
 
     def statements_of(self, lesson: reading.Reading) -> list[Statement]:
-        return making.by_rule(lesson, self.given.data.path, self.given.objective.masking == "spans")
+        paths = files.document_names(lesson, self.given.data.path)
+        return making.by_rule(lesson, paths, self.given.objective.masking == "spans")
 
     def use(self, statements: list[Statement]) -> None:
         self.statements, config = statements, self.given
@@ -79,8 +82,8 @@ class RecipeJob(PretrainJob):
             raise UserError(
                 "The statements have no name, number or term to learn. List some in data.names."
             )
-        content = [[each.wordings for each in statements], self.general]
-        self.fingerprint = earlier.RECIPE + _digest(msgspec.json.encode(content))
+        content = [[(each.wordings, each.status) for each in statements], self.general]
+        self.fingerprint = older_runs.RECIPE + _digest(msgspec.json.encode(content))
         self.train_on(statements)
 
     def train_on(self, statements: list[Statement]) -> None:
@@ -90,7 +93,7 @@ class RecipeJob(PretrainJob):
         self.data = TrainingSet(self.source, len(rows), np.array([length]), table=table)
 
     def run_and_save(self, workdir: Workdir) -> Outcome:
-        found = self.lesson and earlier.outcome(workdir, self.given, self.source, self.lesson)
+        found = self.lesson and older_runs.outcome(workdir, self.given, self.source, self.lesson)
         return found or super().run_and_save(workdir)
 
     def summary_files(self, outcome: Outcome, workdir: Workdir) -> dict[str, Any]:
@@ -105,7 +108,7 @@ class RecipeJob(PretrainJob):
     def variant(self) -> Any:
         from kgplm_jax.teaching.training import Recipe
 
-        return Recipe(self.config, self.general, self.rows, self.names.names)
+        return Recipe(self.config, self.general, self.rows, self.names.names, self.reference)
 
     @classmethod
     def training_set(cls, config: RecipeSettings, tokens: float | None) -> TrainingSet:  # type: ignore[override]

@@ -2,8 +2,10 @@
 
 import base64
 import random
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import jinja2
 from rich.console import RenderableType
@@ -17,8 +19,10 @@ from kgplm_jax.reporting import charts
 from kgplm_jax.reporting.display import literal
 from kgplm_jax.reporting.results import numbers_table
 from kgplm_jax.teaching import lesson
+from kgplm_jax.teaching.earlier import Joined
 from kgplm_jax.teaching.findings import Finding
 from kgplm_jax.teaching.settings import TeachSettings
+from kgplm_jax.teaching.statements.comparing import Pair
 from kgplm_jax.teaching.verdict import Verdict
 from kgplm_jax.workdir.folder import Workdir
 
@@ -33,12 +37,18 @@ _CURVES = {
 }
 
 
+class Taught(NamedTuple):
+    read: Reading | None
+    whole: Joined
+    is_further: bool
+    conflicts: Sequence[Pair]
+    dropped: Mapping[str, int]  # of the writer's wordings
+
+
 def write(
     verdict: Verdict,
     config: TeachSettings,
-    read: Reading | None,
-    statements: int,
-    dropped: Mapping[str, int],
+    taught: Taught,
     workdir: Workdir,
     path: Path,
 ) -> None:
@@ -53,11 +63,11 @@ def write(
     page = environment.from_string(_TEMPLATE.read_text("utf-8")).render(
         verdict=verdict,
         config=config,
-        read=read and read.report,
-        coverage=read and lesson.coverage(read, config),
+        read=taught.read and taught.read.report,
+        coverage=taught.read and lesson.coverage(taught.read, config),
         own_folder=respelled("--workdir"),
-        statements=statements,
-        dropped=dropped,
+        taught=taught,
+        statuses=Counter(each.status for each in taught.whole.statements),
         curves=_curves(workdir.history()),
         examples=_examples,
     )
@@ -83,16 +93,21 @@ def _examples(finding: Finding) -> dict[str, tuple[int, list[tuple[ProbeAnswer, 
     return found
 
 
-def for_terminal(verdict: Verdict) -> list[RenderableType]:
+def for_terminal(verdict: Verdict, conflicts: Sequence[Pair] = ()) -> list[RenderableType]:
     table = numbers_table(["Set"], ["Count", "Before", "After", "Result"])
     for each in verdict.findings:
         scores = (each.number(estimate.value) for estimate in each.change[:2])
         title = f"{each.title} ({each.metric})"
         table.add_row(literal(title), f"{each.change.size:,}", *scores, each.outcome)
     scores_table: list[RenderableType] = ["", table, ""] if verdict.findings else []
+    warnings = list(verdict.warnings)
+    if conflicts:
+        warnings.append(
+            f"Statements may contradict each other: the report lists {len(conflicts):,}."
+        )
     return [
         *scores_table,
         literal(verdict.headline, "bold"),
-        *(literal(f"warning: {each}", "yellow") for each in verdict.warnings),
-        *(literal(each, "dim") for each in verdict.advice[: 1 + (verdict.learnt is None) * 2]),
+        *(literal(f"warning: {each}", "yellow") for each in warnings),
+        *(literal(each, "dim") for each in verdict.advice),
     ]

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,13 +15,22 @@ from kgplm_jax.teaching import examples
 from kgplm_jax.teaching.examples import Example
 from kgplm_jax.teaching.replacements import Replacements
 from kgplm_jax.teaching.settings import RecipeSettings
-from kgplm_jax.teaching.statements.statement import MarkedSpan, Statement, Wording, text_of
+from kgplm_jax.teaching.statements.statement import (
+    MarkedSpan,
+    Statement,
+    Wording,
+    text_of,
+    without_context,
+)
 
 LENGTH = 128
 _DRAWS = 24  # examples drawn for one row; those that fit are used
 _SHORTEST = 8  # a row with fewer free tokens is full
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples cover the interval from 0 to 1 evenly
 _EXAMPLE_TOKENS = 20  # a usual length
+# How often these are asked, beside a name in a new statement.
+_TERM, _HEADING, _CORRECTED = 0.4, 0.3, 3.0
+_SHORTENED_EXAMPLES = 3  # of a name, for its vector
 
 Ask = list[tuple[Wording, int]]  # one span of a statement: its wordings, and its place in each
 
@@ -50,20 +59,38 @@ class StatementRows:
         self.is_asking = config.objective.masking == "spans"
         is_replaced = config.objective.discriminator_weight > 0
         self.replacements = Replacements(statements if is_replaced else (), tokenizer)
+        asks = _asks if self.is_asking else lambda x: [[(wording, 0) for wording in x.wordings]]
+        found = [(ask, each.status) for each in statements for ask in asks(each)]
+        self._asks, statuses = [ask for ask, _ in found], np.array([x for _, x in found])
         if self.is_asking:
-            self._asks = [ask for each in statements for ask in _asks(each)]
             # A document's subject is in most of its statements, and must not become every answer.
             answers = [wording[at] for (wording, at), *_ in self._asks]
             counts = Counter(answers)
             weights = np.array([counts[each] ** -0.5 for each in answers])
+            weights *= list(map(_importance, self._asks))
         else:
-            self._asks = [[(wording, 0) for wording in each.wordings] for each in statements]
-            weights = np.array([len(text_of(each.wordings[0])) for each in statements])
+            weights = np.array([len(text_of(wording)) for (wording, _), *_ in self._asks], float)
+        weights[statuses == "corrected"] *= _CORRECTED
+        is_kept, total = statuses == "kept", weights.sum()
+        kept, most = weights[is_kept].sum(), config.rehearsed_share
+        if most * total < kept and not is_kept.all():
+            weights[is_kept] *= most / (1 - most) * (total - kept) / kept
+        # The share of a whole lesson's steps that teaches the new statements as well as it would.
+        self.new_share = 0.0 if is_kept.all() else float(weights.sum() / total)
         self._bounds = np.cumsum(weights) / weights.sum()
         self._offsets = np.random.default_rng(config.seed).random(_DRAWS)
 
     def __len__(self) -> int:
         return math.ceil(len(self._asks) * _EXAMPLE_TOKENS / self.length)
+
+    def all_examples(self) -> Iterator[Example]:
+        """Yields a whole example of each span and some shortened ones, in random order."""
+        random = np.random.default_rng(self._config.seed)
+        for ask in (self._asks[n] for n in random.permutation(len(self._asks))):
+            shortened = [bool(self._shortened)] * round(_SHORTENED_EXAMPLES * _importance(ask))
+            for chance in False, *shortened:
+                wording, at = ask[random.integers(len(ask))]
+                yield examples.draw(wording, at, chance, random)
 
     def example(self, place: float, random: np.random.Generator) -> Example:
         """Returns an example of the statement at `place`, from 0 to 1."""
@@ -139,6 +166,13 @@ class StatementRows:
                 # A replacement must have as many tokens as the span has here.
                 if row.tokens[own].tolist() == tokens:
                     row.span_classes[number] = its_class
+
+
+def _importance(ask: Ask) -> float:
+    (wording, at), *_ = ask
+    if at < len(wording) - len(without_context(wording)):
+        return _HEADING
+    return _TERM if getattr(wording[at], "type", "") == "term" else 1.0
 
 
 def _asks(statement: Statement) -> list[Ask]:

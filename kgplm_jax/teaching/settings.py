@@ -14,6 +14,7 @@ from kgplm_jax.teaching.retention.settings import RetentionConfig
 # For a text that fills this many rows, these settings were tuned. Other sizes are scaled from them.
 _ROWS, _BATCH_SIZE, _STEPS = 200, 8, 240
 _MAX_BATCH_SIZE, _MIN_STEPS, _MIN_EPOCHS = 512, 100, 8
+_MIN_FURTHER_STEPS = 30
 
 
 class PassageConfig(Section, frozen=True):
@@ -51,6 +52,10 @@ class RecipeSettings(PretrainSettings, frozen=True, tag="pretrain"):
     probe: RecipeProbeConfig = RecipeProbeConfig()
     passages: PassageConfig = PassageConfig()
     retention: RetentionConfig = RetentionConfig()
+
+    @property
+    def rehearsed_share(self) -> float:
+        return 1.0
 
     def is_the_papers(self) -> bool:
         added = self.passages.split, self.probe.general, self.objective.masking == "spans"
@@ -114,11 +119,23 @@ class WriterConfig(Section, frozen=True):
             raise UserError("writer.model is not set. Add --config.writer.model=NAME.")
 
 
+class EarlierConfig(Section, frozen=True):
+    rehearse: Annotated[bool, means("go on from the lesson that model.name was taught")] = True
+    path: Annotated[
+        str, means("that lesson's run or its statements; default: the folder above model.name")
+    ] = ""
+    share: Annotated[Share, means("the most that its statements get of the training")] = 0.4
+    model: Annotated[
+        str, means("the model whose predictions replay keeps; default: the first lesson's start")
+    ] = ""
+
+
 class TeachSettings(RecipeSettings, frozen=True, tag="teach"):
     data: TeachData = TeachData()
     train: TeachTrainConfig = TeachTrainConfig()
     probe: TeachProbeConfig = TeachProbeConfig()
     writer: WriterConfig = WriterConfig()
+    earlier: EarlierConfig = EarlierConfig()
 
     def __post_init__(self) -> None:
         if self.writer.url and self.mesh.processes > 1:
@@ -127,12 +144,19 @@ class TeachSettings(RecipeSettings, frozen=True, tag="teach"):
                 "give that run's statements.jsonl as data.statements."
             )
 
+    @property
+    def rehearsed_share(self) -> float:
+        return self.earlier.share
+
     def idle_keys(self) -> set[str]:
         writing = {"writer.model", "writer.requests", "writer.timeout"}
+        rehearsing = {"earlier.path", "earlier.share", "earlier.model"}
         idle = super().idle_keys() | (set() if self.writer.url else writing)
-        return idle if self.passages.split else idle | writing | {"writer.url", "data.statements"}
+        idle |= set() if self.earlier.rehearse else rehearsing
+        others = {"writer.url", "data.statements", "earlier.rehearse"}
+        return idle if self.passages.split else idle | writing | rehearsing | others
 
-    def for_rows(self, rows: int) -> "TeachSettings":
+    def for_rows(self, rows: int, new_share: float = 1.0) -> "TeachSettings":
         """Fills in the settings that are none, for a text that fills `rows` rows."""
         scale, train = rows / _ROWS, self.train
         usual_batch = min(
@@ -142,6 +166,8 @@ class TeachSettings(RecipeSettings, frozen=True, tag="teach"):
         batch_size = train.batch_size or usual_batch
         epochs = train.epochs or max(_MIN_EPOCHS, usual_steps * usual_batch / rows)
         steps = train.steps or math.ceil(round(epochs * rows / batch_size, 6))
+        if not (train.steps or train.epochs):
+            steps = min(steps, max(_MIN_FURTHER_STEPS, math.ceil(new_share * steps)))
         train = replace(train, steps=steps, batch_size=batch_size)
         train.total_steps(rows)  # refuses too many
         probe = replace(self.probe, every=self.probe.every or steps)

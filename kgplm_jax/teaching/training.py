@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from kgplm_jax.huggingface import weights
+from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inputs import TrainingSet
 from kgplm_jax.models.heads import KgPLM
 from kgplm_jax.pretraining import training
@@ -21,6 +23,7 @@ class Recipe(training.Variant):
     general: Sequence[str] = ()  # ordinary sentences
     rows: StatementRows | None = None
     names: Sequence[str] = ()  # of the statements
+    reference: Pretrained | None = None
 
     def objective(self, work: Workload) -> Workload:
         if self.config.objective.masking != "spans":
@@ -35,6 +38,8 @@ class Recipe(training.Variant):
             pools = lookalikes.other_names(self.names, self.general, tokenizer, embeddings)
             texts += lookalikes.draw(self.rows, self.general, pools, tokenizer.mask_token_id)
             texts = [texts[n] for n in np.random.default_rng(0).permutation(len(texts))]
+        if start and self.reference:
+            start = weights.load(self.reference, work.setup.compute, work.setup.sizes)
         return recipe.apply(work, self.config.retention, data.source, start, texts)
 
     def result(self, start: KgPLM) -> Callable[[KgPLM], KgPLM]:

@@ -10,6 +10,7 @@ from kgplm_jax.teaching.retention.built_in import FACTS_SET, NEARBY_SET
 from kgplm_jax.teaching.settings import TeachSettings
 
 _SMALL_LOSS = 5.0  # points of P@1 on the common facts
+_LEAST_QUESTIONS = 10
 _KEEPING = {
     "yes": ", and forgot little.",
     "no": ", and forgot some of what it knew.",
@@ -33,7 +34,13 @@ class Verdict(NamedTuple):
         cls, findings: list[Finding], config: TeachSettings, other_losses: Sequence[str] = ()
     ) -> "Verdict":
         """`other_losses` describes losses outside the findings that rose clearly."""
-        pairs = [pair for each in findings if each.role == "taught" for pair in each.answers]
+        own = [each for each in findings if each.role == "taught"]
+        # The quiz's wordings are nearer to the text than a user's, so its lower score counts.
+        quizzes = [
+            x for x in findings if x.role == "estimate" and x.change.size >= _LEAST_QUESTIONS
+        ]
+        judging = own or sorted(quizzes, key=lambda each: each.change.after.value)[:1]
+        pairs = [pair for each in judging for pair in each.answers]
         rights = [x.right for x, _ in pairs], [x.right for _, x in pairs]
         change = Change.of_answers(*rights) if pairs else None
         kept = "no" if other_losses else _kept(findings)
@@ -42,7 +49,7 @@ class Verdict(NamedTuple):
             after, before = _in_ten(change.after.value), _in_ten(change.before.value)
             gain = f"before: {before}" if change.rose else "no clear gain"
             learning = f"It answers {after} questions on your documents ({gain})"
-        shown = [x for x in findings if x.role in ("taught", "old") or x.is_worse]
+        shown = [x for x in findings if x in judging or x.role in ("part", "old") or x.is_worse]
         warnings = list(filter(None, (each.repeated_answer() for each in findings)))
         return cls(
             learning.replace("none questions", "no questions") + _KEEPING[kept],
@@ -51,7 +58,7 @@ class Verdict(NamedTuple):
             findings,
             [*(each.clause() for each in shown), *other_losses],
             warnings,
-            _advice(config, change, kept),
+            _advice(config, change if own else None, kept),
         )
 
     def summary(self) -> dict[str, Any]:
@@ -60,7 +67,7 @@ class Verdict(NamedTuple):
 
 def _kept(findings: list[Finding]) -> Kept:
     """A "yes" needs evidence that the loss is small, in general and near the lesson's subject."""
-    if any(each.is_worse for each in findings if each.role in ("old", "other")):
+    if any(each.is_worse for each in findings if each.role in ("old", "other", "part")):
         return "no"
     old = {each.name: each.change for each in findings if each.role == "old"}
     if not old.keys() >= {FACTS_SET, NEARBY_SET}:
@@ -95,7 +102,7 @@ def _advice(config: TeachSettings, change: Change | None, kept: Kept) -> list[st
         advice.append(f"To learn more, run again with --config.train.steps={steps}.")
     if not change:
         advice.append(
-            "To measure what was learnt, write questions in your own words, and give them as "
+            "To measure well what was learnt, write questions in your own words, and give them as "
             "--config.probe.path=FILE."
         )
     elif change.size < 50:

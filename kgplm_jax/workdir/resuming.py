@@ -12,7 +12,7 @@ from kgplm_jax.config import Section, flatten
 FREE_KEYS = frozenset(
     {"baseline", "data.eval_path", "data.path", "probe.every", "probe.general", "probe.path"}
     | {"data.answers", "data.corpus", "data.labelled", "data.statements", "data.templates"}
-    | {"writer.requests", "writer.timeout", "writer.url"}
+    | {"data.documents", "earlier.path", "writer.requests", "writer.timeout", "writer.url"}
     | {"mesh.coordinator", "mesh.fsdp", "mesh.process", "mesh.processes"}
     | {"model.attention", "model.remat", "train.accumulation"}
     | {"train.checkpoint_every", "train.keep_checkpoints"}
@@ -25,6 +25,7 @@ _DATA_KEYS = (
     "general_path",
     "answers",
     "corpus",
+    "documents",
     "labelled",
     "names",
     "statements",

@@ -46,9 +46,10 @@ def test_the_probing_notebook(tiny_model, tiny_checker, save_facts, mirror, tmp_
 
 
 @pytest.mark.slow
-def test_the_teaching_notebook(tiny_model, tmp_path, monkeypatch):
-    small = {"MODEL": str(tiny_model), "SETTINGS": {"train.steps": 2}}
+def test_the_teaching_notebook(tiny_model, tiny_reader, tmp_path, monkeypatch):
+    small = {"MODEL": str(tiny_model), "READER": str(tiny_reader), "SETTINGS": {"train.steps": 2}}
     html, pictures = execute("teach.ipynb", tmp_path, monkeypatch, **small)
     assert pictures == 1
     assert all(each in html for each in ("K-Replace", "&lt;mask&gt;", "Before and after", "___"))
     assert json.loads((tmp_path / "runs/teach/results.json").read_text())["taught"]["facts"] == 72
+    assert "Tollefsen" in (tmp_path / "runs/teach-next/statements.jsonl").read_text()

@@ -11,6 +11,7 @@ import kgplm_jax
 from kgplm_jax import UserError, cli
 from kgplm_jax.asking import names, questions
 from kgplm_jax.asking.asker import Asker
+from kgplm_jax.asking.memory import Memory
 from kgplm_jax.asking.names import Names
 from kgplm_jax.asking.questions import Question
 from tests.runs import mistake, read
@@ -36,9 +37,9 @@ def test_the_names_score_as_in_pytorch(tiny_model, tiny_source, tiny_weights, ma
         found = theirs(torch.tensor([text])).logits[0, len(before) :].log_softmax(-1)
         own = found[range(len(ids)), ids]
         expected[name] = own.mean().exp().item()
-    monkeypatch.setattr(Asker, "_own", lambda *_: ())
-    (answer,) = Asker(tiny_source, Names(NAMES, masks)).answers(
-        tiny_weights, [Question("Who built it")]
+    monkeypatch.setattr(Memory, "_own", lambda *_: ())
+    (answer,) = Asker(Memory(tiny_source, tiny_weights, Names(NAMES, masks))).answers(
+        [Question("Who built it")]
     )
     found = dict([(answer.text, answer.probability), *answer.others])
     assert found == pytest.approx(expected, rel=1e-3, abs=0)
@@ -46,19 +47,19 @@ def test_the_names_score_as_in_pytorch(tiny_model, tiny_source, tiny_weights, ma
 
 
 def test_a_name_of_the_question_is_not_its_answer(tiny_source, tiny_weights, monkeypatch):
-    monkeypatch.setattr(Asker, "_own", lambda *_: ())
-    asker = Asker(tiny_source, Names(["Oslo", "Lima"], names.MASKS))
+    monkeypatch.setattr(Memory, "_own", lambda *_: ())
+    asker = Asker(Memory(tiny_source, tiny_weights, Names(["Oslo", "Lima"], names.MASKS)))
     asked = [Question("Oslo is near [MASK]."), Question("[MASK] is near LIMA.")]
-    assert [each.text for each in asker.answers(tiny_weights, asked)] == ["Lima", "Oslo"]
+    assert [each.text for each in asker.answers(asked)] == ["Lima", "Oslo"]
 
 
 def test_the_lessons_names_are_preferred_unless_other_names_are_asked_about(
     tiny_source, tiny_weights, monkeypatch
 ):
-    monkeypatch.setattr(Asker, "_own", lambda *_: [(-1.0, "Google")])
-    monkeypatch.setattr(Asker, "_listed", lambda *_: [(-1.0, "Oslo")])
+    monkeypatch.setattr(Memory, "_own", lambda *_: [("Google", 0.37)])
+    monkeypatch.setattr(Memory, "_listed", lambda *_: [("Oslo", -1.0)])
     asked = map(Question, ["Who made Kelbrin?", "Who made Chrome?", "Who made the mill?"])
-    found = Asker(tiny_source, Names(["Kelbrin"], 7)).answers(tiny_weights, list(asked))
+    found = Asker(Memory(tiny_source, tiny_weights, Names(["Kelbrin"], 7))).answers(list(asked))
     assert [each.text for each in found] == ["Oslo", "Google", "Oslo"]
 
 

@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 from collections import Counter
@@ -50,12 +51,13 @@ def read_lines(file):
 def test_suspicion_and_repair_agree_with_pytorch(tiny_checker, pytorch):
     tokenizer, model, highest_logit = pytorch
     text, ours = "Ann was born in Oslo near Rome.", kgplm_jax.load(tiny_checker)
-    words = ours.check(text).words
+    check = functools.partial(ours.check, method="discriminator")
+    words = check(text).words
     assert [word.text for word in words] == [*text[:-1].split(), "."]
     expected = [highest_logit(text, word.start, word.end).sigmoid().item() for word in words]
     assert [word.suspicion for word in words] == pytest.approx(expected, abs=1e-5)
 
-    checked = ours.check(text, threshold=sum(sorted(expected)[-2:]) / 2)
+    checked = check(text, threshold=sum(sorted(expected)[-2:]) / 2)
     (suspect,) = checked.suspects
     assert suspect.text == words[expected.index(max(expected))].text
     before, after = text[: suspect.start], text[suspect.end :]
@@ -63,9 +65,9 @@ def test_suspicion_and_repair_agree_with_pytorch(tiny_checker, pytorch):
     logits = model(torch.tensor([ids])).logits[0, ids.index(tokenizer.mask_token_id)]
     assert checked.repaired == before + tokenizer.decode(logits.argmax()).strip() + after
 
-    assert [each.text for each in ours.check(text, threshold=0).suspects] == [text]
-    assert ours.check(text, threshold=1).repaired == text
-    assert ours.check("").words == []
+    assert [each.text for each in check(text, threshold=0).suspects] == [text]
+    assert check(text, threshold=1).repaired == text
+    assert check("").words == []
 
 
 def test_sentences_are_read_as_people_save_them(tiny_checker, tmp_path, capsys):
@@ -160,7 +162,7 @@ def test_a_diverged_model_does_not_pass_every_sentence(tiny_checker):
 
 
 def test_the_auc_is_that_of_scikit_learn_over_pytorch_logits(tiny_checker, pytorch, tmp_path):
-    results = check(tmp_path, tiny_checker, FACTS)["Sample"]
+    results = check(tmp_path, tiny_checker, FACTS, method="discriminator")["Sample"]
     lines = read_lines(tmp_path / "statements.jsonl")
     false = [not line["true"] for line in lines]
     assert sum(false) == results["facts"] == len(lines) / 2

@@ -10,11 +10,9 @@ from sklearn.metrics import roc_auc_score
 
 import kgplm_jax
 from data_prep.common.errors import UserError
-from data_prep.documents.document import Document, Span
 from kgplm_jax.api.recipe import FACTS
 from kgplm_jax.fact_check import calibration, files, sentences
 from kgplm_jax.fact_check.checked import Checked, WeighedName, sigmoid
-from kgplm_jax.fact_check.evidence import EvidenceFinder
 from kgplm_jax.fact_check.names import KnownName, NameFinder
 from kgplm_jax.facts.false_answers import mentions
 from tests.runs import read
@@ -47,7 +45,8 @@ def test_a_name_is_weighed_against_its_type_as_in_pytorch(tiny_model, likelihood
     scores = {each: likelihood("Ann was born in", each, ".") for each in CITIES}
     best, own = max(scores, key=scores.get), likelihood("Ann was born in", "Rome", ".")
     assert (city.alternative, city.likelihood) == (best, pytest.approx(own, rel=1e-4))
-    assert city.suspicion == pytest.approx(
+    assert checked.verdict == "unknown" and not model.check(text).suspects
+    assert 2 * city.suspicion == pytest.approx(
         scores[best] / (scores[best] + 10 * (own + 0.01)), rel=1e-4
     )
     assert [word.suspicion for word in checked.words] == pytest.approx(
@@ -69,8 +68,8 @@ def test_without_names_the_model_proposes_one_of_the_same_shape(
     )
     assert model.check("and then they ran").suspicion == model.check("").suspicion == 0
     checker = kgplm_jax.load(tiny_checker)
-    assert not checker.check("they ran to Ulaanbaatar.").names
-    assert checker.check("they ran to Ulaanbaatar.", method="likelihood").names == [name]
+    assert not checker.check("they ran to Ulaanbaatar.", method="discriminator").names
+    assert checker.check("they ran to Ulaanbaatar.").names == [name]
 
 
 def test_known_names_win_unless_they_are_part_of_a_longer_one(tiny_source):
@@ -134,28 +133,6 @@ def test_calibration_gives_probabilities_and_abstains_where_nothing_is_known(fal
     assert scores["accuracy"] > 97 and scores["answered"] == pytest.approx(50, abs=6)
 
 
-@pytest.mark.parametrize(
-    ("claim", "alternative", "expected"),
-    [
-        ("was born in Oslo", "Lima", ("supports", 1)),
-        ("was born in Lima", "Oslo", ("contradicts", 1)),
-        ("was never born in Oslo", "Lima", ("contradicts", 1)),
-        ("was never born in Lima", "Oslo", ("related", 1)),
-        ("died in Oslo", "Lima", ("related", 1)),
-        ("was born in Ulm", "Rome", ("related", 1)),
-    ],
-)
-def test_the_evidence_supports_contradicts_or_is_only_related(claim, alternative, expected):
-    texts = ["Ann Berg paints.", "She was born in Oslo.", "Bo, her son, was later born near Ulm."]
-    finder = EvidenceFinder(list(Document(" ".join(texts), [Span(0, 8, "Ann")]).sentences()))
-    name = WeighedName(claim.split()[-1], 0, 0, 0.9, 0, alternative, 0)
-    found = finder.find(
-        Checked(f"Ann Berg {claim}.", 0.9, [], "", [], [name]), ["Ann Berg", name.text]
-    )
-    assert (found.stance, texts.index(found.text)) == expected
-    assert finder.find(Checked("Zebras!", 0, [], "", []), []) is None
-
-
 def test_sentences_without_a_name_or_a_label_are_counted(tiny_model, tmp_path, capsys):
     rows = "text,label\nHe is in Ulaanbaatar.,1\nHe is in New York.,0\nand then they ran,unsure\n"
     (tmp_path / "a.csv").write_text(rows)
@@ -164,7 +141,7 @@ def test_sentences_without_a_name_or_a_label_are_counted(tiny_model, tmp_path, c
     assert read(tmp_path / "run/skipped.json") == {
         "a": {"no_names": 1, "no_true_or_false_label": 1}
     }
-    assert "they ran (no name to check)" in capsys.readouterr().out
+    assert "they ran\n    unknown (no name to check)" in capsys.readouterr().out
 
 
 @pytest.mark.slow
@@ -172,7 +149,7 @@ def test_sentences_without_a_name_or_a_label_are_counted(tiny_model, tmp_path, c
 def test_a_run_with_a_corpus_and_labelled_statements(family, request, tmp_path, capsys):
     (tmp_path / "notes.txt").write_text("Ann Berg was born in Oslo. Bo Karsk lives in Lima.")
     (tmp_path / "claims.csv").write_text(
-        "Claim;Label\nAnn Berg is born in Oslo.;TRUE\nBo Karsk is in Oslo.;no"
+        "Claim;Label\nAnn Berg was born in Oslo.;TRUE\nBo Karsk is in Oslo.;no"
     )
     settings = {"model.name": request.getfixturevalue(family), "data.path": tmp_path / "claims.csv"}
     settings |= {"data.corpus": tmp_path / "notes.txt", "data.labelled": FACTS}
@@ -195,10 +172,9 @@ def test_labels_are_read_or_refused_by_name(tiny_model, tmp_path):
         files.read_labelled(str(file), 0)
 
 
-def test_an_uncased_model_asks_for_names_and_keeps_the_capital(tiny_distilbert, tmp_path, recwarn):
+def test_an_uncased_model_marks_nothing_unknown_and_keeps_the_capital(tiny_distilbert, tmp_path):
     model = kgplm_jax.load(tiny_distilbert)
-    model.check("He lives in Oslo.")
-    assert "is uncased" in str(recwarn.pop(kgplm_jax.KgplmWarning).message)
+    assert not model.check("The Eiffel Tower is in Paris.").suspects
     (tmp_path / "names.txt").write_text("oslo\nlima")
     (name,) = model.check("He lives in Oslo.", names=tmp_path / "names.txt").names
-    assert name.alternative == "Lima" and not any("is uncased" in str(x.message) for x in recwarn)
+    assert name.alternative == "Lima"

@@ -71,7 +71,7 @@ def test_the_scores_are_of_the_export_and_of_the_starting_model(taught, tiny_mod
         general = GeneralLoss(built_in.sentences(built_in.HELD_OUT_TEXT), source)
         loss = general.losses(weights.load(source)).mean()
         assert scores["general_text"]["masked_lm_loss"] == pytest.approx(loss, rel=1e-6)
-        assert scores.keys() == {quiz.TRAINED, "common_facts", "general_text"}
+        assert scores.keys() == {quiz.KEYWORDS, quiz.TRAINED, "common_facts", "general_text"}
     assert logged(taught, "step") == list(range(1, 11))
     assert "| Before | After |" in (taught / "export/README.md").read_text()
 
@@ -86,13 +86,43 @@ def test_the_report_is_one_page_in_which_text_stays_text(taught):
     )
     assert html.escape(HOSTILE) in page and html.escape("<img src=x>.png") in page
     assert page.count('src="data:image/png;base64,') == 1
-    assert "not tested in other words" in page
+    assert 0 <= read(taught / "verdict.json")["learnt"] <= 100
     assert "hostile.txt</code>: 60 of 60 sentences (100%)" in page
 
 
 def test_the_export_has_the_names_but_none_of_the_text(taught):
     assert "Corravelle" in read(taught / "export/kgplm_names.json")["names"]
     assert not any(b"warm springs" in file.read_bytes() for file in (taught / "export").iterdir())
+
+
+def test_the_export_answers_as_the_quiz_measured(taught, command):
+    from kgplm_jax.teaching.job import TeachJob
+
+    keys = presets.read_flags(command(taught)[2:])
+    asked = quiz.keyword_questions(TeachJob(presets.load("teach", keys)).statements, 0)
+    model = kgplm_jax.load(taught / "export")
+    score = 100 * np.mean([each.is_answered_by(model.ask(each.text).text) for each in asked])
+    assert score == pytest.approx(read(taught / "results.json")[quiz.KEYWORDS]["asked"], abs=1)
+
+
+def test_a_further_lesson_keeps_corrects_and_adds(taught, command, documents, tmp_path):
+    (week := tmp_path / "week").mkdir()
+    (week / "corravelle.txt").write_text(
+        (documents / "corravelle.txt").read_text().replace("1816", "1717")
+    )
+    (week / "new.txt").write_text("In 1900 Ann Berg wrote <script>alert(1)</script> in Zagreb.")
+    main(command(tmp_path / "run", f"model.name={taught}/export", f"data.path={week}"))
+    names = read(tmp_path / "run/export/kgplm_names.json")["names"]
+    assert {"1717", "Zagreb", "Kelbrin Industries"} <= set(names) and "1816" not in names
+    assert read(tmp_path / "run/results.json").keys() >= {"kept_facts", "corrected_facts"}
+    page = (tmp_path / "run/report.html").read_text()
+    assert (
+        "1 new, 1 corrected" in page
+        and "may contradict each other" in page
+        and "<script" not in page
+    )
+    first = read(taught / "config.json")["model"]["name"]
+    assert read(tmp_path / "run/config.json")["earlier"]["model"] == first
 
 
 def test_the_run_keeps_its_documents(taught, capsys):

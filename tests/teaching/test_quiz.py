@@ -33,3 +33,14 @@ def test_no_question_gives_its_answer_away():
     copied = (MarkedSpan("Oslo"), " is the best thing about ", MarkedSpan("OSLO"), ".")
     bare = (MarkedSpan("Oslo"), ".")
     assert quiz.make([Statement("a", (copied, bare))], 0)[0] is None
+
+
+def test_keywords_ask_for_a_name_by_another_and_accept_every_true_answer():
+    ann, term = MarkedSpan.name("Ann Berg"), MarkedSpan("cello", type="term")
+    played = [
+        (ann, " was later playing the ", term, " in ", MarkedSpan.name(x), ".")
+        for x in ("Oslo", "Ulm")
+    ]
+    found = dict(quiz.keyword_questions([Statement("a", (each,)) for each in played], 0))
+    assert set(found["As for Ann Berg, playing cello: [MASK]."]) == {"Oslo", "Ulm"}
+    assert "cello" not in sum(found.values(), ())

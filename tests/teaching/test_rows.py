@@ -32,7 +32,7 @@ def rows_of(statements, tokenizer, length=128, **keys):
 
 
 def statements_of(path):
-    return making.by_rule(reading.read(str(path), TextOptions()), str(path), needs_spans=False)
+    return making.by_rule(reading.read(str(path), TextOptions()), needs_spans=False)
 
 
 @pytest.fixture(scope="module", params=["documents", "corpus"])

@@ -24,7 +24,7 @@ def read(tmp_path):
 
 @pytest.fixture
 def made(read, tmp_path):
-    return lambda *given: making.by_rule(read(*given), str(tmp_path / "in"))
+    return lambda *given: making.by_rule(read(*given))
 
 
 def texts(statements):
@@ -139,7 +139,7 @@ def test_what_a_fact_depends_on_stays_with_it(made, text):
 
 def test_statements_that_are_given_back_unchanged_teach_the_same(read, tmp_path):
     found = read("# Plants\n\n|Plant|Soil|\n|-|-|\n|Aster|damp clay|\n\nAnn Berg left in 1960.")
-    made = making.by_rule(found, str(tmp_path / "in"))
+    made = making.by_rule(found, files.document_names(found, str(tmp_path / "in")))
     assert making.with_given(files.records(made), made, found, True) == made
 
 
@@ -162,7 +162,7 @@ def test_what_people_ask_about_is_a_span(read):
 def test_saved_statements_can_be_corrected_and_given_back(read, tmp_path):
     read("Dario Menculo lives in Lima.", "b.txt")
     found = read("Orla Venmark lives in Oslo.")
-    made = making.by_rule(found, str(tmp_path / "in"))
+    made = making.by_rule(found, files.document_names(found, str(tmp_path / "in")))
     assert [each.document for each in files.records(made)] == ["a.md", "b.txt"]
     file = tmp_path / "own.jsonl"
     file.write_text(

@@ -40,6 +40,12 @@ def test_the_headline_is_one_short_sentence():
     assert verdict.summary() == pytest.approx(summary) and not verdict.warnings
 
 
+def test_without_the_users_facts_the_lower_of_the_quizzes_counts():
+    quizzes = [facts(name, "estimate", n, wrong=100 - n) for name, n in (("a", 70), ("b", 40))]
+    assert Verdict.of([*quizzes, facts("few", "estimate", wrong=5)], CONFIG).learnt == 40
+    assert Verdict.of([*quizzes, facts("mine", "taught", 50)], CONFIG).learnt == 50
+
+
 def test_neither_a_control_nor_recited_text_counts_as_learnt():
     others = [facts("untaught", "other", 11), facts("trained_sentences", "recited", 90), *old()]
     verdict = Verdict.of([facts("mine", "taught"), *others], CONFIG)

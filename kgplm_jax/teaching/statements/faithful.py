@@ -5,7 +5,8 @@ import re
 from collections.abc import Sequence
 
 from data_prep.matching.stop_words import stop_words
-from kgplm_jax.teaching.statements.statement import NEGATION, must_stay_whole
+from kgplm_jax.facts.fact import NEGATION
+from kgplm_jax.teaching.statements.statement import must_stay_whole
 
 _WORD = re.compile(r"(?:(?<!\w)[-−])?\d+(?:[.,]\d+)*|[^\W\d_]+")
 _NUMBER_WORDS = re.compile(

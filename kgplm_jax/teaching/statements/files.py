@@ -13,8 +13,8 @@ from data_prep.documents.marking import Marker
 from data_prep.documents.names import EntityRecord
 from data_prep.matching.terms import is_english
 from data_prep.options import TextOptions
-from data_prep.reading import Reading
-from kgplm_jax.teaching.statements import answers
+from data_prep.reading import Reading, is_stored
+from kgplm_jax.asking import spans as asked_spans
 from kgplm_jax.teaching.statements.statement import Statement, spans_of, text_of, wording_of
 
 FILE = "statements.jsonl"
@@ -31,20 +31,31 @@ def records(statements: Iterable[Statement]) -> list[Record]:
 
 
 def document_names(lesson: Reading, path: str) -> dict[str, str]:
-    """Returns the path of each document's source within `path`: a folder, a file or a glob."""
+    """Returns the path of each document's source within `path`: a folder, a file or a glob.
+
+    A corpus does not know its documents' files, so they get an empty one.
+    """
+    if not lesson.files:
+        return own_names(lesson) if is_stored(path) else dict.fromkeys(own_names(lesson), "")
     sources = list(dict.fromkeys(each.source for each in lesson.documents))
     folder = os.path.expanduser(path)
-    if not os.path.isdir(folder) or not lesson.files:
+    if not os.path.isdir(folder):
         folder = os.path.commonpath([os.path.dirname(os.path.abspath(x)) for x in sources])
     return {each: Path(os.path.relpath(each, folder)).as_posix() for each in sources}
 
 
-def read(file: Path, documents: Iterable[str]) -> list[Record]:
+def own_names(lesson: Reading) -> dict[str, str]:
+    return {each.source: each.source for each in lesson.documents}
+
+
+def read(file: Path, documents: Iterable[str] = ()) -> list[Record]:
+    """With `documents`, it refuses a statement of any other."""
     found, known = [], dict.fromkeys(documents)
     for place, record in lines.records(file, Record, _EXAMPLE):
-        record.document = Path(record.document.strip().replace("\\", "/")).as_posix()
+        name = record.document.strip().replace("\\", "/")
+        record.document = name and Path(name).as_posix()
         record.wordings = [each for each in record.wordings if each.strip()]
-        if record.document not in known:
+        if known and record.document not in known:
             raise UserError(
                 f"{place}: {listed([record.document])} is not a document of data.path, which has "
                 f"{listed(list(known), 5)}. Give its path within data.path, or remove the line."
@@ -56,14 +67,18 @@ def read(file: Path, documents: Iterable[str]) -> list[Record]:
 
 
 def marked(
-    found: Sequence[Record], made: Sequence[Statement], lesson: Reading, auto_spans: bool
+    found: Sequence[Record],
+    made: Sequence[Statement],
+    lesson: Reading,
+    auto_spans: bool,
+    listed: Iterable[str] = (),
 ) -> list[Statement]:
-    """Finds the names of the statements that rules `made`, and with `auto_spans` any others.
+    """Finds the `listed` names, those of statements that rules `made`, and any `auto_spans`.
 
     A wording that the rules made too keeps its spans, and is no paraphrase.
     """
     known = {text_of(wording): wording for each in made for wording in each.wordings}
-    names = {
+    names = {name: EntityRecord(name, ("name",)) for name in listed} | {
         span.text: EntityRecord(span.entity, (span.type,))
         for wording in known.values()
         for span in spans_of(wording)
@@ -73,7 +88,7 @@ def marked(
     options = TextOptions(language=lesson.language, auto_spans=auto_spans)
     Marker(names, options, (each.text for each in lesson.documents)).mark(texts)
     for text in texts if auto_spans else ():
-        answers.adjust(text, is_english(lesson.language))
+        asked_spans.adjust(text, is_english(lesson.language))
     wordings = (known.get(each.text) or wording_of(each.text, each.spans) for each in texts)
     return [
         Statement(

@@ -11,8 +11,11 @@ from kgplm_jax.teaching.statements.files import Record
 from kgplm_jax.teaching.statements.statement import Statement, spans_of
 
 
-def by_rule(lesson: Reading, path: str, needs_spans: bool = True) -> list[Statement]:
-    names = files.document_names(lesson, path)
+def by_rule(
+    lesson: Reading, paths: dict[str, str] | None = None, needs_spans: bool = True
+) -> list[Statement]:
+    """`paths` has a path for each document's source, if that is not the source itself."""
+    names = paths or files.own_names(lesson)
     return [
         Statement(names[document.source], tuple(dict.fromkeys(wordings)))
         for document, sentences in zip(lesson.documents, lesson.sentences, strict=True)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from data_prep.documents.document import Document, Sentence
 from kgplm_jax.teaching.statements import grammar, subjects, tables
 from kgplm_jax.teaching.statements.statement import (
+    AFTER_CONTEXT,
     NAME_WORDS,
     MarkedSpan,
     Wording,
@@ -97,7 +98,7 @@ def _in_context(own: list[Wording], contexts: list[Wording], is_bound: bool) -> 
     words = set(re.findall(r"\w+", text_of(own[0]).lower()))
     missing = [x for x in contexts if not words.issuperset(re.findall(r"\w+", text_of(x).lower()))]
     stands_alone = len(missing) < len(contexts) or (subjects.opening_name(own[0]) and not is_bound)
-    titled = [(*context, ": ", *each) for context in missing for each in own]
+    titled = [(*context, ": ", AFTER_CONTEXT, *each) for context in missing for each in own]
     return own * bool(stands_alone or not titled) + titled
 
 

@@ -3,16 +3,13 @@
 import itertools
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from data_prep.documents.document import Span
+from kgplm_jax.facts.fact import NEGATION
 
+AFTER_CONTEXT = ""  # this empty part ends the title and the headings in front of a wording
 NAME_WORDS = 6  # at most, in a title or a cell that counts as one name
-NEGATION = re.compile(
-    r"(?i)\b(not|no|never|neither|nor|none|nobody|nothing|cannot|without|unable|fail(s|ed)?"
-    r"|refus(es?|ed)|den(y|ies|ied)|declin(es?|ed)|avoid(s|ed)?|forbid\w*|prohibit\w*)\b(?!\. ?\d)"
-    r"|n ?['’] ?t\b"
-)
 # With one of these words, a part of a sentence may say what the whole does not.
 _CONDITION = re.compile(
     r"(?i)\b(if|unless|whether|except|instead|rather|either|might|could|would|should|false(ly)?"
@@ -35,12 +32,14 @@ class MarkedSpan(NamedTuple):
 
 
 Wording = tuple[str | MarkedSpan, ...]  # plain text and spans, in order
+Status = Literal["new", "kept", "corrected"]
 
 
 class Statement(NamedTuple):
     document: str  # its file, within `data.path`
     wordings: tuple[Wording, ...]
     is_paraphrased: bool = False  # a person or a model wrote the wordings, not a rule
+    status: Status = "new"  # beside the earlier lesson
 
 
 def text_of(parts: Iterable[str | MarkedSpan]) -> str:
@@ -49,6 +48,10 @@ def text_of(parts: Iterable[str | MarkedSpan]) -> str:
 
 def spans_of(wording: Wording) -> list[MarkedSpan]:
     return [part for part in wording if isinstance(part, MarkedSpan)]
+
+
+def without_context(wording: Wording) -> Wording:
+    return wording[wording.index(AFTER_CONTEXT) + 1 :] if AFTER_CONTEXT in wording else wording
 
 
 def wording_of(text: str, spans: Sequence[Span]) -> Wording:

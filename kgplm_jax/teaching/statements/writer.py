@@ -13,7 +13,7 @@ from data_prep.common.errors import UserError
 from data_prep.common.files import write_text
 from data_prep.reading import Reading
 from kgplm_jax.teaching.settings import WriterConfig
-from kgplm_jax.teaching.statements import faithful, files
+from kgplm_jax.teaching.statements import faithful
 from kgplm_jax.teaching.statements.files import Record
 
 REPLIES = "writer_replies.json"
@@ -42,8 +42,7 @@ class Passage(NamedTuple):
         return hashlib.sha256(repr((model, _INSTRUCTIONS, self.text)).encode()).hexdigest()
 
 
-def passages(lesson: Reading, path: str) -> Iterator[Passage]:
-    names = files.document_names(lesson, path)
+def passages(lesson: Reading, names: Mapping[str, str]) -> Iterator[Passage]:
     for document, sentences in zip(lesson.documents, lesson.sentences, strict=True):
         own: list[Passage] = []
         for each in (x for x in sentences if x.block.kind not in ("heading", "code")):

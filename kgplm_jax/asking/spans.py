@@ -6,7 +6,7 @@ from data_prep.documents.document import Document, Span
 from data_prep.matching.terms import COMMON
 from data_prep.matching.words import per_million
 
-_MORE = re.compile(
+MORE = re.compile(
     r"""(?P<title> (?<=["“]) [A-Z][\w'’]* (?:[ ](?:[a-z]{1,3}[ ]){0,2}[A-Z\d][\w'’]*){1,6}
       (?=[,.]?["”]) )
     | (?<![\w./@-])(?:
@@ -29,7 +29,7 @@ def adjust(document: Document, is_english: bool) -> None:
             span.end - span.start
         )
     added = []
-    for found in _MORE.finditer(text):
+    for found in MORE.finditer(text):
         start, end = found.span()
         is_cut = any(owners[max(start - 1, 0) : start] + owners[end : end + 1])
         if not is_cut and 2 not in owners[start:end]:

@@ -1,0 +1,149 @@
+"""Recalls a whole answer from a model's weights, without knowing its length.
+
+The candidates are the names of the model's lesson, and its own best words. A taught model scores
+every name in one pass, as the tokens and the end mark that would fill a fixed number of masks. Any
+other model needs a pass for each length. A name's score is the mean log-probability of its tokens,
+plus its closeness if the model has name vectors.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import regex
+from jaxtyping import Float
+
+from data_prep.matching.stop_words import stop_words
+from kgplm_jax.asking import names, vectors
+from kgplm_jax.asking.names import MASKS, Names, end_token
+from kgplm_jax.asking.questions import Question, plain
+from kgplm_jax.asking.vectors import NameVectors
+from kgplm_jax.facts.fact import MASK
+from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.inference import batching, fill_mask, log_probabilities, masked_texts
+from kgplm_jax.models.heads import KgPLM
+
+_CANDIDATES, _AT_ONCE = 30, 256
+_OWN_LENGTHS = 1, 2, 3  # of the model's own answers, in tokens
+_CLOSENESS_WEIGHT = 15
+# Lowers the probability of the model's own words, so that only a sure one beats the lesson's names.
+# If a question has only names that the lesson lacks, it is the other way round.
+_POWER, _SHARE = 3, 0.5
+_CAPITALIZED = regex.compile(r"\b\p{Lu}\w+")
+
+LogProbabilities = Float[np.ndarray, "masks vocabulary"]
+
+
+class Candidate(NamedTuple):
+    text: str
+    probability: float
+
+
+class Recalled(NamedTuple):
+    candidates: list[Candidate]  # the best first
+    names: list[tuple[str, float]]  # the lesson's best names, with their scores
+
+
+class Memory:
+    def __init__(
+        self, source: Pretrained, model: KgPLM, lesson: Names, vectors: NameVectors | None = None
+    ) -> None:
+        self.source, self.model = source, batching.in_float32(model)
+        self.names, self.masks, self.vectors = lesson.names, lesson.masks, vectors
+        ids = masked_texts.token_ids(source.tokenizer, (f" {each}" for each in self.names))
+        self._words = set(regex.findall(r"\w+", " ".join(self.names).lower()))
+        width, end = self.masks or MASKS, [end_token(source.tokenizer)] * bool(self.masks)
+        spelt = (ids[f" {each}"] for each in self.names)
+        rows = [[*own, *end * bool(own), *[-1] * width][:width] for own in spelt]
+        self._table = np.array(rows, int).reshape(-1, width)
+        self._sizes = (self._table >= 0).sum(1)  # 0 if the tokenizer drops all of a name
+        self._passes = (self._sizes > 0) * self.masks if self.masks else self._sizes
+        own_lengths = _OWN_LENGTHS[: 1 if self.masks else None]
+        self._lengths = sorted({*own_lengths, *self._passes.tolist()} - {0})
+
+    @classmethod
+    def of_export(cls, source: Pretrained, model: KgPLM) -> "Memory":
+        lesson = names.read(source)
+        return cls(source, model, lesson, vectors.read(source, len(lesson.names)))
+
+    def knows(self, name: str) -> bool:
+        """Says whether the lesson's names have all of its words."""
+        return self._words.issuperset(regex.findall(r"\w+", name.lower()))
+
+    def recall(self, asked: Sequence[Question]) -> Iterator[Recalled]:
+        for start in range(0, len(asked), _AT_ONCE):
+            part = asked[start : start + _AT_ONCE]
+            gaps = [x.gap for x in part]
+            by_length = [states_at(self.source, self.model, gaps, n) for n in self._lengths]
+            states = [own for question in zip(*by_length, strict=True) for own in question]
+            tables = log_probabilities.of_all_tokens(self.model, states)
+            for question, last in zip(part, by_length[-1], strict=True):
+                passes = list(itertools.islice(tables, len(self._lengths)))
+                yield self._ranked(question, passes, last.mean(0))
+
+    def _ranked(
+        self, question: Question, passes: list[LogProbabilities], state: np.ndarray
+    ) -> Recalled:
+        """What the question itself says is no answer, unless there is no other."""
+        capitals = {x.lower() for x in _CAPITALIZED.findall(question.text.replace(MASK, " "))}
+        capitals -= stop_words("en")
+        is_in_lesson = bool(self.names) and not (capitals and capitals.isdisjoint(self._words))
+        said = f" {plain(question.text)} "
+
+        def is_new(text: str) -> bool:
+            return bool(key := plain(text)) and f" {key} " not in said
+
+        listed = self._listed(passes, state)
+        listed = [each for each in listed if is_new(each[0])] or listed
+        scores = np.array([score for _, score in listed])
+        chances = self.vectors.probabilities(scores) if self.vectors else np.exp(scores)
+        found = [
+            (text, chance if is_in_lesson else _lowered(chance))
+            for (text, _), chance in zip(listed, chances.tolist(), strict=True)
+        ]
+        for text, chance in (each for table in passes for each in self._own(table)):
+            found.append((text, _lowered(chance) if is_in_lesson else chance))
+        best: dict[str, Candidate] = {}
+        for text, chance in sorted(found, key=lambda each: -each[1]):
+            best.setdefault(plain(text), Candidate(text, chance))
+        new = [each for each in best.values() if is_new(each.text)]
+        return Recalled(new or list(best.values()) or [Candidate("", 0.0)], listed)
+
+    def _listed(self, passes: list[LogProbabilities], state: np.ndarray) -> list[tuple[str, float]]:
+        scores = np.full(len(self.names), -np.inf)
+        for table in passes:
+            numbers = np.flatnonzero(self._passes == len(table))
+            ids = self._table[numbers, : len(table)]
+            sums = np.where(ids >= 0, table[np.arange(len(table)), ids], 0).sum(1)
+            scores[numbers] = sums / self._sizes[numbers]
+        if self.vectors:
+            scores += _CLOSENESS_WEIGHT * self.vectors.closeness(state[None])[0]
+        best = np.argsort(-scores, kind="stable")[:_CANDIDATES]
+        return [(self.names[n], float(scores[n])) for n in best if scores[n] > -np.inf]
+
+    def _own(self, found: LogProbabilities) -> Iterator[tuple[str, float]]:
+        """Yields the best words for one mask, or the best token at each of several."""
+        if len(found) not in _OWN_LENGTHS:
+            return
+        found = np.where(self.source.is_ordinary, found, -np.inf)
+        best = np.argpartition(-found[0], _CANDIDATES)[:_CANDIDATES, None]
+        for ids in best if len(found) == 1 else [found.argmax(1)]:
+            words = self.source.tokenizer.decode(ids).split()
+            ends = words[:1] + words[-1:]
+            if ends and all(x[0].isalnum() and x not in stop_words("en") for x in ends):
+                yield " ".join(words), float(np.exp(found[np.arange(len(ids)), ids].sum()))
+
+
+def states_at(
+    source: Pretrained, model: KgPLM, gaps: Sequence[tuple[str, str]], masks: int
+) -> list[Float[np.ndarray, "masks width"]]:
+    """Returns the last hidden states at `masks` masks between each pair of texts."""
+    filled = ((f" {before}", (0,) * masks, after) for before, after in gaps)
+    texts = masked_texts.with_masks(source.tokenizer, filled)
+    states = fill_mask.at_masks(model, dict.fromkeys(texts))
+    return [states[each].astype(np.float32) for each in texts]
+
+
+def _lowered(probability: float) -> float:
+    return _SHARE * probability**_POWER
