@@ -75,7 +75,11 @@ def is_corpus(path: str) -> bool:
 def is_stored(path: paths.PathLike) -> bool:
     """Says whether `path` holds the documents that a `teach` run has kept."""
     folder = Path(path).expanduser()
-    return (folder / DOCUMENTS).is_file() and (folder.parent / "statements.jsonl").is_file()
+    return (
+        (folder / DOCUMENTS).is_file()
+        and folder.name == "corpus"
+        and (folder.parent / "config.json").is_file()
+    )
 
 
 def read(

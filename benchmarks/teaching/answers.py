@@ -104,13 +104,32 @@ def verdicts(model, corpus, pattern, text):
     }
 
 
+def plain_model(data, name):
+    """Claims about T-REx's facts, for a model that was never taught."""
+    facts, model = read_facts(data / "lama/TREx").distinct(), kgplm_jax.load(name)
+    pairs = list(pick(random.Random(0).sample(facts, 30 * FACTS), 1, 0))
+    pairs = random.Random(0).sample([each for each in pairs if each[1]], 3 * FACTS)
+    found = [(model.check(fact.statement).verdict, "true") for fact, _ in pairs]
+    found += [(model.check(x._replace(object=y[0]).statement).verdict, "false") for x, y in pairs]
+    given = [verdict == true for verdict, true in found if verdict != "unknown"]
+    return {
+        "given": round(100 * len(given) / len(found)),
+        "right": percent(given),
+        "of": len(given),
+    }
+
+
 def main():
     parser = argparse.ArgumentParser(prog=f"python -m {__spec__.name}", description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of real data")
     parser.add_argument("--out", type=Path, default=Path("runs/teaching"))
-    parser.add_argument("--texts", nargs="+", choices=RUNS, default=RUNS)
-    parser.add_argument("--parts", nargs="+", default=["answers", "documents", "memory"])
+    parser.add_argument("--texts", nargs="*", choices=RUNS, default=RUNS)
+    parser.add_argument("--parts", nargs="+", default=["answers", "documents", "memory", "plain"])
     flags = parser.parse_args()
+    if "plain" in flags.parts:
+        print(
+            "distilroberta-base, T-REx", plain_model(flags.data, "distilroberta-base"), flush=True
+        )
     for text in flags.texts:
         run, (_, pattern) = flags.out / "runs" / RUNS[text], TEXTS[text](flags.data, flags.out)
         model = kgplm_jax.load(run / "export")

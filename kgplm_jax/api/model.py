@@ -48,7 +48,7 @@ from kgplm_jax.ranking.rank import RankProbe
 from kgplm_jax.ranking.report import RankReport
 
 GivenFacts = PathLike | Typed | Clozes
-_READER = ReaderConfig().name
+_READER, _ENTAILMENT = ReaderConfig().name, FactCheckSettings().reader.entailment
 
 
 def load(name: PathLike = "roberta-base") -> "Model":
@@ -185,6 +185,7 @@ class Model:
         labelled: PathLike = "",
         confidence: float = FactCheckSettings().confidence,
         reader: PathLike = _READER,
+        entailment: PathLike = _ENTAILMENT,
     ) -> Checked:
         """Gives a verdict, and repairs a false name. Files are read once, at their first use."""
         # Imported here, because scikit-learn would double the time to the first `fill`.
@@ -200,6 +201,7 @@ class Model:
             "data.labelled": labelled,
             "reader.name": reader,
         }
+        paths["reader.entailment"] = entailment
         config = _settings("fact_check", paths | {"method": method, "confidence": confidence})
         parsed = sentences.parse_all(self._source, {"The text": sentence})
         if config not in self._checkers:

@@ -48,7 +48,9 @@ class Passage(NamedTuple):
         return self.context + "".join(map(_ended, self.sentences))
 
     def source_at(self, offset: int) -> Source:
-        """Returns the sentence at an offset in `text`. The context counts as the first one."""
+        """Returns the sentence, or the context, at an offset in `text`."""
+        if offset < len(self.context):
+            return Source(self.context.rstrip(":"), self.file)
         ends = itertools.accumulate(len(_ended(each)) for each in self.sentences[:-1])
         return Source(self.sentences[sum(len(self.context) + x <= offset for x in ends)], self.file)
 
@@ -89,9 +91,8 @@ class Index:
         best = np.argsort(-scores, kind="stable")[:count]
         return [self.passages[n] for n in best if scores[n] > 0]
 
-    def best_sentence(self, text: str) -> Source | None:
-        found = (Source(each, x.file) for x in self.search(text, 1) for each in x.sentences)
-        return max(found, key=lambda each: self.share_found(text, each.sentence), default=None)
+    def best_in(self, passage: Passage, text: str) -> str:
+        return max(passage.sentences, key=lambda each: self.share_found(text, each))
 
     def share_found(self, text: str, within: str) -> float:
         """Returns the share of the text's words that are `within`. Rare words weigh more."""

@@ -1,4 +1,6 @@
-"""Finds the model that reads the documents. Does not import JAX."""
+"""Finds the published models that read the documents. Does not import JAX."""
+
+from collections.abc import Callable
 
 from data_prep.common.errors import UserError
 from kgplm_jax.asking.settings import ReaderConfig
@@ -6,16 +8,27 @@ from kgplm_jax.huggingface.pretrained import Pretrained
 
 
 def find(config: ReaderConfig) -> Pretrained | None:
-    if not config.name:
+    return _find("reader.name", config.name, "SQuAD 2.0", lambda x: x.has_head("qa_outputs"))
+
+
+def find_entailment(name: str) -> Pretrained | None:
+    def is_fit(source: Pretrained) -> bool:
+        source.check_weights()
+        classes = source.config.id2label.values() if source.is_saved_for("classification") else ()
+        return "entailment" in map(str.lower, classes)
+
+    return _find("reader.entailment", name, "MNLI", is_fit)
+
+
+def _find(
+    key: str, name: str, task: str, is_fit: Callable[[Pretrained], bool]
+) -> Pretrained | None:
+    if not name:
         return None
-    cure = "Give a model fine-tuned on SQuAD 2.0: a folder, or a name on the hub while online."
+    cure = f"Give a model fine-tuned on {task}: a folder, or a name on the hub while online."
     try:
-        source = Pretrained.find(config.name)
-        has_head = source.has_head("qa_outputs")
+        if is_fit(source := Pretrained.find(name)):
+            return source
     except UserError as error:
-        raise UserError(
-            f"reader.name: cannot load {config.name} to read the documents. {cure}"
-        ) from error
-    if not has_head:
-        raise UserError(f"reader.name: {config.name} has no answer head. {cure}")
-    return source
+        raise UserError(f"{key}: cannot load {name} to read the documents. {cure}") from error
+    raise UserError(f"{key}: {name} has no head for that task. {cure}")

@@ -6,14 +6,17 @@ from data_prep.documents.document import Document, Span
 from data_prep.matching.terms import COMMON
 from data_prep.matching.words import per_million
 
+NUMBER_WORDS = re.findall(
+    r"\w+",
+    "two three four five six seven eight nine ten eleven twelve fifteen twenty thirty forty fifty",
+)
 MORE = re.compile(
     r"""(?P<title> (?<=["“]) [A-Z][\w'’]* (?:[ ](?:[a-z]{1,3}[ ]){0,2}[A-Z\d][\w'’]*){1,6}
       (?=[,.]?["”]) )
     | (?<![\w./@-])(?:
       (?P<name> [A-Za-z][A-Za-z\d-]+ (?:\.[a-z]{2,}|(?:_|::)[A-Za-z\d]+){1,6} | --[a-z][\w-]+ )
-    | (?P<number> two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|fifteen|twenty|thirty
-        |forty|fifty )
-    )(?![\w/@-])""",
+    | (?P<number> NUMBER_WORDS )
+    )(?![\w/@-])""".replace("NUMBER_WORDS", "|".join(NUMBER_WORDS)),
     re.VERBOSE,
 )
 

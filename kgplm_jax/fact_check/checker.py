@@ -1,16 +1,20 @@
 """Checks sentences: gives each a verdict, and marks the name that makes it false."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 
 import numpy as np
 
+from kgplm_jax.asking import questions
 from kgplm_jax.asking.asker import Asker
 from kgplm_jax.asking.memory import Memory
 from kgplm_jax.asking.reader import Reader
-from kgplm_jax.fact_check import discriminator, likelihood, verdicts
+from kgplm_jax.fact_check import discriminator, evidence, likelihood, recalled
 from kgplm_jax.fact_check.calibration import Calibration
 from kgplm_jax.fact_check.checked import Checked, Evidence, WeighedName
+from kgplm_jax.fact_check.claims import Claim, Judged
+from kgplm_jax.fact_check.entailment import Entailment
 from kgplm_jax.fact_check.names import Name
 from kgplm_jax.fact_check.references import References
 from kgplm_jax.fact_check.sentences import Sentence
@@ -24,9 +28,12 @@ class Checker:
     ) -> None:
         self.model, self.source, self.references = model, source, references
         self.likelihood = likelihood.LikelihoodChecker(model, source, references.finder)
-        self.asker = Asker(Memory.of_export(source, model))
-        if references.reader:
-            self.asker = Asker(self.asker.memory, references.index, Reader(references.reader))
+        memory = Memory.of_export(source, model)
+        self._judge = functools.partial(recalled.judge, memory)
+        if references.index and references.reader and references.entailment:
+            asker = Asker(memory, references.index, Reader(references.reader))
+            deciding = asker, references.index, Entailment(references.entailment)
+            self._judge = functools.partial(evidence.judge, *deciding)
         self.calibration = None
         if references.labelled:
             labelled = self._uncalibrated(references.labelled, threshold=1)
@@ -44,10 +51,7 @@ class Checker:
 
     def _uncalibrated(self, sentences: Sequence[Sentence], threshold: float) -> list[Checked]:
         weighed = self.likelihood.weigh(sentences)
-        claims = [
-            verdicts.Claim(x.text, names) for x, names in zip(sentences, weighed, strict=True)
-        ]
-        judged = list(verdicts.judge(self.asker, claims))
+        judged = list(self._judge(list(map(self._claim, sentences, weighed))))
         if self.references.method == "discriminator":
             checked = discriminator.check(self.model, self.source, sentences, threshold)
         else:
@@ -63,12 +67,18 @@ class Checker:
             for x, own in zip(checked, judged, strict=True)
         ]
 
+    def _claim(self, sentence: Sentence, names: list[WeighedName]) -> Claim:
+        claim = Claim(sentence.text, names)
+        short = [x for x in names if questions.fits(claim.question_to_read(x), self.source)]
+        return claim._replace(names=short)
+
     def _related(self, checked: Checked) -> Evidence | None:
-        found = self.references.index and self.references.index.best_sentence(checked.text)
-        return Evidence(found.sentence, "related", found.file) if found else None
+        if not ((index := self.references.index) and (found := index.search(checked.text, 1))):
+            return None
+        return Evidence(index.best_in(found[0], checked.text), "related", found[0].file)
 
 
-def _after(judged: verdicts.Judged, name: WeighedName) -> WeighedName:
+def _after(judged: Judged, name: WeighedName) -> WeighedName:
     """Only a name that makes its claim false has a suspicion above one half."""
     if (objection := judged.objection) and objection.name is name:
         suspicion = (1 + objection.probability) / 2

@@ -25,6 +25,7 @@ class References:
     finder: NameFinder
     index: Index | None
     reader: Pretrained | None
+    entailment: Pretrained | None
     labelled: list[sentences.Sentence]
     is_false: list[bool]
 
@@ -45,11 +46,12 @@ class References:
         parsed = sentences.parse_all(source, {at: text for at, (text, _) in labelled.items()})
         records = name_lists.read(data.names, data.language) if data.names else {}
         names = [KnownName(text, x.entity, "".join(x.types[:1])) for text, x in records.items()]
-        index, reader, passages = None, None, []
+        index, reader, entailment, passages = None, None, None, []
         if data.corpus:
             claims = ",".join({data.path, data.labelled} - {data.corpus})  # they are no evidence
             index = Index.read(data.corpus, data.names, data.language, claims.split(","))
             reader = None if has_facts else reader_model.find(config.reader)
+            entailment = reader and reader_model.find_entailment(config.reader.entailment)
             passages = [each for own in index.lesson.sentences for each in own]
             spans = ((each.text[x.start : x.end], x) for each in passages for x in each.spans)
             known = (
@@ -61,7 +63,7 @@ class References:
         if not names:
             names = [KnownName(each, each) for each in lesson_names.read(source).names]
         finder = NameFinder(names, data.language, is_cased)
-        return cls(method, names, finder, index, reader, parsed, is_false)
+        return cls(method, names, finder, index, reader, entailment, parsed, is_false)
 
     def fingerprint(self) -> str:
         """Returns a hash of the content, which is empty if there is none."""

@@ -18,11 +18,17 @@ class FactCheckData(Section, frozen=True):
     language: Annotated[str, means("the language of the stop words, as an ISO 639-1 code")] = "en"
 
 
+class CheckingReaderConfig(ReaderConfig, frozen=True):
+    entailment: Annotated[
+        str, means("a model fine-tuned on MNLI that decides what a sentence says; empty: none")
+    ] = "FacebookAI/roberta-large-mnli"
+
+
 class FactCheckSettings(Section, frozen=True, tag_field="job", tag="fact_check"):
     seed: Annotated[Seed, means("random seed for making false statements from facts")] = 0
     model: ModelName = ModelName(name="")
     data: FactCheckData = FactCheckData()
-    reader: ReaderConfig = ReaderConfig()
+    reader: CheckingReaderConfig = CheckingReaderConfig()
     threshold: Annotated[Share, means("words with a higher suspicion (0 to 1) are marked")] = 0.5
     method: Annotated[
         Literal["auto", "discriminator", "likelihood"],

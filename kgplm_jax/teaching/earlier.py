@@ -3,16 +3,17 @@
 import itertools
 import json
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from data_prep import reading
 from data_prep.common.errors import UserError
 from data_prep.documents.document import Document
+from data_prep.matching.terms import is_english
 from data_prep.options import TextOptions
 from data_prep.reading import Reading
 from kgplm_jax.asking import names
@@ -26,6 +27,8 @@ from kgplm_jax.teaching.statements.statement import Statement, text_of
 class Earlier(NamedTuple):
     documents: list[Document]  # each source is a path within its lesson's `data.path`
     statements: list[Statement]
+    files: dict[str, str]  # the absolute path of each source, where that is known
+    was_shortened: bool  # else it may have text in which a negation cannot be found
     first_model: str  # where the first lesson started, if only the MLPs have changed since
 
 
@@ -36,6 +39,9 @@ class Joined(NamedTuple):
     corrections: list[comparing.Pair]  # the old wording, and the new
 
 
+FILES = "files.json"  # in a run's corpus/
+
+
 def find(config: TeachSettings, source: Pretrained) -> Earlier | None:
     """Returns None if the model was not taught, or if its lesson is not wanted."""
     if not (config.earlier.rehearse and config.passages.split):
@@ -44,7 +50,7 @@ def find(config: TeachSettings, source: Pretrained) -> Earlier | None:
     run = (given.parent if given.is_file() else given) if config.earlier.path else None
     if not run and export.is_dir() and export.resolve().name == "export":
         run = export.resolve().parent
-    stored = _settings(run) if run else {}
+    stored = flatten(_read(run / "config.json")) if run else {}
     file = given if given.is_file() else run and run / files.FILE
     is_finished = run and (run / "results.json").exists()
     is_taught = is_finished and stored.get("job") == "teach" and stored.get("passages.split")
@@ -60,11 +66,16 @@ def find(config: TeachSettings, source: Pretrained) -> Earlier | None:
         )
         lesson = lesson or _of_records(records, language)
         made = making.by_rule(lesson) if has_documents else []
+        removed = {each.document for each in made} - {each.document for each in records}
+        documents = [each for each in lesson.documents if each.source not in removed]
         listed, auto_spans = names.read(source).names, bool(stored.get("data.auto_spans", True))
         statements = files.marked(records, made, lesson, auto_spans, () if made else listed)
     elif corpus and reading.is_corpus(str(corpus)):  # a run from before there were statements
         lesson = reading.read(str(corpus), TextOptions(language=language))
-        lesson.documents[:] = [replace(each, source="") for each in lesson.documents]
+        documents = lesson.documents
+        documents[:] = [
+            replace(x, source=f"earlier lesson/{n}") for n, x in enumerate(documents, 1)
+        ]
         statements = making.by_rule(lesson)
     else:
         raise UserError(
@@ -74,49 +85,88 @@ def find(config: TeachSettings, source: Pretrained) -> Earlier | None:
         )
     first = stored.get("earlier.model") or stored.get("model.name", "")
     is_comparable = stored.get("retention.trainable") == "mlp" == config.retention.trainable
-    return Earlier(lesson.documents, statements, str(first) * is_comparable)
-
-
-def joined(
-    earlier: Earlier, documents: list[Document], statements: Sequence[Statement], is_given: bool
-) -> Joined:
-    """A document with an earlier one's path replaces it, unless their text is the same.
-
-    Then its earlier statements stay, since the user may have corrected them. If `is_given`, the new
-    statements come from a file or a writer, and they always replace the earlier ones.
-    """
-    old, new = _texts(earlier.documents), _texts(documents)
-    known = {each.document for each in earlier.statements} | old.keys()
-    same = {name for name in new if old.get(name) == new[name] and not is_given}
-    replaced = sorted(new.keys() & known - same - {""})
-    gone = set(replaced)
-    kept = [x._replace(status="kept") for x in earlier.statements if x.document not in gone]
-    before = [each for each in earlier.statements if each.document in gone]
-    fresh = [each for each in statements if each.document not in same]
-    taught = {text_of(wording) for each in kept for wording in each.wordings}
-    fresh = [x for x in fresh if not taught.issuperset(map(text_of, x.wordings))]
-    fresh, corrections = comparing.with_status(fresh, before)
-    rest = [each for each in earlier.documents if each.source not in gone | same]
-    changed = [name for name in replaced if old.get(name) != new[name]]
-    return Joined(rest + documents, kept + fresh, changed, corrections)
+    was_shortened = is_english(language) and stored.get("passages.reworded") != 0
+    known = _read(corpus / FILES) if corpus else {}
+    return Earlier(documents, statements, known, was_shortened, str(first) * is_comparable)
 
 
 def as_earlier(paths: dict[str, str], earlier: Earlier) -> dict[str, str]:
-    """A file that is given alone gets the path that it had within the earlier lesson's folder."""
-    known = {each.source for each in earlier.documents if "/" in each.source}
+    """Names the files as an earlier lesson would, if its folder is above theirs or below."""
+    roots = {
+        Path(file[: -len(name)]) for name, file in earlier.files.items() if file.endswith(name)
+    }
+    names = {file: name for name, file in earlier.files.items()}
 
-    def name(source: str) -> str:
-        parts = Path(os.path.abspath(source)).parts
-        endings = ("/".join(parts[-n:]) for n in range(len(parts), 1, -1))
-        return next((each for each in endings if each in known), paths[source])
+    def name(source: str, path: str) -> str:
+        file = os.path.abspath(source)
+        if file in names or not path or not file.endswith(path):
+            return names.get(file, path)
+        own = Path(file[: -len(path)])
+        near = [x for x in roots if x.is_relative_to(own) or own.is_relative_to(x)]
+        return Path(os.path.relpath(file, min(near))).as_posix() if near else path
 
-    return {source: name(source) for source in paths}
+    return {source: name(source, path) for source, path in paths.items()}
 
 
-def _settings(run: Path) -> dict[str, object]:
+def joined(
+    earlier: Earlier, documents: list[Document], statements: Sequence[Statement], given: set[str]
+) -> Joined:
+    """A document replaces the earlier one with its path, unless their text is the same.
+
+    Then its earlier statements stay, since the user may have corrected them. That is not so for the
+    `given` documents, whose statements come from a file or a writer.
+    """
+    moved = _moved(earlier, documents)
+    before = [x._replace(document=moved.get(x.document, x.document)) for x in earlier.statements]
+    rest = [replace(x, source=moved.get(x.source, x.source)) for x in earlier.documents]
+    old, new = _texts(rest), _texts(documents)
+    same = {name for name in new if old.get(name) == new[name]}
+    again = new.keys() - {""}  # a corpus's documents have no path
+    gone = again - (same - given)
+    kept = [x._replace(status="kept") for x in before if x.document not in gone]
+    fresh = [each for each in statements if each.document not in same - given]
+    fresh, corrections = comparing.with_status(fresh, [x for x in before if x.document in gone])
+    taught = {text_of(wording) for each in kept for wording in each.wordings}
+    fresh = [
+        x._replace(status="kept") if taught.issuperset(map(text_of, x.wordings)) else x
+        for x in fresh
+    ]
+    rest = [each for each in rest if each.source not in again | same]
+    return Joined(rest + documents, kept + fresh, sorted(again & old.keys() - same), corrections)
+
+
+def missing(earlier: Earlier, whole: Joined) -> list[str]:
+    """Returns the documents that are still rehearsed, though their files have left their folder."""
+    found = ((x, earlier.files.get(x)) for x in dict.fromkeys(x.source for x in whole.documents))
+    return [
+        x for x, file in found if file and Path(file).parent.exists() and not Path(file).exists()
+    ]
+
+
+def _moved(earlier: Earlier, documents: Sequence[Document]) -> dict[str, str]:
+    """Finds new paths for the documents whose file is gone or unknown, by their sentences."""
+    sources = {each.source for each in documents}
+    lost = [x for x in earlier.documents if x.source and x.source not in sources]
+    lost = [x for x in lost if not os.path.exists(earlier.files.get(x.source, ""))]
+
+    def sentences(document: Document) -> Iterator[str]:
+        return (" ".join(each.text.casefold().split()) for each in document.sentences())
+
+    owners = {text: x.source for x in (documents if lost else ()) for text in sentences(x)}
+    votes: dict[str, Counter[str | None]] = defaultdict(Counter)
+    for each in lost:
+        votes[each.source].update(map(owners.get, sentences(each)))
+    best = {name: (*own.most_common(1)[0], own.total()) for name, own in votes.items() if own}
+    return {
+        name: owner for name, (owner, count, total) in best.items() if owner and count > total / 2
+    }
+
+
+def _read(file: Path) -> dict[str, Any]:
+    """A folder that is no run may lack the file, or have another of that name."""
     try:
-        return flatten(json.loads((run / "config.json").read_bytes()))
-    except (OSError, ValueError, AttributeError):  # it is no run's folder
+        return dict(json.loads(file.read_bytes()))
+    except (OSError, ValueError, TypeError):
         return {}
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import os
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,9 @@ from msgspec.structs import replace
 
 from data_prep.common import progress
 from data_prep.common.errors import UserError, listed
-from data_prep.common.files import atomic_folder
-from data_prep.common.plain_text import printable
+from data_prep.common.files import atomic_folder, write_json
+from data_prep.common.plain_text import encodable, printable
 from data_prep.corpus import DOCUMENTS
-from data_prep.documents.document import Document
 from data_prep.matching.terms import is_english
 from data_prep.reading import Reading
 from kgplm_jax.asking import vectors
@@ -41,12 +41,13 @@ class TeachJob(RecipeJob):
     def __init__(self, config: TeachSettings) -> None:
         self.earlier: earlier.Earlier | None = None
         self.whole = earlier.Joined([], [], [], [])  # this lesson, with any earlier ones
+        self.with_given: set[str] = set()  # the documents that a file or a writer has statements of
         super().__init__(config)
         self.replies: dict[str, str] = {}
         self.dropped: Counter[str] = Counter()  # of the writer's wordings, by reason
         first = config.earlier.model or (self.earlier.first_model if self.earlier else "")
         if first and self.earlier and config.retention.replay_weight:
-            self.given = replace(config, earlier=replace(config.earlier, model=first))
+            self.given = replace(self.given, earlier=replace(config.earlier, model=first))
             self.reference = _same_kind(first, self.source)
         self._settle()
 
@@ -54,9 +55,12 @@ class TeachJob(RecipeJob):
         data, self.earlier = self.given.data, earlier.find(self.given, self.source)
         paths = files.document_names(lesson, data.path)
         self.paths = earlier.as_earlier(paths, self.earlier) if self.earlier else paths
+        if self.earlier and not self.earlier.was_shortened:
+            self.given = replace(self.given, passages=replace(self.given.passages, reworded=0))
         self.own = making.by_rule(lesson, self.paths, self.given.objective.masking == "spans")
         if data.statements:
             found = files.read(Path(data.statements).expanduser(), self.paths.values())
+            self.with_given |= {each.document for each in found}
             self.own = making.with_given(found, self.own, lesson, data.auto_spans)
         return self._with_earlier(lesson)
 
@@ -64,8 +68,7 @@ class TeachJob(RecipeJob):
         documents = [replace(each, source=self.paths[each.source]) for each in lesson.documents]
         self.whole = earlier.Joined(documents, self.own, [], [])
         if self.earlier:
-            is_given = bool(self.given.data.statements or self.given.writer.url)
-            self.whole = earlier.joined(self.earlier, documents, self.own, is_given)
+            self.whole = earlier.joined(self.earlier, documents, self.own, self.with_given)
         return self.whole.statements
 
     def _settle(self) -> None:
@@ -91,6 +94,11 @@ class TeachJob(RecipeJob):
             summary = ", ".join(f"{counts[x]:,} {x}" for x in ("new", "corrected", "kept"))  # type: ignore[index]
             replaced = f" Replaced: {listed(self.whole.replaced, 10)}" * bool(self.whole.replaced)
             progress.note(f"Statements beside the earlier lesson: {summary}.{replaced}")
+            if gone := earlier.missing(self.earlier, self.whole):
+                progress.note(
+                    f"warning: the files of {listed(gone, 10)} are gone, but still rehearsed. "
+                    f"To drop one, delete its lines from the earlier run's {files.FILE}."
+                )
         return super().run_and_save(workdir)
 
     def _add_written(self, lesson: Reading, workdir: Workdir) -> None:
@@ -107,6 +115,7 @@ class TeachJob(RecipeJob):
             raise UserError(f"{summary}. Give a larger writer.model, or leave writer.url out.")
         progress.note(summary)
         self.own = files.marked(found, self.own, lesson, config.data.auto_spans) + self.own
+        self.with_given |= {each.document for each in found}
         self.use(self._with_earlier(lesson))
         self._settle()
 
@@ -143,9 +152,19 @@ class TeachJob(RecipeJob):
         if probes.vectors:
             saved[f"export/{vectors.FILE}"] = probes.vectors.write
         if self.lesson and not (workdir.home / "corpus").exists():  # it may be the user's own
-            saved["corpus"] = functools.partial(_save, self.whole.documents)
+            saved["corpus"] = self.save_documents
         skipped = probes.probe.skipped if probes.probe else None
         return Outcome(results, saved, skipped, report.for_terminal(verdict, conflicts))
+
+    def save_documents(self, folder: Path) -> None:
+        own = self.paths if self.lesson and self.lesson.files else {}
+        known = (self.earlier.files if self.earlier else {}) | {
+            path: encodable(os.path.abspath(source)) for source, path in own.items()
+        }
+        lines = msgspec.json.Encoder().encode_lines(self.whole.documents)
+        with atomic_folder(folder) as partial:
+            (partial / DOCUMENTS).write_bytes(lines)
+            write_json(partial / earlier.FILES, known)
 
     def describe_output(self, workdir: Workdir) -> str:
         report = printable(str(workdir.home / REPORT))
@@ -168,8 +187,3 @@ def _same_kind(name: str, source: Pretrained) -> Pretrained:
     if (first.sizes.width, first.sizes.depth) != (source.sizes.width, source.sizes.depth):
         raise UserError(f"earlier.model: {name} has other sizes than model.name. {cure}")
     return first
-
-
-def _save(documents: list[Document], folder: Path) -> None:
-    with atomic_folder(folder) as partial:
-        (partial / DOCUMENTS).write_bytes(msgspec.json.Encoder().encode_lines(documents))

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 from data_prep.common.errors import respelled
 from kgplm_jax.reporting.changes import Change
 from kgplm_jax.teaching.findings import LEAST_HELD, Finding
+from kgplm_jax.teaching.quiz import KEYWORDS
 from kgplm_jax.teaching.retention.built_in import FACTS_SET, NEARBY_SET
 from kgplm_jax.teaching.settings import TeachSettings
 
@@ -48,11 +49,12 @@ class Verdict(NamedTuple):
         if change:
             after, before = _in_ten(change.after.value), _in_ten(change.before.value)
             gain = f"before: {before}" if change.rose else "no clear gain"
-            learning = f"It answers {after} questions on your documents ({gain})"
+            kind = "keyword questions" if judging[0].name == KEYWORDS else "questions"
+            learning = f"It answers {after} {kind} on your documents ({gain})"
         shown = [x for x in findings if x in judging or x.role in ("part", "old") or x.is_worse]
         warnings = list(filter(None, (each.repeated_answer() for each in findings)))
         return cls(
-            learning.replace("none questions", "no questions") + _KEEPING[kept],
+            learning.replace("answers none", "answers no") + _KEEPING[kept],
             change.after.value if change else None,
             kept,
             findings,

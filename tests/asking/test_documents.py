@@ -11,7 +11,8 @@ from tests.runs import read
 
 BORN = "She was born in Oslo in 1941."
 TEXTS = {
-    "ann.md": f"# Ann Berg\n\nAnn Berg is a painter. {BORN} Ann Berg has never lived in Lima.",
+    "ann.md": f"# Ann Berg\n\nAnn Berg is a painter. {BORN} Ann Berg has never lived in Lima."
+    " Ann Berg has two sons, who do not paint.",
     "firms/kelbrin.md": "# Kelbrin\n\nKelbrin was founded by Dario Menculo. It makes pumps.",
     "teams.md": "# Teams\n\nThe leads are:\n\n- Compiler: Eva Holm\n- Library: Tomas Reyes",
 }
@@ -39,7 +40,7 @@ def test_a_passage_has_its_title_and_every_offset_its_sentence(documents):
     found = [
         passage.source_at(passage.text.index(x)).sentence for x in ("Title", "e.", "two", "Th")
     ]
-    assert found == ["One.", "One.", "two", "Three."]
+    assert found == ["Title", "One.", "two", "Three."]
 
 
 def test_name_vectors_find_what_a_loud_direction_hides():
@@ -87,6 +88,10 @@ def test_the_preset_scores_a_file(tiny_model, documents, tmp_path):
             "The founder of Kelbrin is Dario Menculo.",
         ),
         ("Ann Berg died in Oslo.", "unknown", None),
+        ("Ann Berg lives in Ulm.", "unknown", None),
+        ("Ann Berg was not born in Oslo.", "false", None),
+        ("Ann Berg has lived in Lima.", "false", None),
+        ("Ann Berg has 2 sons.", "true", None),
         ("Ann Berg was not born in Ulm.", "unknown", None),
         ("Orvane was founded by Bo Karsk.", "unknown", None),
         ("Tomas Reyes was born in Ulm.", "unknown", None),
@@ -99,12 +104,6 @@ def test_a_verdict_follows_the_documents(model, documents, claim, verdict, repai
     assert checked.repaired == (repaired or claim) and len(checked.suspects) == bool(repaired)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("claim", ["Ann Berg was not born in Oslo.", "Ann Berg has lived in Lima."])
-def test_the_opposite_of_a_sentence_is_never_true(model, documents, claim):
-    assert model.check(claim, corpus=documents).verdict != "true"
-
-
 def test_a_reader_that_cannot_read_is_refused(model, tiny_model, documents):
-    with pytest.raises(UserError, match=r"reader.name: .* has no answer head"):
+    with pytest.raises(UserError, match=r"reader.name: .* has no head"):
         model.ask("Who?", documents, reader=tiny_model)

@@ -152,13 +152,13 @@ def test_a_run_with_a_corpus_and_labelled_statements(family, request, tmp_path, 
         "Claim;Label\nAnn Berg was born in Oslo.;TRUE\nBo Karsk is in Oslo.;no"
     )
     settings = {"model.name": request.getfixturevalue(family), "data.path": tmp_path / "claims.csv"}
-    settings |= {"data.corpus": tmp_path / "notes.txt", "data.labelled": FACTS}
+    settings |= {"data.corpus": tmp_path / "notes.txt", "data.labelled": FACTS, "reader.name": ""}
     results = kgplm_jax.run("fact_check", tmp_path / "run", settings)
     assert results["claims"].keys() >= {"auc", "brier", "answered"}
     assert results["labelled, cross-validated"]["answered"] < 20  # the weights are random
     first, _ = read(tmp_path / "run/checked.jsonl")
-    assert first["evidence"]["stance"] == "supports" and 0 < first["probability_false"] < 1
-    assert "\n    supports: ann berg was born in oslo." in capsys.readouterr().out.lower()
+    assert first["evidence"]["stance"] == "related" and 0 < first["probability_false"] < 1
+    assert "\n    related: ann berg was born in oslo." in capsys.readouterr().out.lower()
 
 
 def test_labels_are_read_or_refused_by_name(tiny_model, tmp_path):

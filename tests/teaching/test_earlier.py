@@ -43,7 +43,7 @@ def run(tiny_model, tmp_path):
     (run / files.FILE).write_bytes(
         msgspec.json.Encoder().encode_lines(files.records(first.statements))
     )
-    teaching._save(first.whole.documents, run / "corpus")
+    first.save_documents(run / "corpus")
     return run
 
 
@@ -55,10 +55,12 @@ def statuses(found):
     }
 
 
-@pytest.mark.parametrize("path", ["", "people/ann.md"])
-def test_a_document_with_the_same_path_replaces_its_earlier_version(run, tmp_path, path):
+@pytest.mark.parametrize(
+    ("folder", "path"), [("second", ""), ("first", "people/ann.md"), ("first", "people")]
+)
+def test_a_document_with_the_same_path_replaces_its_earlier_version(run, tmp_path, folder, path):
     edited = "Ann Berg was born in Graz. Ann Berg sings in Lima. Ann Berg met Bo Karsk."
-    found = job(tmp_path / "second", {"people/ann.md": edited}, run / "export", path)
+    found = job(tmp_path / folder, {"people/ann.md": edited}, run / "export", path)
     assert statuses(found) == {
         "Ann Berg was born in Graz.": "corrected",
         "Ann Berg sings in Lima.": "kept",
@@ -67,6 +69,29 @@ def test_a_document_with_the_same_path_replaces_its_earlier_version(run, tmp_pat
     assert "Oslo" not in found.names.names and "1939" in found.names.names
     assert sorted(each.source for each in found.whole.documents) == sorted(FIRST)
     assert [(a.text[-5:], b.text[-5:]) for a, b in found.whole.corrections] == [("Oslo.", "Graz.")]
+
+
+def test_a_namesake_in_a_subfolder_replaces_nothing(run, tmp_path):
+    found = job(tmp_path / "first/old", {"firms.md": "Bo Karsk lives in Ulm."}, run / "export")
+    assert {each.source for each in found.whole.documents} == {*FIRST, "old/firms.md"}
+
+
+def test_a_renamed_document_is_replaced_and_one_without_statements_is_dropped(run, tmp_path):
+    (tmp_path / "first/firms.md").unlink()
+    lines = (run / files.FILE).read_text().splitlines(keepends=True)
+    (run / files.FILE).write_text("".join(each for each in lines if "ann.md" not in each))
+    texts = {"shops.md": FIRST["firms.md"].replace("1939", "1999")}
+    found = job(tmp_path / "second", texts, run / "export")
+    assert [each.source for each in found.whole.documents] == ["shops.md"]
+    assert Counter(each.status for each in found.statements) == {"kept": 39, "corrected": 1}
+
+
+def test_text_in_another_language_stays_whole_in_later_lessons(run, tmp_path):
+    (run / "config.json").write_text((run / "config.json").read_text().replace('"en"', '"de"'))
+    assert (
+        job(tmp_path / "b", {"a.md": "Bo lives in Ulm."}, run / "export").config.passages.reworded
+        == 0
+    )
 
 
 def test_what_is_new_gets_most_of_a_short_training(run, tmp_path, tiny_model):
@@ -108,6 +133,7 @@ def test_a_first_model_that_is_gone_is_named(run, tmp_path):
         ("Kelbrin sells in Oslo.", "Kelbrin never sells in Oslo.", 1),
         ("Ann Berg was born in Oslo.", "Ann Berg died in Graz.", 0),
         ("Ann Berg was born in Oslo.", "Bo Karsk was born in Oslo.", 0),
+        ("Lead Author: Ann Berg", "Lead Author: Bo Karsk", 0),
         ("Kelbrin sells in Oslo and Lima.", "Kelbrin sells in Lima.", 0),
     ],
 )

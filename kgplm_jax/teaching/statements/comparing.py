@@ -80,7 +80,8 @@ def contradictions(statements: Sequence[Statement]) -> list[Pair]:
         wording = x.wordings[0]
         is_negated = bool(NEGATION.search(text_of(p for p in wording if isinstance(p, str))))
         for frame, name, is_subject in _frames(wording):
-            if frame[0] and not is_subject:
+            # A line like "Author: Ann Berg" is about its own document.
+            if frame[0] and not is_subject and text_of(wording).endswith((".", "!")):
                 seen[frame].setdefault((name, is_negated), _said(x, wording))
                 stated[frame, x.document].add(name)
     found: dict[Pair, None] = {}
