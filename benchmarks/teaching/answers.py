@@ -107,8 +107,8 @@ def verdicts(model, corpus, pattern, text):
 def plain_model(data, name):
     """Claims about T-REx's facts, for a model that was never taught."""
     facts, model = read_facts(data / "lama/TREx").distinct(), kgplm_jax.load(name)
-    pairs = list(pick(random.Random(0).sample(facts, 30 * FACTS), 1, 0))
-    pairs = random.Random(0).sample([each for each in pairs if each[1]], 3 * FACTS)
+    pairs = list(pick(random.Random(0).sample(facts, 60 * FACTS), 1, 0))
+    pairs = random.Random(0).sample([each for each in pairs if each[1]], 10 * FACTS)
     found = [(model.check(fact.statement).verdict, "true") for fact, _ in pairs]
     found += [(model.check(x._replace(object=y[0]).statement).verdict, "false") for x, y in pairs]
     given = [verdict == true for verdict, true in found if verdict != "unknown"]

@@ -17,7 +17,7 @@ from kgplm_jax.facts.fact import NEGATION
 
 _ANSWERS, _TRIED = 3, 2  # of each name; sentences of each kind that the entailment model reads
 _LEAST_WEIGHT = 0.01  # of an answer
-_ENTAILED, _CONTRADICTED = 0.6, 0.9
+_ENTAILED, _RULED_OUT, _CONTRADICTED = 0.6, 0.5, 0.9
 
 
 class Lead(NamedTuple):
@@ -92,10 +92,15 @@ def decided(claim: Claim, found: Sequence[Lead], entailment: Entailment) -> Judg
         if (chance := entailment.chances(lead.premise, repaired)["entailment"]) >= _ENTAILED:
             if lead.has(name.text):  # the sentence has both names, and may mean either
                 return Judged()
-            if not support:
+            # A drug may cause two diseases, so the sentence must also rule the claim out.
+            if not support and _is_ruled_out(claim, lead, entailment):
                 return Judged(
                     "false", Objection(chance, name, repair), lead.evidence("contradicts")
                 )
     if support:
         return Judged("true", None, support.evidence("supports"))
     return Judged("false", None, denial.evidence("contradicts")) if denial else Judged()
+
+
+def _is_ruled_out(claim: Claim, lead: Lead, entailment: Entailment) -> bool:
+    return entailment.chances(lead.premise, claim.text).get("contradiction", 0) >= _RULED_OUT

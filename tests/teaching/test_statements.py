@@ -71,6 +71,12 @@ def test_a_statement_stands_alone(made, text, wanted):
     assert wanted in texts(made(text))
 
 
+def test_a_file_that_is_named_after_its_subject_has_that_title(tmp_path):
+    (file := tmp_path / "ann_berg.txt").write_text("Ann Berg has a son. In 1950 he left Oslo.")
+    found = making.by_rule(lesson.read(presets.load("teach", {"data.path": file})))
+    assert text_of(found[-1].wordings[-1]) == "Ann Berg: In 1950 he left Oslo."
+
+
 def test_a_table_of_triples_is_statements_already(made):
     (found,) = made(",Subject,Relation,Object\n0,Orla Venmark,plays,the bass flute", "a.csv")
     assert [span.text for span in spans_of(found.wordings[0])] == ["Orla Venmark", "the bass flute"]
