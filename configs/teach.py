@@ -24,7 +24,6 @@ def get_config() -> ConfigDict:
     config.retention.replay_ratio = 0.375
     config.retention.mix = 0.9
 
-    config.train.learning_rate = 6e-4
     config.train.warmup_share = 0.1
     config.train.beta1 = 0.0
     config.train.weight_decay = 0.0

@@ -82,9 +82,19 @@ class Asker:
             return
         for start in range(0, len(asked), _AT_ONCE):
             part = asked[start : start + _AT_ONCE]
-            reads = self._read(part, [self.index.search(x.text, _PASSAGES) for x in part])
-            for question, own in zip(part, reads, strict=True):
-                yield self._joined(question, next(recalled), own)
+            memories = [next(recalled) for _ in part]
+            reads = self._read(part, list(map(self._passages, part, memories)))
+            yield from map(self._joined, part, memories, reads)
+
+    def _passages(self, question: Question, recalled: Recalled) -> list[Passage]:
+        """Memory leads to one more, which may share few words with the question."""
+        assert self.index
+        found, (answer, chance) = (
+            self.index.search(question.text, _PASSAGES),
+            recalled.candidates[0],
+        )
+        more = self.index.search(f"{question.text} {answer}", _PASSAGES) if chance >= SURE else []
+        return list(dict.fromkeys(found + [x for x in more if answer in x.names][:1]))
 
     def probability(self, found: Found) -> float:
         return (

@@ -134,8 +134,10 @@ def stems(text: str) -> list[str]:
 def _passages(document: Document, sentences: Sequence[Sentence]) -> Iterator[Passage]:
     """Groups the sentences that have the same context."""
 
+    title = spans.title_of(document)
+
     def context(each: Sentence) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([document.title, *each.headings, each.block.lead_in]))
+        return tuple(dict.fromkeys([title, *each.headings, each.block.lead_in]))
 
     for above, group in itertools.groupby(sentences, context):
         own, found = [x for x in group if x.text not in above], list[Passage]()

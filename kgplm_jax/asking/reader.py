@@ -1,5 +1,6 @@
 """Reads answers out of passages, with a published model that was fine-tuned on SQuAD 2.0."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from kgplm_jax.qa.windows import PairTemplate, Window
 
 _SPANS, _LONGEST, _QUESTION_TOKENS = 20, 12, 64  # of each passage; tokens in one
 _MORE_WORDS = 2  # a span with at most so many words beside a name stands for that name
+_INSIDE_WORD = re.compile(r"(?<=[A-Za-z])[a-z]")
 
 
 class Read(NamedTuple):
@@ -66,7 +68,10 @@ def _spans(
     scores = np.where((lengths >= 0) & (lengths < _LONGEST), starts[:, None] + ends, -np.inf)
     for at in np.argsort(-scores, axis=None)[:_SPANS]:
         i, j = np.unravel_index(at, scores.shape)
-        text = passage.text[offsets[i][0] : offsets[j][1]].strip(' ,.;:"“”')
+        start, end = offsets[i][0], offsets[j][1]
+        text = passage.text[start:end].strip(' ,.;:"“”')
+        if any(_INSIDE_WORD.match(passage.text, edge) for edge in (start, end)):
+            continue
         if text and scores[i, j] > -np.inf:
             yield Read(text, float(scores[i, j]), passage, passage.source_at(offsets[j][1] - 1))
 

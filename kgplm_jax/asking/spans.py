@@ -1,6 +1,7 @@
 """Adjusts automatic spans to what people ask about."""
 
 import re
+from pathlib import Path
 
 from data_prep.documents.document import Document, Span
 from data_prep.matching.terms import COMMON
@@ -50,6 +51,17 @@ def adjust(document: Document, is_english: bool) -> None:
             common = {n for n in own if _is_common(document.spans[n])}
             needless |= common if len(common) < len(own) else set()
         document.spans = [each for n, each in enumerate(document.spans) if n not in needless]
+
+
+def title_of(document: Document) -> str:
+    """Without a title, a file such as ann_berg.txt is called after a name in its text."""
+
+    def letters(text: str) -> str:
+        return re.sub(r"[\W_]|^the(?![^\W_])", "", text.casefold())
+
+    stem = letters(Path(document.source).stem)
+    names = (document.text[each.start : each.end] for each in document.spans)
+    return document.title or next((x for x in names if x[0].isupper() and letters(x) == stem), "")
 
 
 def _is_common(span: Span) -> bool:

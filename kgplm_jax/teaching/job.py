@@ -82,7 +82,8 @@ class TeachJob(RecipeJob):
         self.quiz = quiz.joined(
             held_out, quiz.keyword_sets(self.keyworded * bool(is_wanted), config.seed)
         )
-        config = config.for_rows(self.data.examples, self.rows.new_share if self.rows else 1)
+        new_share = self.rows.new_share if self.rows else 1
+        config = config.for_rows(self.data.examples, self.source.sizes.depth, new_share)
         # The quiz may hold wordings out, so a resumed run cannot add it or drop it.
         self.config = replace(config, probe=replace(config.probe, quiz=bool(held_out)))
 
@@ -172,7 +173,7 @@ class TeachJob(RecipeJob):
 
     @staticmethod
     def resolved(config: TeachSettings, data: TrainingSet) -> TeachSettings:
-        return config.for_rows(data.examples)
+        return config.for_rows(data.examples, data.source.sizes.depth)
 
 
 def _same_kind(name: str, source: Pretrained) -> Pretrained:

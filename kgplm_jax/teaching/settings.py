@@ -15,6 +15,7 @@ from kgplm_jax.teaching.retention.settings import RetentionConfig
 _ROWS, _BATCH_SIZE, _STEPS = 200, 8, 240
 _MAX_BATCH_SIZE, _MIN_STEPS, _MIN_EPOCHS = 512, 100, 8
 _MIN_FURTHER_STEPS = 30
+_RATE, _DEPTH = 6e-4, 6  # the blocks' changes add up, so a deeper model gets a lower rate
 
 
 class PassageConfig(Section, frozen=True):
@@ -87,6 +88,9 @@ class TeachData(RecipeData, frozen=True):
 
 
 class TeachTrainConfig(CorpusTrainConfig, frozen=True):
+    learning_rate: Annotated[
+        Positive | None, means("the peak rate; none: from the model's depth")
+    ] = None  # type: ignore[assignment]
     epochs: Annotated[Positive | None, means("passes over the text; none: from its size")] = None  # type: ignore[assignment]
     batch_size: Annotated[
         Count | None, means("rows per update, over all devices; none: from the text's size")
@@ -156,8 +160,8 @@ class TeachSettings(RecipeSettings, frozen=True, tag="teach"):
         others = {"writer.url", "data.statements", "earlier.rehearse"}
         return idle if self.passages.split else idle | writing | rehearsing | others
 
-    def for_rows(self, rows: int, new_share: float = 1.0) -> "TeachSettings":
-        """Fills in the settings that are none, for a text that fills `rows` rows."""
+    def for_rows(self, rows: int, depth: int, new_share: float = 1.0) -> "TeachSettings":
+        """Fills in the settings that are none, for a text of `rows` rows and `depth` blocks."""
         scale, train = rows / _ROWS, self.train
         usual_batch = min(
             max(_BATCH_SIZE, 4 * round(_BATCH_SIZE * scale**0.5 / 4)), _MAX_BATCH_SIZE
@@ -168,7 +172,8 @@ class TeachSettings(RecipeSettings, frozen=True, tag="teach"):
         steps = train.steps or math.ceil(round(epochs * rows / batch_size, 6))
         if not (train.steps or train.epochs):
             steps = min(steps, max(_MIN_FURTHER_STEPS, math.ceil(new_share * steps)))
-        train = replace(train, steps=steps, batch_size=batch_size)
+        rate = train.learning_rate or _RATE * min(1, _DEPTH / depth)
+        train = replace(train, steps=steps, batch_size=batch_size, learning_rate=rate)
         train.total_steps(rows)  # refuses too many
         probe = replace(self.probe, every=self.probe.every or steps)
         return replace(self, train=train, probe=probe)

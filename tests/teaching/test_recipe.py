@@ -62,7 +62,7 @@ def test_the_losses_and_three_updates_agree_with_pytorch(tiny_source, tiny_weigh
     settings = {"model.dtype": "float32", "train.steps": 3, "train.learning_rate": RATE}
     settings |= {"retention.protected_directions": DIRECTIONS, "retention.mix": MIX}
     settings |= {"retention.replay_weight": REPLAY, "train.batch_size": 3, "train.epsilon": 1e-5}
-    config, corpus = presets.load("teach", settings).for_rows(1), Corpus(sample_corpus)
+    config, corpus = presets.load("teach", settings).for_rows(1, 2), Corpus(sample_corpus)
     devices = Devices(sharding.make_mesh(1, jax.devices()[:1]), DeviceInfo.current())
     data = TrainingSet.of_corpus(tiny_source, corpus)
     plain = Recipe(config).objective(training.workload(config, data, devices))

@@ -4,7 +4,9 @@ from kgplm_jax import presets
 
 
 def resolved(rows, **given):
-    return presets.load("teach", {f"train.{k}": v for k, v in given.items()}).for_rows(rows).train
+    return (
+        presets.load("teach", {f"train.{k}": v for k, v in given.items()}).for_rows(rows, 6).train
+    )
 
 
 def test_more_text_gets_more_training_in_all_but_fewer_passes():
@@ -21,3 +23,12 @@ def test_a_given_setting_is_kept(given):
 
 def test_epochs_count_passes_over_the_text():
     assert resolved(60, epochs=2, batch_size=4).steps == 30
+
+
+def test_a_deeper_model_gets_a_lower_rate_unless_one_is_given():
+    rates = [presets.load("teach").for_rows(200, n).train.learning_rate for n in (2, 6, 12)]
+    assert rates == [6e-4, 6e-4, 3e-4]
+    assert (
+        presets.load("teach", {"train.learning_rate": 1e-3}).for_rows(200, 12).train.learning_rate
+        == 1e-3
+    )

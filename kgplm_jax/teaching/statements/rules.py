@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from data_prep.documents.document import Document, Sentence
+from kgplm_jax.asking import spans
 from kgplm_jax.teaching.statements import grammar, subjects, tables
 from kgplm_jax.teaching.statements.statement import (
     AFTER_CONTEXT,
@@ -29,7 +29,7 @@ def wordings(
     document: Document, sentences: Sequence[Sentence], is_english: bool
 ) -> Iterator[tuple[list[Wording], list[Wording]]]:
     """Yields each statement's wordings, without its context and with it."""
-    document = replace(document, title=document.title or _named_by_file(document))
+    document = replace(document, title=spans.title_of(document))
     marked: dict[str, Wording] = {}  # the headings and sentences so far, which may be context
 
     def as_context(text: str) -> Wording:
@@ -77,17 +77,6 @@ def wordings(
         is_bound = bool(group) or must_stay_whole(contexts[-1] if contexts else ())
         contexts = [x for x in dict.fromkeys(contexts[-1:] if is_bound else contexts) if x]
         yield from ((each, _in_context(each, contexts, is_bound)) for each in found)
-
-
-def _named_by_file(document: Document) -> str:
-    """Returns the name that ann_berg.txt is called after, if its text has it."""
-
-    def letters(text: str) -> str:
-        return re.sub(r"[\W_]|^the(?![^\W_])", "", text.casefold())
-
-    stem = letters(Path(document.source).stem)
-    names = (document.text[each.start : each.end] for each in document.spans)
-    return next((x for x in names if x[0].isupper() and letters(x) == stem), "")
 
 
 def _joined(*contexts: Wording) -> Wording:
