@@ -47,6 +47,9 @@ CONFIRMATIONS = {
     "prose, given statements": Recipe(
         text="prose", settings={"data.statements": "{data}/prose/statements.jsonl"}
     ),
+    "prose, name vectors alone": Recipe(
+        text="prose", settings={"train.steps": 1, "retention.mix": 0}
+    ),
     "handbook": Recipe(text="handbook", seeds=3),
     "demo": Recipe(text="demo"),
     "prose, masked-LM": _papers("roberta_plus", 2e-4)._replace(text="prose"),
