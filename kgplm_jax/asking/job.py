@@ -33,7 +33,7 @@ class AskJob(Job):
             self.index = Index.read(config.data.documents, exclude=path.split(","))
             self.reader = reader_model.find(config.reader)
         for own in self.sets.values():
-            questions.require_fit(own, self.source)
+            questions.require_fit(own, self.source, f" in {path}")
         content = self.sets, self.index and self.index.fingerprint
         self.fingerprint = hashlib.sha256(msgspec.json.encode(content)).hexdigest()
 

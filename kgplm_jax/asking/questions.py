@@ -88,9 +88,9 @@ def fits(question: Question, source: Pretrained) -> bool:
     return all_fit(source, [question.gap], [" ".join("." * MASKS)])
 
 
-def require_fit(asked: Iterable[Question], source: Pretrained) -> None:
+def require_fit(asked: Iterable[Question], source: Pretrained, place: str = "") -> None:
     for question in (each for each in asked if not fits(each, source)):
         raise UserError(
-            f"The question {question.text[:60]!r} is too long for the model's "
+            f"The question {question.text[:60]!r}{place} is too long for the model's "
             f"{source.sizes.max_length} tokens. Shorten it."
         )

@@ -13,7 +13,6 @@ from data_prep.matching.stop_words import stop_words
 from data_prep.matching.words import per_million
 from kgplm_jax.facts.fact import NEGATION
 from kgplm_jax.teaching.statements.statement import (
-    MarkedSpan,
     Statement,
     Wording,
     spans_of,
@@ -23,6 +22,7 @@ from kgplm_jax.teaching.statements.statement import (
 
 _STEM, _FUNCTION_WORD = 4, 900  # letters; mentions in a million words
 _LONGEST = 40  # parts of a wording; the work grows with the square
+_WORD = re.compile(r"\w+")
 
 Frame = tuple[frozenset[str], frozenset[str]]  # the other names, and the stems of the other words
 
@@ -104,12 +104,19 @@ def _frames(wording: Wording) -> Iterator[tuple[Frame, str, bool]]:
     A title counts as a name only if the sentence has no other.
     """
     own = without_context(wording)
-    context, spans = spans_of(wording[: len(wording) - len(own)]), spans_of(own)
-    plain = NEGATION.sub(" ", " ".join(x for x in own if isinstance(x, str)).casefold())
-    words = re.findall(r"\w+", plain)
-    words = [x for x in words if x not in stop_words("en") or per_million(x) < _FUNCTION_WORD]
-    stems = frozenset(word[:_STEM] for word in words)
+    context = spans_of(wording[: len(wording) - len(own)])
+    spans = [each for each in spans_of(own) if each.type != "term"]
+    # Documents may cut the same words into other spans, so a frame goes by letter case.
     for n, span in enumerate(spans if len(own) <= _LONGEST else ()):
-        others: list[MarkedSpan] = [*spans[:n], *spans[n + 1 :]]
-        names = frozenset(each.text.casefold() for each in others or context)
-        yield (names, stems), span.text.casefold(), n == 0 and bool(others)
+        rest = NEGATION.sub(" ", " ".join(text_of([x]) for x in own if x is not span))
+        others = spans[:n] + spans[n + 1 :]
+        names = {
+            x.casefold()
+            for x in _WORD.findall(" ".join(each.text for each in others or context))
+            if not x.islower()
+        }
+        words = (x for x in _WORD.findall(rest.casefold()) if x not in names)
+        stems = {
+            x[:_STEM] for x in words if x not in stop_words("en") or per_million(x) < _FUNCTION_WORD
+        }
+        yield (frozenset(names), frozenset(stems)), span.text.casefold(), n == 0 and bool(others)
