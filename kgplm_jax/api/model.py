@@ -4,7 +4,7 @@ import functools
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import jax
 
@@ -13,10 +13,7 @@ from data_prep.common.errors import UserError
 from data_prep.common.paths import PathLike
 from kgplm_jax import presets
 from kgplm_jax.asking import questions, reader_model
-from kgplm_jax.asking.asker import Answer, Asker
-from kgplm_jax.asking.index import Index
 from kgplm_jax.asking.memory import Memory
-from kgplm_jax.asking.reader import Reader
 from kgplm_jax.asking.settings import ReaderConfig
 from kgplm_jax.classification import classifier, predictions
 from kgplm_jax.classification.datasets import Example
@@ -46,6 +43,9 @@ from kgplm_jax.ranking.pararel import ParaRelProbe
 from kgplm_jax.ranking.questions import ANY_RELATION, AnswerLists, Questions
 from kgplm_jax.ranking.rank import RankProbe
 from kgplm_jax.ranking.report import RankReport
+
+if TYPE_CHECKING:
+    from kgplm_jax.asking.asker import Answer, Asker
 
 GivenFacts = PathLike | Typed | Clozes
 _READER, _ENTAILMENT = ReaderConfig().name, FactCheckSettings().reader.entailment
@@ -103,8 +103,15 @@ class Model:
         words = [source.tokenizer.decode([token]).strip() for token in filled.best[0].tolist()]
         return list(zip(words, filled.probabilities[0].tolist(), strict=True))
 
-    def ask(self, question: str, documents: PathLike = "", *, reader: PathLike = _READER) -> Answer:
+    def ask(
+        self, question: str, documents: PathLike = "", *, reader: PathLike = _READER
+    ) -> "Answer":
         """Answers a plain question or a cloze sentence. `documents` are read once, at first use."""
+        # Imported here, so that the readers of documents do not delay the first `fill`.
+        from kgplm_jax.asking.asker import Asker
+        from kgplm_jax.asking.index import Index
+        from kgplm_jax.asking.reader import Reader
+
         memory, asked = self._memory, [questions.Question.of(question, "The question")]
         questions.require_fit(asked, self._source)
         if (key := (str(documents), str(reader))) not in self._askers:
@@ -200,8 +207,8 @@ class Model:
             "data.names": names,
             "data.labelled": labelled,
             "reader.name": reader,
+            "reader.entailment": entailment,
         }
-        paths["reader.entailment"] = entailment
         config = _settings("fact_check", paths | {"method": method, "confidence": confidence})
         parsed = sentences.parse_all(self._source, {"The text": sentence})
         if config not in self._checkers:

@@ -25,11 +25,8 @@ SURE = 0.5
 _OTHERS, _PASSAGES, _AT_ONCE = 4, 3, 32
 _AGREEMENT = 2.0  # an answer's weight grows by this times its probability in memory
 _UNREAD = 0.02  # the weight of a certain memory that no passage bears out
-_CALIBRATING, _NEAR, _DROPPED = (
-    40,
-    8,
-    0.25,
-)  # questions; words on each side of the gap, and the share lost
+_CALIBRATING = 40  # questions
+_NEAR, _DROPPED = 8, 0.25  # words on each side of their gap, and the share of those that is lost
 _PRIOR = (0.0, False), (0.2, False), (0.7, True), (1.0, True)
 
 
@@ -89,33 +86,19 @@ class Asker:
     def _passages(self, question: Question, recalled: Recalled) -> list[Passage]:
         """Memory leads to one more, which may share few words with the question."""
         assert self.index
-        found, (answer, chance) = (
-            self.index.search(question.text, _PASSAGES),
-            recalled.candidates[0],
-        )
+        answer, chance = recalled.candidates[0]
+        found = self.index.search(question.text, _PASSAGES)
         more = self.index.search(f"{question.text} {answer}", _PASSAGES) if chance >= SURE else []
         return list(dict.fromkeys(found + [x for x in more if answer in x.names][:1]))
 
-    def probability(self, found: Found) -> float:
-        return (
-            calibration.chance(self._calibration, math.sqrt(found.weight))
-            if self.index
-            else found.weight
-        )
-
     def _answer(self, found: list[Found]) -> Answer:
         best, *others = found[: 1 + _OTHERS]
-        chance, total = (
-            self.probability(best),
-            max(best.weight, sum(x.weight for x in others), 1e-30),
-        )
-        rest = min(chance, 1 - chance) / total if self.index else 1
-        return Answer(
-            best.text,
-            chance,
-            [(x.text, rest * x.weight) for x in others],
-            best.read and best.read.source,
-        )
+        chance, rest = best.weight, 1.0  # from memory alone, the weights are probabilities
+        if self.index:
+            chance = calibration.chance(self._calibration, math.sqrt(best.weight))
+            rest = min(chance, 1 - chance) / max(best.weight, sum(x.weight for x in others), 1e-30)
+        rivals = [(x.text, rest * x.weight) for x in others]
+        return Answer(best.text, chance, rivals, best.read and best.read.source)
 
     def _read(
         self, asked: Sequence[Question], passages: Sequence[list[Passage]]

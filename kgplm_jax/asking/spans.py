@@ -7,9 +7,10 @@ from data_prep.documents.document import Document, Span
 from data_prep.matching.terms import COMMON
 from data_prep.matching.words import per_million
 
-NUMBER_WORDS = re.findall(
-    r"\w+",
-    "two three four five six seven eight nine ten eleven twelve fifteen twenty thirty forty fifty",
+NUMBER_WORDS = (
+    {"two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8, "nine": 9}
+    | {"ten": 10, "eleven": 11, "twelve": 12, "fifteen": 15}
+    | {"twenty": 20, "thirty": 30, "forty": 40, "fifty": 50}
 )
 MORE = re.compile(
     r"""(?P<title> (?<=["“]) [A-Z][\w'’]* (?:[ ](?:[a-z]{1,3}[ ]){0,2}[A-Z\d][\w'’]*){1,6}

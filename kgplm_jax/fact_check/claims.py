@@ -17,7 +17,6 @@ _SHARED = regex.compile(
     r"\b(in|at|on|for|from|to|with|by|part of|is|was|are|were)( the| an?)? $|^['’]s"
 )
 _INITIAL = regex.compile(r"\b\p{Lu}\. ")
-_DIGITS = dict(zip(spans.NUMBER_WORDS, map(str, [*range(2, 13), 15, 20, 30, 40, 50]), strict=True))
 
 
 class Claim(NamedTuple):
@@ -93,4 +92,4 @@ def is_rival(answer: str, name: str) -> bool:
 
 
 def _words(text: str) -> list[str]:
-    return [_DIGITS.get(word, word) for word in plain(text).split()]
+    return [str(spans.NUMBER_WORDS.get(word, word)) for word in plain(text).split()]

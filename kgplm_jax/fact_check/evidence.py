@@ -5,6 +5,7 @@ An entailment model then decides whether such a sentence says the claim, or says
 is not trusted with "contradiction" alone, which it also gives for a sentence about something else.
 """
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -71,10 +72,11 @@ def leads(claim: Claim, answers: Sequence[list[Found]], index: Index) -> list[Le
 
 
 def decided(claim: Claim, found: Sequence[Lead], entailment: Entailment) -> Judged:
+    read = functools.cache(entailment.chances)  # several leads may have the same premise
     supporting = {x.premise: x for x in reversed(found) if not x.objection}
     support = denial = None
     for lead in sorted(supporting.values(), key=lambda each: -each.weight)[:_TRIED]:
-        chances = entailment.chances(lead.premise, claim.text)
+        chances = read(lead.premise, claim.text)
         if chances["entailment"] >= _ENTAILED:
             support = lead
             break
@@ -89,18 +91,14 @@ def decided(claim: Claim, found: Sequence[Lead], entailment: Entailment) -> Judg
     ]
     for lead, (_, name, repair) in rivals[:_TRIED]:
         repaired = f"{claim.text[: name.start]}{repair}{claim.text[name.end :]}"
-        if (chance := entailment.chances(lead.premise, repaired)["entailment"]) >= _ENTAILED:
+        if (chance := read(lead.premise, repaired)["entailment"]) >= _ENTAILED:
             if lead.has(name.text):  # the sentence has both names, and may mean either
                 return Judged()
             # A drug may cause two diseases, so the sentence must also rule the claim out.
-            if not support and _is_ruled_out(claim, lead, entailment):
+            if not support and read(lead.premise, claim.text).get("contradiction", 0) >= _RULED_OUT:
                 return Judged(
                     "false", Objection(chance, name, repair), lead.evidence("contradicts")
                 )
     if support:
         return Judged("true", None, support.evidence("supports"))
     return Judged("false", None, denial.evidence("contradicts")) if denial else Judged()
-
-
-def _is_ruled_out(claim: Claim, lead: Lead, entailment: Entailment) -> bool:
-    return entailment.chances(lead.premise, claim.text).get("contradiction", 0) >= _RULED_OUT

@@ -19,12 +19,13 @@ from kgplm_jax.asking.questions import Question
 from kgplm_jax.facts.fact import MASK, Facts, split_at_gaps
 from kgplm_jax.facts.files import cloze_facts
 from kgplm_jax.teaching.statements.statement import (
+    FUNCTION_WORD,
     MarkedSpan,
     Statement,
     Wording,
     spans_of,
+    split_context,
     text_of,
-    without_context,
 )
 
 TRAINED, OTHER_WORDINGS = "trained_sentences", "other_wordings"
@@ -32,7 +33,7 @@ KEYWORDS = "keyword_questions"
 BY_STATUS = {"new": "new_facts", "kept": "kept_facts", "corrected": "corrected_facts"}
 
 _QUESTIONS = 100  # at most, in each set
-_KEYWORDS, _FUNCTION_WORD = 2, 900  # in a question; mentions in a million words
+_KEYWORDS = 2  # in a question
 _WORD = re.compile(r"\b[a-z]{3,}\b")
 _LEAST_WORDINGS, _LEAST_WORDS = 3, 3
 
@@ -83,8 +84,8 @@ def keyword_questions(statements: Sequence[Statement], seed: int) -> list[Questi
 
 def _by_keywords(wording: Wording) -> Iterator[tuple[str, str]]:
     """Asks for each name by the statement's first other one, and the words before it."""
-    own = without_context(wording)
-    headings = reversed(spans_of(wording[: len(wording) - len(own)]))
+    context, own = split_context(wording)
+    headings = reversed(spans_of(context))
     cues = [x.text for x in spans_of(own) if x.type not in ("term", "number", "date")]
     cues += [x.text for x in headings if " " in x.text or per_million(x.text.lower()) < COMMON]
     for at, part in enumerate(own):
@@ -97,7 +98,7 @@ def _by_keywords(wording: Wording) -> Iterator[tuple[str, str]]:
 
 def _keywords(parts: Wording) -> list[str]:
     plain = " ".join(text_of([x]) for x in parts if isinstance(x, str) or x.type == "term")
-    return [word for word in _WORD.findall(plain) if per_million(word) < _FUNCTION_WORD]
+    return [word for word in _WORD.findall(plain) if per_million(word) < FUNCTION_WORD]
 
 
 def _questions(wording: Wording) -> list[tuple[str, str]]:

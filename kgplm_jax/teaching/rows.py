@@ -19,8 +19,8 @@ from kgplm_jax.teaching.statements.statement import (
     MarkedSpan,
     Statement,
     Wording,
+    split_context,
     text_of,
-    without_context,
 )
 
 LENGTH = 128
@@ -170,7 +170,7 @@ class StatementRows:
 
 def _importance(ask: Ask) -> float:
     (wording, at), *_ = ask
-    if at < len(wording) - len(without_context(wording)):
+    if at < len(split_context(wording)[0]):
         return _HEADING
     return _TERM if getattr(wording[at], "type", "") == "term" else 1.0
 

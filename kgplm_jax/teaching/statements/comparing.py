@@ -13,14 +13,15 @@ from data_prep.matching.stop_words import stop_words
 from data_prep.matching.words import per_million
 from kgplm_jax.facts.fact import NEGATION
 from kgplm_jax.teaching.statements.statement import (
+    FUNCTION_WORD,
     Statement,
     Wording,
     spans_of,
+    split_context,
     text_of,
-    without_context,
 )
 
-_STEM, _FUNCTION_WORD = 4, 900  # letters; mentions in a million words
+_STEM = 4  # letters
 _LONGEST = 40  # parts of a wording; the work grows with the square
 _WORD = re.compile(r"\w+")
 
@@ -103,8 +104,8 @@ def _frames(wording: Wording) -> Iterator[tuple[Frame, str, bool]]:
 
     A title counts as a name only if the sentence has no other.
     """
-    own = without_context(wording)
-    context = spans_of(wording[: len(wording) - len(own)])
+    front, own = split_context(wording)
+    context = spans_of(front)
     spans = [each for each in spans_of(own) if each.type != "term"]
     # Documents may cut the same words into other spans, so a frame goes by letter case.
     for n, span in enumerate(spans if len(own) <= _LONGEST else ()):
@@ -117,6 +118,6 @@ def _frames(wording: Wording) -> Iterator[tuple[Frame, str, bool]]:
         }
         words = (x for x in _WORD.findall(rest.casefold()) if x not in names)
         stems = {
-            x[:_STEM] for x in words if x not in stop_words("en") or per_million(x) < _FUNCTION_WORD
+            x[:_STEM] for x in words if x not in stop_words("en") or per_million(x) < FUNCTION_WORD
         }
         yield (frozenset(names), frozenset(stems)), span.text.casefold(), n == 0 and bool(others)

@@ -9,6 +9,7 @@ from data_prep.documents.document import Span
 from kgplm_jax.facts.fact import NEGATION
 
 AFTER_CONTEXT = ""  # this empty part ends the title and the headings in front of a wording
+FUNCTION_WORD = 900  # at least so many mentions in a million words
 NAME_WORDS = 6  # at most, in a title or a cell that counts as one name
 # With one of these words, a part of a sentence may say what the whole does not.
 _CONDITION = re.compile(
@@ -50,8 +51,10 @@ def spans_of(wording: Wording) -> list[MarkedSpan]:
     return [part for part in wording if isinstance(part, MarkedSpan)]
 
 
-def without_context(wording: Wording) -> Wording:
-    return wording[wording.index(AFTER_CONTEXT) + 1 :] if AFTER_CONTEXT in wording else wording
+def split_context(wording: Wording) -> tuple[Wording, Wording]:
+    """Returns the title and headings in front, and the wording's own sentence."""
+    at = wording.index(AFTER_CONTEXT) + 1 if AFTER_CONTEXT in wording else 0
+    return wording[:at], wording[at:]
 
 
 def wording_of(text: str, spans: Sequence[Span]) -> Wording:
