@@ -1,9 +1,7 @@
 """The command line. Slow imports happen only after the arguments have been checked."""
 
 import argparse
-import os
 import re
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,7 +9,7 @@ from typing import Any
 from data_prep.common import progress
 from data_prep.common.errors import UserError, exit_on_mistake
 from data_prep.common.plain_text import printable
-from data_prep.options import DOCUMENTS, MAX_LENGTH, MIN_LENGTH, STEPS, Options, TextOptions
+from data_prep.options import DOCUMENTS, MAX_LENGTH, MIN_LENGTH, STEPS, Options, TextOptions, cores
 
 ROWS_SHOWN = 5
 
@@ -158,7 +156,7 @@ def _parser(prog: str) -> argparse.ArgumentParser:
             metavar="X",
             help="fraction of the articles used for validation (default: %(default)s)",
         )
-        add("--workers", default=_cores(), type=count, metavar="N", help="default: every core")
+        add("--workers", default=cores(), type=count, metavar="N", help="default: every core")
         add("--overwrite", action="store_true", help="replace the corpus in --out")
 
     show = commands.add_parser("show", help="print a corpus's rows with their spans")
@@ -169,12 +167,6 @@ def _parser(prog: str) -> argparse.ArgumentParser:
     )
     show.add_argument("--json", action="store_true", help="print JSON Lines, as `text` reads them")
     return parser
-
-
-def _cores() -> int:
-    if sys.platform == "linux":
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """A build's settings, with their defaults and limits."""
 
+import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -11,6 +13,12 @@ STEPS = {
     "two_hop": "the anchors of the articles that it links to",
     "aliases": "the names from --wikidata",
 }
+
+
+def cores() -> int:
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 @dataclass(frozen=True)

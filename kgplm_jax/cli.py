@@ -27,6 +27,7 @@ _AS_TYPED = {
 _USAGE = """kgplm teach my-documents --out run    teach a model your documents
        kgplm read my-documents [--all]       show what would be taught, and what is left out
        kgplm ask run "Who built the mill?"   ask the taught model
+       kgplm adapt my-documents --out run    adapt a model to them, to fine-tune it afterwards
        kgplm PRESET [DATA] --out DIR [--KEY=VALUE ...]
        kgplm COMMAND ...
        kgplm --version"""

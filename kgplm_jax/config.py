@@ -86,8 +86,28 @@ class TrainConfig(Section, frozen=True):
         return steps
 
 
+EvalBatches = Annotated[Count, means("maximum number of batches in one validation")]
+
+
 class CorpusTrainConfig(TrainConfig, frozen=True):
-    eval_batches: Annotated[Count, means("maximum number of batches in one validation")] = 50
+    eval_batches: EvalBatches = 50
+
+
+class SizedTrainConfig(TrainConfig, frozen=True):
+    """For a job that chooses these three itself, unless they are given."""
+
+    epochs: Annotated[Positive | None, means("passes over the data; none: from its size")] = None  # type: ignore[assignment]
+    batch_size: Annotated[
+        Count | None,
+        means("rows or examples per update, over all devices; none: by their number"),
+    ] = None  # type: ignore[assignment]
+    learning_rate: Annotated[
+        Positive | None, means("the peak rate; none: chosen for the model and the data")
+    ] = None  # type: ignore[assignment]
+
+
+class SizedCorpusTrainConfig(SizedTrainConfig, frozen=True):
+    eval_batches: EvalBatches = 50
 
 
 class MeshConfig(Section, frozen=True):

@@ -1,5 +1,6 @@
 """Finds the model and the data that a job's settings name, and checks that they fit together."""
 
+import contextlib
 import math
 import operator
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from data_prep.common import tokenizer
-from data_prep.common.errors import UserError
+from data_prep.common.errors import UserError, typed_as
 from data_prep.corpus import Corpus
 from data_prep.corpus.replacements import Table
 from kgplm_jax.huggingface.family import ENCODER
@@ -44,6 +45,12 @@ def required(config: Any, key: str, example: str) -> str:
     if not (value := operator.attrgetter(key)(config)):
         raise UserError(f"{key} is not set. Add --config.{key}={example}.")
     return value
+
+
+def naming_data_keys() -> contextlib.AbstractContextManager[None]:
+    """Makes messages about documents name a job's keys, and not the flags of `data_prep`."""
+    keys = "names", "text_column", "ignore_case", "auto_spans", "language"
+    return typed_as({f"--{key.replace('_', '-')}": f"--config.data.{key}" for key in keys})
 
 
 def model(config: Any, kind: str | None = ENCODER) -> Pretrained:

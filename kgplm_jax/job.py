@@ -1,6 +1,7 @@
 """The base classes of all jobs, with the steps that they share."""
 
 import abc
+import contextlib
 import functools
 import importlib
 from collections.abc import Sequence
@@ -54,15 +55,18 @@ class Job(abc.ABC):
         return outcome.results
 
     def run_and_save(self, workdir: Workdir) -> Outcome:
-        with hosts.together():
-            model = self.source.fingerprint if self.config.model.name else ""
-        with workdir.claim(
-            self.config, self.fingerprint, self.eval_fingerprint, model, self.outputs
-        ):
+        with self.claim(workdir):
             if (outcome := self.earlier_outcome(workdir)) is None:
                 outcome = self.run(workdir)
                 results.save(outcome, workdir, self.summary_files(outcome, workdir))
         return outcome
+
+    def claim(self, workdir: Workdir) -> contextlib.AbstractContextManager[None]:
+        with hosts.together():
+            model = self.source.fingerprint if self.config.model.name else ""
+        return workdir.claim(
+            self.config, self.fingerprint, self.eval_fingerprint, model, self.outputs
+        )
 
     def earlier_outcome(self, workdir: Workdir) -> Outcome | None:
         """Returns the outcome of a finished run in this folder, or None if the job must run."""

@@ -3,6 +3,7 @@
 import pkgutil
 from typing import Any
 
+from kgplm_jax.adapting.settings import AdaptSettings
 from kgplm_jax.asking.settings import AskSettings
 from kgplm_jax.classification.settings import (
     ClassifySettings,
@@ -21,6 +22,7 @@ from kgplm_jax.teaching.settings import RecipeSettings, TeachSettings
 _CLASSES: dict[type[Section], str] = {
     RecipeSettings: "teaching.recipe_job:RecipeJob",
     TeachSettings: "teaching.job:TeachJob",
+    AdaptSettings: "adapting.job:AdaptJob",
     AskSettings: "asking.job:AskJob",
     LamaSettings: "probing.job:LamaJob",
     RankSettings: "ranking.job:RankJob",

@@ -8,14 +8,24 @@ import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
 
+from data_prep import options
+
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from malloc.h
+_is_command = False
 
 
 def tune() -> None:
     """Call it before any thread starts."""
+    global _is_command
+    _is_command = True
     keep_freed_memory()
     gc.set_threshold(50_000)  # importing and tracing make many objects, and little garbage
     sys.meta_path[:] = [_WithoutTorch if each is PathFinder else each for each in sys.meta_path]
+
+
+def workers() -> int:
+    """A Python call gets one, since its script may lack a __main__ guard."""
+    return options.cores() if _is_command else 1
 
 
 class _WithoutTorch(PathFinder):

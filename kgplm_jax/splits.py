@@ -17,6 +17,7 @@ def _word(pattern: str) -> re.Pattern[str]:
 _TRAIN = _word("train(ing)?")
 _DEV = _word("dev(el)?|val(id(at(e|ion))?)?")
 _TEST = _word("(dev)?test([abs]|ing)?|tst|eval(uation)?|h[eo]ld[-_ ]?out")
+_TUNED_ON = re.compile(f"{_TRAIN.pattern}|{_DEV.pattern}")
 _HELD_OUT = re.compile(f"{_DEV.pattern}|{_TEST.pattern}|dev_ids")
 
 
@@ -55,6 +56,18 @@ def for_scoring(path: str, kinds: Kinds, training_path: str = "") -> list[Path]:
     seen = {file.resolve() for file in trained}
     files = [file for file in _choose(folder, kinds, _DEV, _TRAIN) if file.resolve() not in seen]
     return _announce(folder, files, "to score (a dev split)")
+
+
+def for_testing(path: str, kinds: Kinds) -> list[Path]:
+    """Returns the files of `path` to score once, at the end."""
+    if not (folder := _folder(path)):
+        return paths.expand(path, _endings(kinds.usual))
+    return _announce(folder, _choose(folder, kinds, _TEST, _TUNED_ON), "to test on")
+
+
+def is_test(name: str) -> bool:
+    """Says whether a set is named as one that must not choose the weights. `eval` may."""
+    return _place(_TEST, name) > max(_place(_TUNED_ON, name), _place(_word("eval(uation)?"), name))
 
 
 def _without_scored(files: list[Path], kinds: Kinds, scoring_path: str) -> list[Path]:

@@ -31,6 +31,7 @@ _TASK = "data.task=classification data.path=labels.csv"
 JOBS = {
     "kgplm_pipeline": "data.path=corpus",
     "teach": "data.path=corpus",
+    "adapt": "data.path=text.txt",
     "lama": "data.path=facts",
     "rank": "data.path=facts",
     "pararel": "data.path=births.csv data.templates=born.txt",
@@ -83,11 +84,13 @@ def for_each_job(preset):
     ]
 
 
-_OF_TEXT = "fact_check", "teach"
+_OF_TEXT = "fact_check", "teach", "adapt"
 # Each place where a file is read, with a file that belongs elsewhere.
 READERS = [
     *((job(preset, "data.path={}"), "dump.xml") for preset in JOBS if preset not in _OF_TEXT),
     (job("teach", "data.path={}"), "corpus/replacements.npz"),
+    (job("adapt", "data.path={}"), "corpus/replacements.npz"),
+    (job("classify", "data.test_path={}"), "questions.jsonl"),
     (job("fact_check", "data.path={}"), "corpus/replacements.npz"),
     (job("kgplm_pipeline", "data.eval_path={}"), "notes.txt"),
     (job("kgplm_pipeline", "probe.path={}"), "questions.jsonl"),
@@ -208,6 +211,7 @@ def desk(tmp_path_factory, sample_corpus):
     for name, content in {
         "dump.xml": recipe.SAMPLE.read_bytes(),
         "notes.txt": b"Orla was born in Oslo.",
+        "text.txt": b"Orla was born in Oslo. " * 200,
         "choices.csv": b"question,A,B,answer\nOrla was born in,Oslo,Cairo,A",
         "births.csv": b"subject,relation,object\nOrla,born,bor\nTobin,born,in",
         "born.txt": b"[X] was born in [Y].\n[X] is from [Y].",

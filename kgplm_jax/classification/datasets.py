@@ -29,6 +29,7 @@ class ExampleSet(NamedTuple):
     skipped: dict[str, int]  # The number of skipped rows, by reason.
     merged: tuple[tuple[str, ...], ...] = ()  # The spellings of each class that has several.
     seen: frozenset[int] = frozenset()  # The indices of the examples that were also trained on.
+    is_test: bool = False  # It is scored only at the end, and is not pooled with the dev sets.
 
     def beside(self, training: "ExampleSet") -> "ExampleSet":
         known = {(each.texts, each.choices) for each in training.items}
@@ -62,8 +63,25 @@ def read_sets(
             f"data.task is {spec.name}, whose classes only fine-tuning can teach: name a "
             "fine-tuned model, or set data.task to sst2 for sentiment or cola for acceptability."
         )
+    return _sets(splits.for_scoring(path, _kinds(spec), training_path), spec, needs_labels)
+
+
+def read_test_sets(path: str, spec: TaskSpec, dev: list[ExampleSet]) -> list[ExampleSet]:
+    """Refuses a dev set, and renames a set that only has the name of one."""
+    sets = _sets(splits.for_testing(path, _kinds(spec)), spec, needs_labels=False)
+    for same in (each for each in sets if any(each.items == other.items for other in dev)):
+        raise UserError(
+            f"data.test_path: {same.name} is also in data.eval_path. Give it only once."
+        )
+    taken = {each.name.lower() for each in dev}
+    return [
+        x._replace(name="test-" * (x.name.lower() in taken) + x.name, is_test=True) for x in sets
+    ]
+
+
+def _sets(files: list[Path], spec: TaskSpec, needs_labels: bool) -> list[ExampleSet]:
     groups: dict[Path, list[TaskFile]] = {}
-    for file in splits.for_scoring(path, _kinds(spec), training_path):
+    for file in files:
         is_passage = spec.name == "race" and lines.kind(file) == ".txt"
         place = file.absolute().parent if is_passage else file.absolute()
         groups.setdefault(place, []).append(read_file(file, spec, needs_labels))

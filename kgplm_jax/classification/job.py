@@ -1,12 +1,22 @@
 """The jobs of fine-tuning on labelled examples, and of labelling files with the result."""
 
+import copy
+import dataclasses
+from typing import Any
+
 from msgspec.structs import replace
 
-from kgplm_jax import inputs
-from kgplm_jax.classification import datasets, predictions, suspicions, transformations
+from data_prep.common.errors import UserError
+from kgplm_jax import inputs, splits
+from kgplm_jax.classification import datasets, predictions, seeds, suspicions, transformations
 from kgplm_jax.classification.datasets import ExampleSet
 from kgplm_jax.classification.predictions import LabelledSet
-from kgplm_jax.classification.settings import AnyFinetuneSettings, ClassifySettings, LabelSettings
+from kgplm_jax.classification.settings import (
+    AnyFinetuneSettings,
+    ClassifySettings,
+    LabelSettings,
+    are_few,
+)
 from kgplm_jax.classification.tasks import TaskSpec, spec_of
 from kgplm_jax.classification.transformations import EncodedSet, LabelledTrainingSet
 from kgplm_jax.huggingface.family import DECODER, ENCODER
@@ -29,12 +39,14 @@ class FinetuneJob(TrainingJob):
         "or multiple choice."
     )
     training_module = "kgplm_jax.classification.training"
+    outputs: tuple[str, ...] = (*TrainingJob.outputs, "best.json")
 
     def __init__(self, config: AnyFinetuneSettings) -> None:
         path = inputs.required(config, "data.path", "TRAINING_FILE")
-        dev_path = config.data.eval_path
+        dev_path, test_path = config.data.eval_path, config.data.test_path
         spec, training = datasets.read_training(path, _task(config), dev_path)
         sets = datasets.read_sets(dev_path, spec, training_path=path) if dev_path else []
+        sets += datasets.read_test_sets(test_path, spec, sets) if test_path else []
         sets = [each.beside(training) for each in sets]
         self.config, self.source = config, _pretrained(config)
         length = self.source.check_length(config.data.length, "data.length")
@@ -42,7 +54,7 @@ class FinetuneJob(TrainingJob):
         tuned = transformations.for_task(self.source, spec)
         self.examples = EncodedSet(training.items, spec, tuned, length)
         self.data = LabelledTrainingSet.of(tuned, spec, self.examples)
-        self.dev = [(each, EncodedSet(each.items, spec, tuned, length)) for each in sets]
+        self.scored = [(each, EncodedSet(each.items, spec, tuned, length)) for each in sets]
         self.skipped = {"training": training.skipped} | {each.name: each.skipped for each in sets}
         self.fingerprint = datasets.fingerprint(training)
         self.eval_fingerprint = datasets.fingerprint(*sets)
@@ -51,7 +63,7 @@ class FinetuneJob(TrainingJob):
         self.notes = [
             printable(f"{len(self.examples):,} examples{classes}"),
             *suspicions.warnings(spec, sets, training),
-            *_describe_truncation([(training, self.examples), *self.dev], length),
+            *_describe_truncation([(training, self.examples), *self.scored], length),
         ]
 
     def earlier_outcome(self, workdir: Workdir) -> Outcome | None:
@@ -61,7 +73,9 @@ class FinetuneJob(TrainingJob):
     def run(self, workdir: Workdir) -> Outcome:
         from kgplm_jax.classification.training import finetune
 
-        labelled = finetune(self.config, workdir, self.source, self.data, self.examples, self.dev)
+        labelled = finetune(
+            self.config, workdir, self.source, self.data, self.examples, self.scored
+        )
         found = predictions.outcome(labelled, self.data.spec)
         return Outcome(found.results, found.files, self.skipped)
 
@@ -87,6 +101,57 @@ class FinetuneJob(TrainingJob):
 class ClassifyJob(FinetuneJob):
     card_title = "Fine-tuning for classification"
     card_section = "`kgplm_jax.load(FOLDER).label(...)` gives the same labels as `transformers`."
+    outputs = (*FinetuneJob.outputs, "runs.json", seeds.TABLE)
+    config: ClassifySettings
+
+    def __init__(self, config: ClassifySettings) -> None:
+        super().__init__(config)
+        self.given = config
+        labelled = [each for each, _ in self.scored if each.items[0].label is not None]
+        dev = [each for each in labelled if not each.is_test and len(each.seen) < len(each.items)]
+        if config.select == "best" and not dev:
+            raise UserError(
+                "select=best needs labelled examples that are not trained on. Add "
+                "--config.data.eval_path=DEV_FILE."
+            )
+        if config.seeds > 1 and not labelled:
+            raise UserError(
+                "seeds needs labelled examples to score. Add --config.data.eval_path=DEV_FILE."
+            )
+        if config.seeds > seeds.MOST or config.seed + config.seeds > 2**32:
+            raise UserError(f"seeds is at most {seeds.MOST}, and each seed below 2³². Lower it.")
+        may_select = dev and not any(splits.is_test(each.name) for each in dev)
+        select = config.select or ("best" if may_select else "last")
+        self.config = replace(self.resolved(config, self.data), select=select)
+
+    def run_and_save(self, workdir: Workdir) -> Outcome:
+        stored, usual = workdir.stored_settings(), self.given.with_usual_recipe()
+        keys = "steps", "epochs", "batch_size", "learning_rate"
+        # A stored run may have had these by default. It goes on with them.
+        is_usual = all(stored.get(f"train.{key}") == getattr(usual.train, key) for key in keys)
+        if is_usual and stored.get("select", "last") == "last":
+            self.config = usual
+        outcome = super().run_and_save(workdir)
+        shown = seeds.shown(self.config, outcome, workdir, are_few(self.data.examples))
+        return dataclasses.replace(outcome, shown=shown)
+
+    def run(self, workdir: Workdir) -> Outcome:
+        if self.config.seeds == 1:
+            return super().run(workdir)
+        return Outcome(seeds.train(self.config, workdir, self._run_one), skipped=self.skipped)
+
+    def _run_one(self, config: ClassifySettings, workdir: Workdir) -> None:
+        job = copy.copy(self)
+        job.config = config
+        job.run_and_save(workdir)
+
+    def summary_files(self, outcome: Outcome, workdir: Workdir) -> dict[str, Any]:
+        """With several seeds, the model card is that of the exported one."""
+        return {} if self.config.seeds > 1 else super().summary_files(outcome, workdir)
+
+    @staticmethod
+    def resolved(config: ClassifySettings, data: TrainingSet) -> ClassifySettings:
+        return config.for_examples(data.examples, data.source.sizes.depth)
 
 
 def _task(config: AnyFinetuneSettings) -> TaskSpec:

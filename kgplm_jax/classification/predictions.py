@@ -30,7 +30,8 @@ def results(sets: list[LabelledSet], spec: TaskSpec) -> Results:
         ]
         for examples, outputs in sets
     }
-    labelled = [own for own in pairs.values() if own[0][0] is not None]
+    dev = (pairs[each.name] for each, _ in sets if not each.is_test)
+    labelled = [own for own in dev if own[0][0] is not None]
     if len(labelled) > 1:
         pairs["pooled"] = [pair for own in labelled for pair in own]
     for examples, _ in sets:
@@ -43,6 +44,17 @@ def results(sets: list[LabelledSet], spec: TaskSpec) -> Results:
         metrics = {} if labels[0] is None else scores(spec, labels, predictions)
         found[name] = metrics | {"examples": len(own)}
     return found
+
+
+def dev_score(sets: list[LabelledSet], spec: TaskSpec) -> float:
+    """Returns the task's first metric, over the examples that were not also trained on."""
+    pairs = [
+        (example.label, decide(output, spec))
+        for examples, outputs in sets
+        for number, (example, output) in enumerate(zip(examples.items, outputs, strict=True))
+        if example.label is not None and number not in examples.seen
+    ]
+    return scores(spec, *zip(*pairs, strict=True))[spec.metrics[0]] if pairs else 0.0
 
 
 def outcome(sets: list[LabelledSet], spec: TaskSpec) -> Outcome:

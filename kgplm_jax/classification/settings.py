@@ -1,13 +1,26 @@
 """The settings of fine-tuning on labelled examples, and of labelling."""
 
-from typing import Annotated
+import math
+from typing import Annotated, Literal
+
+from msgspec.structs import replace
 
 from kgplm_jax import config
-from kgplm_jax.config import Length, ModelName, Section, Seed, TrainConfig, Weight, means
+from kgplm_jax.config import Count, Length, ModelName, Section, Seed, TrainConfig, Weight, means
 
 RELEASED_GPT = "openai-community/openai-gpt"
 
+# Many examples get the usual recipe. Few get more steps, of fewer examples, at a higher rate.
+USUAL = TrainConfig(epochs=3.0, batch_size=32, learning_rate=3e-5)
+_FEW_STEPS, _FEW_BATCH_SIZE, _MAX_EPOCHS = 320, 16, 20
+_FEW_RATE, _DEPTH = 1e-4, 6  # a deeper model gets a lower rate
+_EVALUATIONS = 5
+
 FinetuneSeed = Annotated[Seed, means("random seed for example order, dropout and the new weights")]
+
+
+def are_few(examples: int) -> bool:
+    return USUAL.epochs * examples < _FEW_STEPS * USUAL.batch_size
 
 
 class TaskData(Section, frozen=True):
@@ -25,6 +38,7 @@ class TaskData(Section, frozen=True):
 
 class FinetuneData(TaskData, frozen=True):
     eval_path: Annotated[str, means("dev files; each one is scored separately")] = ""
+    test_path: Annotated[str, means("test files, scored once with the exported weights")] = ""
 
 
 class FinetuneObjective(Section, frozen=True):
@@ -53,17 +67,61 @@ class FinetuneSettings(Section, frozen=True, tag_field="job", tag="gpt_finetune"
     def lm_weight(self) -> float:
         return self.objective.lm_weight
 
+    @property
+    def select(self) -> str:
+        return "last"
+
+
+class ClassifyTrainConfig(config.SizedTrainConfig, frozen=True):
+    eval_every: Annotated[
+        Count | None, means("steps between validations; none: five in all, or each 1,000 steps")
+    ] = None  # type: ignore[assignment]
+
 
 class ClassifySettings(Section, frozen=True, tag_field="job", tag="classify"):
     seed: FinetuneSeed = 0
+    seeds: Annotated[
+        Count, means("how many seeds to train; gives their spread, and exports the best on dev")
+    ] = 1
     model: config.ModelConfig = config.ModelConfig()
     data: FinetuneData = FinetuneData()
-    train: TrainConfig = TrainConfig(epochs=3.0, batch_size=32, learning_rate=3e-5)
+    select: Annotated[
+        Literal["best", "last"] | None,
+        means("the weights to export; none: the best on dev, if it has labels and is no test file"),
+    ] = None
+    train: ClassifyTrainConfig = ClassifyTrainConfig()
     mesh: config.MeshConfig = config.MeshConfig()
 
     @property
     def lm_weight(self) -> float:
         return 0.0
+
+    def for_examples(self, examples: int, depth: int) -> "ClassifySettings":
+        """Fills in the `train` keys that are none, for a model of `depth` blocks."""
+        train, usual_examples = self.train, USUAL.epochs * examples
+        batch_size = train.batch_size or (
+            _FEW_BATCH_SIZE if are_few(examples) else USUAL.batch_size
+        )
+        enough = min(_FEW_STEPS * _FEW_BATCH_SIZE / examples, _MAX_EPOCHS)
+        epochs = train.epochs or max(USUAL.epochs, enough)
+        steps = train.steps or math.ceil(round(epochs * examples / batch_size, 6))
+        shortness = min(1, _FEW_STEPS * _FEW_BATCH_SIZE / usual_examples)
+        rate = max(USUAL.learning_rate, _FEW_RATE * min(1, _DEPTH / depth) * shortness)
+        train = replace(
+            train,
+            steps=steps,
+            batch_size=batch_size,
+            learning_rate=train.learning_rate or rate,
+            eval_every=train.eval_every or min(math.ceil(steps / _EVALUATIONS), USUAL.eval_every),
+        )
+        train.total_steps(examples)  # refuses too many
+        return replace(self, train=train)
+
+    def with_usual_recipe(self) -> "ClassifySettings":
+        """Fills in what is none whatever the number of examples, and exports the last step."""
+        keys = "epochs", "batch_size", "learning_rate", "eval_every"
+        filled = {key: getattr(self.train, key) or getattr(USUAL, key) for key in keys}
+        return replace(self, select=self.select or "last", train=replace(self.train, **filled))
 
 
 class LabelSettings(Section, frozen=True, tag_field="job", tag="label"):

@@ -15,6 +15,7 @@ from kgplm_jax.classification.loss import FinetuneTask
 from kgplm_jax.classification.predictions import LabelledSet
 from kgplm_jax.classification.settings import AnyFinetuneSettings
 from kgplm_jax.classification.transformations import EncodedExample, EncodedSet, LabelledTrainingSet
+from kgplm_jax.distributed import hosts, sharding
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.family import ENCODER
 from kgplm_jax.huggingface.pretrained import Pretrained
@@ -55,32 +56,46 @@ def finetune(
     source: Pretrained,
     data: LabelledTrainingSet,
     examples: EncodedSet,
-    dev: list[tuple[ExampleSet, EncodedSet]],
+    scored: list[tuple[ExampleSet, EncodedSet]],
 ) -> list[LabelledSet]:
-    """Trains and exports the model. Returns its predictions for the dev sets."""
+    """Trains and exports the model. Returns the export's predictions for the dev and test sets."""
     work, spec = workload(config, data, Devices.current(config)), data.spec
-    setup, labelled = work.setup, list[LabelledSet]()
+    setup, steps = work.setup, config.train.total_steps(data.examples)
+    dev, last = [pair for pair in scored if not pair[0].is_test], list[LabelledSet]()
+
+    def label(model: Classifier, sets: list[tuple[ExampleSet, EncodedSet]]) -> list[LabelledSet]:
+        return [
+            LabelledSet(each, classifier.outputs(model, x, spec, setup.mesh)) for each, x in sets
+        ]
 
     def score(model: Classifier, step: int) -> Results:
-        labelled[:] = [
-            LabelledSet(each, classifier.outputs(model, encoded, spec, setup.mesh))
-            for each, encoded in dev
-        ]
-        return predictions.results(labelled, spec)
+        last[:] = label(model, dev)
+        found, best = predictions.dev_score(last, spec), workdir.read(workdir.best)
+        if step == steps if config.select == "last" else best is None or found >= best["score"]:
+            export(model, data.source, workdir)
+            # Written last, so that a run interrupted before this line exports again when resumed.
+            workdir.save({workdir.best.name: {"step": step, "score": found}})
+        return predictions.results(last, spec)
+
+    def load_classifier(saved: Pretrained) -> Classifier:
+        model = weights.load(saved, kind=classifier.model_class(saved, spec.outputs))
+        return flatten.from_dict(work.model_shapes(), flatten.to_dict(model))
 
     def load_model() -> Classifier:
         if source.family.kind == ENCODER and source.is_saved_for("classification"):
             if source.config.id2label == data.source.config.id2label:
-                same = weights.load(source, kind=classifier.model_class(source, spec.outputs))
-                return flatten.from_dict(work.model_shapes(), flatten.to_dict(same))
+                return load_classifier(source)
             progress.note(f"{source.name} has other classes, so its output layer is replaced.")
         model = weights.load(source, seed=config.seed, kind=classifier.model_class(source, 0))
         return with_new_weights(model, work.model_shapes(), config.seed)
 
     evaluations = [Evaluation(score, config.train.eval_every)]
     model, _ = work.train(load_model, examples, evaluations, workdir)
-    export(model, data.source, workdir)
-    return labelled
+    if workdir.read(workdir.best)["step"] == steps:
+        return last + label(model, scored[len(dev) :])
+    with hosts.together(), workdir.export_on_disk() as folder:
+        model = load_classifier(Pretrained.find(str(folder)))
+    return label(sharding.spread(model, sharding.of_weights(model, setup.mesh)), scored)
 
 
 def with_new_weights(model: Classifier, shapes: Classifier, seed: int) -> Classifier:

@@ -96,6 +96,8 @@ def look_up(table: jax.Array, ids: jax.Array) -> jax.Array:
 
     Otherwise XLA exchanges the output layer's gradient, adds the lookup's, and exchanges it again.
     """
-    if jax.sharding.get_abstract_mesh().shape.get("fsdp", 1) > 1:
-        return table[ids]  # the devices exchange the rows that they look up, not the table
+    mesh = jax.sharding.get_abstract_mesh()
+    # With FSDP, the devices exchange the rows that they look up. One device would copy the table.
+    if mesh.shape.get("fsdp", 1) > 1 or mesh.size == 1:
+        return table[ids]
     return on_own_rows(operator.getitem, table)(ids)

@@ -1,16 +1,13 @@
 """The paper's grid search over learning rate, batch size and length. Each run has a subfolder."""
 
 import itertools
-import json
 from collections.abc import Callable
-from pathlib import Path
 
 from msgspec.structs import replace
 
-from data_prep.common import progress
-from kgplm_jax.distributed import hosts
 from kgplm_jax.qa.settings import QASettings
 from kgplm_jax.reporting import markdown
+from kgplm_jax.workdir import inner
 from kgplm_jax.workdir.folder import Results, Workdir
 
 TABLE = "grid.md"
@@ -37,25 +34,10 @@ def search(
     config: QASettings, workdir: Workdir, finetune: Callable[[QASettings, Workdir], None]
 ) -> Results:
     """Completes every run, then copies the export and predictions of the best one to `workdir`."""
-    runs, found = settings(config), {}
-    workdir.save({workdir.inner.name: list(runs)})
-    for number, (name, run_config) in enumerate(runs.items(), 1):
-        progress.note(f"Run {number} of {len(runs)}: {name}")
-        with Workdir.at(workdir.home / name) as subdir:
-            finetune(run_config, subdir)
-            found[name] = subdir.read(subdir.best)
-            # Delete the checkpoints: they are three times the size of the export.
-            hosts.on_main_process(lambda: subdir.has_checkpoints() and subdir.checkpoints.rmtree())
+    runs = settings(config)
+    found = inner.complete(runs, workdir, finetune)
     winner = max(found, key=lambda name: found[name]["f1"])
-
-    def copy_best(export: Path) -> None:
-        export.mkdir(exist_ok=True)
-        for file in (workdir.home / winner / export.name).iterdir():
-            file.copy(export / file.name, overwrite=True)
-
-    files = {workdir.export.name: copy_best, TABLE: _table(runs, found, winner)}
-    answers = (workdir.home / winner).glob("predictions*.json")
-    workdir.save(files | {file.name: json.loads(file.read_bytes()) for file in answers})
+    workdir.save(inner.files_of(winner, workdir) | {TABLE: _table(runs, found, winner)})
     return found[winner]["results"]
 
 

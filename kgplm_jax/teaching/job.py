@@ -13,14 +13,14 @@ from msgspec.structs import replace
 from data_prep.common import progress
 from data_prep.common.errors import UserError, listed
 from data_prep.common.files import atomic_folder, write_json
-from data_prep.common.plain_text import encodable, printable
+from data_prep.common.plain_text import encodable
 from data_prep.corpus import DOCUMENTS
 from data_prep.matching.terms import is_english
 from data_prep.reading import Reading
 from kgplm_jax.asking import vectors
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inputs import TrainingSet
-from kgplm_jax.reporting import changes
+from kgplm_jax.reporting import changes, page
 from kgplm_jax.reporting.results import Outcome
 from kgplm_jax.teaching import earlier, quiz
 from kgplm_jax.teaching.recipe_job import RecipeJob
@@ -29,12 +29,12 @@ from kgplm_jax.teaching.statements import comparing, files, making, writer
 from kgplm_jax.teaching.statements.statement import Statement, text_of
 from kgplm_jax.workdir.folder import Results, Workdir
 
-REPORT, VERDICT = "report.html", "verdict.json"
+VERDICT = "verdict.json"
 
 
 class TeachJob(RecipeJob):
     card_title = "Continued pre-training (the `teach` recipe of kgplm-jax)"
-    outputs = (*RecipeJob.outputs, REPORT, VERDICT, files.FILE, writer.REPLIES)
+    outputs = (*RecipeJob.outputs, page.FILE, VERDICT, files.FILE, writer.REPLIES)
     config: TeachSettings
     given: TeachSettings
 
@@ -147,7 +147,7 @@ class TeachJob(RecipeJob):
         conflicts = comparing.contradictions(self.statements)
         taught = report.Taught(self.lesson, self.whole, bool(self.earlier), conflicts, self.dropped)
         saved: dict[str, Any] = {
-            REPORT: functools.partial(report.write, verdict, self.config, taught, workdir),
+            page.FILE: functools.partial(report.write, verdict, self.config, taught, workdir),
             VERDICT: verdict.summary(),
         }
         if probes.vectors:
@@ -168,8 +168,7 @@ class TeachJob(RecipeJob):
             write_json(partial / earlier.FILES, known)
 
     def describe_output(self, workdir: Workdir) -> str:
-        report = printable(str(workdir.home / REPORT))
-        return f"The report is {report}\n{super().describe_output(workdir)}"
+        return f"{page.describe(workdir)}\n{super().describe_output(workdir)}"
 
     @staticmethod
     def resolved(config: TeachSettings, data: TrainingSet) -> TeachSettings:

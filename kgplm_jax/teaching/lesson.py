@@ -1,6 +1,5 @@
 """Reads the text to teach, and says how much of it can be taught. It needs no model and no JAX."""
 
-import contextlib
 import dataclasses
 from collections import Counter
 from collections.abc import Iterator
@@ -9,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from data_prep import reading
-from data_prep.common.errors import UserError, typed_as
+from data_prep.common.errors import UserError
 from data_prep.corpus.stages.report import describe_reading, warnings
 from data_prep.documents.marking import other_language
 from data_prep.matching.terms import is_english
@@ -20,12 +19,6 @@ from kgplm_jax.asking import spans as asked_spans
 from kgplm_jax.teaching.settings import RecipeSettings, TeachData
 
 _FILES_SHOWN = 20
-_KEYS = "names", "text_column", "ignore_case", "auto_spans", "language"
-
-
-def in_keys() -> contextlib.AbstractContextManager[None]:
-    """Makes messages about documents name `teach`'s keys, and not the flags of `data_prep`."""
-    return typed_as({f"--{key.replace('_', '-')}": f"--config.data.{key}" for key in _KEYS})
 
 
 def read(config: RecipeSettings) -> Reading:
@@ -41,7 +34,7 @@ def read(config: RecipeSettings) -> Reading:
         text_column=given.text_column or None,
         document="file",
     )
-    with in_keys():
+    with inputs.naming_data_keys():
         found = reading.read(path, options, [given.statements, *config.probe.path.split(",")])
     for document in found.documents if given.auto_spans else ():
         if not other_language(document.text, given.language):

@@ -9,6 +9,7 @@ from data_prep.common import progress
 from data_prep.common.plain_text import printable
 from data_prep.documents import doubts
 from data_prep.documents.document import Sentence
+from kgplm_jax import inputs
 from kgplm_jax.teaching import lesson
 from kgplm_jax.teaching.settings import TeachSettings
 
@@ -32,7 +33,7 @@ def show(config: TeachSettings, everything: bool = False) -> None:
         if hidden := len(own[most:] + doubted[most:]) if most else 0:
             console.print(Text(f"  and {hidden:,} more, which --all shows", "dim"))
         console.print()
-    with lesson.in_keys():
+    with inputs.naming_data_keys():
         for line in lesson.describe(read, config, len(files) if everything else 20):
             progress.note(line) if line.startswith("warning: ") else print(
                 printable(line), flush=True

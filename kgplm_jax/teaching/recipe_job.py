@@ -67,7 +67,7 @@ class RecipeJob(PretrainJob):
             return
         self.source, self.lesson = inputs.model(config), lesson.read(config)
         lesson.require_enough(self.lesson, config)
-        with lesson.in_keys():
+        with inputs.naming_data_keys():
             self.notes = list(map(respelled, lesson.describe(self.lesson, config)))
 
     def statements_of(self, lesson: reading.Reading) -> list[Statement]:

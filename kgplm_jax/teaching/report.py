@@ -1,21 +1,17 @@
 """Shows a verdict: as one self-contained web page, and in the terminal."""
 
-import base64
 import random
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import jinja2
 from rich.console import RenderableType
 
 from data_prep.common.errors import respelled
-from data_prep.common.files import write_text
-from data_prep.common.plain_text import printable
 from data_prep.reading import Reading
 from kgplm_jax.probing.lama import ProbeAnswer
-from kgplm_jax.reporting import charts
+from kgplm_jax.reporting import page
 from kgplm_jax.reporting.display import literal
 from kgplm_jax.reporting.results import numbers_table
 from kgplm_jax.teaching import lesson
@@ -30,8 +26,8 @@ _TEMPLATE = Path(__file__).with_name("report.html.jinja")
 _EXAMPLES = 6  # of each kind, for each set
 _KINDS = {"Gained": (False, True), "Lost": (True, False), "Still wrong": (False, False)}
 _CURVES = {
-    "p_at_1": "P@1",
-    "asked": "Asked",
+    "p_at_1": "P@1 (%)",
+    "asked": "Asked (%)",
     "masked_lm_loss": "Loss on general text",
     "generator_loss": "Loss",
 }
@@ -52,15 +48,9 @@ def write(
     workdir: Workdir,
     path: Path,
 ) -> None:
-    environment = jinja2.Environment(
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["number"] = "{:,}".format
-    page = environment.from_string(_TEMPLATE.read_text("utf-8")).render(
+    page.write(
+        _TEMPLATE,
+        path,
         verdict=verdict,
         config=config,
         read=taught.read and taught.read.report,
@@ -68,20 +58,9 @@ def write(
         own_folder=respelled("--workdir"),
         taught=taught,
         statuses=Counter(each.status for each in taught.whole.statements),
-        curves=_curves(workdir.history()),
+        curves=page.curves(workdir.history(), _CURVES),
         examples=_examples,
     )
-    write_text(path, page)
-
-
-def _curves(lines: list[dict[str, float]]) -> dict[str, str]:
-    """Returns in base64 a picture for each metric that was measured on the way."""
-    pictures = {}
-    for metric, title in _CURVES.items():
-        own = [{k: x[k] for k in x if k.rpartition("/")[2] in ("step", metric)} for x in lines]
-        if sum(len(line) > 1 for line in own) > 2:
-            pictures[title] = base64.b64encode(charts.curves(own).png(dpi=200)).decode()
-    return pictures
 
 
 def _examples(finding: Finding) -> dict[str, tuple[int, list[tuple[ProbeAnswer, ProbeAnswer]]]]:

@@ -7,7 +7,15 @@ from typing import Annotated, Literal
 from msgspec.structs import replace
 
 from data_prep.common.errors import UserError
-from kgplm_jax.config import CorpusData, CorpusTrainConfig, Count, Positive, Section, Share, means
+from kgplm_jax.config import (
+    CorpusData,
+    Count,
+    Positive,
+    Section,
+    Share,
+    SizedCorpusTrainConfig,
+    means,
+)
 from kgplm_jax.pretraining.settings import ObjectiveConfig, PretrainSettings, ProbeConfig
 from kgplm_jax.teaching.retention.settings import RetentionConfig
 
@@ -87,16 +95,6 @@ class TeachData(RecipeData, frozen=True):
     language: Annotated[str, means("the documents' language code, for its stop words")] = "en"
 
 
-class TeachTrainConfig(CorpusTrainConfig, frozen=True):
-    learning_rate: Annotated[
-        Positive | None, means("the peak rate; none: from the model's depth")
-    ] = None  # type: ignore[assignment]
-    epochs: Annotated[Positive | None, means("passes over the text; none: from its size")] = None  # type: ignore[assignment]
-    batch_size: Annotated[
-        Count | None, means("rows per update, over all devices; none: from the text's size")
-    ] = None  # type: ignore[assignment]
-
-
 class TeachProbeConfig(RecipeProbeConfig, frozen=True):
     every: Annotated[
         Count | None,
@@ -136,7 +134,7 @@ class EarlierConfig(Section, frozen=True):
 
 class TeachSettings(RecipeSettings, frozen=True, tag="teach"):
     data: TeachData = TeachData()
-    train: TeachTrainConfig = TeachTrainConfig()
+    train: SizedCorpusTrainConfig = SizedCorpusTrainConfig()  # type: ignore[assignment]
     probe: TeachProbeConfig = TeachProbeConfig()
     writer: WriterConfig = WriterConfig()
     earlier: EarlierConfig = EarlierConfig()

@@ -113,6 +113,13 @@ class Workdir:
         except ValueError as error:
             raise UserError(f"{there} is damaged. Delete it, and run the command again.") from error
 
+    def stored_settings(self) -> dict[str, Any]:
+        """Returns config.json by dotted key, or nothing if it cannot be read. `claim` says why."""
+        with contextlib.suppress(OSError, msgspec.DecodeError):
+            stored = (self.home / self.config.name).read_bytes()
+            return flatten(msgspec.json.decode(stored, type=dict))
+        return {}
+
     def logged(self) -> list[dict[str, float]]:
         lines = records(self.metrics, dict, '{"step": 1}') if self.metrics.is_file() else ()
         return [line for _, line in lines]
@@ -131,6 +138,16 @@ class Workdir:
     def inner_runs(self) -> list[str]:
         """Returns the subfolders in which this job has started runs."""
         return self.read(self.inner) or []
+
+    @contextlib.contextmanager
+    def export_on_disk(self) -> Iterator[Path]:
+        """Yields the export, or a copy if it is in a bucket."""
+        if not self.mirror:
+            yield self.export
+            return
+        with tempfile.TemporaryDirectory() as local:
+            copy_export(self.home, Path(local))
+            yield Path(local)
 
     def save(self, files: Mapping[str, Any]) -> None:
         """Writes `files`, a map from name to content, and updates the bucket if there is one.
@@ -264,6 +281,12 @@ def predictions_files(by_set: Mapping[str, Any], ending: str) -> dict[str, Any]:
         f"predictions{f'-{name}' * (len(by_set) > 1)}{ending}": content
         for name, content in by_set.items()
     }
+
+
+def copy_export(run: epath.Path, to: Path) -> None:
+    to.mkdir(exist_ok=True)
+    for file in (run / "export").iterdir():
+        file.copy(to / file.name, overwrite=True)
 
 
 def _write(file: Path, content: Any) -> None:

@@ -12,7 +12,8 @@ from kgplm_jax.config import Section, flatten
 FREE_KEYS = frozenset(
     {"baseline", "data.eval_path", "data.path", "probe.every", "probe.general", "probe.path"}
     | {"data.answers", "data.corpus", "data.labelled", "data.statements", "data.templates"}
-    | {"data.documents", "earlier.path", "writer.requests", "writer.timeout", "writer.url"}
+    | {"data.documents", "data.test_path", "earlier.path"}
+    | {"writer.requests", "writer.timeout", "writer.url"}
     | {"mesh.coordinator", "mesh.fsdp", "mesh.process", "mesh.processes"}
     | {"model.attention", "model.remat", "train.accumulation"}
     | {"train.checkpoint_every", "train.keep_checkpoints"}
@@ -43,7 +44,7 @@ def changes(
     """Lists the changes that prevent resuming. A key missing from `old` counts as its default."""
     if old.get("job") != new["job"]:
         return [f"job was {old.get('job')}"]
-    old = flatten(json.loads(msgspec.json.encode(job()))) | old
+    old = flatten(json.loads(msgspec.json.encode(job()))) | {"select": "last"} | old
     free = set(FREE_KEYS)
     if new.get("select", "last") != "last" or new.get("grid.run"):
         free.remove("train.eval_every")  # the dev set chooses the weights
@@ -51,6 +52,8 @@ def changes(
         free.add("data.eval_fingerprint")
     files = " or ".join(f"data.{key}" for key in _DATA_KEYS if new.get(f"data.{key}"))
     names = _FINGERPRINTS | {"data.fingerprint": f"{files or 'data.path'} had other content"}
+    if new.get("data.test_path"):
+        names["data.eval_fingerprint"] = "data.eval_path or data.test_path had other content"
     if old.get("model.name") != new.get("model.name"):
         free.add("model.fingerprint")  # the name says more
     return [

@@ -1,0 +1,1 @@
+"""Does continued pre-training give a better model after fine-tuning on few labels?"""

@@ -1,0 +1,47 @@
+"""The recipes, as the commands that a user would type, each with the same compute."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+NONE, PLAIN = "none", "mlm"
+STEPS, BATCH_SIZE, LENGTH = 400, 8, 128  # of plain masked-LM
+
+
+class Recipe(NamedTuple):
+    preset: str
+    flags: str = ""
+    cost: float = 1.0  # the time of a step, over that of plain masked-LM
+
+
+RECIPES = {
+    "mlm-3e-5": Recipe("roberta_plus", "--train.learning_rate=3e-5"),
+    "mlm-1e-4": Recipe("roberta_plus", "--train.learning_rate=1e-4"),
+    "mlm-3e-4": Recipe("roberta_plus", "--train.learning_rate=3e-4"),
+    "two_tower": Recipe("kgplm_two_tower", "--train.learning_rate=1e-4", 1.8),
+    "pipeline": Recipe("kgplm_pipeline", "--train.learning_rate=1e-4", 1.8),
+    "spans": Recipe("generator_only", "--train.learning_rate=1e-4"),
+    "teach": Recipe("teach", "--probe.quiz=false --probe.general=false", 1.4),
+}
+
+
+def kgplm(*arguments: object) -> None:
+    subprocess.run([sys.executable, "-m", "kgplm_jax", *map(str, arguments)], check=True)
+
+
+def train(name: str, text: Path, model: str, out: Path) -> Path:
+    """Returns the recipe's export. A finished run is not repeated."""
+    recipe, data, corpus = RECIPES[name], text, text.with_name("corpus")
+    if not (out / "results.json").exists():
+        if recipe.preset != "teach":
+            data = corpus
+            if not corpus.exists():
+                options = "--auto-spans", "--length", LENGTH, "--validation-share", 0.02
+                kgplm("corpus", "text", text, "--out", corpus, "--tokenizer", model, *options)
+        flags = [f"--model.name={model}", "--model.dtype=fastest", *recipe.flags.split()]
+        flags += [f"--train.steps={round(STEPS / recipe.cost)}", f"--train.batch_size={BATCH_SIZE}"]
+        kgplm(recipe.preset, data, "--out", out, *flags)
+        shutil.rmtree(out / "checkpoints")
+    return out / "export"
