@@ -23,6 +23,9 @@ RECIPES = {
     "two_tower": Recipe("kgplm_two_tower", "--train.learning_rate=1e-4", 1.8),
     "pipeline": Recipe("kgplm_pipeline", "--train.learning_rate=1e-4", 1.8),
     "spans": Recipe("generator_only", "--train.learning_rate=1e-4"),
+    "spans-40": Recipe(
+        "generator_only", "--train.learning_rate=1e-4 --objective.mask_ratio=0.4", 1.3
+    ),
     "teach": Recipe("teach", "--probe.quiz=false --probe.general=false", 1.4),
 }
 

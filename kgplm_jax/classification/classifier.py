@@ -17,6 +17,7 @@ from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import batching
 from kgplm_jax.models.dropout import Seeds, dropout, random_bits, split
 from kgplm_jax.models.heads import GPT, SequenceClassifier
+from kgplm_jax.models.layers import gather
 from kgplm_jax.models.transformer import Hidden
 
 _PADDING_SCORE = -1e9  # the score of a padding choice, in an example with fewer choices than others
@@ -52,7 +53,8 @@ def outputs(
     are_answers = spec.kind == "multiple_choice"
     examples = [inputs[number] for number in range(len(inputs))]
     length = batching.row_length(int(inputs.lengths.max()), inputs.max_length)
-    function = functools.partial(of_rows, model, are_answers=are_answers)
+    shortest = fewest_tokens(inputs.lengths)
+    function = functools.partial(of_rows, model, are_answers=are_answers, shortest=shortest)
     found = {
         number: own[-1, examples[number].extract[-1]] if are_answers else own[-1]
         for number, own in batching.over_examples(function, examples, length, caption, mesh)
@@ -60,11 +62,16 @@ def outputs(
     return [found[number] for number in range(len(inputs))]
 
 
-@functools.partial(jax.jit, static_argnames="are_answers")
+def fewest_tokens(lengths: np.ndarray) -> int:
+    """Returns a length that no example is below. Each new value needs a compilation."""
+    return 8 if lengths.min() >= 8 else 2
+
+
+@functools.partial(jax.jit, static_argnames=("are_answers", "shortest"))
 def of_rows(
-    model: Classifier, rows: EncodedExample, are_answers: bool
+    model: Classifier, rows: EncodedExample, are_answers: bool, shortest: int = 2
 ) -> Float[Array, "batch length outputs"]:
-    _, scores = run(model, rows)
+    _, scores = run(model, rows, None, shortest)
     return combine(scores, rows.extract, are_answers)
 
 
@@ -76,21 +83,24 @@ def run(
     model: Classifier,
     rows: EncodedExample,
     seeds: Seeds | None = None,
-) -> tuple[Hidden, Float[Array, "batch length choices outputs"]]:
-    """Returns the final hidden states, with one row per choice, and the outputs at each token."""
+    shortest: int = 2,
+) -> tuple[Hidden | None, Float[Array, "batch length choices outputs"]]:
+    """Returns GPT's final hidden states, with one row per choice, and the outputs at each token.
+
+    `shortest` bounds the examples in a row, so an encoder's last block runs for only that many.
+    """
     batch, length, num_choices = rows.tokens.shape
-    body_seeds, head_seeds = split(
-        None if seeds is None else random_bits(seeds, num_choices).ravel(), 2
-    )
-    tokens, segments = as_rows(rows.tokens), as_rows(rows.segments)
+    seeds = None if seeds is None else random_bits(seeds, num_choices).ravel()
+    tokens, segments, hidden = as_rows(rows.tokens), as_rows(rows.segments), None
     if isinstance(model, GPT):
+        body_seeds, head_seeds = split(seeds, 2)
         hidden = model.decoder(tokens, segments, body_seeds)
         scores = model.score(
             dropout(hidden.astype(jnp.float32), head_seeds, model.decoder.sizes.dropout)
         )
     else:
-        hidden = model.encoder(tokens, segments, body_seeds, types=as_rows(rows.types))
-        scores = model.classify(hidden, segments, head_seeds)
+        by_text = model.classify(tokens, segments, as_rows(rows.types), seeds, length // shortest)
+        scores = gather(by_text, jnp.maximum(segments - 1, 0))
     return hidden, scores.reshape(batch, num_choices, length, -1).swapaxes(1, 2)
 
 

@@ -18,6 +18,7 @@ from kgplm_jax.training.metrics import Mean, Metrics
 class FinetuneTask:
     spec: TaskSpec
     lm_weight: float
+    shortest: int = 2  # tokens that every example has
 
     @property
     def loss_weights(self) -> dict[str, float]:
@@ -39,7 +40,7 @@ class FinetuneTask:
         lookups: object,
         seeds: Seeds | None,
     ) -> Metrics:
-        hidden, scores = classifier.run(model, rows, seeds)
+        hidden, scores = classifier.run(model, rows, seeds, self.shortest)
         outputs = classifier.combine(scores, rows.extract, self.spec.kind == "multiple_choice")
         is_end = rows.extract[..., 0]
         if self.spec.graded:
@@ -49,7 +50,7 @@ class FinetuneTask:
             losses, _ = cross_entropy(outputs, labels)
             metrics = {"task_loss": Mean.of(losses, is_end)}
             metrics["task_accuracy"] = Mean.of(outputs.argmax(-1) == labels, is_end)
-        if self.lm_weight and isinstance(model, GPT):
+        if self.lm_weight and isinstance(model, GPT) and hidden is not None:
             next_tokens = jnp.roll(classifier.as_rows(rows.tokens), -1, axis=1)
             losses, _ = cross_entropy(model.predict(hidden), next_tokens)
             total = (losses * classifier.as_rows(rows.lm_weights)).sum()

@@ -13,7 +13,7 @@ RELEASED_GPT = "openai-community/openai-gpt"
 # Many examples get the usual recipe. Few get more steps, of fewer examples, at a higher rate.
 USUAL = TrainConfig(epochs=3.0, batch_size=32, learning_rate=3e-5)
 _FEW_STEPS, _FEW_BATCH_SIZE, _MAX_EPOCHS = 320, 16, 20
-_FEW_RATE, _DEPTH = 1e-4, 6  # a deeper model gets a lower rate
+_FEW_RATE, _DEPTH = 8e-5, 6  # at 2e-4 nothing was learnt. A deeper model gets a lower rate.
 _EVALUATIONS = 5
 
 FinetuneSeed = Annotated[Seed, means("random seed for example order, dropout and the new weights")]

@@ -39,7 +39,7 @@ def workload(config: AnyFinetuneSettings, data: LabelledTrainingSet, devices: De
     ids = np.zeros((length, num_choices), np.int32)
     return Workload(
         Setup.of(config, data.source, shape, devices),
-        FinetuneTask(spec, config.lm_weight),
+        FinetuneTask(spec, config.lm_weight, classifier.fewest_tokens(data.lengths)),
         data.examples,
         classifier.model_class(data.source, spec.outputs, config.model.dropout),
         EncodedExample(

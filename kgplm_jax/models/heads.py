@@ -13,9 +13,8 @@ from kgplm_jax.distributed import sharding
 from kgplm_jax.models.architecture import Architecture
 from kgplm_jax.models.classifier_head import ClassifierHead
 from kgplm_jax.models.dropout import Seeds, dropout, split
-from kgplm_jax.models.layers import Dense, Linear, gather, gelu, new_dense, new_norm
+from kgplm_jax.models.layers import Dense, Linear, gelu, new_dense, new_norm
 from kgplm_jax.models.matmul import linear
-from kgplm_jax.models.segments import starts
 from kgplm_jax.models.transformer import Compute, Hidden, Transformer
 
 NewHead = Callable[[Architecture, nnx.Rngs], nnx.Module]
@@ -142,14 +141,22 @@ class SequenceClassifier(ModelWithHeads):
             self.classifier = Dense(sizes.width, outputs, rngs)
 
     def classify(
-        self, hidden: Hidden, segments: Int[Array, "batch length"], seeds: Seeds | None
-    ) -> Float[Array, "batch length outputs"]:
-        """Returns, at each token, the logits of the text that it belongs to."""
-        form, (input_seeds, output_seeds) = self.form, split(seeds, 2)
+        self,
+        tokens: Int[Array, "batch length"],
+        segments: Int[Array, "batch length"],
+        types: Int[Array, "batch length"],
+        seeds: Seeds | None,
+        texts: int,
+    ) -> Float[Array, "batch texts outputs"]:
+        """Returns the logits of segments 1 to `texts` of each row."""
+        form, (body_seeds, input_seeds, output_seeds) = self.form, split(seeds, 3)
+        members = segments[:, None, :] == jnp.arange(1, texts + 1)[:, None]
         if form.pooling == "cls":
-            x = gather(hidden, starts(segments))
+            x = self.encoder(tokens, segments, body_seeds, members.argmax(-1), types)
         else:
-            x = jax.vmap(_segment_means)(hidden.astype(jnp.float32), segments).astype(hidden.dtype)
+            hidden = self.encoder(tokens, segments, body_seeds, types=types)
+            x = jax.vmap(_segment_means, (0, 0, None))(hidden.astype(jnp.float32), segments, texts)
+            x = x.astype(hidden.dtype)
         x = dropout(x, input_seeds, form.dropout * form.input_dropout)
         if form.activation == "gelu":
             x = self.head.transform(x)
@@ -159,11 +166,10 @@ class SequenceClassifier(ModelWithHeads):
 
 
 def _segment_means(
-    x: Float[Array, "length width"], segments: Int[Array, " length"]
-) -> Float[Array, "length width"]:
-    count = len(segments) + 1
-    sizes = jnp.bincount(segments, length=count)
-    return jax.ops.segment_sum(x, segments, count)[segments] / sizes[segments, None]
+    x: Float[Array, "length width"], segments: Int[Array, " length"], texts: int
+) -> Float[Array, "texts width"]:
+    sizes = jnp.maximum(jnp.bincount(segments, length=texts + 1), 1)
+    return (jax.ops.segment_sum(x, segments, texts + 1) / sizes[:, None])[1:]
 
 
 class GPT(ModelWithHeads):

@@ -42,8 +42,8 @@ def test_few_examples_get_enough_steps_and_many_the_usual_recipe():
         train = config.for_examples(examples, depth).train
         return train.steps, train.batch_size, train.learning_rate, train.eval_every
 
-    assert chosen(500) == (320, 16, 1e-4, 64)
-    assert chosen(500, depth=12)[2] == 5e-5 and chosen(500, depth=24)[2] == 3e-5
+    assert chosen(500) == (320, 16, 8e-5, 64)
+    assert chosen(500, depth=12)[2] == 4e-5 and chosen(500, depth=24)[2] == 3e-5
     assert chosen(32)[0] == 40
     assert chosen(64_000) == (6000, 32, 3e-5, 1000)
     assert chosen(500, epochs=3, batch_size=32, learning_rate=3e-5)[:3] == (47, 32, 3e-5)
@@ -90,9 +90,7 @@ def test_seeds_give_their_spread_and_the_best_on_dev(best, given, tmp_path, caps
     assert results["test"] == each[winner]["test"]
     for name in ("export/model.safetensors", "predictions-test.jsonl"):
         assert (tmp_path / name).read_bytes() == (tmp_path / f"seed-{winner}" / name).read_bytes()
-    biases = (
-        exported_weights(tmp_path / f"seed-{n}")["classifier.out_proj.bias"] for n in range(3)
-    )
+    biases = [exported_weights(run)["classifier.out_proj.bias"] for run in tmp_path.glob("seed-*")]
     assert len({bias[0] for bias in biases}) == 3
     assert f"seed-{winner}, exported" in capsys.readouterr().out
     assert kgplm_jax.run("classify", tmp_path, given | {"seeds": 3}) == results
