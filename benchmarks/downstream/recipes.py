@@ -6,7 +6,10 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-NONE, PLAIN = "none", "mlm"
+NONE, PLAIN = "none", "mlm-1e-4"
+# A control for `classify`'s own defaults: no recipe, and the usual fine-tuning.
+USUAL = "usual"
+USUAL_FINE_TUNING = "--train.epochs=3", "--train.batch_size=32", "--train.learning_rate=3e-5"
 STEPS, BATCH_SIZE, LENGTH = 400, 8, 128  # of plain masked-LM
 
 
@@ -16,16 +19,15 @@ class Recipe(NamedTuple):
     cost: float = 1.0  # the time of a step, over that of plain masked-LM
 
 
+_RATE = "--train.learning_rate=1e-4"
 RECIPES = {
     "mlm-3e-5": Recipe("roberta_plus", "--train.learning_rate=3e-5"),
-    "mlm-1e-4": Recipe("roberta_plus", "--train.learning_rate=1e-4"),
+    "mlm-1e-4": Recipe("roberta_plus", _RATE),
     "mlm-3e-4": Recipe("roberta_plus", "--train.learning_rate=3e-4"),
-    "two_tower": Recipe("kgplm_two_tower", "--train.learning_rate=1e-4", 1.8),
-    "pipeline": Recipe("kgplm_pipeline", "--train.learning_rate=1e-4", 1.8),
-    "spans": Recipe("generator_only", "--train.learning_rate=1e-4"),
-    "spans-40": Recipe(
-        "generator_only", "--train.learning_rate=1e-4 --objective.mask_ratio=0.4", 1.3
-    ),
+    "two_tower": Recipe("kgplm_two_tower", _RATE, 1.8),
+    "pipeline": Recipe("kgplm_pipeline", _RATE, 1.8),
+    "spans": Recipe("generator_only", _RATE),
+    "spans-40": Recipe("generator_only", f"{_RATE} --objective.mask_ratio=0.4", 1.3),
     "teach": Recipe("teach", "--probe.quiz=false --probe.general=false", 1.4),
 }
 
