@@ -28,13 +28,19 @@ class Kinds(NamedTuple):
     others: tuple[str, ...] = ()
 
 
-def for_training(path: str, kinds: Kinds, scoring_path: str = "") -> list[Path]:
+def for_training(path: str, kinds: Kinds, *scoring_paths: str) -> list[Path]:
     """Returns the files of `path` to train on. A test file is among them only if asked for."""
+
+    def unscored(files: list[Path]) -> list[Path]:
+        for each in scoring_paths:
+            files = _without_scored(files, kinds, each)
+        return files
+
     if folder := _folder(path):
-        files = _without_scored(_choose(folder, kinds, _TRAIN, _HELD_OUT), kinds, scoring_path)
+        files = unscored(_choose(folder, kinds, _TRAIN, _HELD_OUT))
         return _announce(folder, files, "to train on")
     matched = paths.expand(path, _endings(kinds.usual))
-    files = _without_scored(matched, kinds, scoring_path)
+    files = unscored(matched)
     if scored := [printable(each.name) for each in matched if each not in files]:
         progress.note(f"Left out of training, because it is scored: {listed(scored)}")
     root = os.path.commonpath([file.absolute() for file in files])

@@ -36,7 +36,7 @@ python() {
 }
 kgplm() {
     case "$1" in
-        teach | classify | mrqa_single) set -- "$@" --train.steps=2 --train.batch_size=2 ;;
+        teach | adapt | classify | mrqa_single) set -- "$@" --train.steps=2 --train.batch_size=2 ;;
         fetch) set -- "$@" --url="$MIRROR" ;;
     esac
     "$ENVIRONMENT/bin/kgplm" "$@"
@@ -90,6 +90,8 @@ def save_users_files(folder):
     (folder / "my-documents/page.html").write_text("<p>Tobin was born in Cairo.</p>")
     for name in ("train.csv", "dev.csv"):
         shutil.copy(SMALL / "labels.csv", folder / name)
+    (folder / "domain-text").mkdir()
+    (folder / "domain-text/notes.txt").write_text("Orla was born in Oslo in 1941.\n\n" * 150)
     (folder / "new.csv").write_text("text\nOslo\n")
 
     config = transformers.AutoConfig.from_pretrained(SMALL / "start", max_position_embeddings=514)
@@ -120,9 +122,11 @@ def test_the_readmes_commands_work(environment, mirror, tmp_path):
     assert "## MRQA-single" in shown and "## Scores of lama" in shown
     assert shown.count("\n| run/export ") == shown.count("\n| roberta-base ") == 2
     assert read(tmp_path / "labels/predictions.jsonl")[0]["prediction"] in ("city", "person")
-    for name in ("run", "taught", "classifier"):
+    for name in ("run", "taught", "adapted", "classifier"):
         assert (tmp_path / name / "curves.png").is_file()
         assert "## Settings" in (tmp_path / name / "export/README.md").read_text()
+    assert "mean ± sd" in shown
+    assert "<h2>What was read" in (tmp_path / "adapted/report.html").read_text()
     assert "<h2>Before and after</h2>" in (tmp_path / "taught/report.html").read_text()
     fill = transformers.pipeline("fill-mask", model=tmp_path / "run/export")
     assert len(fill("Dante was born in <mask>.")) == 5

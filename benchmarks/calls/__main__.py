@@ -59,7 +59,7 @@ def measure(arguments: list, cache: Path, out: Path, until: str | None) -> Cost:
 def ours(job: str, interface: str, model: str, file: Path, out: Path) -> list:
     settings = {"model.name": model, "data.path": str(file)}
     if job == "classify":
-        settings["data.task"] = "classification"
+        settings |= {"data.task": "classification", "train.epochs": 3, "train.batch_size": 32}
     if job == "first_step":
         settings |= {"data.path": file.with_name("corpus"), "train.batch_size": 8, "train.steps": 1}
     if interface == "command":

@@ -50,7 +50,7 @@ def label(model, rows, out, batch):
 
 
 def classify(model, rows, out, batch):
-    """Our preset's settings. Like our job, it leaves a checkpoint and a model."""
+    """The same steps as ours. Like our job, it leaves a checkpoint and a model."""
     classes = sorted({row["label"] for row in rows})
     tokenizer = transformers.AutoTokenizer.from_pretrained(model)
     network = transformers.AutoModelForSequenceClassification.from_pretrained(

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-NONE, PLAIN = "none", "mlm-1e-4"
+NONE, PLAIN = "none", "mlm-3e-5"  # the best of three rates
 # A control for `classify`'s own defaults: no recipe, and the usual fine-tuning.
 USUAL = "usual"
 USUAL_FINE_TUNING = "--train.epochs=3", "--train.batch_size=32", "--train.learning_rate=3e-5"
@@ -17,6 +17,11 @@ class Recipe(NamedTuple):
     preset: str
     flags: str = ""
     cost: float = 1.0  # the time of a step, over that of plain masked-LM
+
+    @property
+    def arguments(self) -> list[str]:
+        steps = f"--train.steps={round(STEPS / self.cost)}", f"--train.batch_size={BATCH_SIZE}"
+        return ["--model.dtype=fastest", *self.flags.split(), *steps]
 
 
 _RATE = "--train.learning_rate=1e-4"
@@ -45,8 +50,6 @@ def train(name: str, text: Path, model: str, out: Path) -> Path:
             if not corpus.exists():
                 options = "--auto-spans", "--length", LENGTH, "--validation-share", 0.02
                 kgplm("corpus", "text", text, "--out", corpus, "--tokenizer", model, *options)
-        flags = [f"--model.name={model}", "--model.dtype=fastest", *recipe.flags.split()]
-        flags += [f"--train.steps={round(STEPS / recipe.cost)}", f"--train.batch_size={BATCH_SIZE}"]
-        kgplm(recipe.preset, data, "--out", out, *flags)
+        kgplm(recipe.preset, data, "--out", out, f"--model.name={model}", *recipe.arguments)
         shutil.rmtree(out / "checkpoints")
     return out / "export"

@@ -25,10 +25,13 @@ def read(out: Path) -> Scores:
 
 
 def ranked(scores: ByRecipe) -> list[str]:
-    """Returns the recipes, the best first, by the seeds that all of them have."""
+    """Returns each preset's best recipe, the best first, by the seeds that all of them have."""
     names = [name for name in RECIPES if name in scores]
     seeds = set.intersection(*(set(scores[name]) for name in names))
-    return sorted(names, key=lambda name: -sum(scores[name][seed] for seed in seeds))
+    best = {}
+    for name in sorted(names, key=lambda name: -sum(scores[name][seed] for seed in seeds)):
+        best.setdefault(RECIPES[name].preset, name)
+    return list(best.values())
 
 
 def gain(by_task: list[ByRecipe], recipe: str, other: str) -> tuple[float, float] | None:

@@ -38,9 +38,9 @@ class ExampleSet(NamedTuple):
         )
 
 
-def read_training(path: str, spec: TaskSpec, scoring_path: str = "") -> tuple[TaskSpec, ExampleSet]:
+def read_training(path: str, spec: TaskSpec, *scoring_paths: str) -> tuple[TaskSpec, ExampleSet]:
     """Reads all files as one set. Also returns `spec` with the columns and classes found there."""
-    chosen = splits.for_training(path, _kinds(spec), scoring_path)
+    chosen = splits.for_training(path, _kinds(spec), *scoring_paths)
     files = [read_file(file, spec, needs_labels=True) for file in chosen]
     spec = files[0].spec
     if spec.lacks_classes:

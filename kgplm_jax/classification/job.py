@@ -44,7 +44,7 @@ class FinetuneJob(TrainingJob):
     def __init__(self, config: AnyFinetuneSettings) -> None:
         path = inputs.required(config, "data.path", "TRAINING_FILE")
         dev_path, test_path = config.data.eval_path, config.data.test_path
-        spec, training = datasets.read_training(path, _task(config), dev_path)
+        spec, training = datasets.read_training(path, _task(config), dev_path, test_path)
         sets = datasets.read_sets(dev_path, spec, training_path=path) if dev_path else []
         sets += datasets.read_test_sets(test_path, spec, sets) if test_path else []
         sets = [each.beside(training) for each in sets]
@@ -84,8 +84,8 @@ class FinetuneJob(TrainingJob):
         source = _pretrained(config)
         length = source.check_length(config.data.length, "data.length")
         if not tokens:
-            data = config.data
-            spec, training = datasets.read_training(data.path, _task(config), data.eval_path)
+            scored = config.data.eval_path, config.data.test_path
+            spec, training = datasets.read_training(config.data.path, _task(config), *scored)
             tuned = transformations.for_task(source, spec)
             examples = EncodedSet(training.items, spec, tuned, length)
             return LabelledTrainingSet.of(tuned, spec, examples)

@@ -1,5 +1,6 @@
 """Scores the predictions for a task, and formats them as files. Does not import JAX."""
 
+import statistics
 import string
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -47,14 +48,15 @@ def results(sets: list[LabelledSet], spec: TaskSpec) -> Results:
 
 
 def dev_score(sets: list[LabelledSet], spec: TaskSpec) -> float:
-    """Returns the task's first metric, over the examples that were not also trained on."""
+    """Returns the mean of the task's metrics, on the examples that were not trained on."""
     pairs = [
         (example.label, decide(output, spec))
         for examples, outputs in sets
         for number, (example, output) in enumerate(zip(examples.items, outputs, strict=True))
         if example.label is not None and number not in examples.seen
     ]
-    return scores(spec, *zip(*pairs, strict=True))[spec.metrics[0]] if pairs else 0.0
+    # By accuracy alone, an early step that always gives the commonest class could win.
+    return statistics.fmean(scores(spec, *zip(*pairs, strict=True)).values()) if pairs else 0.0
 
 
 def outcome(sets: list[LabelledSet], spec: TaskSpec) -> Outcome:

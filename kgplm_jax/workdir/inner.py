@@ -26,9 +26,8 @@ def complete(
 
 
 def files_of(name: str, workdir: Workdir) -> dict[str, Any]:
-    """Returns the export and the predictions of one run, for `Workdir.save`."""
-    predictions = (workdir.home / name).glob("predictions*.json*")
-    files: dict[str, Any] = {
-        each.name: functools.partial(each.copy, overwrite=True) for each in predictions
-    }
-    return files | {workdir.export.name: functools.partial(copy_export, workdir.home / name)}
+    """Returns the export, the predictions and the curves of one run, for `Workdir.save`."""
+    run = workdir.home / name
+    copied = *run.glob("predictions*.json*"), *run.glob("curves.png")
+    files = {each.name: functools.partial(each.copy, overwrite=True) for each in copied}
+    return files | {workdir.export.name: functools.partial(copy_export, run)}

@@ -1,6 +1,5 @@
 import itertools
 import json
-import random
 import shutil
 
 import numpy as np
@@ -13,19 +12,7 @@ from data_prep.corpus import Corpus
 from kgplm_jax import cli, inputs, presets
 from kgplm_jax.adapting import documents, settings
 from tests.runs import exported_weights, read
-
-
-def write_documents(folder):
-    folder.mkdir()
-    rng, names, cities = random.Random(0), ["Ann", "Bo", "Cy"], ["Oslo", "Rome", "Lima"]
-
-    def paragraph():
-        return " ".join(f"{rng.choice(names)} was born in {rng.choice(cities)}." for _ in range(4))
-
-    (folder / "notes.md").write_text("\n\n".join(paragraph() for _ in range(80)))
-    (folder / "rows.csv").write_text("\n".join(["text", *(paragraph() for _ in range(40))]))
-    (folder / "<b>old.doc").write_text("unread")
-    return folder
+from tests.samples import write_documents
 
 
 @pytest.fixture(scope="module")

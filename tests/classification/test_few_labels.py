@@ -1,5 +1,4 @@
 import json
-import random
 import shutil
 import statistics
 
@@ -12,22 +11,16 @@ from kgplm_jax import main, presets, splits
 from kgplm_jax.classification.job import ClassifyJob
 from kgplm_jax.training.step import Trainer
 from tests.runs import exported_weights, read
+from tests.samples import few_labels
 
-MOODS = {"glad": "Happy", "sorry": "Sad"}
+
+def dev_score(results):
+    return results["dev"]["accuracy"] + results["dev"]["macro_f1"]
 
 
 @pytest.fixture(scope="module")
 def given(tiny_model, tmp_path_factory):
-    """The dev labels are the wrong way round, so that training makes that score fall."""
-    folder, rng = tmp_path_factory.mktemp("few"), random.Random(0)
-    for name, start in {"train": "she is", "dev": "he is", "test": "Ann is"}.items():
-        labels = dict(zip(MOODS, [*MOODS.values()][:: -1 if name == "dev" else 1], strict=True))
-        words = rng.choices(list(MOODS), k=32)
-        rows = (f"{start} {'very ' * rng.randrange(3)}{word},{labels[word]}" for word in words)
-        (folder / f"{name}.csv").write_text("\n".join(["text,label", *rows]))
-    paths = dict.fromkeys(["data.path", "data.eval_path", "data.test_path"], folder)
-    train = {"train.steps": 40, "train.learning_rate": 1e-2, "train.eval_every": 2}
-    return paths | train | {"model.name": tiny_model, "data.task": "classification"}
+    return few_labels(tmp_path_factory.mktemp("few"), tiny_model)
 
 
 @pytest.fixture(scope="module")
@@ -51,9 +44,9 @@ def test_few_examples_get_enough_steps_and_many_the_usual_recipe():
 
 
 def test_the_best_step_on_dev_is_exported_and_tested(best, given, tmp_path):
-    curve = {x["step"]: x["dev/accuracy"] for x in read(best / "metrics.jsonl")}
+    curve = {x["step"]: x["dev/accuracy"] + x["dev/macro_f1"] for x in read(best / "metrics.jsonl")}
     step, results = read(best / "best.json")["step"], read(best / "results.json")
-    assert curve[step] == max(curve.values()) == results["dev"]["accuracy"] > curve[40]
+    assert curve[step] == max(curve.values()) == dev_score(results) > curve[40]
     assert set(results) == {"dev", "test"}
     assert not any("test/accuracy" in line for line in read(best / "metrics.jsonl"))
     own = {"model.name": best / "export", "data.path": given["data.path"] / "test.csv"}
@@ -86,7 +79,7 @@ def test_seeds_give_their_spread_and_the_best_on_dev(best, given, tmp_path, caps
         scores = [own[name]["accuracy"] for own in each]
         assert results[f"{name}/mean"]["accuracy"] == pytest.approx(statistics.mean(scores))
         assert results[f"{name}/sd"]["accuracy"] == pytest.approx(statistics.stdev(scores))
-    winner = max(range(3), key=lambda seed: each[seed]["dev"]["accuracy"])
+    winner = max(range(3), key=lambda seed: dev_score(each[seed]))
     assert results["test"] == each[winner]["test"]
     for name in ("export/model.safetensors", "predictions-test.jsonl"):
         assert (tmp_path / name).read_bytes() == (tmp_path / f"seed-{winner}" / name).read_bytes()
@@ -103,6 +96,13 @@ def test_neither_a_test_file_nor_the_training_file_chooses_the_weights(given, de
     own = {"data.eval_path": given["data.path"] / dev, "data.test_path": ""}
     own |= {"data.path": given["data.path"] / "train.csv"}
     assert ClassifyJob(presets.load("classify", given | own)).config.select == select
+
+
+def test_a_test_file_of_any_name_is_left_out_of_training(given, tmp_path):
+    for name, own in {"train": "june", "test": "july"}.items():
+        shutil.copy(given["data.path"] / f"{name}.csv", tmp_path / f"{own}.csv")
+    own = {"data.path": tmp_path, "data.test_path": tmp_path / "july.csv"}
+    assert ClassifyJob(presets.load("classify", given | own)).data.examples == 32
 
 
 def test_names_of_test_sets():

@@ -10,7 +10,8 @@ import pytest
 
 from kgplm_jax.api.recipe import FACTS
 from kgplm_jax.main import main
-from tests.runs import ended, exported_weights, logged, start, wait_until
+from tests.runs import ended, exported_weights, logged, read, start, wait_until
+from tests.samples import adapt_and_classify
 
 pytestmark = pytest.mark.slow
 
@@ -21,10 +22,14 @@ COUNT_READS = (
 )
 
 
-def start_both(flags, workdir, second=None, second_workdir=None, homes=(".", "."), **changes):
+def free_address():
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{free.getsockname()[1]}"
+        return f"127.0.0.1:{free.getsockname()[1]}"
+
+
+def start_both(flags, workdir, second=None, second_workdir=None, homes=(".", "."), **changes):
+    address = free_address()
     changes |= {"mesh__processes": 2, "mesh__coordinator": address, "mesh__fsdp": 4}
     return [
         start(
@@ -61,6 +66,23 @@ def test_two_processes_go_on_from_one_and_read_their_own_rows_only(flags, finish
     assert len(list((workdir / "tensorboard").iterdir())) == 1
     assert json.loads((workdir / "results.json").read_text())["Sample"]["facts"] > 0
     assert_close_runs(workdir, finished)
+
+
+def test_two_processes_adapt_documents_and_keep_the_best_classifier(tiny_model, tmp_path):
+    mesh = {"mesh.processes": 2, "mesh.coordinator": (address := free_address()), "mesh.fsdp": 2}
+    adapt, classify = adapt_and_classify(tmp_path, tiny_model, tmp_path, **mesh)
+    environment = {"JAX_COORDINATOR_BIND_ADDRESS": address, "JAX_COMPILATION_CACHE_DIR": ""}
+    processes = []
+    for own in (["--config.mesh.process=0"], ["--config.mesh.process=1"]):
+        first = f"import kgplm_jax.main; kgplm_jax.main.main({adapt + own!r})"
+        processes.append(start([*classify, "--config.seeds=1", *own], 1, first, **environment))
+    lead, other = map(ended, processes)
+    assert "The report is" in lead and "The report is" not in other
+    best, results = (read(tmp_path / "classify" / name) for name in ("best.json", "results.json"))
+    assert best["step"] < 40
+    assert results["dev"]["accuracy"] + results["dev"]["macro_f1"] == pytest.approx(
+        2 * best["score"]
+    )
 
 
 def test_sigterm_to_one_process_stops_both_and_one_process_goes_on(flags, finished, tmp_path):

@@ -1,6 +1,7 @@
 """Corpus and work folder at gs:// paths. Every client is pointed at an emulator on loopback."""
 
 import http.server
+import json
 import socket
 import time
 from pathlib import Path
@@ -19,6 +20,7 @@ from data_prep.common.errors import UserError
 from kgplm_jax import main
 from kgplm_jax.workdir import bucket, folder
 from tests.runs import ended, exported_weights, logged, start, wait_until
+from tests.samples import adapt_and_classify
 
 
 @pytest.fixture
@@ -87,6 +89,17 @@ def test_a_run_in_a_bucket_is_killed_and_goes_on(
     assert logged(tmp_path, "loss") == logged(finished, "loss")
     exported = remote.blob("run/export/model.safetensors").download_as_bytes()
     np.testing.assert_equal(safetensors.numpy.load(exported), exported_weights(finished))
+
+
+@pytest.mark.slow
+def test_adapt_and_several_seeds_run_in_a_bucket(tiny_model, emulator, tmp_path):
+    remote, environment = emulator
+    adapt, classify = adapt_and_classify(tmp_path, tiny_model, "gs://ours")
+    first = f"import kgplm_jax.main; kgplm_jax.main.main({adapt!r})"
+    assert "mean ± sd" in ended(start(classify, first=first, **environment))
+    names = {blob.name for blob in remote.list_blobs()}
+    assert {"adapt/report.html", "adapt/corpus/corpus.json", "classify/export/config.json"} <= names
+    assert json.loads(remote.blob("classify/seed-0/best.json").download_as_bytes())["step"] < 40
 
 
 @pytest.fixture
