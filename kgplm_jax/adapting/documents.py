@@ -16,7 +16,8 @@ from kgplm_jax.huggingface.pretrained import Pretrained
 
 FOLDER = "corpus"
 _STAMP = "documents.sha256"  # written last
-_SMALL_SHARE = 0.02  # of a small text is held out, so that its loss can be measured
+# A smaller text holds a larger share out, so that its loss can be measured.
+_HELD_OUT_CHARACTERS, _SMALL_SHARE, _MAX_SHARE = 10_000, 0.02, 0.1
 
 
 class Documents:
@@ -49,7 +50,8 @@ class Documents:
 
         characters = self._characters(max(LENGTHS))
         length = self._data.length or min(row_length(characters), self._source.sizes.max_length)
-        share = _SMALL_SHARE if characters < max(LENGTHS) else Options.validation_share
+        share = min(max(_SMALL_SHARE, _HELD_OUT_CHARACTERS / characters), _MAX_SHARE)
+        share = share if characters < max(LENGTHS) else Options.validation_share
         options = Options(folder, self._source.name, length, share, process.workers(), True)
         (folder / _STAMP).unlink(missing_ok=True)
         exclude = [*self._exclude, folder.parent]

@@ -88,6 +88,9 @@ class AdaptJob(PretrainJob):
             with inputs.naming_data_keys():
                 about = describe_reading(read, "files", "skipped") + warnings(read, of_spans=False)
                 lines[:0] = [f"Read {self.read.tokens:,} tokens", *map(respelled, about)]
+            if self.given.needs_spans and not self.read.spans:
+                cure = "Check data.language" if self.documents else "Build it with --auto-spans"
+                lines.append(f"warning: the corpus has no spans to mask. {cure}.")
         return list(map(printable, lines))
 
     def outcome(self, results: Results, probes: Any, workdir: Workdir) -> Outcome:

@@ -7,7 +7,7 @@ import pytest
 
 import kgplm_jax
 from data_prep.common.errors import UserError
-from kgplm_jax import main, presets, splits
+from kgplm_jax import cli, main, presets, splits
 from kgplm_jax.classification.job import ClassifyJob
 from kgplm_jax.training.step import Trainer
 from tests.runs import exported_weights, read
@@ -87,6 +87,10 @@ def test_seeds_give_their_spread_and_the_best_on_dev(best, given, tmp_path, caps
     assert len({bias[0] for bias in biases}) == 3
     assert f"seed-{winner}, exported" in capsys.readouterr().out
     assert kgplm_jax.run("classify", tmp_path, given | {"seeds": 3}) == results
+    capsys.readouterr()
+    cli.main(["compare", f"ours={tmp_path}/seed-*"])
+    mean, sd = (results[f"test/{each}"]["accuracy"] for each in ("mean", "sd"))
+    assert f"{mean:.1f} ± {sd:.1f}" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

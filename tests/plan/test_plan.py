@@ -158,7 +158,8 @@ def test_every_preset_that_trains_has_a_workload_without_its_data():
     assert shapes["adapt"] == (8, 256, 1)
     assert shapes["squad2"] == (32, 384, 1)
     assert shapes["gpt_pretrain"] == (64, 512, 1)
-    assert shapes["gpt_finetune"] == shapes["classify"] == (32, 512, 1)
+    assert shapes["gpt_finetune"] == (32, 512, 1)
+    assert shapes["classify"] == (16, 512, 1)  # under 2,000 examples
 
 
 def test_moved_bytes_count_each_kernel_and_each_turn_of_a_loop():

@@ -24,6 +24,7 @@ def in_a_copy(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(FORMAT_1, tmp_path / "copy"))
     shutil.copytree(kgplm_jax.SAMPLE_FACTS, "facts")
     Path("notes.txt").write_text("Orla was born in Oslo.")
+    Path("text.txt").write_text("Orla was born in Oslo. " * 200)
     Path("births.csv").write_text("subject,relation,object\nOrla,born,bor\nTobin,born,in")
     Path("born.txt").write_text("[X] was born in [Y].\n[X] is from [Y].")
     Path("choices.csv").write_text("question,A,B,answer\nOrla was born in,Oslo,Cairo,A")
