@@ -71,10 +71,12 @@ def test_a_resumed_run_keeps_the_best_step_from_before(best, given, tmp_path, mo
         np.testing.assert_array_equal(weights, exported_weights(tmp_path)[name])
 
 
-def test_seeds_give_their_spread_and_the_best_on_dev(best, given, tmp_path, capsys):
+def test_seeds_give_their_spread_and_the_best_on_dev(given, tmp_path, capsys):
+    given = given | {"train.steps": 2, "train.learning_rate": 1e-9}  # so the new weights decide
     results = kgplm_jax.run("classify", tmp_path, given | {"seeds": 3})
     each = [read(tmp_path / f"seed-{seed}/results.json") for seed in range(3)]
-    assert each[0] == read(best / "results.json")
+    assert each[1] == kgplm_jax.run("classify", tmp_path / "alone", given | {"seed": 1})
+    assert results["test/sd"]["accuracy"] > 0
     for name in ("dev", "test"):
         scores = [own[name]["accuracy"] for own in each]
         assert results[f"{name}/mean"]["accuracy"] == pytest.approx(statistics.mean(scores))
@@ -83,14 +85,12 @@ def test_seeds_give_their_spread_and_the_best_on_dev(best, given, tmp_path, caps
     assert results["test"] == each[winner]["test"]
     for name in ("export/model.safetensors", "predictions-test.jsonl"):
         assert (tmp_path / name).read_bytes() == (tmp_path / f"seed-{winner}" / name).read_bytes()
-    biases = [exported_weights(run)["classifier.out_proj.bias"] for run in tmp_path.glob("seed-*")]
-    assert len({bias[0] for bias in biases}) == 3
     assert f"seed-{winner}, exported" in capsys.readouterr().out
     assert kgplm_jax.run("classify", tmp_path, given | {"seeds": 3}) == results
     capsys.readouterr()
     cli.main(["compare", f"ours={tmp_path}/seed-*"])
     mean, sd = (results[f"test/{each}"]["accuracy"] for each in ("mean", "sd"))
-    assert f"{mean:.1f} ± {sd:.1f}" in capsys.readouterr().out
+    assert f"{mean:.2f} ± {sd:.2f}" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
