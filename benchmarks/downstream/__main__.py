@@ -1,7 +1,7 @@
 """Continues a model on a task's unlabelled text, fine-tunes it on few labels, and scores it.
 
 Without --tasks it screens every recipe on BC5CDR, and confirms the best two on the other tasks,
-beside no recipe and plain masked-LM. That takes five hours on one core with bfloat16 instructions.
+beside no recipe and plain masked-LM. That takes about six hours on one core with bfloat16 instructions.
 Finished runs are not repeated.
 """
 
@@ -59,7 +59,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("data", type=Path, help="the folder of real data")
     parser.add_argument("--tasks", nargs="*", choices=tasks.TASKS, help="run only these")
     parser.add_argument("--recipes", nargs="+", choices=[*every, recipes.USUAL], default=every)
-    parser.add_argument("--seeds", nargs="+", type=int, default=range(4))
+    parser.add_argument("--seeds", nargs="+", type=int, default=range(3))
     parser.add_argument("--out", type=Path, default=Path("runs/downstream"))
     parser.add_argument("--model", default="distilroberta-base")
     flags = parser.parse_args(argv)
