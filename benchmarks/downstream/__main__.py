@@ -1,8 +1,8 @@
 """Continues a model on a task's unlabelled text, fine-tunes it on few labels, and scores it.
 
 Without --tasks it screens every recipe on BC5CDR, and confirms the best two on the other tasks,
-beside no recipe and plain masked-LM. That takes about six hours on one core with bfloat16 instructions.
-Finished runs are not repeated.
+beside no recipe and plain masked-LM. That takes about six hours on one core with bfloat16
+instructions. Finished runs are not repeated.
 """
 
 import argparse
