@@ -31,7 +31,9 @@ class Documents:
         probed = paths.search(filter(None, config.probe.path.split(",")), ())
         self._exclude = [*probed[0], *probed[1]]
         source.check_length(config.data.length, "data.length")
-        made_with = self._options, config.data.length, tokenizer.fingerprint(source.tokenizer)
+        # Stored runs hold this hash, so it has only plain values, and no class's repr.
+        reading = config.data.language, config.needs_spans, config.data.text_column
+        made_with = *reading, config.data.length, tokenizer.fingerprint(source.tokenizer)
         digest = hashlib.sha256(repr(made_with).encode())
         for file in self._collection().files:
             with file.open("rb") as content:
