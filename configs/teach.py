@@ -28,7 +28,6 @@ def get_config() -> ConfigDict:
     config.train.beta1 = 0.0
     config.train.weight_decay = 0.0
     config.train.epsilon = 1e-8
-    config.train.checkpoint_every = 100
     config.train.keep_checkpoints = 1
     config.probe.general = True
     return config

@@ -72,8 +72,14 @@ class TrainConfig(Section, frozen=True):
     max_gradient_norm: Annotated[Positive, means("gradients are clipped to this norm")] = 1.0
     log_every: Annotated[Count, means("steps between lines of metrics.jsonl")] = 10
     eval_every: Annotated[Count, means("steps between validations")] = 1000
-    checkpoint_every: Annotated[Count, means("steps between checkpoints")] = 1000
+    checkpoint_every: Annotated[
+        Count | None, means("steps between checkpoints; none: as often as costs 1% of the time")
+    ] = None
     keep_checkpoints: Annotated[Count, means("how many of the newest checkpoints to keep")] = 2
+    compile_for: Annotated[
+        Literal["auto", "start", "speed"],
+        means("on an accelerator, a quick start or the fastest step; auto: by the run's length"),
+    ] = "auto"
     profile_step: Annotated[Count | None, means("profile five steps, starting at this one")] = None
 
     def total_steps(self, rows: int) -> int:

@@ -11,7 +11,7 @@ from pathlib import Path
 from unittest import mock
 
 import kgplm_jax
-from kgplm_jax.training.step import Trainer
+from kgplm_jax.training.trainer import Trainer
 
 START = Path(__file__).absolute().parent / "format_1/start"
 SETTINGS = {"model.name": "start", "data.path": "documents", "model.dtype": "float32"}

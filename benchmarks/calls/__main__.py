@@ -2,7 +2,7 @@
 
 Ours runs twice: with an empty cache of compiled programs, as on the first day, and then again.
 Python calls that take one text are compared with a peer that takes one at a time; a command, and
-`probe`, with a peer that sorts its texts into batches.
+`probe`, with a peer that sorts its texts into batches. Both sides use the GPU if there is one.
 """
 
 import argparse
@@ -79,15 +79,28 @@ def main() -> None:
     flags = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
+        sizes = inputs.GPU_SIZES if _has_gpu() else inputs.SIZES
         # In another process, since a child's peak memory starts from its parent's.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other:
-            other.submit(inputs.write, flags.data, flags.model, folder).result()
+            other.submit(inputs.write, flags.data, flags.model, folder, sizes).result()
         print("| Job | Interface | Examples | Peer, s | Ours, s | Ratio | First day | GB |")
         print("|---|---|--:|--:|--:|--:|--:|--:|")
         for job in flags.jobs:
             model = str(folder / job) if (folder / job).exists() else flags.model
-            for size in inputs.SIZES[job]:
+            for size in sizes[job]:
                 _compare(job, size, model, folder)
+
+
+def _has_gpu() -> bool:
+    """Each side is asked in a process of its own, so that none holds the device afterwards."""
+    ours = "import jax; print(jax.default_backend() == 'gpu')"
+    theirs = "import torch; print(torch.cuda.is_available())"
+    found = {subprocess.check_output([sys.executable, "-c", x]).split()[-1] for x in (ours, theirs)}
+    if len(found) > 1:
+        raise SystemExit(
+            "Only one of JAX and PyTorch finds the GPU. Install the other's CUDA build."
+        )
+    return found == {b"True"}
 
 
 def _compare(job: str, size: int, model: str, folder: Path) -> None:

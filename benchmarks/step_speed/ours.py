@@ -10,12 +10,13 @@ from benchmarks.step_speed.workload import SPECIAL_IDS, STEPS, Workload
 from data_prep.corpus import Corpus
 from kgplm_jax import config
 from kgplm_jax.distributed import sharding
-from kgplm_jax.models import kernel_check
 from kgplm_jax.models.heads import KgPLM
+from kgplm_jax.models.kernels import checking
 from kgplm_jax.pretraining.corruption import Lookups, Vocabulary
 from kgplm_jax.pretraining.kgplm import KgPLMTask
 from kgplm_jax.training import batches, device, optimizer
-from kgplm_jax.training.step import Trainer
+from kgplm_jax.training.step import Step
+from kgplm_jax.training.trainer import Trainer
 
 
 class Contestant:
@@ -25,14 +26,14 @@ class Contestant:
             config.ModelConfig(dtype=work.dtype), work.sizes, device.DeviceInfo.current()
         )
         if compute.attention == "fused":
-            kernel_check.require_to_match_plain("fused", work.sizes, compute.dtype)
+            checking.require_working(compute, work.sizes)
         vocabulary = Vocabulary.of(work.sizes.vocabulary, SPECIAL_IDS, SPECIAL_IDS[-1])
+        train, mesh = config.TrainConfig(), sharding.make_mesh(1, jax.local_devices()[:1])
         self.trainer = Trainer(
-            KgPLMTask(work.objective),
+            Step(KgPLMTask(work.objective), optimizer.adamw(train), mesh),
             Lookups(vocabulary, corpus.table()),
-            optimizer.adamw(config.TrainConfig(), STEPS),
-            sharding.make_mesh(1, jax.local_devices()[:1]),
-            microbatches=1,
+            optimizer.Schedule.of(train, STEPS),
+            is_long=True,
         )
         self.state = self.trainer.start(KgPLM(work.sizes, compute, nnx.Rngs(0)), seed=0)
         self.batches = batches.shuffled(corpus.rows("train"), work.batch_size, 0, range(STEPS))

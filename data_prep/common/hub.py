@@ -3,19 +3,70 @@
 import functools
 from pathlib import Path
 
+from data_prep.common.errors import UserError, causes
 
-def model_file(model: str, name: str) -> Path | None:
-    """Returns the file's local path, downloading it if needed, or None if the model lacks it."""
+# Other projects' models that a default names stay at the commit that was measured.
+REVISIONS: dict[str, str] = {}
+
+
+class HubError(UserError):
+    """The hub did not say whether it has a file, and the cache does not know."""
+
+
+def model_file(model: str, *names: str) -> Path | None:
+    """Returns the local path of the first of these files that the model has, or None.
+
+    It is downloaded if needed. If the hub cannot be asked, any of them in the cache will do.
+    """
     if Path(model).is_dir():
-        return Path(model, name) if Path(model, name).is_file() else None
-    return _downloaded(model, name)
+        return next((file for name in names if (file := Path(model, name)).is_file()), None)
+    try:
+        return next(filter(None, (_downloaded(model, name) for name in names)), None)
+    except HubError:
+        for found in (_cached(model, name) for name in names):
+            if isinstance(found, str):
+                return Path(found)
+        raise
+
+
+def is_at_hand(model: str) -> bool:
+    """Says at once whether a model can be had. A download would first try again for a while."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+    if Path(model).is_dir() or isinstance(_cached(model, "config.json"), str):
+        return True
+    try:
+        get_hf_file_metadata(hf_hub_url(model, "config.json", revision=REVISIONS.get(model)))
+    except Exception:  # the hub and its HTTP client have no common error type
+        return False
+    return True
+
+
+def _cached(model: str, name: str) -> object:
+    """Returns a path, None if the cache does not know, or else a mark that the file is absent."""
+    from huggingface_hub import try_to_load_from_cache
+
+    return try_to_load_from_cache(model, name, revision=REVISIONS.get(model))
 
 
 @functools.cache  # each call asks the hub whether the file has changed
 def _downloaded(model: str, name: str) -> Path | None:
     from huggingface_hub import errors, hf_hub_download
 
-    try:
-        return Path(hf_hub_download(model, name))
-    except errors.EntryNotFoundError:
+    # The mark is for one commit, and asking for the config has brought that up to date.
+    if name != "config.json" and not isinstance(_cached(model, name), str | None):
         return None
+    try:
+        return Path(hf_hub_download(model, name, revision=REVISIONS.get(model)))
+    except errors.RemoteEntryNotFoundError:
+        return None
+    except (errors.RepositoryNotFoundError, errors.HFValidationError):
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno:  # such as a full disk
+            raise
+        cause = str([*causes(error)][:2][-1]).strip().partition("\n")[0][:160]
+        raise HubError(
+            f"The Hugging Face hub did not give {name} of {model} ({cause}). Check the name and "
+            "the network, and repeat the command, or give the model's folder."
+        ) from error

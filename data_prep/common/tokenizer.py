@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from data_prep.common.errors import UserError, require_utf8
-from data_prep.common.hub import model_file
+from data_prep.common.hub import REVISIONS, HubError, model_file
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
@@ -36,7 +36,11 @@ def load(name: str) -> PreTrainedTokenizerBase:
 
     source = str(folder) if folder.is_dir() else name
     try:
-        tokenizer = _tokenizer_class(source).from_pretrained(source, trust_remote_code=False)
+        tokenizer = _tokenizer_class(source).from_pretrained(
+            source, trust_remote_code=False, revision=REVISIONS.get(source)
+        )
+    except HubError:
+        raise
     except Exception as error:  # The hub, JSON and Rust code raise unrelated exception types.
         cause = str(error).strip().partition("\n")[0][:160]
         raise UserError(

@@ -29,6 +29,7 @@ TABLE = "replacements.npz"
 ENTITIES = "entities.json"
 TOKENIZER = "tokenizer"
 DOCUMENTS = "documents.jsonl"  # what a `teach` run keeps in place of rows
+_PROTO = "tensorflow_datasets.proto"
 
 Vector = Any  # A NumPy array on the host, and a JAX array inside a training step.
 
@@ -151,7 +152,9 @@ class Rows:
         if len(self):
             with self._reading(f"the {split} split"):
                 builder = import_tfds().builder_from_directory(corpus.path)
-                self._source = builder.as_data_source(split=split)
+                # TFDS's own decoding would take four times as long as reading a row.
+                self._source = builder.as_data_source(split=split).data_source
+                self._parse = importlib.import_module(_PROTO).tf_example_pb2.Example.FromString
 
     def __len__(self) -> int:
         return self._corpus.manifest.rows[self._split]
@@ -170,7 +173,8 @@ class Rows:
         """Returns a row with all of FEATURES."""
         index = range(len(self))[operator.index(index)]
         with self._reading(f"row {index} of {self._split}"):
-            return self._source[index]
+            stored = self._parse(self._source[index]).features.feature
+            return {x: np.frombuffer(stored[x].bytes_list.value[0], "<i4") for x in FEATURES}
 
     @contextlib.contextmanager
     def _reading(self, what: str) -> Iterator[None]:

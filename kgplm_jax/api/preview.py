@@ -10,6 +10,7 @@ from rich.text import Text
 
 from data_prep.common.paths import PathLike
 from data_prep.corpus import Corpus, Row
+from kgplm_jax.distributed import compilation
 from kgplm_jax.pretraining.corruption import Vocabulary
 from kgplm_jax.pretraining.kgplm import KgPLMTask, Lookups
 from kgplm_jax.pretraining.settings import ObjectiveConfig
@@ -26,7 +27,7 @@ def show_corruption(corpus: PathLike, rows: int = 5, seed: int = 0) -> Table:
     indices = np.random.default_rng(seed).permutation(len(source))[: max(rows, 1)]
     chosen = [source[index] for index in indices]
     vocabulary = Vocabulary.of(len(tokenizer), tokenizer.all_special_ids, tokenizer.mask_token_id)
-    examples, _ = jax.jit(KgPLMTask(ObjectiveConfig()).prepare)(
+    examples, _ = compilation.jit(KgPLMTask(ObjectiveConfig()).prepare)(
         Row(*map(np.stack, zip(*chosen, strict=True))),
         jax.random.split(jax.random.key(seed), len(chosen)),
         Lookups(vocabulary, opened.table()),

@@ -20,6 +20,5 @@ SETTINGS = {
     "train.learning_rate": 2e-4,
     "train.warmup_share": 0.1,
     "train.log_every": 20,
-    "train.checkpoint_every": 60,
     "train.keep_checkpoints": 1,
 }

@@ -19,7 +19,7 @@ class Names(msgspec.Struct, frozen=True):
 
 
 def read(source: Pretrained) -> Names:
-    if not (file := source.file(FILE)):
+    if not (file := source.own_file(FILE)):
         return Names()
     try:
         return msgspec.json.decode(file.read_bytes(), type=Names)

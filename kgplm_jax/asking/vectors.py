@@ -65,7 +65,7 @@ class NameVectors(NamedTuple):
 
 
 def read(source: Pretrained, names: int) -> NameVectors | None:
-    if not (file := source.file(FILE)):
+    if not (file := source.own_file(FILE)):
         return None
     try:
         with np.load(file) as arrays:

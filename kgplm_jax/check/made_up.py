@@ -53,6 +53,20 @@ def corpus(folder: Path, length: int, articles: int = 2000, vocabulary: int = VO
     )
 
 
+def lesson(file: Path, sentences: int, vocabulary: int) -> Path:
+    """Writes documents of ten sentences. Each has 25 random words, of which four are names."""
+    rng = np.random.default_rng(0)
+    with file.open("w") as lines:
+        for _ in range(sentences // 10):
+            text, spans = "", []
+            for number, word in enumerate(rng.integers(_FIRST_WORD, vocabulary - 1, 250), 1):
+                if number % 25 in (1, 7, 13, 19):
+                    spans.append({"start": len(text), "end": len(text) + len(f"W{word}")})
+                text += f"W{word}{'.' * (number % 25 == 0)} "
+            print(json.dumps({"text": text, "spans": spans}), file=lines)
+    return file
+
+
 def model(folder: Path, **changes: int) -> Path:
     """Saves roberta-base with random weights, and with `changes` to its config."""
     import transformers

@@ -6,9 +6,11 @@ Each runs in a process of its own: `python -m kgplm_jax.check.parts NAME SCRATCH
 import contextlib
 import functools
 import json
+import os
 import shutil
 import signal
 import statistics
+import subprocess
 import sys
 import threading
 import time
@@ -26,10 +28,11 @@ from data_prep.common.files import write_json
 from kgplm_jax import main, presets, process
 from kgplm_jax.check import made_up
 from kgplm_jax.config import ModelConfig
+from kgplm_jax.distributed import compilation
 from kgplm_jax.huggingface.pretrained import Pretrained
-from kgplm_jax.models import kernel_check, matmul
+from kgplm_jax.models import matmul
 from kgplm_jax.models.architecture import Architecture
-from kgplm_jax.models.attention import Kernel
+from kgplm_jax.models.kernels import checking, has_triton
 from kgplm_jax.pretraining.kgplm import KgPLMTask
 from kgplm_jax.pretraining.settings import ObjectiveConfig
 from kgplm_jax.training import device
@@ -60,17 +63,21 @@ def kernels(scratch: Path) -> Measured:
     chip = device.DeviceInfo.current()
     runs = {"fused": chip.ampere, "splash": chip.platform == "tpu"}
     names: list[Any] = [name for name in runs if runs[name] or chip.platform == "cpu"]
-    if not device.has_triton() and "fused" in names:
+    if not has_triton() and "fused" in names:
         names.remove("fused")
-    errors: dict[Kernel, float] = {}
+    errors: dict[str, float] = {}
     for name in names:
         dropout = 0.1 if name == "fused" else 0.0
         full = Architecture(attention_dropout=dropout)
         local = Architecture(attention_dropout=dropout, local_blocks=(0,), window=64, depth=1)
         causal = Architecture(attention_dropout=dropout, causal=True)
         errors[name] = max(
-            kernel_check.require_to_match_plain(name, sizes, "bfloat16")
-            for sizes in (full, local, causal)
+            checking.attention_error(name, sizes, "bfloat16") for sizes in (full, local, causal)
+        )
+    if "fused" in names:
+        modern = Architecture(pre_norm=True, gated_mlp=True, biases=False, rotary_base=1e4)
+        errors["fused layers"] = max(
+            checking.rows_error(sizes, "bfloat16") for sizes in (Architecture(), modern)
         )
     found = ", ".join(f"{name} by {error:.2%}" for name, error in errors.items())
     summary = f"differ from plain: {found}" + " (interpreted)" * (chip.platform == "cpu")
@@ -113,7 +120,8 @@ def speed(scratch: Path) -> Measured:
     depth, rows, steps = (2, 2, 5) if chip.platform == "cpu" else (12, 84, 40)
     model = made_up.model(scratch / "model", num_hidden_layers=depth)
     corpus = made_up.corpus(scratch, 512, articles=max(100, 5 * rows))
-    settings = {"train.batch_size": rows, "train.steps": steps, "model.dtype": "fastest"}
+    settings: Measured = {"train.batch_size": rows, "train.steps": steps, "model.dtype": "fastest"}
+    settings["train.compile_for"] = "speed"
     log = _log(_train("kgplm_pipeline", model, corpus, scratch / "timed", settings))
     # The device runs a step behind the log, so the first and last lines are not steps' times.
     tokens = statistics.median(line["tokens_per_second"] for line in log[1:-1])
@@ -135,6 +143,40 @@ def speed(scratch: Path) -> Measured:
         f"peak memory {measured['peak_gigabytes']:.1f} GB"
     )
     return {"summary": summary, "blocks": depth, "rows": rows, "dtype": dtype} | measured
+
+
+def start(scratch: Path) -> Measured:
+    """Times two whole commands with nothing in the cache, as on a user's first day.
+
+    The model has the size of distilroberta-base. A CPU gets a small one, and few steps.
+    """
+    # A process that holds an accelerator would keep it from the timed ones.
+    probe = [sys.executable, "-c", "import jax; print(jax.default_backend())"]
+    is_cpu = subprocess.check_output(probe, text=True).split()[-1] == "cpu"
+    jax.config.update("jax_platforms", "cpu")
+    sizes = _SMALL | {"vocab_size": _SMALL_VOCABULARY} if is_cpu else {}
+    model = made_up.model(scratch / "first", num_hidden_layers=2 if is_cpu else 6, **sizes)
+    text = made_up.lesson(scratch / "lesson.jsonl", 30 if is_cpu else 300, _SMALL_VOCABULARY)
+    fill = f"import kgplm_jax; kgplm_jax.load({str(model)!r}).fill('W5 W6 <mask>.')"
+    teach = ["teach", text, "--out", scratch / "taught", f"--model.name={model}"]
+    commands: dict[str, list[Any]] = {
+        "fill": ["-c", fill],
+        "teach": ["-m", "kgplm_jax", *teach, *["--train.steps=5"] * is_cpu],
+    }
+    seconds = {}
+    for name, command in commands.items():
+        environment = os.environ | {"KGPLM_CACHE": str(scratch / f"cache-{name}")}
+        environment.pop("JAX_COMPILATION_CACHE_DIR", None)
+        began = time.perf_counter()
+        if subprocess.run([sys.executable, *command], env=environment).returncode:
+            raise UserError(f"{name} failed. The log in check.json says why.")
+        seconds[name] = time.perf_counter() - began
+    steps = _log(scratch / "taught")[-1]["step"]
+    summary = (
+        f"with an empty cache, fill takes {seconds['fill']:.0f} s, and teach with {steps} steps "
+        f"{seconds['teach']:.0f} s" + " (a small model)" * is_cpu
+    )
+    return {"summary": summary, "steps": steps} | {f"{x}_seconds": seconds[x] for x in seconds}
 
 
 def _train_small(scratch: Path, name: str, dtype: str = "auto") -> Path:
@@ -172,7 +214,9 @@ def _stop_the_loop() -> None:
 def _product_tflops(dtype: str) -> float:
     size = 2048 if jax.default_backend() == "cpu" else 8192
     matrix = jnp.ones((size, size), dtype)
-    product = functools.partial(jax.jit(matmul.a_b, static_argnums=2), matrix, matrix, dtype)
+    product = functools.partial(
+        compilation.jit(matmul.a_b, static_argnums=2), matrix, matrix, dtype
+    )
     seconds = timeit.repeat(lambda: product().block_until_ready(), number=1, repeat=6)
     return 2 * size**3 / min(seconds) / 1e12
 

@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
@@ -11,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Shaped
 
 from kgplm_jax.classification.tasks import TaskSpec
 from kgplm_jax.classification.transformations import EncodedExample, EncodedSet
-from kgplm_jax.distributed import sharding
+from kgplm_jax.distributed import compilation, sharding
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import batching
@@ -52,8 +51,8 @@ def outputs(
     """Returns, for each example, the logits of its classes or choices, or its regression score."""
     are_answers = spec.kind == "multiple_choice"
     examples = [inputs[number] for number in range(len(inputs))]
-    length = batching.row_length(int(inputs.lengths.max()), inputs.max_length)
-    shortest = fewest_tokens(inputs.lengths)
+    length = inputs.max_length
+    shortest = fewest_tokens(inputs.lengths) if batching.is_on_cpu() else 2
     function = functools.partial(of_rows, model, are_answers=are_answers, shortest=shortest)
     found = {
         number: own[-1, examples[number].extract[-1]] if are_answers else own[-1]
@@ -67,7 +66,7 @@ def fewest_tokens(lengths: np.ndarray) -> int:
     return 8 if lengths.min() >= 8 else 2
 
 
-@functools.partial(jax.jit, static_argnames=("are_answers", "shortest"))
+@functools.partial(compilation.jit, static_argnames=("are_answers", "shortest"))
 def of_rows(
     model: Classifier, rows: EncodedExample, are_answers: bool, shortest: int = 2
 ) -> Float[Array, "batch length outputs"]:

@@ -19,28 +19,26 @@ from kgplm_jax.distributed import hosts, sharding
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.family import ENCODER
 from kgplm_jax.huggingface.pretrained import Pretrained
-from kgplm_jax.inference import batching
 from kgplm_jax.models import flatten
-from kgplm_jax.models.heads import GPT
+from kgplm_jax.models.heads import GPT, drawn
 from kgplm_jax.models.layers import INITIALIZER
+from kgplm_jax.training import packing
 from kgplm_jax.training.device import BatchShape
 from kgplm_jax.training.loop import Evaluation
-from kgplm_jax.training.packing import Packer
 from kgplm_jax.training.setup import Devices, Setup, Workload, export
 from kgplm_jax.workdir.folder import Results, Workdir
 
 
 def workload(config: AnyFinetuneSettings, data: LabelledTrainingSet, devices: Devices) -> Workload:
     spec, num_choices = data.spec, data.num_choices
-    length = batching.row_length(int(data.lengths.max()), data.source.sizes.max_length)
-    packer = Packer.fitted(data.lengths, config.train.batch_size, length)
+    length = packing.row_length(int(data.lengths.max()), data.source.sizes.max_length)
+    packer = devices.packer(config, data, length)
     predicted = num_choices * bool(config.lm_weight)
     shape = BatchShape(packer.usual_rows, length, 1, predicted, num_choices, packer.spare_rows)
     ids = np.zeros((length, num_choices), np.int32)
     return Workload(
-        Setup.of(config, data.source, shape, devices),
+        Setup.of(config, data, shape, devices),
         FinetuneTask(spec, config.lm_weight, classifier.fewest_tokens(data.lengths)),
-        data.examples,
         classifier.model_class(data.source, spec.outputs, config.model.dropout),
         EncodedExample(
             ids, ids, ids > 0, ids.astype(np.float32), np.zeros(length, np.float32), ids
@@ -100,15 +98,20 @@ def finetune(
 
 def with_new_weights(model: Classifier, shapes: Classifier, seed: int) -> Classifier:
     """Fills `shapes` with the model's weights, a new output layer, and GPT's added embeddings."""
-    rngs, wanted = nnx.Rngs(seed), flatten.to_dict(shapes)
-    arrays: dict[str, Any] = flatten.to_dict(model)
-    if isinstance(model, GPT):
-        known, (vocabulary, width) = arrays["decoder.words"], wanted["decoder.words"].shape
-        added = INITIALIZER(rngs.params(), (vocabulary - len(known), width))
-        arrays["decoder.words"] = np.concatenate([known, added])
-        arrays["score.kernel"] = INITIALIZER(rngs.params(), wanted["score.kernel"].shape)
-    else:
+    wanted, arrays = flatten.to_dict(shapes), flatten.to_dict(model)
+
+    def draw(rngs: nnx.Rngs) -> dict[str, Any]:
+        if isinstance(model, GPT):
+            vocabulary, width = wanted["decoder.words"].shape
+            added = INITIALIZER(rngs.params(), (vocabulary - len(arrays["decoder.words"]), width))
+            score = INITIALIZER(rngs.params(), wanted["score.kernel"].shape)
+            return {"decoder.words": added, "score.kernel": score}
         key = jax.random.fold_in(rngs.params(), 1)  # a new pooler is drawn with the first key
-        arrays["classifier.kernel"] = INITIALIZER(key, wanted["classifier.kernel"].shape)
-        arrays["classifier.bias"] = np.zeros(wanted["classifier.bias"].shape, np.float32)
+        return {
+            "classifier.kernel": INITIALIZER(key, wanted["classifier.kernel"].shape),
+            "classifier.bias": np.zeros(wanted["classifier.bias"].shape, np.float32),
+        }
+
+    for name, new in jax.device_get(drawn(draw, seed)).items():
+        arrays[name] = np.concatenate([arrays[name], new]) if name in arrays else new
     return flatten.from_dict(shapes, arrays)

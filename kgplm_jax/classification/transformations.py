@@ -10,6 +10,7 @@ An encoder has its own special tokens in those places, and reads a similarity pa
 
 import copy
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -168,7 +169,7 @@ class EncodedSet:
     def __len__(self) -> int:
         return len(self._examples)
 
-    @property
+    @functools.cached_property
     def _room(self) -> int:
         """The number of tokens that are left for the texts."""
         start, delimiter, end, _ = self._frame
@@ -192,13 +193,14 @@ class EncodedSet:
         return [([*start, *first, *delimiter], [*second, *end]) for first, second in pairs]
 
     def __getitem__(self, index: int) -> EncodedExample:
-        shape = self.lengths[index], self.num_choices
-        tokens, segments, types = np.zeros((3, *shape), np.int32)
+        shape = int(self.lengths[index]), self.num_choices
+        tokens, segments, types = (np.zeros(shape, np.int32) for _ in range(3))
         extract, lm_weights = np.zeros(shape, bool), np.zeros(shape, np.float32)
         for choice, (first, second) in enumerate(self._halves(index)):
-            size = len(first + second)
+            size = len(first) + len(second)
             tokens[-size:, choice], segments[-size:, choice] = first + second, 1
-            types[len(types) - len(second) :, choice] = self._frame.second_type
+            if second:
+                types[-len(second) :, choice] = self._frame.second_type
             extract[-1, choice], lm_weights[-size:-1, choice] = True, 1 / (size - 1)
         label = np.full(len(tokens), self._labels[index], np.float32)
         return EncodedExample(tokens, segments, extract, lm_weights, label, types)

@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import jax
 import numpy as np
 from jaxtyping import Array, Float
 
+from kgplm_jax.distributed import compilation
 from kgplm_jax.fact_check.checked import Checked, Scored, Suspect
 from kgplm_jax.fact_check.sentences import Sentence, Word
 from kgplm_jax.huggingface.pretrained import Pretrained
@@ -89,6 +89,6 @@ def _repaired(text: str, suspects: list[Suspect]) -> str:
     return text
 
 
-@jax.jit
+@compilation.jit
 def _discriminate(model: KgPLM, tokens: Array, segments: Array) -> Array:
     return model.discriminator(model.encoder(tokens, segments))

@@ -1,14 +1,12 @@
 """GPT's generative pre-training on a corpus."""
 
-from flax import nnx
-
 from data_prep.corpus import Corpus
 from kgplm_jax.distributed import hosts
 from kgplm_jax.gpt.loss import CausalLMTask
 from kgplm_jax.gpt.settings import GPTPretrainSettings
 from kgplm_jax.huggingface import weights
 from kgplm_jax.inputs import TrainingSet
-from kgplm_jax.models.heads import GPT
+from kgplm_jax.models.heads import GPT, drawn
 from kgplm_jax.training import batches
 from kgplm_jax.training.device import BatchShape
 from kgplm_jax.training.loop import validation
@@ -18,9 +16,9 @@ from kgplm_jax.workdir.folder import Results, Workdir
 
 def workload(config: GPTPretrainSettings, data: TrainingSet, devices: Devices) -> Workload:
     shape = BatchShape(config.train.batch_size, int(data.lengths[0]), passes=1, predicted=1)
-    setup = Setup.of(config, data.source, shape, devices)
+    setup = Setup.of(config, data, shape, devices)
     row = batches.empty_corpus_row(shape.length)
-    return Workload(setup, CausalLMTask(), data.examples, GPT, row)
+    return Workload(setup, CausalLMTask(), GPT, row)
 
 
 def pretrain(
@@ -36,7 +34,7 @@ def pretrain(
         sizes, compute = work.setup.sizes, work.setup.compute
         if config.model.name:
             return weights.load(data.source, compute, sizes, kind=GPT)
-        return GPT(sizes, compute, nnx.Rngs(config.seed))
+        return drawn(lambda rngs: GPT(sizes, compute, rngs), config.seed)
 
     model, results = work.train(load_model, rows, evaluations, workdir, measure_start=True)
     export(model, data.source, workdir)

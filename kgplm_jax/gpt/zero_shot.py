@@ -13,6 +13,7 @@ from data_prep.common import tokenizer
 from kgplm_jax.classification.datasets import Example
 from kgplm_jax.classification.tasks import TaskSpec
 from kgplm_jax.classification.transformations import Tokens, prompt, tokenize
+from kgplm_jax.distributed import compilation
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import batching
 from kgplm_jax.models.heads import GPT
@@ -74,13 +75,12 @@ class ZeroShot(NamedTuple):
             _ScoredText(*(np.array(each, np.int32) for each in (text, [1] * len(text), wanted)))
             for text, wanted in zip(texts, asked, strict=True)
         ]
-        length = batching.row_length(max(map(len, texts)), self.length)
         function = functools.partial(_next_token_log_probabilities, self.model)
-        found = dict(batching.over_examples(function, examples, length, "Scoring", self.mesh))
+        found = dict(batching.over_examples(function, examples, self.length, "Scoring", self.mesh))
         return [found[number] for number in range(len(texts))]
 
 
-@jax.jit
+@compilation.jit
 def _next_token_log_probabilities(
     model: GPT, rows: _ScoredText
 ) -> Float[Array, "batch length words"]:

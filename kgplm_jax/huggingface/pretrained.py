@@ -149,15 +149,16 @@ class Pretrained:
 
     def weight_files(self) -> list[Path]:
         """Returns the model's safetensors files, and downloads them if necessary."""
-        head = [path] if (path := self.file(DISCRIMINATOR_FILE)) else []
-        for name, convert in ("model.safetensors", Path), ("pytorch_model.bin", as_safetensors):
-            if whole := self.file(name):
-                return [convert(whole), *head]
-            if index := self.file(f"{name}.index.json"):
-                names = sorted(set(_json(index).get("weight_map", {}).values()))
-                if missing := [name for name in names if not self.file(name)]:
-                    raise UserError(f"model.name: {self.name} lacks {missing[0]}. Copy it again.")
-                return [convert(path) for name in names if (path := self.file(name))] + head
+        head = [path] if (path := self.own_file(DISCRIMINATOR_FILE)) else []
+        forms = "model.safetensors", "pytorch_model.bin"
+        if file := model_file(self.name, *(x + end for x in forms for end in ("", ".index.json"))):
+            convert = Path if file.name.startswith(forms[0]) else as_safetensors
+            if file.suffix != ".json":
+                return [convert(file), *head]
+            names = sorted(set(_json(file).get("weight_map", {}).values()))
+            if missing := [name for name in names if not self.file(name)]:
+                raise UserError(f"model.name: {self.name} lacks {missing[0]}. Copy it again.")
+            return [convert(path) for name in names if (path := self.file(name))] + head
         raise UserError(
             f"model.name: {self.name} has no model.safetensors or pytorch_model.bin. Load it in "
             "transformers, and write it to a folder with save_pretrained."
@@ -170,6 +171,11 @@ class Pretrained:
 
     def file(self, name: str) -> Path | None:
         return model_file(self.name, name)
+
+    def own_file(self, name: str) -> Path | None:
+        """Returns a file that only our exports have. The hub is not asked about other models."""
+        may_have = hasattr(self.config, "kgplm_format_version") or Path(self.name).is_dir()
+        return self.file(name) if may_have else None
 
 
 def _require_type(name: str, model_type: str, kind: str | None) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import json
 import math
 import re
@@ -26,7 +27,7 @@ from kgplm_jax.huggingface.head_types import HEAD_TYPES
 from kgplm_jax.huggingface.pretrained import DISCRIMINATOR_FILE, EXPORT_FORMAT, Pretrained, opened
 from kgplm_jax.models import flatten
 from kgplm_jax.models.architecture import Architecture
-from kgplm_jax.models.heads import KgPLM, shapes_of
+from kgplm_jax.models.heads import KgPLM, drawn, shapes_of
 from kgplm_jax.models.transformer import Compute
 
 _LEAVES = {"kernel": "weight", "scale": "weight", "bias": "bias"}
@@ -85,8 +86,9 @@ def load(
     model = shapes_of(kind, sizes, compute)
     optional = (head for head in model.optional_heads if hasattr(model, head))
     new = [head for head in optional if not source.has_head(head)]
-    for head in new if seed is not None else ():
-        setattr(model, head, model.optional_heads[head](sizes, nnx.Rngs(seed)))
+    if seed is not None:
+        for head in new:
+            setattr(model, head, drawn(functools.partial(model.optional_heads[head], sizes), seed))
     prefix, used = f"{source.family.prefix}.", set[str]()
 
     def as_stored(name: str) -> str:  # a model that was saved without a head has no prefix

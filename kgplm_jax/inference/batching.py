@@ -1,7 +1,12 @@
-"""Runs a model over many texts, packed into rows, at the highest matmul precision."""
+"""Runs a model over many texts, packed into rows, at the highest matmul precision.
+
+Each shape needs a compilation. On a CPU padding costs more than that, so the shapes follow the
+texts. An accelerator gets two: one for a text or two, and one for any more.
+"""
 
 import contextlib
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -12,7 +17,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, ArrayLike
 
 from data_prep.common import progress
-from kgplm_jax.distributed import hosts, sharding
+from kgplm_jax.distributed import compilation, hosts, sharding
 from kgplm_jax.inference.masked_texts import TokenIds
 from kgplm_jax.models import flatten
 from kgplm_jax.models.architecture import Architecture
@@ -23,7 +28,8 @@ from kgplm_jax.training import packing
 _PRECISION = "highest"
 _SHORTEST_ROW = 16  # for a single short text
 _LONG_ROW = 512  # in longer rows, attention costs so much that short texts get rows of their own
-_TOKENS_AT_ONCE = {"cpu": 512, "accelerator": 16384}  # on each device
+_TOKENS_AT_ONCE = {"cpu": 512, "accelerator": 8192}  # on each device
+_FEW = 16  # an accelerator's small chunk is this many times smaller than its large one
 
 
 class _TokenizedText(NamedTuple):
@@ -63,50 +69,58 @@ def over_texts(
     distinct = list(dict.fromkeys(texts))
     arrays = (np.array(text, np.int32) for text in distinct)
     examples = [_TokenizedText(tokens, np.ones_like(tokens)) for tokens in arrays]
-    length = row_length(max(map(len, distinct), default=0))
-    outputs = over_examples(lambda rows: function(model, *rows), examples, length, caption)
+    outputs = over_examples(lambda rows: function(model, *rows), examples, caption=caption)
     for number, output in outputs:
         yield distinct[number], output
 
 
+def is_on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
 def row_length(longest: int, most: int = 2**31) -> int:
-    """Rounds a length up to a power of two, because each new length needs a compilation."""
-    return min(max(packing.SHORTEST_ROW, _power_of_two(longest)), most)
+    """Returns the length of the rows for texts of up to `longest` tokens."""
+    if is_on_cpu():
+        return packing.row_length(longest, most)
+    return min(next(x for n in itertools.count() if (x := _LONG_ROW * 4**n) >= longest), most)
 
 
 def over_examples(
     function: Callable[[Any], ArrayLike],
     examples: Sequence[Any],
-    length: int,
+    most: int = 2**31,
     caption: str | None = None,
     mesh: Mesh | None = None,
+    least: int = 0,
 ) -> Iterator[tuple[int, np.ndarray]]:
     """Yields each example's index with its part of the per-token output of `function(rows)`.
 
-    With a `caption`, progress is shown. With a `mesh`, the rows are sharded over it.
+    Full rows have from `least` to `most` tokens. With a `caption`, progress is shown. With a
+    `mesh`, the rows are sharded over it.
     """
     if not examples:
         return
     lengths = [len(each.segments) for each in examples]
+    length = row_length(max(least, *lengths), most)
     short = [n for n, size in enumerate(lengths) if size <= length // 4]
     if length > _LONG_ROW and 0 < len(short) < len(examples):
         for group in short, sorted(set(range(len(examples))) - set(short)):
             own = [examples[n] for n in group]
-            own_length = row_length(max(lengths[n] for n in group), length)
-            for n, output in over_examples(function, own, own_length, caption, mesh):
+            for n, output in over_examples(function, own, most, caption, mesh, least):
                 yield group[n], output
         return
-    length = min(length, _single_row(sum(lengths)))
+    if is_on_cpu():
+        length = min(length, _single_row(sum(lengths)))
     places = packing.arrange(lengths, length)
-    rows = [packing.join([examples[number] for number in row], length) for row in places]
+    rows = packing.join(examples, places, length)
     chunks = in_chunks(
-        lambda *arrays: function(type(rows[0])(*arrays)),
-        rows_at_once(rows[0].tokens.size),
-        *map(np.stack, zip(*rows, strict=True)),
+        lambda *arrays: function(type(rows)(*arrays)),
+        rows_at_once(rows.tokens[0].size),
+        *rows,
         mesh=mesh,
     )
     outputs = (row for chunk in chunks for row in chunk)
-    with progress.showing(caption, len(rows)) as show:
+    with progress.showing(caption, len(places)) as show:
         for done, (row, output) in enumerate(zip(places, outputs, strict=True), 1):
             ends = np.cumsum([lengths[number] for number in row])
             yield from zip(row, np.split(output, ends), strict=False)
@@ -118,7 +132,7 @@ def in_chunks(
 ) -> Iterator[Any]:
     """Maps `function` over chunks of one size, so that it compiles once."""
     count, devices = len(arrays[0]), mesh.size if mesh else 1
-    size = devices * min(most, _power_of_two(-(-count // devices)))
+    size = devices * _chunk_size(-(-count // devices), most)
 
     def run(start: int) -> Any:
         chunk = [array[np.arange(start, start + size) % count] for array in arrays]
@@ -155,19 +169,24 @@ def lower(
         jax.default_matmul_precision(_PRECISION),
         jax.sharding.use_abstract_mesh(mesh.abstract_mesh),
     ):
-        return jax.jit(function).lower(weights, rows)
+        return jax.jit(function, compiler_options=compilation.options(platform)).lower(
+            weights, rows
+        )
 
 
 def rows_at_once(tokens_per_row: int, platform: str | None = None) -> int:
-    is_cpu = (platform or jax.default_backend()) == "cpu"
+    is_cpu = platform == "cpu" if platform else is_on_cpu()
     return max(1, round(_TOKENS_AT_ONCE["cpu" if is_cpu else "accelerator"] / tokens_per_row))
+
+
+def _chunk_size(count: int, most: int) -> int:
+    if is_on_cpu():
+        return min(most, packing.power_of_two(count))
+    few = max(1, most // _FEW)
+    return few if count <= 2 * few else most
 
 
 def _single_row(tokens: int) -> int:
     """Returns the next of 16, 32, 48, 64, 96, 128, 192 and so on: padding is time lost."""
-    step = max(_SHORTEST_ROW, _power_of_two(tokens) // 4)
+    step = max(_SHORTEST_ROW, packing.power_of_two(tokens) // 4)
     return tokens + -tokens % step
-
-
-def _power_of_two(at_least: int) -> int:
-    return 1 << (at_least - 1).bit_length()

@@ -1,5 +1,6 @@
 """Predicts masked tokens. Each distinct text is encoded once, and only masks reach the LM head."""
 
+import functools
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -8,12 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from kgplm_jax.distributed import compilation
 from kgplm_jax.inference import batching
 from kgplm_jax.inference.log_probabilities import states_at
 from kgplm_jax.inference.masked_texts import MaskedText
 from kgplm_jax.models.heads import KgPLM
 
 _MASKS_AT_ONCE = 256
+_USUAL_TOP = 10  # fewer are cut from these, so that they need no program of their own
 
 States = Mapping[MaskedText, Float[np.ndarray, "masks width"]]
 
@@ -55,21 +58,22 @@ def rank(
     if not states:
         return {}
     chunks = batching.in_chunks(
-        lambda *chunk: _rank(model, *chunk, candidates, top),
+        lambda *chunk: _rank(model, *chunk, candidates, max(top, _USUAL_TOP)),
         _MASKS_AT_ONCE,
         np.concatenate(list(states.values())),
         np.concatenate([question.answer for question in states]),
     )
     bounds = np.cumsum([len(question.answer) for question in states])[:-1]
-    fields = (np.split(np.concatenate(parts), bounds) for parts in zip(*chunks, strict=True))
+    best, probabilities, ranks = map(np.concatenate, zip(*chunks, strict=True))
+    fields = (np.split(each, bounds) for each in (best[:, :top], probabilities[:, :top], ranks))
     return dict(zip(states, map(Filled, *fields), strict=True))
 
 
-@jax.jit(static_argnums=4)
+@functools.partial(compilation.jit, static_argnums=4)
 def _rank(
     model: KgPLM, states: Array, answers: Array, candidates: Array, top: int
 ) -> tuple[Array, ...]:
-    logits = jnp.where(candidates, model.lm_head(states, model.encoder.words[...]), -jnp.inf)
+    logits = jnp.where(candidates, model.lm_head(states, model.encoder), -jnp.inf)
     best_logits, best = jax.lax.top_k(logits, top)
     own = jnp.take_along_axis(logits, answers[:, None], axis=1)
     # A tie goes to the lower id, as in top_k, so a collapsed model does not rank all answers first.

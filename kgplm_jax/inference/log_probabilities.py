@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from data_prep.common.errors import UserError
+from kgplm_jax.distributed import compilation
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.family import ENCODER
 from kgplm_jax.huggingface.pretrained import Pretrained
@@ -20,6 +21,7 @@ from kgplm_jax.inference import batching, prefix_tree, statements
 from kgplm_jax.inference.masked_texts import Place, TokenIds, encode
 from kgplm_jax.inference.statements import Score
 from kgplm_jax.models.heads import GPT, KgPLM
+from kgplm_jax.training import packing
 
 _PLACES_AT_ONCE = 128
 _STATEMENTS_AT_ONCE = 10_000  # each takes kilobytes while it is scored
@@ -115,9 +117,9 @@ def states_at(model: KgPLM, places: Sequence[Place], caption: str | None = None)
         is_wanted[own] = True
         examples.append(_MaskedRow(tokens, np.ones_like(tokens), is_wanted))
     # Statements have similar lengths, so they fill a row well only if it holds several.
-    longest = max(map(len, texts))
-    length = batching.row_length(max(longest, min(4 * longest, 256)))
-    encoded = batching.over_examples(lambda rows: _encode(model, *rows), examples, length, caption)
+    least = min(max(128, 4 * sum(map(len, texts)) // len(texts)), 256)
+    encode = functools.partial(_encode, model)
+    encoded = batching.over_examples(encode, examples, caption=caption, least=least)
     states = {
         Place(texts[number], position): hidden[position].copy()
         for number, hidden in encoded
@@ -126,23 +128,25 @@ def states_at(model: KgPLM, places: Sequence[Place], caption: str | None = None)
     return np.stack([states[place] for place in places])
 
 
-def _encode(model: KgPLM, tokens: Any, segments: Any, is_wanted: np.ndarray) -> np.ndarray:
+def _encode(model: KgPLM, rows: _MaskedRow) -> np.ndarray:
     """Returns hidden states that are valid only where wanted: the last block skips the rest."""
-    most = is_wanted.sum(1).max()
-    at = np.argsort(~is_wanted, axis=1)[:, : most + -most % 8]
+    tokens, segments, is_wanted = rows
+    fewest = max(8, tokens.shape[1] // (8 if batching.is_on_cpu() else 2))
+    picks = packing.power_of_two(max(fewest, int(is_wanted.sum(1).max())))
+    at = np.argsort(~is_wanted, axis=1)[:, :picks].astype(np.int32)
     # Not under one jit: a block then compiles once, whatever the depth and the number of picks.
-    picked = np.asarray(model.encoder(tokens, segments, at=jnp.asarray(at)))
+    picked = np.asarray(model.encoder(tokens, segments, at=at))  # type: ignore[arg-type]
     states = np.zeros((*tokens.shape, picked.shape[-1]), picked.dtype)
     np.put_along_axis(states, at[..., None], picked, axis=1)
     return states
 
 
-@jax.jit
+@compilation.jit
 def _log_probabilities(model: KgPLM | GPT, states: Array, targets: Array) -> Array:
     logits = model.predict(states[None])[0]
     return jnp.take_along_axis(logits, targets, 1) - jax.nn.logsumexp(logits, 1, keepdims=True)
 
 
-@jax.jit
+@compilation.jit
 def _log_softmax(model: KgPLM, states: Array) -> Array:
     return jax.nn.log_softmax(model.predict(states[None])[0])

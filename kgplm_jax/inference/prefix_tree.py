@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
+from kgplm_jax.distributed import compilation
 from kgplm_jax.inference import batching
 from kgplm_jax.inference.masked_texts import TokenIds
 from kgplm_jax.models.heads import GPT
@@ -57,12 +58,12 @@ def _run(model: GPT, tokens: Array, positions: Array, visible: Array) -> Hidden:
     return x
 
 
-@jax.jit
+@compilation.jit
 def _embed(model: GPT, tokens: Array, positions: Array) -> Hidden:
     return model.decoder.words[...][tokens] + model.decoder.positions[...][positions]
 
 
-@jax.jit
+@compilation.jit
 def _apply(block: Block, x: Hidden, visible: Bool[Array, "batch length length"]) -> Hidden:
     """Applies a block with any attention mask. The training kernels take only segments."""
     query, key, value = jnp.unstack(

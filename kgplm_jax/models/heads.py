@@ -6,15 +6,15 @@ from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from kgplm_jax.distributed import sharding
+from kgplm_jax.distributed import compilation, sharding
 from kgplm_jax.models.architecture import Architecture
 from kgplm_jax.models.classifier_head import ClassifierHead
 from kgplm_jax.models.dropout import Seeds, dropout, split
 from kgplm_jax.models.layers import Dense, Linear, gelu, new_dense, new_norm
-from kgplm_jax.models.matmul import linear
 from kgplm_jax.models.transformer import Compute, Hidden, Transformer
 
 NewHead = Callable[[Architecture, nnx.Rngs], nnx.Module]
@@ -37,6 +37,11 @@ def shapes_of(kind: Callable[..., Any], sizes: Architecture, compute: Compute) -
     return jax.eval_shape(build, jax.eval_shape(jax.random.key, 0))
 
 
+def drawn(make: Callable[[nnx.Rngs], Any], seed: int) -> Any:
+    """Returns new random weights, from one program and not one for each operation."""
+    return compilation.jit(lambda seed: make(nnx.Rngs(jax.random.key(seed))))(np.uint32(seed))
+
+
 class HeadTransform(nnx.Module):
     """The layers with which the masked-LM head starts, and each of ModernBERT's heads."""
 
@@ -56,10 +61,9 @@ class LMHead(HeadTransform):
         self.bias = nnx.Param(jnp.zeros(sizes.vocabulary))
 
     def __call__(
-        self, hidden: Float[Array, "... width"], words: Float[Array, "vocabulary width"]
+        self, hidden: Float[Array, "... width"], encoder: Transformer
     ) -> Float[Array, "... vocabulary"]:
-        x = self.transform(hidden)
-        return linear(x, words, transposed=True).astype(jnp.float32) + self.bias[...]
+        return encoder.logits(self.transform(hidden)) + self.bias[...]
 
 
 class Discriminator(nnx.Module):
@@ -89,7 +93,7 @@ class KgPLM(ModelWithHeads):
     def predict(
         self, hidden: Float[Array, "batch picks width"]
     ) -> Float[Array, "batch picks vocabulary"]:
-        return sharding.by_row(self.lm_head(hidden, self.encoder.words[...]))
+        return sharding.by_row(self.lm_head(hidden, self.encoder))
 
 
 class QAModel(ModelWithHeads):
@@ -184,5 +188,4 @@ class GPT(ModelWithHeads):
             self.score = Linear(sizes.width, outputs, rngs)
 
     def predict(self, hidden: Hidden) -> Float[Array, "batch length vocabulary"]:
-        logits = linear(hidden, self.decoder.words[...], transposed=True)
-        return sharding.by_row(logits.astype(jnp.float32))
+        return sharding.by_row(self.decoder.logits(hidden))

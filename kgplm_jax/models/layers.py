@@ -38,7 +38,7 @@ class Norm(nnx.Module):
 
     def __call__(self, x: Float[Array, "... width"]) -> Float[Array, "... width"]:
         bias = jnp.zeros_like(self.scale[...]) if self.bias is None else self.bias[...]
-        return _layer_norm(x, self.scale[...], bias, self.epsilon)
+        return layer_norm(x, self.scale[...], bias, self.epsilon)
 
 
 def new_dense(sizes: Architecture, inputs: int, outputs: int, rngs: nnx.Rngs) -> Dense | Linear:
@@ -60,7 +60,7 @@ def gather(
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(3,))
-def _layer_norm(x: Array, scale: Array, bias: Array, epsilon: float) -> Array:
+def layer_norm(x: Array, scale: Array, bias: Array, epsilon: float) -> Array:
     return _norm_forward(x, scale, bias, epsilon)[0]
 
 
@@ -82,7 +82,7 @@ def _norm_backward(epsilon: float, saved: tuple, d_y: Array) -> tuple[Array, Arr
     return d_x.astype(x.dtype), (d_y * normal).sum(tokens), d_y.sum(tokens)
 
 
-_layer_norm.defvjp(_norm_forward, _norm_backward)
+layer_norm.defvjp(_norm_forward, _norm_backward)
 
 
 @jax.checkpoint
@@ -95,8 +95,8 @@ def gelu(x: Float[Array, "..."]) -> Float[Array, "..."]:
 @jax.checkpoint
 def geglu(x: Float[Array, "... twice_inner"]) -> Float[Array, "... inner"]:
     """Multiplies the GELU of the first half of the features by the second half (Shazeer 2020)."""
-    inputs, gates = jnp.split(x.astype(jnp.float32), 2, axis=-1)
-    return (gelu(inputs) * gates).astype(x.dtype)
+    inputs, gates = jnp.split(x, 2, axis=-1)  # first, so that the gradients are joined in x's dtype
+    return (gelu(inputs.astype(jnp.float32)) * gates).astype(x.dtype)
 
 
 @jax.checkpoint

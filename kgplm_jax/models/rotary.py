@@ -5,23 +5,27 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+Angles = Float[Array, "batch length half_size"]
+
+
+def angles(positions: Int[Array, "batch length"], size: int, base: float) -> tuple[Angles, Angles]:
+    """Returns the cosines and the sines of angles that grow with the position."""
+    frequencies = 1 / np.float32(base) ** (np.arange(0, size, 2, dtype=np.float32) / size)
+    radians = positions[..., None] * frequencies
+    return jnp.cos(radians), jnp.sin(radians)
+
 
 def rotate(
-    qkv: Float[Array, "batch length 3 heads size"],
-    positions: Int[Array, "batch length"],
-    base: float,
+    qkv: Float[Array, "batch length 3 heads size"], cos: Angles, sin: Angles
 ) -> Float[Array, "batch length 3 heads size"]:
-    """Turns each pair (i, i + size / 2) of a query or a key by an angle that grows with position.
+    """Turns each pair (i, i + size / 2) of a query or a key by its angle.
 
     The dot product of a query and a key then depends only on the distance between them.
     """
-    size = qkv.shape[-1]
-    frequencies = 1 / np.float32(base) ** (np.arange(0, size, 2, dtype=np.float32) / size)
     # The values are turned by 0, so that the three parts need not be split and joined again.
-    angles = positions[:, :, None, None, None] * frequencies
     is_turned = np.array([True, True, False])[:, None, None]
-    cos, sin = jnp.where(is_turned, jnp.cos(angles), 1), jnp.where(is_turned, jnp.sin(angles), 0)
-    return _turn(qkv, cos, sin)
+    cos, sin = cos[:, :, None, None], sin[:, :, None, None]
+    return _turn(qkv, jnp.where(is_turned, cos, 1), jnp.where(is_turned, sin, 0))
 
 
 def _forward(x: Array, cos: Array, sin: Array) -> tuple[Array, tuple[Array, Array]]:

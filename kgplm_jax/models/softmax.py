@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from kgplm_jax.distributed import sharding
 
-_GROUP = 512
+GROUP = 512
 _NOTHING = -1e30  # the logit of a token that takes no part. With -inf, differences would be NaN.
 
 Logits = Float[Array, "*shape classes"]
@@ -35,16 +35,16 @@ def sample(
     group_key, token_key = jax.random.split(key)
     _, log_totals = _by_group(jnp.where(allowed, logits, _NOTHING))
     group = jax.random.categorical(group_key, log_totals)
-    members = group[:, None] * _GROUP + jnp.arange(_GROUP)
+    members = group[:, None] * GROUP + jnp.arange(GROUP)
     within = jnp.take_along_axis(logits, members, axis=1, mode="clip")
     eligible = allowed.at[members].get(mode="fill", fill_value=False)
-    return group * _GROUP + jax.random.categorical(token_key, jnp.where(eligible, within, -jnp.inf))
+    return group * GROUP + jax.random.categorical(token_key, jnp.where(eligible, within, -jnp.inf))
 
 
 def _by_group(logits: Logits) -> tuple[Array, Array]:
     """Returns the highest logit of each group, and the log of its sum of exponentials."""
     *shape, classes = logits.shape
-    size = min(_GROUP, classes)
+    size = min(GROUP, classes)
     padding = [(0, 0)] * len(shape) + [(0, -classes % size)]
     groups = jnp.pad(logits, padding, constant_values=_NOTHING).reshape(*shape, -1, size)
     if sharding.platform() == "cpu":  # it vectorizes only simple reductions

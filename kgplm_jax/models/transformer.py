@@ -1,17 +1,23 @@
 """The Transformer of every family of models, over packed rows. `Architecture` configures it."""
 
+import importlib
 from dataclasses import dataclass
+from typing import Any
 
 import jax
+import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from kgplm_jax.distributed import sharding
+from kgplm_jax.distributed import compilation, sharding
+from kgplm_jax.models import rotary, softmax
 from kgplm_jax.models.architecture import Architecture
 from kgplm_jax.models.attention import Kernel, attend
 from kgplm_jax.models.dropout import Seeds, dropout, split
 from kgplm_jax.models.layers import (
     INITIALIZER,
+    Dense,
+    Linear,
     Norm,
     gather,
     geglu,
@@ -20,7 +26,7 @@ from kgplm_jax.models.layers import (
     new_norm,
     tanh_gelu,
 )
-from kgplm_jax.models.rotary import rotate
+from kgplm_jax.models.matmul import linear
 from kgplm_jax.models.segments import positions
 
 Hidden = Float[Array, "batch length width"]
@@ -34,6 +40,7 @@ class Compute:
     dtype: str = "float32"
     attention: Kernel = "plain"
     remat: bool = False
+    fused_rows: bool = False  # use `kernels.rows` where the architecture has such layers
 
 
 class Block(nnx.Module):
@@ -76,15 +83,15 @@ class Block(nnx.Module):
         qkv = sharding.by_row(self.qkv(self._branch(x, self.attention_norm)))
         qkv = qkv.reshape(*segments.shape, 3, sizes.heads, -1)
         if base := sizes.rotary_base if self.window is None else sizes.local_rotary_base:
-            qkv = rotate(qkv, positions(segments), base)
+            rotate = (self._fused or rotary).rotate
+            qkv = rotate(qkv, *rotary.angles(positions(segments), qkv.shape[-1], base))
         rate = sizes.attention_dropout
         mixed = attend(qkv, segments, weight_seeds, rate, kernel, sizes.causal, self.window)
         mixed = mixed.reshape(x.shape)
         if at is not None:
             x, mixed = gather(x, at), gather(mixed, at)
         rate = getattr(sizes, sizes.attention_out_dropout) if sizes.attention_out_dropout else 0
-        update = dropout(self.attention_out(mixed), output_seeds, rate)
-        return self._residual(x, update, self.attention_norm)
+        return self._residual(x, self.attention_out, mixed, output_seeds, rate, self.attention_norm)
 
     def mlp_input(self, x: Hidden) -> Hidden:
         """What the MLP's first matrix is multiplied by."""
@@ -92,30 +99,56 @@ class Block(nnx.Module):
 
     def expand(self, x: Hidden) -> Float[Array, "batch length inner"]:
         """The first half of the MLP."""
-        activation = geglu if self.sizes.gated_mlp else gelu if self.sizes.exact_gelu else tanh_gelu
-        return activation(sharding.by_row(self.mlp_in(self.mlp_input(x))))
+        layer, inputs, fused = self.mlp_in, self.mlp_input(x), self._fused
+        if self.sizes.gated_mlp:
+            return (fused.geglu if fused else geglu)(sharding.by_row(layer(inputs)))
+        if fused and self.sizes.exact_gelu and isinstance(layer, Dense):
+            return fused.biased_gelu(linear(inputs, layer.kernel[...]), layer.bias[...])
+        return (gelu if self.sizes.exact_gelu else tanh_gelu)(sharding.by_row(layer(inputs)))
 
     def contract(
         self, x: Hidden, inner: Float[Array, "batch length inner"], seeds: Seeds | None = None
     ) -> Hidden:
         """The second half of the MLP, with the residual connection from its input `x`."""
+        rate = self.sizes.dropout
         if self.sizes.gated_mlp:
-            update = self.mlp_out(dropout(inner, seeds, self.sizes.dropout))
-        else:
-            update = dropout(self.mlp_out(inner), seeds, self.sizes.dropout)
-        return self._residual(x, update, self.mlp_norm)
+            inner, rate = dropout(inner, seeds, rate), 0
+        return self._residual(x, self.mlp_out, inner, seeds, rate, self.mlp_norm)
+
+    @property
+    def _fused(self) -> Any:
+        """The module of the fused layers, if they are used. Not every JAX can import it."""
+        name = "kgplm_jax.models.kernels.rows"
+        return importlib.import_module(name) if self.compute.fused_rows else None
 
     def _branch(self, x: Hidden, norm: Norm | None) -> Hidden:
         if not self.sizes.pre_norm:
             return x
         return (norm(x) if norm else x).astype(self.compute.dtype)
 
-    def _residual(self, x: Hidden, update: Hidden, norm: Norm | None) -> Hidden:
-        return sharding.by_row(norm(x + update) if norm and not self.sizes.pre_norm else x + update)
+    def _residual(
+        self,
+        x: Hidden,
+        layer: Dense | Linear,
+        inputs: Array,
+        seeds: Seeds | None,
+        rate: float,
+        norm: Norm | None,
+    ) -> Hidden:
+        """Returns `x + dropout(layer(inputs))`, and with post-norm the `norm` of that."""
+        norm = None if self.sizes.pre_norm else norm
+        if self._fused and norm and norm.bias is not None and isinstance(layer, Dense):
+            vectors = layer.bias[...], norm.scale[...], norm.bias[...]
+            update = linear(inputs, layer.kernel[...])
+            return self._fused.residual_norm(x, update, *vectors, seeds, rate, norm.epsilon)
+        total = x + dropout(layer(inputs), seeds, rate)
+        return sharding.by_row(norm(total) if norm else total)
 
 
 # Under jit, a block is traced once for all layers of its kind.
-_apply_block = jax.jit(Block.__call__)
+_apply_block = compilation.jit(Block.__call__)
+
+_last_norm = compilation.jit(lambda norm, x, dtype: norm(x).astype(dtype), static_argnums=2)
 
 
 class Transformer(nnx.Module):
@@ -150,9 +183,16 @@ class Transformer(nnx.Module):
         apply = jax.checkpoint(_apply_block) if self.compute.remat else _apply_block
         for block, own_seeds in zip(self.blocks, block_seeds, strict=True):
             x = apply(block, x, segments, own_seeds, at if block is self.blocks[-1] else None)
-        return self.final_norm(x).astype(self.compute.dtype) if self.sizes.pre_norm else x
+        return _last_norm(self.final_norm, x, self.compute.dtype) if self.sizes.pre_norm else x
 
-    @jax.jit
+    def logits(self, x: Float[Array, "... width"]) -> Float[Array, "... vocabulary"]:
+        """Multiplies by the word embedding, which is the output layer too."""
+        words, size = self.words[...], self.sizes.vocabulary
+        if self.compute.fused_rows:  # a GPU is a little faster on whole groups of the softmax
+            words = jnp.pad(words, [(0, -size % softmax.GROUP), (0, 0)])
+        return linear(x, words, transposed=True)[..., :size].astype(jnp.float32)
+
+    @compilation.jit
     def embed(
         self,
         tokens: Int[Array, "batch length"],

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -22,11 +22,12 @@ class Vocabulary(NamedTuple):
     @classmethod
     def of(cls, size: int, special_ids: Collection[int], mask_id: int) -> "Vocabulary":
         is_ordinary = ~np.isin(np.arange(size), list(special_ids))
-        return cls(*map(jnp.asarray, (mask_id, np.flatnonzero(is_ordinary), is_ordinary)))
+        arrays: Any = np.int32(mask_id), np.flatnonzero(is_ordinary).astype(np.int32), is_ordinary
+        return cls(*arrays)
 
     def ordinary(self, row: Row) -> Bool[Array, "*batch length"]:
         """Marks the tokens that are neither special nor padding."""
-        return self.is_ordinary[row.tokens] & (row.segments > 0)
+        return jnp.asarray(self.is_ordinary)[row.tokens] & (row.segments > 0)
 
 
 class Lookups(NamedTuple):

@@ -46,13 +46,12 @@ def workload(config: PretrainSettings, data: TrainingSet, devices: Devices) -> W
     task = pkgutil.resolve_name(OBJECTIVES[objective.scheme].task)(objective)
     shape = BatchShape(config.train.batch_size, length, task.passes, objective.mask_ratio)
     shape = shape._replace(chained=objective.scheme == "pipeline")
-    setup = Setup.of(config, source, shape, devices)
+    setup = Setup.of(config, data, shape, devices)
     mask_id = source.tokenizer.mask_token_id
     vocabulary = Vocabulary.of(source.sizes.vocabulary, source.special_ids, mask_id)
     return Workload(
         setup,
         task,
-        data.examples,
         lambda *arguments: task.with_heads(KgPLM(*arguments), config.seed),
         batches.empty_corpus_row(length),
         Lookups(vocabulary, data.corpus.table() if data.corpus else data.table or _largest_table()),

@@ -4,6 +4,7 @@ The same forward pass also gives a masked-LM loss on the tokens outside the ment
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -15,7 +16,7 @@ from jaxtyping import Array, Bool, Int, PRNGKeyArray
 from data_prep.corpus import Row
 from kgplm_jax.distributed import sharding
 from kgplm_jax.models.dropout import Seeds
-from kgplm_jax.models.heads import KgPLM
+from kgplm_jax.models.heads import KgPLM, drawn
 from kgplm_jax.models.layers import Dense, gather
 from kgplm_jax.pretraining import corruption
 from kgplm_jax.pretraining.corruption import Corrupted, Lookups, k_mask
@@ -28,10 +29,10 @@ class WKLM(KgPLM):
 
     own_heads = ("discriminator", "mention")
 
-    def __init__(self, model: KgPLM, rngs: nnx.Rngs) -> None:
+    def __init__(self, model: KgPLM, seed: int) -> None:
         self.encoder, self.lm_head = model.encoder, model.lm_head
         self.discriminator = model.discriminator
-        self.mention = nnx.Dict(out=Dense(2 * model.encoder.sizes.width, 1, rngs))
+        self.mention = nnx.Dict(out=drawn(partial(Dense, 2 * model.encoder.sizes.width, 1), seed))
 
 
 class Mentions(NamedTuple):
@@ -56,7 +57,7 @@ class WKLMTask(PretrainingTask):
         return {"generator_loss": 1.0, "discriminator_loss": self.objective.discriminator_weight}
 
     def with_heads(self, model: KgPLM, seed: int) -> KgPLM:
-        return WKLM(model, nnx.Rngs(seed))
+        return WKLM(model, seed)
 
     def prepare(
         self, rows: Row, keys: PRNGKeyArray, lookups: Lookups

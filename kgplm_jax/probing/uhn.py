@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from data_prep.common import cache, progress
+from data_prep.common import cache, hub, progress
 from data_prep.common.files import write_text
 from data_prep.tables import Table
 from kgplm_jax.facts import lama_layout
@@ -43,7 +43,13 @@ def complete(facts: Facts, bert: str = BERT) -> None:
                 for uhn_file in uhn_files:
                     facts.add(f"UHN-{name}", lama_layout.read(Table(uhn_file)), uhn_file)
             else:
-                facts.sets[f"UHN-{name}"] = derive(facts.sets[name], bert)
+                try:
+                    facts.sets[f"UHN-{name}"] = derive(facts.sets[name], bert)
+                except hub.HubError:
+                    progress.note(
+                        f"warning: UHN-{name} is left out, since deriving it needs {bert}, which "
+                        "could not be downloaded. Repeat the command online to add it."
+                    )
 
 
 def derive(facts: Iterable[Fact], bert: str = BERT) -> list[Fact]:
@@ -72,6 +78,8 @@ def _guesses(prompts: set[str], bert: str) -> dict[str, list[str]]:
     except (FileNotFoundError, msgspec.DecodeError):
         known = {}
     if missing := sorted(prompts - known.keys()):
+        if not hub.is_at_hand(bert):
+            raise hub.HubError(f"{bert} cannot be downloaded.")
         folder.mkdir(parents=True, exist_ok=True)
         progress.note(f"Deriving UHN: {len(missing):,} names for {bert}, cached in {file}")
         known |= _ask(missing, Pretrained.find(bert))

@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-import jax
 import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Array, Float
 
 from data_prep.common import progress
+from kgplm_jax.distributed import compilation
 from kgplm_jax.inference import batching
 from kgplm_jax.models.heads import QAModel
 from kgplm_jax.qa import locating
@@ -35,14 +35,12 @@ def reading_with(model: QAModel, length: int, mesh: Mesh | None = None) -> Read:
     """Returns a function that computes logits. It packs short windows together to avoid padding."""
 
     def read(windows: Sequence[Window]) -> Iterator[tuple[int, Logits]]:
-        longest = max((len(each.tokens) for each in windows), default=0)
-        row = batching.row_length(longest, length)
-        return batching.over_examples(lambda rows: bounds(model, rows), windows, row, mesh=mesh)
+        return batching.over_examples(lambda rows: bounds(model, rows), windows, length, mesh=mesh)
 
     return read
 
 
-@jax.jit
+@compilation.jit
 def bounds(model: QAModel, rows: Window) -> Float[Array, "batch length 2"]:
     return model.bounds(model.encoder(rows.tokens, rows.segments, types=rows.types))
 

@@ -18,19 +18,21 @@ from kgplm_jax.qa.windows import PairTemplate, Window, Windows
 from kgplm_jax.training import batches
 from kgplm_jax.training.device import BatchShape
 from kgplm_jax.training.loop import Evaluation
-from kgplm_jax.training.packing import Packer
 from kgplm_jax.training.setup import Devices, Setup, Workload, export
 from kgplm_jax.workdir.folder import Results, Workdir
 
 
 def workload(config: QASettings, data: TrainingSet, devices: Devices) -> Workload:
     length = config.reading.length
-    packer = Packer.fitted(data.lengths, config.train.batch_size, length)
+    packer = devices.packer(config, data, length)
     shape = BatchShape(packer.usual_rows, length, 1, predicted=0, spare_rows=packer.spare_rows)
-    setup, ids = Setup.of(config, data.source, shape, devices), np.zeros(length, np.int32)
+    setup, ids = (
+        Setup.of(config, data, shape, devices),
+        np.zeros(length, np.int32),
+    )
     row = Window(ids, ids, ids, np.zeros((length, 2), bool))
     task = QATask()
-    return Workload(setup, task, data.examples, QAModel, row, pack=packer, predict=decoding.bounds)
+    return Workload(setup, task, QAModel, row, pack=packer, predict=decoding.bounds)
 
 
 def finetune(

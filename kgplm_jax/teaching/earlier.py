@@ -54,7 +54,7 @@ def find(config: TeachSettings, source: Pretrained) -> Earlier | None:
     file = given if given.is_file() else run and run / files.FILE
     is_finished = run and (run / "results.json").exists()
     is_taught = is_finished and stored.get("job") == "teach" and stored.get("passages.split")
-    if not (config.earlier.path or is_taught or source.file(names.FILE)):
+    if not (config.earlier.path or is_taught or source.own_file(names.FILE)):
         return None
     corpus = run / "corpus" if run and is_taught else run if config.earlier.path else None
     language = str(stored.get("data.language", config.data.language))

@@ -66,7 +66,7 @@ class TeachProbes(GeneralProbes):
 
     def _memory(self, model: KgPLM, step: int) -> Memory:
         if not step:  # a model that was never taught chooses among the same names
-            is_taught = self.source.file(names.FILE)
+            is_taught = self.source.own_file(names.FILE)
             own = Memory.of_export(self.source, model) if is_taught else None
             return own or Memory(self.source, model, Names(self.names.names))
         memory = Memory(self.source, model, self.names)

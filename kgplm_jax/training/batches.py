@@ -13,18 +13,17 @@ from typing import Any, Protocol, runtime_checkable
 import jax
 import numpy as np
 
-from data_prep.corpus import SPLITS, Corpus, Row
+from data_prep.corpus import SPLITS, Corpus, Row, Rows
 from kgplm_jax.distributed import hosts
 
-# One thread is enough for a disk, and the others sleep. A bucket's latency needs all of them.
-_AHEAD = 16
+_AHEAD = 16  # batches
 
 # Grain's shuffle takes one bit too few for 4ᵏ + 1 rows, and never draws the last. It takes at
 # least 16 bits, so smaller sizes are right.
 _MISCOUNTED = frozenset(4**k + 1 for k in range(8, 32))
 
 Share = Callable[[int], Sequence[int]]  # maps the batch size to this process's row indices
-Pack = Callable[[list[Any]], list[Any]]
+Pack = Callable[[list[Any]], Any]  # makes a batch of rows from examples
 
 
 class Dataset(Protocol):
@@ -70,14 +69,14 @@ def shuffled(
     steps: range,
     share: Share = range,
     pack: Pack | None = None,
+    workers: int | None = None,
 ) -> Iterator[Any]:
     """Yields the batches of `steps`, counted from 0. Each epoch is shuffled differently."""
     numbers = range(steps.start * batch_size, steps.stop * batch_size)
-    if isinstance(rows, RandomRows):
-        return _batches(rows.draw, numbers, batch_size, share, pack)
     # Grain adds the epoch to the seed. Without hashing, seed 1 would repeat seed 0's second epoch.
     hashed_seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
-    return _batches(_epochs(rows, hashed_seed).__getitem__, numbers, batch_size, share, pack)
+    get = rows.draw if isinstance(rows, RandomRows) else _epochs(rows, hashed_seed)
+    return _batches(get, numbers, batch_size, share, pack, workers or _workers(rows))
 
 
 def validation_batches(
@@ -85,48 +84,62 @@ def validation_batches(
 ) -> Iterator[Any]:
     """Yields the same sample of rows every time, in up to `most` batches."""
     numbers = range(min(len(rows), most * batch_size))
-    return _batches(_epochs(rows, 0).__getitem__, numbers, batch_size, share, None)
+    return _batches(_epochs(rows, 0), numbers, batch_size, share, None, _AHEAD)
 
 
-def _epochs(rows: Dataset, seed: int) -> Any:
-    """Returns an endless sequence in which each epoch has every row once."""
-    import grain
+def _epochs(rows: Dataset, seed: int) -> Callable[[int], Any]:
+    """Returns the row at each position of an endless sequence. Each epoch has every row once."""
+    # This is the order of Grain's `shuffle`, which costs as much again as making a short example.
+    from grain.experimental import index_shuffle
 
     size = len(rows)
-    if size not in _MISCOUNTED:
-        return grain.MapDataset.source(rows).shuffle(seed).repeat()
-    longer = grain.MapDataset.range(size + 1).shuffle(seed).repeat()
+    last = size - 1 + (size in _MISCOUNTED)
 
-    def draw(position: int, _: object) -> Any:
-        """Shuffles one index too many. Where that one is drawn, the epoch's last draw is used."""
+    def draw(position: int) -> Any:
+        """Where an index too many is drawn, the epoch's last draw is used."""
         epoch, place = divmod(position, size)
-        first = epoch * (size + 1)
-        index = longer[first + place]
-        return rows[index if index < size else longer[first + size]]
+        own_seed = (seed + epoch) % 2**32
+        index = index_shuffle(place, last, own_seed, 4)
+        return rows[index if index < size else index_shuffle(size, last, own_seed, 4)]
 
-    return grain.MapDataset.range(size).repeat().map_with_index(draw)
+    return draw
 
 
 def _batches(
-    get: Callable[[int], Any], numbers: range, batch_size: int, share: Share, pack: Pack | None
+    get: Callable[[int], Any],
+    numbers: range,
+    batch_size: int,
+    share: Share,
+    pack: Pack | None,
+    workers: int,
 ) -> Iterator[Any]:
     def read(first: int) -> Any:
-        rows: Any = numbers[first : first + batch_size]
-        rows, row, size = (
-            (rows, get, batch_size) if not pack else (pack([*map(get, rows)]), lambda x: x, 0)
-        )
-        places = share(size or len(rows))
-        own = [row(rows[n]) for n in places if n < len(rows)]
-        filler = jax.tree.map(np.zeros_like, own[0] if own else row(rows[0]))
-        own += [filler] * (len(places) - len(own))
-        return jax.tree.map(lambda *arrays: np.stack(arrays), *own)
+        own = numbers[first : first + batch_size]
+        if pack:
+            batch = pack([*map(get, own)])
+            places = np.array(share(len(batch.segments)))
+            held = jax.tree.map(lambda array: array[places[places < len(array)]], batch)
+        else:
+            places = np.array(share(batch_size))
+            rows = [get(own[n]) for n in places if n < len(own)]
+            held = jax.tree.map(lambda *x: np.array(x)[: len(rows)], *rows or [get(own[0])])
+        return jax.tree.map(lambda array: _filled(array, len(places)), held)
 
-    stream = _ahead(read, range(0, len(numbers), batch_size))
+    stream = _ahead(read, range(0, len(numbers), batch_size), workers)
     return _read_by_all(stream) if hosts.is_distributed() else stream
 
 
-def _ahead(read: Callable[[int], Any], firsts: range) -> Iterator[Any]:
-    with ThreadPoolExecutor(_AHEAD) as pool:
+def _filled(array: np.ndarray, rows: int) -> np.ndarray:
+    return np.concatenate([array, np.zeros((rows - len(array), *array.shape[1:]), array.dtype)])
+
+
+def _workers(rows: object) -> int:
+    """A bucket's latency needs many threads. For rows in memory, they would only take turns."""
+    return _AHEAD if isinstance(rows, Rows) else 1
+
+
+def _ahead(read: Callable[[int], Any], firsts: range, workers: int) -> Iterator[Any]:
+    with ThreadPoolExecutor(workers) as pool:
         pending = collections.deque(pool.submit(read, first) for first in firsts[:_AHEAD])
         for first in firsts[_AHEAD:]:
             pending.append(pool.submit(read, first))

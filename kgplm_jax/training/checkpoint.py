@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import math
 import re
+import time
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -12,16 +14,26 @@ import orbax.checkpoint as ocp
 from etils import epath
 
 from data_prep.common.errors import UserError, causes, writing
+from kgplm_jax.distributed import hosts, sharding
 from kgplm_jax.models import flatten
 from kgplm_jax.training import quiet
 from kgplm_jax.training.step import TrainState
 
+_SHARE_OF_TIME, _LEAST_SECONDS = 0.01, 120
+_AGREEING_STEPS = 25  # processes compare their clocks only this often, since the devices then wait
+
 
 class Checkpoints:
-    def __init__(self, folder: epath.Path, keep: int) -> None:
+    def __init__(self, folder: epath.Path, keep: int, every: int | None = None) -> None:
+        """Without `every`, which counts steps, the time that a save takes sets the interval."""
         quiet.hide_repeated_errors()
-        self._folder = folder
-        options = ocp.CheckpointManagerOptions(max_to_keep=keep, cleanup_tmp_directories=True)
+        self._folder, self._every = folder, every
+        self._saved_at, self._save_seconds = time.monotonic(), 0.0
+        options = ocp.CheckpointManagerOptions(
+            max_to_keep=keep,
+            cleanup_tmp_directories=True,
+            async_options=ocp.AsyncOptions(post_finalization_callback=self._note_end),
+        )
         with writing(folder):
             self._manager = ocp.CheckpointManager(folder, options=options)
 
@@ -32,7 +44,20 @@ class Checkpoints:
         with self._writing():
             self._manager.close()  # waits for the last save
 
+    def is_due(self, step: int) -> bool:
+        """Every process must call this after each step. All get the main process's answer."""
+        if self._every:
+            return step % self._every == 0
+        if hosts.is_distributed() and step % _AGREEING_STEPS:
+            return False
+        interval = max(_LEAST_SECONDS, self._save_seconds / _SHARE_OF_TIME)
+        return bool(hosts.exchange("due" * (time.monotonic() - self._saved_at >= interval))[0])
+
+    def _note_end(self) -> None:
+        self._save_seconds = time.monotonic() - self._saved_at
+
     def save(self, step: int, state: TrainState) -> None:
+        self._saved_at, self._save_seconds = time.monotonic(), math.inf  # until it has ended
         with self._writing():
             self._manager.save(step, args=ocp.args.StandardSave(_stored(state)), force=True)
 
@@ -66,7 +91,11 @@ class Checkpoints:
             ) from error
         arrays = {name: restored[_stored_name(name)] for name in flatten.to_dict(first)}
         # The step donates its arrays, so the counters must not share a buffer.
-        counts = {name: array.copy() for name, array in arrays.items() if name.endswith(".count")}
+        counts = {
+            name: sharding.spread(np.array(array), array.sharding)
+            for name, array in arrays.items()
+            if name.endswith(".count")
+        }
         return flatten.from_dict(first, arrays | counts)
 
 

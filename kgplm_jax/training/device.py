@@ -1,6 +1,5 @@
 """Resolves the automatic settings for a device: dtype, attention kernel, gradient accumulation."""
 
-import importlib.util
 import math
 import re
 import sys
@@ -14,10 +13,13 @@ from kgplm_jax.config import ModelConfig
 from kgplm_jax.models import cpu
 from kgplm_jax.models.architecture import Architecture
 from kgplm_jax.models.attention import Kernel
+from kgplm_jax.models.kernels import has_triton
 from kgplm_jax.models.kernels.tiles import Tiles
 from kgplm_jax.models.transformer import Compute
 
 _CPU_ACTIVATION_BYTES = 3e9
+_LONG_SECONDS, _USUAL_MFU = 300, 0.3
+_USUAL_TFLOPS = 150  # for a device that `_PEAKS` lacks
 _NO_TRITON = f"JAX {jax.__version__} has no Triton backend, which fused attention needs"
 
 # Dense bfloat16 TFLOP/s of one device, from the data sheets. A key is a substring of `device_kind`.
@@ -73,12 +75,22 @@ class BatchShape(NamedTuple):
     chained: bool = False  # a pass reads tokens that the previous pass sampled
 
 
-def compute(config: ModelConfig, sizes: Architecture, chip: DeviceInfo) -> Compute:
+def is_long(sizes: Architecture, chip: DeviceInfo, shape: BatchShape, steps: float) -> bool:
+    """Says whether `steps` on one device take so long that a slower compilation pays."""
+    rows, length, passes, predicted, choices, *_ = shape
+    flops = steps * rows * length * passes * choices * sizes.pass_flops(length, predicted / choices)
+    return flops / ((chip.peak_tflops or _USUAL_TFLOPS) * 1e12 * _USUAL_MFU) > _LONG_SECONDS
+
+
+def compute(
+    config: ModelConfig, sizes: Architecture, chip: DeviceInfo, is_long: bool = True
+) -> Compute:
     dtype: str = config.dtype
     if dtype in ("auto", "fastest"):
         on_cpu = dtype == "fastest" and chip.bfloat16_cpu
         dtype = "bfloat16" if chip.ampere or chip.platform == "tpu" or on_cpu else "float32"
-    return Compute(dtype, _kernel(config, sizes, chip), config.remat)
+    kernel = _kernel(config, sizes, chip)
+    return Compute(dtype, kernel, config.remat, fused_rows=is_long and kernel == "fused")
 
 
 def _kernel(config: ModelConfig, sizes: Architecture, chip: DeviceInfo) -> Kernel:
@@ -114,10 +126,6 @@ def advice(config: ModelConfig, compute: Compute, chip: DeviceInfo) -> list[str]
     if chip.ampere and config.attention == "auto" and compute.attention == "plain":
         found.append(f"{_NO_TRITON}, so the run uses the slower plain attention")
     return found
-
-
-def has_triton() -> bool:
-    return importlib.util.find_spec("jax.experimental.pallas.triton") is not None
 
 
 def peak_bytes() -> int:

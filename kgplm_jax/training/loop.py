@@ -4,6 +4,7 @@ A step's batch and random keys depend only on the seed and the step number. So a
 from its weights, its optimizer state and its step.
 """
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -17,7 +18,8 @@ from kgplm_jax.distributed import preemption
 from kgplm_jax.training import batches, metrics
 from kgplm_jax.training.checkpoint import Checkpoints
 from kgplm_jax.training.logging import TrainingLog, headlines, traced
-from kgplm_jax.training.step import StepOutput, Trainer, TrainState
+from kgplm_jax.training.step import StepOutput, TrainState
+from kgplm_jax.training.trainer import Trainer
 from kgplm_jax.workdir.folder import Results, Workdir
 
 
@@ -60,7 +62,9 @@ def train(
 
     with (
         preemption.watch() as is_preempted,  # outermost, so it also covers a background save
-        Checkpoints(workdir.checkpoints, config.keep_checkpoints) as checkpoints,
+        Checkpoints(
+            workdir.checkpoints, config.keep_checkpoints, config.checkpoint_every
+        ) as checkpoints,
     ):
         state = checkpoints.resume(state)
         done = int(state.step)
@@ -78,7 +82,7 @@ def train(
                         log.write(pending[0], values)
                 pending = step, output
                 stopping = is_preempted(step) and step < steps
-                saving = stopping or step % config.checkpoint_every == 0 or step == steps
+                saving = stopping or step == steps or checkpoints.is_due(step)
                 if saving or any(step % each.every == 0 for each in evaluations):
                     values, pending = finish(step, output), None
                     results = evaluate(step)
@@ -110,12 +114,10 @@ def validation(trainer: Trainer, rows: batches.Dataset, config: CorpusTrainConfi
     """Returns an evaluation of the task's own losses and scores on held-out rows."""
 
     def score(model: Any, step: int) -> Results:
-        total: metrics.Metrics = {}
         size, max_batches = config.batch_size, config.eval_batches
         stream = batches.validation_batches(rows, size, max_batches, trainer.share)
-        for number, batch in enumerate(stream):
-            measured = trainer.validate(model, trainer.place(batch), number)
-            total = metrics.add(total, measured) if total else measured
+        measured = [trainer.validate(model, trainer.place(x), n) for n, x in enumerate(stream)]
+        total = functools.reduce(metrics.add, jax.device_get(measured))
         return {"validation": metrics.summarize(total, trainer.task.loss_weights)}
 
     return Evaluation(score, config.eval_every)

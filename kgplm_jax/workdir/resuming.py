@@ -15,7 +15,7 @@ FREE_KEYS = frozenset(
     | {"data.documents", "data.test_path", "earlier.path"}
     | {"writer.requests", "writer.timeout", "writer.url"}
     | {"mesh.coordinator", "mesh.fsdp", "mesh.process", "mesh.processes"}
-    | {"model.attention", "model.remat", "train.accumulation"}
+    | {"model.attention", "model.remat", "train.accumulation", "train.compile_for"}
     | {"train.checkpoint_every", "train.keep_checkpoints"}
     | {"train.eval_batches", "train.eval_every", "train.log_every", "train.profile_step"}
 )

@@ -58,7 +58,7 @@ def test_packed_pairs_give_the_logits_and_gradients_of_pytorch(family, config, r
     found = classifier.outputs(model, inputs, spec)
     np.testing.assert_allclose(found, expected.logits.detach(), atol=1e-5)
 
-    rows = jax.tree.map(lambda x: x[None], packing.join([inputs[n] for n in range(3)], 64))
+    rows = packing.join(inputs, [[0, 1, 2]], 64)
     task = FinetuneTask(spec, 0)
     loss = jax.grad(lambda model: task.measure(model, rows, (), None)["task_loss"].total / 3)
     gradients = weights.to_theirs(jax.jit(loss)(model), source.family)
@@ -182,8 +182,8 @@ def test_one_long_example_lengthens_only_its_own_rows():
     pack = packing.Packer.fitted(lengths, 32, 4096).with_shorter_rows(lengths, 32)
     for batch, length in (texts[:32], 64), (texts[-32:], 4096):
         rows = pack(batch)
-        assert {len(row.tokens) for row in rows} == {length}
-        assert sum(row.tokens.sum() for row in rows) == sum(x.tokens.sum() for x in batch)
+        assert rows.tokens.shape[1] == length
+        assert rows.tokens.sum() == sum(x.tokens.sum() for x in batch)
 
     def with_row_length(rows):
         return np.stack([rows.tokens, np.full_like(rows.tokens, rows.tokens.shape[1])], -1)

@@ -9,7 +9,7 @@ import kgplm_jax
 from data_prep.common.errors import UserError
 from kgplm_jax import cli, main, presets, splits
 from kgplm_jax.classification.job import ClassifyJob
-from kgplm_jax.training.step import Trainer
+from kgplm_jax.training.trainer import Trainer
 from tests.runs import exported_weights, read
 from tests.samples import few_labels
 

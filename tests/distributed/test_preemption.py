@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from kgplm_jax.main import main
-from kgplm_jax.training.step import Trainer
+from kgplm_jax.training.trainer import Trainer
 from tests.runs import ended, exported_weights, logged, mistake, start, wait_until
 
 

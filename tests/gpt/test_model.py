@@ -110,8 +110,7 @@ def pytorch_loss(stock, inputs, examples, spec):
 def test_the_loss_and_its_gradients_are_pytorchs(tuned, tmp_path, name):
     (model, grown), spec, examples = tuned(name), TASKS[name], EXAMPLES[name]
     inputs, task = EncodedSet(examples, spec, grown, 64), FinetuneTask(spec, 0.5)
-    row = packing.join([inputs[0], inputs[1]], 64)
-    rows = jax.tree.map(lambda array: np.stack([array, np.zeros_like(array)]), row)
+    rows = packing.join(inputs, [[0, 1], []], 64)
 
     def loss(model):
         metrics, (_, counts) = task.measure(model, rows, (), None), task.prepare(rows, None, ())
@@ -190,7 +189,7 @@ def test_zero_shot_scores_are_pytorchs(source, tiny_gpt):
 
 
 def test_the_rate_rises_for_2000_steps_and_falls_as_a_cosine():
-    rate = optimizer.schedule(presets.load("gpt_pretrain").train, 101_999)
+    rate = optimizer.Schedule.of(presets.load("gpt_pretrain").train, 101_999).rate
     expected = [1 / 2000, 1, (1 + np.cos(np.pi / 4)) / 2, 0.5]
     found = [rate(step) / 2.5e-4 for step in (0, 1999, 26_999, 51_999)]
     assert found == pytest.approx(expected, rel=1e-4)

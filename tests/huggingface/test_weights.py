@@ -26,7 +26,7 @@ TEXTS = [
 
 @jax.jit
 def logits_of(model, tokens, segments):
-    return model.lm_head(model.encoder(tokens, segments), model.encoder.words[...])
+    return model.lm_head(model.encoder(tokens, segments), model.encoder)
 
 
 def assert_logits_agree(name, compute=Compute(), tolerance=1e-3):

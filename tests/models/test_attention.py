@@ -12,10 +12,10 @@ from jax.extend import core
 
 from data_prep.common.errors import UserError
 from kgplm_jax.distributed import sharding
-from kgplm_jax.models import dropout, kernel_check
+from kgplm_jax.models import dropout
 from kgplm_jax.models.architecture import Architecture
 from kgplm_jax.models.attention import attend
-from kgplm_jax.models.kernels import flash
+from kgplm_jax.models.kernels import checking, flash
 
 
 def inputs(batch, length, heads, size):
@@ -68,7 +68,7 @@ def test_plain_with_dropout_and_its_gradient_agree_with_pytorch(causal, window):
 def test_a_right_kernel_passes_the_check_before_a_run(dtype, causal, monkeypatch):
     launched, launch = [], flash._launch
     monkeypatch.setattr(flash, "_launch", lambda *a, **k: launched.append(a[1]) or launch(*a, **k))
-    kernel_check.require_to_match_plain("fused", Architecture(causal=causal), dtype)
+    checking.attention_error("fused", Architecture(causal=causal), dtype)
     assert set(launched) == {"attention_forward", "attention_backward"}
 
 
@@ -84,7 +84,7 @@ def test_a_right_kernel_passes_the_check_before_a_run(dtype, causal, monkeypatch
 def test_a_faulty_kernel_stops_the_run_with_the_cure(name, fault, message, monkeypatch):
     monkeypatch.setattr(flash, name, fault)
     with pytest.raises(UserError, match=rf"{message}.+model\.attention=plain"):
-        kernel_check.require_to_match_plain("fused", Architecture(), "bfloat16")
+        checking.attention_error("fused", Architecture(), "bfloat16")
 
 
 @pytest.mark.parametrize(
@@ -155,9 +155,7 @@ def test_the_check_before_a_run_covers_local_attention(monkeypatch):
     correct = flash.attend
     monkeypatch.setattr(flash, "attend", lambda *a, **k: correct(*a, **k | {"window": None}))
     with pytest.raises(UserError, match="its output differs"):
-        kernel_check.require_to_match_plain(
-            "fused", Architecture(local_blocks=(1,), window=64), "bfloat16"
-        )
+        checking.attention_error("fused", Architecture(local_blocks=(1,), window=64), "bfloat16")
 
 
 def test_fused_in_bfloat16_is_close_to_plain_in_float32():

@@ -20,7 +20,8 @@ from kgplm_jax.pretraining.corruption import Lookups, Vocabulary
 from kgplm_jax.pretraining.kgplm import KgPLMTask
 from kgplm_jax.pretraining.settings import ObjectiveConfig
 from kgplm_jax.training import batches, metrics, optimizer
-from kgplm_jax.training.step import Trainer
+from kgplm_jax.training.step import Step
+from kgplm_jax.training.trainer import Trainer
 
 SMALL = Path(__file__).parents[1] / "format_1"  # a model with a small vocabulary, and its corpus
 STEPS, BATCH_SIZE = 20, 8
@@ -65,19 +66,17 @@ def train(dtype, devices=1, fsdp=1, microbatches=1):
     lookups = Lookups(
         Vocabulary.of(source.sizes.vocabulary, source.special_ids, mask_id), corpus.table()
     )
-    adamw = optimizer.adamw(config.TrainConfig(learning_rate=1e-2), STEPS)
+    settings = config.TrainConfig(learning_rate=1e-2)
     mesh = sharding.make_mesh(fsdp, jax.devices()[:devices])
     # In this scheme the corruption does not depend on the weights.
-    trainer = Trainer(
-        KgPLMTask(ObjectiveConfig(scheme="two_tower")), lookups, adamw, mesh, microbatches
-    )
-    state, values = trainer.start(weights.load(source, Compute(dtype)), 0), []
-    stream = list(batches.shuffled(corpus.rows("train"), BATCH_SIZE, 0, range(STEPS)))
-    placed, lookups = [trainer.place(batch) for batch in stream], trainer.lookups
-    with jax.set_mesh(mesh):
-        step = trainer.compiled_train.lower(state, placed[0], lookups).compile()
-    for batch in placed:
-        state, report = step(state, batch, lookups)
+    task = KgPLMTask(ObjectiveConfig(scheme="two_tower"))
+    own = Step(task, optimizer.adamw(settings), mesh, microbatches)
+    trainer = Trainer(own, lookups, optimizer.Schedule.of(settings, STEPS))
+    model, rows = weights.load(source, Compute(dtype)), corpus.rows("train")
+    state, values = trainer.start(model, 0), []
+    step = trainer.lower(model, rows[0], BATCH_SIZE).compile()
+    for batch in batches.shuffled(rows, BATCH_SIZE, 0, range(STEPS)):
+        state, report = step(state, trainer.place(batch), trainer.lookups, trainer.schedule)
         values.append(metrics.summarize(report.metrics, trainer.task.loss_weights))
     return values, step.as_text()
 

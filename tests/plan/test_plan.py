@@ -89,7 +89,7 @@ def test_one_block_of_roberta_base_compiles_for_h100s_on_two_hosts(tmp_path):
     source.tokenizer.save_pretrained(tmp_path / "model")
     command = [sys.executable, "-m", "kgplm_jax.plan", "--config=kgplm_pipeline", "--tokens=3e9"]
     command += ["--gpu=H100", "--devices=4", "--hosts=2", f"--config.model.name={tmp_path}/model"]
-    dump = f"--xla_dump_to={tmp_path} --xla_dump_hlo_module_re=jit__train"
+    dump = f"--xla_dump_to={tmp_path} --xla_dump_hlo_module_re=jit_train"
     paths = os.pathsep.join([str(CUDA_COMPILER), os.environ.get("PYTHONPATH", "")])
     variables = os.environ | {"PYTHONPATH": paths, "XLA_FLAGS": dump}
     variables["JAX_ENABLE_COMPILATION_CACHE"] = "false"
@@ -100,15 +100,16 @@ def test_one_block_of_roberta_base_compiles_for_h100s_on_two_hosts(tmp_path):
     assert "all-reduce" in shown and "Traffic" in shown
     (file,) = tmp_path.glob("*gpu_after_optimizations.txt")
     entry = file.read_text().partition("\nENTRY")[2]
-    assert "attention_forward" in entry and "attention_backward" in entry
+    for kernel in ("attention_forward", "attention_backward", "norm_backward", "gelu_backward"):
+        assert kernel in entry
     # No kernel writes logits or MLP states in float32, and the forward pass keeps no dropout mask.
     kernels = re.findall(r" = (.+?) (?:fusion|custom-call)\((.*)", entry)
     written = " ".join(result for result, _ in kernels)
     forward = " ".join(result for result, rest in kernels if "transpose(jvp" not in rest)
     tokens, masks = "(21,512|10752)", r"(21,77|16\d\d)"  # each GPU has 21 rows
     assert re.search(rf"bf16\[{tokens},3072\]", forward)
-    assert re.search(rf"bf16\[{masks},502\d\d\]", forward)
-    assert not re.search(rf"f32\[({tokens},3072|{masks},502\d\d)\]", written)
+    assert re.search(rf"bf16\[{masks},50688\]", forward)
+    assert not re.search(rf"f32\[({tokens},3072|{masks},50\d\d\d)\]", written)
     assert not re.search(rf"pred\[{tokens},768\]", forward)
     # One pass over the logits serves the loss and the sampler. The embedding is exchanged once.
     assert [result.count("f32[21,77,99]") for result, _ in kernels].count(4) == 1

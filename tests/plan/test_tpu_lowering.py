@@ -27,7 +27,7 @@ from kgplm_jax.pretraining.settings import ObjectiveConfig
 from kgplm_jax.pretraining.wklm import WKLM, WKLMTask
 from kgplm_jax.qa import decoding
 from kgplm_jax.qa.windows import Window
-from kgplm_jax.training.step import Trainer
+from kgplm_jax.training.step import Step
 
 IDS = np.ones((2, 128), np.int32)
 LANES = np.ones((2, 128, 2), np.int32)
@@ -35,16 +35,16 @@ WORDS = 300
 
 
 def wklm(sizes, compute, rngs):
-    return WKLM(KgPLM(sizes, compute, rngs), rngs)
+    return WKLM(KgPLM(sizes, compute, rngs), 0)
 
 
 def validation(task):
     table = replacements.Table(*np.zeros((len(replacements.Table._fields), 4), np.int32))
-    trainer = Trainer(task, (), optax.identity(), sharding.make_mesh(1), microbatches=1)
+    step = Step(task, optax.identity(), sharding.make_mesh(1))
 
     def validate(model):
         lookups = jax.tree.map(jax.numpy.asarray, Lookups(Vocabulary.of(WORDS, [0], 0), table))
-        return trainer._validate(model, Row(*[IDS] * len(Row._fields)), lookups, np.int32(0))
+        return step.validate(model, Row(*[IDS] * len(Row._fields)), lookups, np.int32(0))
 
     return validate
 

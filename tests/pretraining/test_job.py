@@ -16,7 +16,7 @@ from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import fill_mask, masked_texts
 from kgplm_jax.main import main
-from kgplm_jax.training.step import Trainer
+from kgplm_jax.training.trainer import Trainer
 from tests.runs import ended, exported_weights, logged, mistake, start
 
 pytestmark = pytest.mark.slow

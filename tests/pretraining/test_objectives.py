@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from flax import nnx
 
 from data_prep.corpus import Corpus
 from kgplm_jax import presets
@@ -40,7 +39,7 @@ def watch(tiny_model, sample_corpus, rows):
         objective, model = presets.load(preset).objective, weights.load(source)
         task, passes, encode = KgPLMTask(objective), [], Transformer.__call__
         if objective.scheme == "wklm":
-            task, model = WKLMTask(objective), WKLM(model, nnx.Rngs(0))
+            task, model = WKLMTask(objective), WKLM(model, 0)
         model.lm_head.bias.get_value()[[SAMPLE, 2]] = 50.0  # </s> must never be sampled
 
         def spy(self, tokens, *rest):

@@ -85,8 +85,7 @@ def test_a_published_models_logits_are_pytorchs(real_data):
 
 def test_berts_loss_and_gradients_on_a_packed_row_are_pytorchs(real_data, tiny_reader):
     model, stock, windows = real_windows(real_data, tiny_reader, 3)
-    rows = jax.tree.map(lambda array: np.stack([array, 0 * array]), packing.join(windows, 512))
-    rows = rows._replace(targets=rows.targets.astype(bool))
+    rows = packing.join(windows, [list(range(len(windows))), []], 512)
 
     def loss(model):
         total, weight = QATask().measure(model, rows, (), None)["answer_loss"]

@@ -14,7 +14,7 @@ from data_prep.__main__ import main as data_prep
 from kgplm_jax import presets
 from kgplm_jax.main import main
 from kgplm_jax.teaching import quiz
-from kgplm_jax.training.step import Trainer
+from kgplm_jax.training.trainer import Trainer
 from tests.runs import ended, exported_weights, logged, mistake, read, start
 
 pytestmark = pytest.mark.slow

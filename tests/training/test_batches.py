@@ -1,8 +1,10 @@
+from typing import NamedTuple
+
 import grain
 import numpy as np
 import pytest
 
-from kgplm_jax.training import batches
+from kgplm_jax.training import batches, packing
 
 ROWS = [np.array([number]) for number in range(1, 11)]
 
@@ -74,3 +76,30 @@ def test_processes_that_agree_on_their_batches_get_the_same_ones(monkeypatch):
     monkeypatch.setattr(batches.hosts, "is_distributed", lambda: True)
     monkeypatch.setattr(batches.hosts, "exchange", lambda text: [text])
     assert order(0, range(40)) == alone
+
+
+def test_the_batches_are_the_same_for_any_number_of_workers():
+    one, many = (drawn(batches.shuffled(ROWS, 4, 3, range(40), workers=n)) for n in (1, 7))
+    assert one == many
+
+
+def test_packing_takes_the_fullest_row_that_fits_and_numbers_its_examples():
+    class Text(NamedTuple):
+        tokens: np.ndarray
+        segments: np.ndarray
+
+    lengths = np.random.default_rng(0).integers(1, 33, 300).tolist()
+    expected = []
+    for number in sorted(range(300), key=lambda n: -lengths[n]):
+        fitting = [used for used in expected if used + lengths[number] <= 32]
+        if fitting:
+            expected[expected.index(max(fitting))] += lengths[number]
+        else:
+            expected.append(lengths[number])
+    places = packing.arrange(lengths, 32)
+    assert sorted(sum(lengths[n] for n in row) for row in places) == sorted(expected)
+
+    texts = [Text(np.full(size, n), np.ones(size, int)) for n, size in enumerate(lengths)]
+    for row, tokens, segments in zip(places, *packing.join(texts, places, 32), strict=True):
+        for segment, number in enumerate(row, 1):
+            assert tokens[segments == segment].tolist() == [number] * lengths[number]

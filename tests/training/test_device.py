@@ -4,8 +4,10 @@ import dataclasses
 import subprocess
 import sys
 from types import SimpleNamespace
+from typing import NamedTuple
 
 import jax
+import numpy as np
 import pytest
 
 from data_prep.common.errors import UserError
@@ -13,6 +15,7 @@ from kgplm_jax import presets
 from kgplm_jax.config import ModelConfig
 from kgplm_jax.distributed import sharding
 from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.inputs import TrainingSet
 from kgplm_jax.models import cpu
 from kgplm_jax.models.architecture import Architecture
 from kgplm_jax.models.kernels import flash
@@ -81,7 +84,9 @@ def test_without_triton_auto_takes_plain_attention_and_says_so(monkeypatch):
 def layout_on(chip, load, **settings):
     source = SimpleNamespace(name="model", sizes=Architecture())
     devices = Devices(sharding.make_mesh(1, jax.devices()[:1]), chip)
-    return Setup.of(presets.load("squad2", settings), source, load, devices)
+    return Setup.of(
+        presets.load("squad2", settings), TrainingSet(source, 1000, None), load, devices
+    )
 
 
 def test_a_run_says_its_advice_and_stops_at_a_faulty_kernel(monkeypatch, capsys):
@@ -92,6 +97,36 @@ def test_a_run_says_its_advice_and_stops_at_a_faulty_kernel(monkeypatch, capsys)
     assert "float32, plain attention" in line and "model.dtype=bfloat16" in line
     with pytest.raises(UserError, match="Fused attention is wrong"):
         layout_on(H100, load).announce()
+
+
+def test_only_a_long_run_compiles_for_speed():
+    def is_long(chip, **settings):
+        setup = layout_on(chip, device.BatchShape(84, 512, 2, 0.15), **settings)
+        assert setup.compute.fused_rows == (setup.is_long and chip.ampere)
+        return setup.is_long
+
+    assert not is_long(H100, **{"train.steps": 300})  # under a minute
+    assert is_long(T4, **{"train.steps": 300})
+    assert is_long(H100, **{"train.steps": 10_000})
+    assert is_long(H100, **{"train.steps": 1, "train.compile_for": "speed"})
+    assert not is_long(H100, **{"train.steps": 10_000, "train.compile_for": "start"})
+
+
+def test_a_short_run_on_an_accelerator_packs_every_batch_into_one_shape():
+    class Text(NamedTuple):
+        segments: np.ndarray
+
+    random, config = np.random.default_rng(0), presets.load("squad2")
+    lengths = np.append(random.lognormal(3.5, 0.5, 4000).astype(int).clip(3, 500), [500] * 20)
+    data = TrainingSet(SimpleNamespace(sizes=Architecture()), len(lengths), lengths)
+    drawn = [[Text(np.ones(n, int)) for n in random.choice(lengths, 32)] for _ in range(500)]
+
+    def shapes(chip):
+        packer = Devices(sharding.make_mesh(1), chip).packer(config, data, 512)
+        pack = packer.with_shorter_rows(lengths, 32)
+        return {pack(batch).segments.shape for batch in drawn}
+
+    assert len(shapes(H100)) == 1 < len(shapes(CPU))
 
 
 def test_memory_is_left_for_a_batch_that_packs_badly():
@@ -106,10 +141,7 @@ def test_no_kernel_is_imported_until_it_is_chosen():
     program = "import sys, kgplm_jax.pretraining.training; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert "kgplm_jax.models.attention" in imported
-    assert not {"kgplm_jax.models.kernels.flash", "kgplm_jax.models.kernels.splash"}.intersection(
-        imported
-    )
-    assert "jax.experimental.pallas.triton" not in imported
+    assert not [name for name in imported if name.startswith("jax.experimental.pallas")]
 
 
 def test_a_batch_is_split_only_as_far_as_memory_needs():

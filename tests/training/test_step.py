@@ -21,9 +21,11 @@ from kgplm_jax.pretraining import kgplm
 from kgplm_jax.pretraining.corruption import Lookups, Vocabulary
 from kgplm_jax.pretraining.settings import ObjectiveConfig
 from kgplm_jax.training import batches, metrics, optimizer
-from kgplm_jax.training.step import Trainer
+from kgplm_jax.training.step import Step
+from kgplm_jax.training.trainer import Trainer
 from tests.reference.models import kgplm_loss
 
+TRAIN = config.TrainConfig(learning_rate=1e-3)
 ROWS = 6  # does not divide over four devices
 
 
@@ -50,8 +52,8 @@ def trainer_for(lookups):
     @functools.cache
     def make(devices=1, fsdp=1, microbatches=1):
         mesh = sharding.make_mesh(fsdp, jax.devices()[:devices])
-        adamw = optimizer.adamw(config.TrainConfig(learning_rate=1e-3), steps=3)
-        return Trainer(kgplm.KgPLMTask(ObjectiveConfig()), lookups, adamw, mesh, microbatches)
+        step = Step(kgplm.KgPLMTask(ObjectiveConfig()), optimizer.adamw(TRAIN), mesh, microbatches)
+        return Trainer(step, lookups, optimizer.Schedule.of(TRAIN, steps=3))
 
     return make
 
@@ -87,7 +89,8 @@ def test_loss_and_every_gradient_agree_with_pytorch(source, lookups, batch, sche
         weights.load(source),
     )
     # This "optimizer" keeps the gradient as its state.
-    trainer = Trainer(task, lookups, optax.trace(0.0), sharding.make_mesh(1, jax.devices()[:1]), 1)
+    step = Step(task, optax.trace(0.0), sharding.make_mesh(1, jax.devices()[:1]))
+    trainer = Trainer(step, lookups, optimizer.Schedule.of(TRAIN, 1))
     with jax.default_matmul_precision("highest"):
         state, report = trainer.train(trainer.start(model, 0), trainer.place(batch))
 
@@ -150,12 +153,14 @@ def test_updates_agree_with_pytorchs_adamw():
     theirs = {name: torch.tensor(array) for name, array in weights.items()}
     groups = [{"params": [theirs["matrix"]]}, {"params": [theirs["bias"]], "weight_decay": 0}]
     reference = torch.optim.AdamW(groups, betas=(0.9, 0.98), eps=1e-6, weight_decay=0.01)
-    adamw = optimizer.adamw(settings, steps=8)
+    adamw = optimizer.adamw(settings)
     state = adamw.init(weights)
-    for share in [1 / 2, 1, *(n / 7 for n in range(6, 0, -1))]:
+    for done, share in enumerate([1 / 2, 1, *(n / 7 for n in range(6, 0, -1))]):
         gradients = {name: 0.5 * rng.normal(size=array.shape) for name, array in weights.items()}
         updates, state = adamw.update(gradients, state, weights)
-        weights = optax.apply_updates(jax.device_put(weights), updates)
+        weights = optax.tree.add_scale(
+            jax.device_put(weights), optimizer.Schedule.of(settings, 8).rate(done), updates
+        )
         for group, (name, weight) in zip(reference.param_groups, theirs.items(), strict=True):
             group["lr"], weight.grad = 0.1 * share, torch.tensor(gradients[name])
         torch.nn.utils.clip_grad_norm_(theirs.values(), 1.0)
@@ -193,7 +198,7 @@ def test_fsdp_splits_the_state_and_the_step_compiles_once_and_donates(source, tr
     placed = trainer.place(batch)
     with jax.transfer_guard("disallow"):
         state, _ = trainer.train(old, placed)
-    assert trainer.compiled_train._cache_size() == 1
+    assert len(trainer._programs) == 1
     assert all(array.is_deleted() for array in jax.tree.leaves(old.model))
     for arrays in map(jax.tree.leaves, (state.model, state.optimizer)):
         for device in range(4):
@@ -203,12 +208,10 @@ def test_fsdp_splits_the_state_and_the_step_compiles_once_and_donates(source, tr
 
 def test_the_table_is_an_argument_and_nothing_calls_the_host(source, trainer_for, batch):
     trainer = trainer_for()
-    state = trainer.start(weights.load(source), 0)
     big = trainer.lookups.table._replace(pieces=np.arange(1_000_000, dtype=np.int32))
-    with jax.set_mesh(trainer.mesh):
-        program = trainer.compiled_train.lower(
-            state, batch, trainer.lookups._replace(table=big)
-        ).as_text()
+    trainer = Trainer(trainer.step, trainer.lookups._replace(table=big), trainer.schedule)
+    row = jax.tree.map(lambda array: array[0], batch)
+    program = trainer.lower(weights.load(source), row, ROWS).as_text()
     signature = next(line for line in program.splitlines() if "@main(" in line)
     assert "tensor<1000000xi32>" in signature
     assert "callback" not in program

@@ -6,6 +6,7 @@ import struct
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -14,6 +15,7 @@ from etils import epath
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 
 from data_prep.common.errors import UserError
+from kgplm_jax.training import checkpoint
 from kgplm_jax.training.checkpoint import Checkpoints
 from kgplm_jax.training.logging import TrainingLog
 from kgplm_jax.workdir.folder import Workdir
@@ -95,3 +97,23 @@ def test_tensorboard_gets_each_value_and_drops_repeated_steps(tmp_path):
     assert (start.step, start.session_log.status) == (5, SessionLog.START)
     (value,) = scalar.summary.value
     assert (scalar.step, value.tag, value.simple_value) == (5, "dev/loss", 0.5)
+
+
+def test_by_default_a_checkpoint_is_due_when_saving_costs_a_hundredth(tmp_path, monkeypatch):
+    clock = SimpleNamespace(now=0)
+    monkeypatch.setattr(checkpoint, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    stored = checkpoint._stored
+
+    def slowly(state):
+        clock.now += 5
+        return stored(state)
+
+    def is_due_at(seconds):
+        clock.now = seconds
+        return checkpoints.is_due(7)
+
+    monkeypatch.setattr(checkpoint, "_stored", slowly)
+    with Checkpoints(epath.Path(tmp_path), 2) as checkpoints:
+        assert [is_due_at(119), is_due_at(120)] == [False, True]
+        checkpoints.save(1, jax.device_put({"weights": np.ones(3)}))
+    assert [is_due_at(120 + 499), is_due_at(120 + 500)] == [False, True]

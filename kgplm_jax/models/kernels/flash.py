@@ -33,7 +33,7 @@ class Tiling(NamedTuple):
 
 
 FORWARD = Tiling(own=64, other=64, warps=4, stages=2)
-BACKWARD = Tiling(own=64, other=64, warps=4, stages=2)
+BACKWARD = Tiling(own=64, other=64, warps=4, stages=3)
 
 
 def attend(

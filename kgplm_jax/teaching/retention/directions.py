@@ -5,6 +5,7 @@ of x over ordinary text. Scaling the update along each uᵢ by √(λ_last / λ�
 nearly unchanged. It is a soft form of null-space editing (AlphaEdit, Fang et al. 2025).
 """
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -13,6 +14,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, Int
 
+from kgplm_jax.distributed import compilation
 from kgplm_jax.models import flatten
 from kgplm_jax.models.matmul import at_b
 from kgplm_jax.models.transformer import Block, Transformer
@@ -53,7 +55,7 @@ def find(
     return jax.device_get(found)
 
 
-@jax.jit(static_argnums=3)
+@functools.partial(compilation.jit, static_argnums=3)
 def _through_block(
     block: Block, x: Array, segments: Array, count: int
 ) -> tuple[Array, dict[str, Damping]]:

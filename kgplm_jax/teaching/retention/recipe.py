@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from kgplm_jax.distributed import compilation
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.models import flatten
 from kgplm_jax.models.heads import KgPLM
@@ -70,7 +71,7 @@ def mixer(start: KgPLM, config: RetentionConfig) -> Callable[[KgPLM], KgPLM]:
     return lambda model: flatten.update(model, _mixed(changing(model, config), first, config.mix))
 
 
-@jax.jit
+@compilation.jit
 def _mixed(trained: Any, start: Any, share: float) -> Any:
     """Returns `share * trained + (1 - share) * start` (WiSE-FT, Wortsman et al. 2022)."""
     return jax.tree.map(lambda now, first: first + share * (now - first), trained, start)
