@@ -2,11 +2,10 @@
 
 import functools
 import itertools
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 
@@ -16,26 +15,13 @@ from data_prep.corpus import DOCUMENTS, MANIFEST, SPLITS, BuildReport, Corpus, d
 from data_prep.documents import finding, names
 from data_prep.documents.collection import Collection
 from data_prep.documents.document import Document, Sentence
-from data_prep.documents.marking import Marker, other_language
+from data_prep.documents.marking import Marker
 from data_prep.options import TextOptions
 
 MAX_CHARACTERS = 100_000_000
 MAX_CORPUS_TOKENS = 20_000_000
-NO_SPAN, OTHER_LANGUAGE = "no_name_number_or_term", "in_another_language"
 
 _MARKED_AT_ONCE = 1_000_000  # characters
-
-
-class Coverage(NamedTuple):
-    """How many of a file's sentences have a span to learn, and why the others are left out."""
-
-    source: str
-    taught: int
-    left_out: Counter[str]
-
-    @property
-    def sentences(self) -> int:
-        return self.taught + self.left_out.total()
 
 
 @dataclass(frozen=True)
@@ -54,18 +40,6 @@ class Reading:
     def sentences(self) -> list[list[Sentence]]:
         """By document."""
         return [list(each.sentences(self.language)) for each in self.documents]
-
-    def coverage(self, needs_spans: bool = True) -> list[Coverage]:
-        """A heading without a span is not counted as a sentence."""
-        counts: dict[str, Counter[str]] = defaultdict(Counter)
-        for document, own in zip(self.documents, self.sentences, strict=True):
-            bare = sum(needs_spans and not x.spans and x.block.kind != "heading" for x in own)
-            is_other = bare and other_language(document.text, self.language)
-            counts[document.source][OTHER_LANGUAGE if is_other else NO_SPAN] += bare
-            counts[document.source][""] += sum(bool(x.spans) or not needs_spans for x in own)
-        for source, doubted in self.doubted.items():
-            counts[source].update(reason for reason, _ in doubted)
-        return [Coverage(source, own.pop("", 0), +own) for source, own in counts.items()]
 
 
 def is_corpus(path: str) -> bool:

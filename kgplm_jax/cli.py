@@ -78,7 +78,7 @@ def _preset(name: str, arguments: list[str]) -> None:
     if flags.help:
         print(f"usage: {_USAGE}\n\n{presets_main.listing(config, '--')}")
     elif name == "read":
-        importlib.import_module("kgplm_jax.teaching.preview").show(config, flags.all)
+        importlib.import_module("kgplm_jax.lessons.preview").show(config, flags.all)
     elif not flags.out:
         raise UserError(f"Say where the run goes: kgplm {name} DATA --out DIR")
     else:
@@ -89,10 +89,12 @@ def _ask(run: str, *questions: str) -> None:
     from rich.console import Console
 
     from kgplm_jax.api.model import load
+    from kgplm_jax.workdir import taught
 
     if len(questions) > 1 and not all(" " in each for each in questions):
         raise UserError('Put quotation marks around each question: kgplm ask run "Who built it?"')
     export = Path(run, "export").expanduser()
+    taught.require_finished(export.parent)
     model = load(export if export.is_dir() else run)
     documents = run if export.is_dir() and export.with_name("corpus").is_dir() else ""
     for question in questions:

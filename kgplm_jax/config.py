@@ -1,10 +1,11 @@
 """The settings that several jobs share. A job's own settings are in settings.py in its folder."""
 
 import math
-from typing import Annotated, Any, Literal, Protocol, runtime_checkable
+from typing import Annotated, Any, Literal, Protocol, Self, runtime_checkable
 
 import msgspec
 from msgspec import Meta
+from msgspec.structs import replace
 
 from data_prep.common.errors import UserError
 
@@ -110,6 +111,20 @@ class SizedTrainConfig(TrainConfig, frozen=True):
     learning_rate: Annotated[
         Positive | None, means("the peak rate; none: chosen for the model and the data")
     ] = None  # type: ignore[assignment]
+
+    def filled(self, examples: int, batch_size: int, epochs: float, rate: float) -> Self:
+        """Fills in the keys that are none with the job's own choices, and counts the steps."""
+        batch_size, epochs = self.batch_size or batch_size, self.epochs or epochs
+        steps = self.steps or math.ceil(round(epochs * examples / batch_size, 6))
+        rate = self.learning_rate or rate
+        filled = replace(self, steps=steps, batch_size=batch_size, learning_rate=rate)
+        filled.total_steps(examples)  # refuses too many
+        return filled
+
+
+def for_depth(rate: float, depth: int) -> float:
+    """Lowers a rate that was tuned on six blocks, since the changes of more blocks add up."""
+    return rate * min(1, 6 / depth)
 
 
 class SizedCorpusTrainConfig(SizedTrainConfig, frozen=True):

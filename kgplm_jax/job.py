@@ -35,6 +35,11 @@ class Job(abc.ABC):
     last_line = "The predictions are in {folder}"
     outputs: tuple[str, ...] = "results.json", "skipped.json", "predictions*.json*"  # as globs
 
+    @classmethod
+    def of(cls, config: Any, workdir: Workdir) -> "Job":
+        """Returns the job. One whose input depends on what its folder holds reads that here."""
+        return cls(config)  # type: ignore[call-arg]
+
     @functools.cached_property
     def source(self) -> Pretrained:
         """The model in `model.name`. A constructor that has loaded it sets this."""

@@ -14,13 +14,14 @@ from kgplm_jax.classification.settings import (
 from kgplm_jax.config import Section
 from kgplm_jax.fact_check.settings import FactCheckSettings
 from kgplm_jax.gpt.settings import GPTPretrainSettings, ZeroShotSettings
+from kgplm_jax.pretraining.settings import PretrainSettings
 from kgplm_jax.probing.settings import LamaSettings
 from kgplm_jax.qa.settings import AnswerSettings, QASettings
 from kgplm_jax.ranking.settings import ParaRelSettings, RankSettings
-from kgplm_jax.teaching.settings import RecipeSettings, TeachSettings
+from kgplm_jax.teaching.settings import TeachSettings
 
 _CLASSES: dict[type[Section], str] = {
-    RecipeSettings: "teaching.recipe_job:RecipeJob",
+    PretrainSettings: "pretraining.job:PretrainJob",
     TeachSettings: "teaching.job:TeachJob",
     AdaptSettings: "adapting.job:AdaptJob",
     AskSettings: "asking.job:AskJob",
@@ -44,6 +45,4 @@ JOBS = {str(settings.__struct_config__.tag): settings for settings in _CLASSES}
 
 def job_class(config: object) -> Any:
     """Returns the subclass of `job.Job` that runs these settings."""
-    if isinstance(config, RecipeSettings) and config.is_the_papers():
-        return pkgutil.resolve_name("kgplm_jax.pretraining.job:PretrainJob")
     return pkgutil.resolve_name(f"kgplm_jax.{_CLASSES[type(config)]}")  # type: ignore[index]

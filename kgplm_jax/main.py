@@ -16,7 +16,7 @@ USAGE = "python -m kgplm_jax.main --config=PRESET --workdir=DIR [--config.KEY=VA
 def run(config: Section, workdir: str | os.PathLike[str]) -> Results:
     """Runs the job that `config` describes. Returns what it wrote to results.json."""
     with Workdir.at(workdir) as folder:
-        return jobs.job_class(config)(config).start(folder)
+        return jobs.job_class(config).of(config, folder).start(folder)
 
 
 def main(argv: list[str] | None = None) -> None:

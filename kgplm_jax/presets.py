@@ -13,6 +13,7 @@ from data_prep.common import progress
 from data_prep.common.errors import UserError, suggestion
 from kgplm_jax.config import Section, flatten
 from kgplm_jax.jobs import JOBS
+from kgplm_jax.teaching.settings import FOR_A_PAPERS_PRESET, PassageConfig
 
 # The presets are inside the package when it is installed, and beside it in a checkout.
 _PACKAGE = Path(__file__).parent
@@ -21,7 +22,10 @@ _FOLDER = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.
 
 def defaults(job: str) -> ConfigDict:
     """Returns a job's default settings, for a preset to change. Unknown keys are refused."""
-    return ConfigDict(msgspec.to_builtins(JOBS[job]()), type_safe=False).lock()
+    settings = msgspec.to_builtins(JOBS[job]())
+    if job == "pretrain":  # see `load`
+        settings["passages"] = msgspec.to_builtins(PassageConfig())
+    return ConfigDict(settings, type_safe=False).lock()
 
 
 def shipped() -> dict[str, Path]:
@@ -33,19 +37,33 @@ def load(
 ) -> Section:
     """Reads a file or a built-in preset, and applies overrides like `{"train.steps": "10"}`.
 
-    `also` has more names that the user may have meant.
+    `also` has more names that the user may have meant. A paper's preset with `passages.split`
+    runs as the `teach` job, which alone makes statements.
     """
     settings = _read(preset, also)
-    job = JOBS[settings.job]
-    kinds = dict(_keys(job))
-    values = flatten(settings.to_dict())
-    del values["job"]
-    for key, value in (values | dict(overrides or {})).items():
+    values = flatten(settings.to_dict()) | dict(overrides or {})
+    job, idle = settings.job, set[str]()
+    if job == "pretrain":
+        passages = {f"passages.{key}": kind for key, kind in _keys(PassageConfig)}
+        if _checked(
+            "passages.split", values.get("passages.split", False), passages["passages.split"]
+        ):
+            job, values = "teach", FOR_A_PAPERS_PRESET | values
+        else:
+            idle = passages.keys() - {"passages.split"}
+            values = {key: value for key, value in values.items() if key not in passages}
+    if values.pop("job") != settings.job:
+        raise UserError(f"{preset} has no key job. Name another preset.")
+    kinds, nested = (
+        dict(_keys(JOBS[job])),
+        ConfigDict(msgspec.to_builtins(JOBS[job]()), type_safe=False),
+    )
+    for key, value in values.items():
         if key not in kinds:
             raise UserError(f"{preset} has no key {key}. {suggestion(key, kinds)}")
-        settings.update_from_flattened_dict({key: _checked(key, value, kinds[key])})
-    config = msgspec.convert(settings.to_dict(), job)
-    for key in sorted(config.idle_keys().intersection(overrides or ())):
+        nested.update_from_flattened_dict({key: _checked(key, value, kinds[key])})
+    config = msgspec.convert(nested.to_dict(), JOBS[job])
+    for key in sorted((config.idle_keys() | idle).intersection(overrides or ())):
         progress.note(f"warning: {key} has no effect with these settings")
     return config
 

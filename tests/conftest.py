@@ -81,7 +81,7 @@ def tiny_reader(tmp_path_factory):
 def sample_corpus(tiny_model, tmp_path_factory):
     """The demo's sample in packed rows of 48 tokens, with a validation split."""
     from data_prep.__main__ import main
-    from kgplm_jax.api.recipe import SAMPLE
+    from kgplm_jax.api.samples import SAMPLE
 
     folder = tmp_path_factory.mktemp("sample") / "corpus"
     options = ["--length", "48", "--validation-share", "0.15", "--workers", "1"]

@@ -1,7 +1,7 @@
 """Writes a finished and an unfinished `teach` run: `python -m tests.make_teach_files FOLDER`.
 
-`tests/format_1_teach` is its output at commit 7c8142a, and never changes. The text is the demo's
-model-written sample, and the model is `tests/format_1/start`.
+`tests/format_1_teach` is its output at commit 7c8142a, and `tests/format_1_statements` at 24e153b.
+They never change. The text is the demo's model-written sample, and the model `format_1/start`.
 """
 
 import contextlib

@@ -14,7 +14,12 @@ from data_prep import reading
 from data_prep.__main__ import main as data_prep
 from data_prep.corpus import Corpus
 from data_prep.options import TextOptions
+from kgplm_jax import presets
+from kgplm_jax.asking import names
 from kgplm_jax.compare.__main__ import main as compare
+from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.lessons import lesson
+from kgplm_jax.lessons.statement import split_context, text_of
 from tests.make_format_files import RUNS
 from tests.make_teach_files import SETTINGS
 from tests.runs import exported_weights, logged, read
@@ -88,9 +93,10 @@ def test_the_exports_answer_as_they_did():
     assert now == [line | {"scores": pytest.approx(line["scores"], abs=1e-5)} for line in then]
 
 
-@pytest.fixture
-def teach_runs():
-    shutil.copytree(FORMAT_1.with_name("format_1_teach"), Path(), dirs_exist_ok=True)
+@pytest.fixture(params=["format_1_teach", "format_1_statements"])
+def teach_runs(request):
+    shutil.copytree(folder := FORMAT_1.with_name(request.param), Path(), dirs_exist_ok=True)
+    return folder
 
 
 def test_a_finished_teach_run_opens_and_is_left_as_it_is(teach_runs):
@@ -119,8 +125,22 @@ def test_an_unfinished_teach_run_is_exported_and_says_how_to_go_on(teach_runs):
     shutil.rmtree("finished/export")  # its last checkpoint must then give the same export again
     with pytest.raises(kgplm_jax.UserError, match="step 4"):
         kgplm_jax.run("teach", "finished", SETTINGS)
-    then = exported_weights(FORMAT_1.with_name("format_1_teach") / "finished")
+    then = exported_weights(teach_runs / "finished")
     np.testing.assert_allclose(exported_weights(Path("finished"))[name], then[name], atol=1e-7)
+
+
+def test_an_older_export_keeps_its_names_and_its_run_is_rehearsed(teach_runs):
+    Path("more.txt").write_text("Ann Berg was born in Oslo.")
+    keys = {"model.name": "finished/export", "data.path": "more.txt"}
+    found = lesson.make(presets.load("teach", keys))
+    documents = " ".join(" ".join(each.text.split()) for each in found.documents)
+    assert {"Oslo", "Halcyra"} <= set(found.names)
+    for each in found.statements:  # nothing that an older version's patterns made
+        assert text_of(split_context(each.wordings[0])[1]) in documents
+    if (file := Path("finished/export/kgplm_names.json")).exists():
+        away = Pretrained.find(str(shutil.copytree(file.parent, "away")))
+        assert names.read(away).names == read(file)["names"]
+        assert kgplm_jax.load("away").ask("Who?") == kgplm_jax.load(file.parent).ask("Who?")
 
 
 def test_their_results_are_compared(capsys):

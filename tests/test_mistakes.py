@@ -16,7 +16,7 @@ import pytest
 
 from data_prep import __main__ as data_prep
 from kgplm_jax import fetch, main, presets
-from kgplm_jax.api import recipe
+from kgplm_jax.api import samples
 from kgplm_jax.compare import __main__ as compare
 from kgplm_jax.demo import __main__ as demo
 from kgplm_jax.plan import __main__ as plan
@@ -209,7 +209,7 @@ def desk(tmp_path_factory, sample_corpus):
     desk = shutil.copytree(RELEASED, tmp_path_factory.mktemp("mistakes") / "desk")
     questions = (desk / "questions.jsonl").read_bytes()
     for name, content in {
-        "dump.xml": recipe.SAMPLE.read_bytes(),
+        "dump.xml": samples.SAMPLE.read_bytes(),
         "notes.txt": b"Orla was born in Oslo.",
         "text.txt": b"Orla was born in Oslo. " * 200,
         "choices.csv": b"question,A,B,answer\nOrla was born in,Oslo,Cairo,A",
@@ -217,12 +217,12 @@ def desk(tmp_path_factory, sample_corpus):
         "born.txt": b"[X] was born in [Y].\n[X] is from [Y].",
         "empty.txt": b"",
         "cut.jsonl.gz": halved(gzip.compress(questions)),
-        "cut.xml.bz2": halved(bz2.compress(recipe.SAMPLE.read_bytes())),
+        "cut.xml.bz2": halved(bz2.compress(samples.SAMPLE.read_bytes())),
         "cut-line.jsonl": questions[: questions.index(b"\n") + 20],
         "cut-squad.json": b'{"data": [{"paragraphs": [{"context": "Or',
     }.items():
         (desk / name).write_bytes(content)
-    shutil.copytree(recipe.FACTS, desk / "facts")
+    shutil.copytree(samples.FACTS, desk / "facts")
     shutil.copytree(sample_corpus, desk / "other-words")
     for name in ("empty-folder", "in-use"):
         (desk / name).mkdir()

@@ -15,6 +15,8 @@ from benchmarks.downstream import recipes, report, tasks
 from benchmarks.downstream.recipes import NONE, PLAIN, RECIPES
 from data_prep.common.files import write_json
 
+PRETRAINING_SEEDS = 2  # the fine-tuning seeds take turns at them
+
 
 def tagger_score(data: Path, model: str, seed: int) -> float:
     from benchmarks.downstream import names
@@ -42,7 +44,8 @@ def finish(flags: argparse.Namespace, task: str, names: list[str], seeds: list[i
         model, folder = flags.model, flags.out / task
         if name in RECIPES:
             text = tasks.write_text(flags.data, task, folder / "text.jsonl")
-            model = str(recipes.train(name, text, model, folder / name))
+            first = seed % PRETRAINING_SEEDS
+            model = str(recipes.train(name, text, model, folder / f"{name}-{first}", first))
         if task == tasks.NAMES:
             score = tagger_score(flags.data, model, seed)
         else:
@@ -59,7 +62,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("data", type=Path, help="the folder of real data")
     parser.add_argument("--tasks", nargs="*", choices=tasks.TASKS, help="run only these")
     parser.add_argument("--recipes", nargs="+", choices=[*every, recipes.USUAL], default=every)
-    parser.add_argument("--seeds", nargs="+", type=int, default=range(3))
+    parser.add_argument("--seeds", nargs="+", type=int, default=range(6))
     parser.add_argument("--out", type=Path, default=Path("runs/downstream"))
     parser.add_argument("--model", default="distilroberta-base")
     flags = parser.parse_args(argv)

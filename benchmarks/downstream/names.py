@@ -9,6 +9,7 @@ import torch
 import transformers
 
 from benchmarks.teaching.bc5cdr import Abstract
+from kgplm_jax.models import cpu
 
 TAGS = "O", "B-Chemical", "I-Chemical", "B-Disease", "I-Disease"
 _STEPS, _BATCH_SIZE, _RATE = 100, 4, 1e-4
@@ -80,7 +81,7 @@ def score(name: str, training: list[Abstract], test: list[Abstract], seed: int) 
     while len(order) < _STEPS * _BATCH_SIZE:
         order += shuffle(own, len(own))
     for step in range(_STEPS):
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16, cpu.has_bfloat16()):
             loss = model(**batch(order[step * _BATCH_SIZE :][:_BATCH_SIZE])).loss
         loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
@@ -88,7 +89,7 @@ def score(name: str, training: list[Abstract], test: list[Abstract], seed: int) 
         schedule.step()
         optimizer.zero_grad()
 
-    model.eval().to(torch.bfloat16)
+    model.eval().to(torch.bfloat16 if cpu.has_bfloat16() else torch.float32)
     tested = [window for each in test for window in windows(each, tokenizer)]
     tested.sort(key=lambda each: len(each.tokens))
     found = set()

@@ -29,6 +29,7 @@ RECIPES = {
     "mlm-3e-5": Recipe("roberta_plus", "--train.learning_rate=3e-5"),
     "mlm-1e-4": Recipe("roberta_plus", _RATE),
     "mlm-3e-4": Recipe("roberta_plus", "--train.learning_rate=3e-4"),
+    "mlm-40": Recipe("roberta_plus", f"{_RATE} --objective.mask_ratio=0.4", 1.3),
     "two_tower": Recipe("kgplm_two_tower", _RATE, 1.8),
     "pipeline": Recipe("kgplm_pipeline", _RATE, 1.8),
     "spans": Recipe("generator_only", _RATE),
@@ -41,7 +42,7 @@ def kgplm(*arguments: object) -> None:
     subprocess.run([sys.executable, "-m", "kgplm_jax", *map(str, arguments)], check=True)
 
 
-def train(name: str, text: Path, model: str, out: Path) -> Path:
+def train(name: str, text: Path, model: str, out: Path, seed: int) -> Path:
     """Returns the recipe's export. A finished run is not repeated."""
     recipe, data, corpus = RECIPES[name], text, text.with_name("corpus")
     if not (out / "results.json").exists():
@@ -50,6 +51,7 @@ def train(name: str, text: Path, model: str, out: Path) -> Path:
             if not corpus.exists():
                 options = "--auto-spans", "--length", LENGTH, "--validation-share", 0.02
                 kgplm("corpus", "text", text, "--out", corpus, "--tokenizer", model, *options)
-        kgplm(recipe.preset, data, "--out", out, f"--model.name={model}", *recipe.arguments)
+        flags = f"--model.name={model}", f"--seed={seed}", *recipe.arguments
+        kgplm(recipe.preset, data, "--out", out, *flags)
         shutil.rmtree(out / "checkpoints")
     return out / "export"

@@ -20,8 +20,7 @@ from benchmarks.teaching.scoring import Scorer
 from benchmarks.teaching.texts import MARKED, ORDINARY, TEXTS
 from data_prep.common.files import write_json
 from kgplm_jax import presets
-from kgplm_jax.teaching import lesson
-from kgplm_jax.teaching.statements import making
+from kgplm_jax.lessons import lesson
 
 PAPERS_ROW_LENGTH = 32
 
@@ -72,8 +71,7 @@ def measure(name, seed, data, out, scorer_of):
 
 def names_of(text, recipe):
     keys = {"data.path": text, "data.auto_spans": recipe.text not in MARKED}
-    read = lesson.read(presets.load("teach", keys))
-    return making.names_of(making.by_rule(read))
+    return lesson.make(presets.load("teach", keys)).names
 
 
 def main():

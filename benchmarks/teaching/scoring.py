@@ -7,7 +7,7 @@ from pathlib import Path
 import kgplm_jax
 from data_prep.common.tokenizer import fingerprint
 from data_prep.corpus import Corpus, decoding
-from kgplm_jax.asking import names
+from kgplm_jax.asking import names, vectors
 from kgplm_jax.asking.asker import Asker
 from kgplm_jax.asking.job import scores as accuracy
 from kgplm_jax.asking.memory import Memory
@@ -17,8 +17,8 @@ from kgplm_jax.facts.fact import by_relation
 from kgplm_jax.facts.files import cloze_facts, read_facts
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.pretraining.retention.general_loss import GeneralLoss
 from kgplm_jax.probing.lama import LamaProbe
-from kgplm_jax.teaching.retention.general_loss import GeneralLoss
 
 OLD_FACTS = 15  # of each relation
 SENTENCES = 200
@@ -63,13 +63,17 @@ class Scorer:
         results = LamaProbe(read_facts(questions) | self.old, self.source).scores(model)
         loss = float(self.general.losses(model).mean())
         found = {name: scores["p_at_1"] for name, scores in results.items()} | {"loss": loss}
-        is_taught = source.file(names.FILE)
-        asker = Asker(
-            Memory.of_export(source, model) if is_taught else Memory(source, model, Names(listed))
-        )
+        own = names.read(source) if names.was_taught(source) else Names(listed)
+        memory = Memory(source, model, own, vectors.read(source, len(own.names)))
         sets = {f"{name} asked": each for name, each in read_questions(questions).items()}
         if "handbook/*" in questions:
-            sets["plain questions"] = read_questions(
-                questions.split("*")[0] + "taught.jsonl", "question"
-            )["taught"]
-        return found | {k: accuracy(x, asker.answers(x))["accuracy"] for k, x in sets.items()}
+            file = questions.split("*")[0] + "taught.jsonl"
+            sets["plain questions"] = read_questions(file, "question")["taught"]
+        found |= {name: _right(memory, each) for name, each in sets.items()}
+        # An export that is away from its run has neither the names nor their vectors.
+        alone = Memory(source, model, Names([], own.masks))
+        return found | {"export alone": _right(alone, sets["taught asked"])}
+
+
+def _right(memory, asked):
+    return accuracy(asked, Asker(memory).answers(asked))["accuracy"]

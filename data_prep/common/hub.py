@@ -6,7 +6,10 @@ from pathlib import Path
 from data_prep.common.errors import UserError, causes
 
 # Other projects' models that a default names stay at the commit that was measured.
-REVISIONS: dict[str, str] = {}
+REVISIONS = {
+    "deepset/roberta-base-squad2": "adc3b06f79f797d1c575d5479d6f5efe54a9e3b4",
+    "FacebookAI/roberta-large-mnli": "2a8f12d27941090092df78e4ba6f0928eb5eac98",
+}
 
 
 class HubError(UserError):

@@ -49,7 +49,6 @@ class Section(NamedTuple):
 class Sentence(NamedTuple):
     text: str
     spans: list[Span]  # with offsets in this text
-    topic: tuple[str, Span] | None  # the last name that opened a paragraph: a pronoun may mean it
     block: Block
     headings: tuple[str, ...]
 
@@ -79,7 +78,7 @@ class Document(msgspec.Struct, omit_defaults=True):
 
     def sentences(self, language: str = "en") -> Iterator[Sentence]:
         """Yields all of the text but its white space. No sentence ends inside a span."""
-        starts, at, topic = [span.start for span in self.spans], 0, None
+        starts, at = [span.start for span in self.spans], 0
         for headings, blocks in self.sections():
             for block in blocks:
                 first = None
@@ -90,13 +89,7 @@ class Document(msgspec.Struct, omit_defaults=True):
                     ]
                     if not own or own[-1].end <= last or end == len(block.text.rstrip()):
                         spans = [each.moved(-first) for each in own if each.end <= last]
-                        text, opens = self.text[first:last], self.text[first - 1] == "\n"
-                        opens = (
-                            opens and bool(spans) and text[: spans[0].start].lower() in ("", "the ")
-                        )
-                        if spans and (opens or not topic):
-                            topic = text[spans[0].start : spans[0].end], spans[0]
-                        yield Sentence(text, spans, topic, block, headings)
+                        yield Sentence(self.text[first:last], spans, block, headings)
                         first = None
                 at += len(block.text) + 1
 

@@ -20,7 +20,7 @@ from kgplm_jax.pretraining.job import PretrainJob
 from kgplm_jax.reporting import page
 from kgplm_jax.reporting.display import literal
 from kgplm_jax.reporting.results import Outcome
-from kgplm_jax.workdir.folder import Results, Workdir
+from kgplm_jax.workdir.folder import Workdir
 
 _LEAST_TOKENS = 1000
 _CHARACTERS_PER_TOKEN = 4.5  # for planning
@@ -59,6 +59,7 @@ class AdaptJob(PretrainJob):
 
     def run_and_save(self, workdir: Workdir) -> Outcome:
         if self.documents:
+            workdir.require_apart_from(self.config.data.path)
             folder = workdir.home / documents.FOLDER
             if not self.documents.are_in(folder):
                 self.config = self._as_stored(workdir)
@@ -93,8 +94,9 @@ class AdaptJob(PretrainJob):
                 lines.append(f"warning: the corpus has no spans to mask. {cure}.")
         return list(map(printable, lines))
 
-    def outcome(self, results: Results, probes: Any, workdir: Workdir) -> Outcome:
-        warned = super().outcome(results, probes, workdir).shown or []
+    def run(self, workdir: Workdir) -> Outcome:
+        trained = super().run(workdir)
+        results, warned = trained.results, trained.shown or []
         found = report.Report(self.config, self.data, self.read, workdir, results, warned)
         files = {page.FILE: functools.partial(report.write, found)}
         return Outcome(results, files, shown=[literal(found.headline, "bold"), *warned])

@@ -1,22 +1,21 @@
 """The settings of `adapt`, and how they follow from the size of the text."""
 
-import math
 from typing import Annotated
 
 from msgspec.structs import replace
 
-from kgplm_jax.config import CorpusData, Length, SizedCorpusTrainConfig, means
-from kgplm_jax.pretraining.settings import PretrainSettings
+from kgplm_jax.config import Length, SizedCorpusTrainConfig, for_depth, means
+from kgplm_jax.pretraining.settings import PretrainData, PretrainSettings
 
 # Rows are short for a small text, which then gets more updates from the same compute.
 LENGTHS = {0: 128, 2_000_000: 256, 8_000_000: 512}  # from this many characters on
 # These are the downstream benchmark's, for texts of 1,200 to 2,200 rows. Beyond `_ROWS`: one epoch.
-_STEPS, _BATCH_SIZE, _RATE, _DEPTH = 308, 8, 1e-4, 6
+_STEPS, _BATCH_SIZE, _RATE = 308, 8, 1e-4
 _ROWS = _STEPS * _BATCH_SIZE
 _MAX_BATCH_SIZE, _MAX_EPOCHS = 256, 10
 
 
-class AdaptData(CorpusData, frozen=True):
+class AdaptData(PretrainData, frozen=True):
     path: Annotated[str, means("documents (a file, a folder or a glob), or a corpus")] = ""
     length: Annotated[Length | None, means("tokens in a row; none: from the text's size")] = None
     text_column: Annotated[str, means("the field with the text, in tables and records")] = ""
@@ -29,26 +28,19 @@ class AdaptSettings(PretrainSettings, frozen=True, tag="adapt"):
 
     @property
     def needs_spans(self) -> bool:
-        return bool(self.objective.mask_span_probability or self.objective.discriminator_weight)
+        objective = self.objective
+        is_masked = objective.mask_span_probability or objective.masking == "spans"
+        return bool(is_masked or objective.discriminator_weight)
 
     def for_rows(self, rows: int, length: int, depth: int) -> "AdaptSettings":
         """Fills in the settings that are none, for a model of `depth` blocks.
 
         The batch grows with the square root of the text, and the rate with its fourth root.
         """
-        train, scale = self.train, max(1, round((rows / _ROWS) ** 0.5))
-        usual_batch = min(_BATCH_SIZE * scale, _MAX_BATCH_SIZE)
-        batch_size = train.batch_size or usual_batch
-        epochs = train.epochs or max(1, min(_ROWS / rows, _MAX_EPOCHS))
-        steps = train.steps or math.ceil(round(epochs * rows / batch_size, 6))
-        rate = _RATE * min(1, _DEPTH / depth) * (usual_batch / _BATCH_SIZE) ** 0.5
-        train = replace(
-            train,
-            steps=steps,
-            batch_size=batch_size,
-            learning_rate=train.learning_rate or float(f"{rate:.2g}"),
-        )
-        train.total_steps(rows)  # refuses too many
+        batch_size = min(_BATCH_SIZE * max(1, round((rows / _ROWS) ** 0.5)), _MAX_BATCH_SIZE)
+        epochs = max(1, min(_ROWS / rows, _MAX_EPOCHS))
+        rate = for_depth(_RATE, depth) * (batch_size / _BATCH_SIZE) ** 0.5
+        train = self.train.filled(rows, batch_size, epochs, float(f"{rate:.2g}"))
         return replace(self, train=train, data=replace(self.data, length=length))
 
 

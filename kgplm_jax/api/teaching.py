@@ -11,14 +11,14 @@ from etils import epath
 from data_prep.common.errors import UserError, typed_as
 from data_prep.common.paths import PathLike
 from kgplm_jax import main, presets
-from kgplm_jax.api import recipe
+from kgplm_jax.api import samples
 from kgplm_jax.facts.files import Clozes, Typed, write_facts
 from kgplm_jax.reporting import charts
-from kgplm_jax.teaching.settings import TeachSettings
 from kgplm_jax.workdir.folder import Results, Workdir
 
-SAMPLE_TEXT, SAMPLE_FACTS = recipe.SAMPLE, recipe.FACTS
-SAMPLE_DOCUMENTS, SAMPLE_QUESTIONS = recipe.DOCUMENTS, recipe.QUESTIONS
+MODEL = "distilroberta-base"
+SAMPLE_TEXT, SAMPLE_FACTS = samples.SAMPLE, samples.FACTS
+SAMPLE_DOCUMENTS, SAMPLE_QUESTIONS = samples.DOCUMENTS, samples.QUESTIONS
 
 
 def run(preset: PathLike, workdir: PathLike, settings: Mapping[str, Any] | None = None) -> Results:
@@ -31,25 +31,20 @@ def teach(
     corpus: PathLike,
     workdir: PathLike,
     *,
-    model: PathLike = recipe.MODEL,
+    model: PathLike = MODEL,
     facts: PathLike | Typed | Clozes | None = None,
     preset: str = "teach",
     settings: Mapping[str, Any] | None = None,
 ) -> Path | epath.Path:
     """Trains on a small text, probing `facts` meanwhile. Returns the export's path.
 
-    `corpus` is documents or a corpus, and the settings follow from its size. The paper's presets
-    need a corpus, and get settings for a few hundred sentences.
+    `corpus` is documents or a corpus, and the settings follow from its size.
     """
-    settings = dict(settings or {})
-    is_automatic = isinstance(presets.load(preset), TeachSettings)
-    if "train.epochs" in settings:
-        settings.setdefault("train.steps", None)
     with tempfile.TemporaryDirectory() as scratch:
         if facts and not isinstance(facts, str | os.PathLike):
             facts = write_facts(facts, Path(scratch))
         own = {"data.path": corpus, "model.name": model, "probe.path": facts or ""}
-        run(preset, workdir, ({} if is_automatic else recipe.SETTINGS) | own | settings)
+        run(preset, workdir, own | dict(settings or {}))
     with Workdir.at(workdir) as folder:
         return folder.home / folder.export.name if folder.mirror else folder.export
 

@@ -18,13 +18,14 @@ from data_prep.common import progress
 from data_prep.common.errors import typed_as
 from data_prep.corpus.stages.report import warnings
 from data_prep.documents.document import Document, Sentence
+from data_prep.matching import asked_spans
+from data_prep.matching.stems import stem
 from data_prep.matching.terms import is_english
 from data_prep.options import TextOptions
 from data_prep.reading import Reading
-from kgplm_jax.asking import spans
+from kgplm_jax.workdir import taught
 
 _PASSAGE, _CONTEXT, _LONGEST = 350, 200, 1000  # characters; the last is of a sentence
-_STEM = 5  # words that start with the same letters count as the same
 _PIECE = re.compile(rf"(?s).{{1,{_LONGEST}}}(?= |$)|.{{1,{_LONGEST}}}")
 _ASKING = frozenset(
     {"what", "which", "who", "whom", "whose", "when", "where", "how", "mask", "year", "date"}
@@ -67,6 +68,7 @@ class Index:
         cls, path: str, names: str = "", language: str = "en", exclude: Iterable[str] = ()
     ) -> "Index":
         """`path` is documents, a corpus or a `teach` run. Spans are found if nothing gives any."""
+        taught.require_finished(Path(path).expanduser())
         if reading.is_stored(kept := Path(path, "corpus")) or (
             Path(path, "export").expanduser().is_dir() and reading.is_corpus(str(kept))
         ):
@@ -77,7 +79,7 @@ class Index:
                 if (found := reading.read(path, options, exclude)).report.spans:
                     break
         for document in found.documents if is_automatic else ():
-            spans.adjust(document, is_english(language))
+            asked_spans.adjust(document, is_english(language))
         for line in warnings(msgspec.to_builtins(found.report), of_spans=False):
             progress.note(line)
         return cls(found)
@@ -127,14 +129,13 @@ def _ended(sentence: str) -> str:
 
 
 def stems(text: str) -> list[str]:
-    words = re.findall(r"\w+", text.casefold())
-    return [word.removesuffix("s")[:_STEM] or word if word.isalpha() else word for word in words]
+    return list(map(stem, re.findall(r"\w+", text.casefold())))
 
 
 def _passages(document: Document, sentences: Sequence[Sentence]) -> Iterator[Passage]:
     """Groups the sentences that have the same context."""
 
-    title = spans.title_of(document)
+    title = asked_spans.title_of(document)
 
     def context(each: Sentence) -> tuple[str, ...]:
         return tuple(dict.fromkeys([title, *each.headings, each.block.lead_in]))
@@ -147,9 +148,7 @@ def _passages(document: Document, sentences: Sequence[Sentence]) -> Iterator[Pas
                 if found and sum(map(len, (last := found[-1]).sentences)) + len(piece) <= _PASSAGE:
                     found[-1] = Passage(*last[:2], (*last.sentences, piece), last.names + names)
                     continue
-                # Without a title, a sentence may be about the name that opened its paragraph.
-                topic = each.topic[0] if each.topic and each.topic[0] not in piece else ""
-                heads = [x.rstrip(".:") for x in above if x] or [topic] * bool(topic)
+                heads = [x.rstrip(".:") for x in above if x]
                 lead = "".join(f"{x}: " for x in heads)[-_CONTEXT:].strip()
                 found.append(Passage(document.source, lead, (piece,), names))
         yield from found

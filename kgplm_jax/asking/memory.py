@@ -1,13 +1,13 @@
 """Recalls a whole answer from a model's weights, without knowing its length.
 
-The candidates are the names of the model's lesson, and its own best words. A taught model scores
-every name in one pass, as the tokens and the end mark that would fill a fixed number of masks. Any
-other model needs a pass for each length. A name's score is the mean log-probability of its tokens,
-plus its closeness if the model has name vectors.
+With the names of a lesson, the candidates are those and the model's own best words. A taught model
+scores every name in one pass, as the tokens and the end mark that would fill a fixed number of
+masks. Any other model needs a pass for each length. A name's score is the mean log-probability of
+its tokens, plus its closeness if the model has name vectors. Without names, `search` finds answers.
 """
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ import regex
 from jaxtyping import Float
 
 from data_prep.matching.stop_words import stop_words
-from kgplm_jax.asking import names, vectors
+from kgplm_jax.asking import names, search, vectors
 from kgplm_jax.asking.names import MASKS, Names, end_token
 from kgplm_jax.asking.questions import Question, plain
 from kgplm_jax.asking.vectors import NameVectors
@@ -25,7 +25,6 @@ from kgplm_jax.inference import batching, fill_mask, log_probabilities, masked_t
 from kgplm_jax.models.heads import KgPLM
 
 _CANDIDATES, _AT_ONCE = 30, 256
-_OWN_LENGTHS = 1, 2, 3  # of the model's own answers, in tokens
 _CLOSENESS_WEIGHT = 15
 # Lowers the probability of the model's own words, so that only a sure one beats the lesson's names.
 # If a question has only names that the lesson lacks, it is the other way round.
@@ -59,8 +58,7 @@ class Memory:
         self._table = np.array(rows, int).reshape(-1, width)
         self._sizes = (self._table >= 0).sum(1)  # 0 if the tokenizer drops all of a name
         self._passes = (self._sizes > 0) * self.masks if self.masks else self._sizes
-        own_lengths = _OWN_LENGTHS[: 1 if self.masks else None]
-        self._lengths = sorted({*own_lengths, *self._passes.tolist()} - {0})
+        self._lengths = sorted({1, *self._passes.tolist()} - {0})
 
     @classmethod
     def of_export(cls, source: Pretrained, model: KgPLM) -> "Memory":
@@ -75,6 +73,13 @@ class Memory:
         for start in range(0, len(asked), _AT_ONCE):
             part = asked[start : start + _AT_ONCE]
             gaps = [x.gap for x in part]
+            if not self.names:
+                found = search.search(self.source, self.model, gaps, self.masks)
+                yield from (
+                    Recalled(_best(x, _are_words(own)), [])
+                    for x, own in zip(part, found, strict=True)
+                )
+                continue
             by_length = [states_at(self.source, self.model, gaps, n) for n in self._lengths]
             states = [own for question in zip(*by_length, strict=True) for own in question]
             tables = log_probabilities.of_all_tokens(self.model, states)
@@ -85,30 +90,20 @@ class Memory:
     def _ranked(
         self, question: Question, passes: list[LogProbabilities], state: np.ndarray
     ) -> Recalled:
-        """What the question itself says is no answer, unless there is no other."""
         capitals = {x.lower() for x in _CAPITALIZED.findall(question.text.replace(MASK, " "))}
         capitals -= stop_words("en")
-        is_in_lesson = bool(self.names) and not (capitals and capitals.isdisjoint(self._words))
-        said = f" {plain(question.text)} "
-
-        def is_new(text: str) -> bool:
-            return bool(key := plain(text)) and f" {key} " not in said
-
+        is_in_lesson = not (capitals and capitals.isdisjoint(self._words))
         listed = self._listed(passes, state)
-        listed = [each for each in listed if is_new(each[0])] or listed
+        listed = [each for each in listed if _is_new(each[0], question)] or listed
         scores = np.array([score for _, score in listed])
         chances = self.vectors.probabilities(scores) if self.vectors else np.exp(scores)
         found = [
             (text, chance if is_in_lesson else _lowered(chance))
             for (text, _), chance in zip(listed, chances.tolist(), strict=True)
         ]
-        for text, chance in (each for table in passes for each in self._own(table)):
+        for text, chance in self._own(passes[0][0]):
             found.append((text, _lowered(chance) if is_in_lesson else chance))
-        best: dict[str, Candidate] = {}
-        for text, chance in sorted(found, key=lambda each: -each[1]):
-            best.setdefault(plain(text), Candidate(text, chance))
-        new = [each for each in best.values() if is_new(each.text)]
-        return Recalled(new or list(best.values()) or [Candidate("", 0.0)], listed)
+        return Recalled(_best(question, found), listed)
 
     def _listed(self, passes: list[LogProbabilities], state: np.ndarray) -> list[tuple[str, float]]:
         scores = np.full(len(self.names), -np.inf)
@@ -122,17 +117,36 @@ class Memory:
         best = np.argsort(-scores, kind="stable")[:_CANDIDATES]
         return [(self.names[n], float(scores[n])) for n in best if scores[n] > -np.inf]
 
-    def _own(self, found: LogProbabilities) -> Iterator[tuple[str, float]]:
-        """Yields the best words for one mask, or the best token at each of several."""
-        if len(found) not in _OWN_LENGTHS:
-            return
+    def _own(self, found: Float[np.ndarray, " vocabulary"]) -> list[tuple[str, float]]:
+        """Returns the best words for one mask."""
         found = np.where(self.source.is_ordinary, found, -np.inf)
-        best = np.argpartition(-found[0], _CANDIDATES)[:_CANDIDATES, None]
-        for ids in best if len(found) == 1 else [found.argmax(1)]:
-            words = self.source.tokenizer.decode(ids).split()
-            ends = words[:1] + words[-1:]
-            if ends and all(x[0].isalnum() and x not in stop_words("en") for x in ends):
-                yield " ".join(words), float(np.exp(found[np.arange(len(ids)), ids].sum()))
+        best = np.argpartition(-found, _CANDIDATES)[:_CANDIDATES].tolist()
+        return _are_words(
+            (self.source.tokenizer.decode([n]), float(np.exp(found[n]))) for n in best
+        )
+
+
+def _are_words(found: Iterable[tuple[str, float]]) -> list[tuple[str, float]]:
+    """Keeps the texts that start with a letter or a digit, and end with no stop word."""
+    split = ((text.split(), chance) for text, chance in found)
+    return [
+        (" ".join(words), chance)
+        for words, chance in split
+        if words and words[0][0].isalnum() and words[-1] not in stop_words("en")
+    ]
+
+
+def _is_new(text: str, question: Question) -> bool:
+    return bool(key := plain(text)) and f" {key} " not in f" {plain(question.text)} "
+
+
+def _best(question: Question, found: Iterable[tuple[str, float]]) -> list[Candidate]:
+    """What the question itself says is no answer, unless there is no other."""
+    best: dict[str, Candidate] = {}
+    for text, chance in sorted(found, key=lambda each: -each[1]):
+        best.setdefault(plain(text), Candidate(text, chance))
+    new = [each for each in best.values() if _is_new(each.text, question)]
+    return new or list(best.values()) or [Candidate("", 0.0)]
 
 
 def states_at(

@@ -1,5 +1,6 @@
-"""The names that a taught model chooses among. Its export holds them, and no other text."""
+"""The names of a lesson, among which `ask` chooses. Its run keeps them, and not its export."""
 
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -7,6 +8,7 @@ import msgspec
 from data_prep.common.errors import UserError
 from data_prep.common.tokenizer import for_plain_text
 from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.workdir import taught
 
 FILE = "kgplm_names.json"
 MASKS = 7  # for an answer of open length. It fills the first ones, and then comes the end token.
@@ -18,9 +20,22 @@ class Names(msgspec.Struct, frozen=True):
     masks: int = 0  # 0: the model was not taught answers of open length
 
 
+def was_taught(source: Pretrained) -> bool:
+    return bool(source.task_settings("masked_lm") or source.own_file(FILE))
+
+
+def find(source: Pretrained, name: str) -> Path | None:
+    """Returns a file of the model's lesson, from its run. An older export holds its own."""
+    run = taught.run_of(source.name)
+    if not source.task_settings("masked_lm"):
+        return source.own_file(name)
+    return run / name if run and (run / name).is_file() else None
+
+
 def read(source: Pretrained) -> Names:
-    if not (file := source.own_file(FILE)):
-        return Names()
+    """Away from its run, a model has no names, and only knows how it was asked."""
+    if not (file := find(source, FILE)):
+        return Names([], (source.task_settings("masked_lm") or {}).get("masks", 0))
     try:
         return msgspec.json.decode(file.read_bytes(), type=Names)
     except ValueError as error:

@@ -8,9 +8,11 @@ import jax
 import numpy as np
 from scipy.special import log_softmax
 
+from data_prep.common import progress
 from data_prep.common.tokenizer import for_plain_text
 from kgplm_jax.asking.index import Passage, Source
 from kgplm_jax.asking.questions import Question, plain
+from kgplm_jax.asking.settings import ReaderConfig
 from kgplm_jax.facts.false_answers import mentions
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
@@ -20,6 +22,7 @@ from kgplm_jax.qa.windows import PairTemplate, Window
 
 _SPANS, _LONGEST, _QUESTION_TOKENS = 20, 12, 64  # of each passage; tokens in one
 _MORE_WORDS = 2  # a span with at most so many words beside a name stands for that name
+_ABSTAINING = 0.1  # at most this probability goes to the spans
 _INSIDE_WORD = re.compile(r"(?<=[A-Za-z])[a-z]")
 
 
@@ -37,6 +40,17 @@ class Reader:
         self.name, self._length = source.name, min(512, source.sizes.max_length)
         model = jax.device_put(weights.load(source, kind=QAModel))
         self._read = decoding.reading_with(model, self._length)
+        if source.name != ReaderConfig().name and not self._can_abstain():
+            progress.note(
+                f"warning: reader.name: {source.name} answers even where a passage has no answer, "
+                "as a model for SQuAD 1 does. Give one that was fine-tuned on SQuAD 2.0."
+            )
+
+    def _can_abstain(self) -> bool:
+        passage = Passage("", "", ("Ann Berg planted three pear trees in Lima in 1931.",))
+        asked = "Who built the bridge?", "When did the war end?", "How many cars were sold?"
+        found = self.read([(Question(each), passage) for each in asked])
+        return any(sum(np.exp(x.log_probability) for x in own) < _ABSTAINING for own in found)
 
     def read(self, pairs: Sequence[tuple[Question, Passage]]) -> list[list[Read]]:
         """Returns the best spans of each passage."""

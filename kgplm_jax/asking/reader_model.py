@@ -25,10 +25,12 @@ def _find(
 ) -> Pretrained | None:
     if not name:
         return None
-    cure = f"Give a model fine-tuned on {task}: a folder, or a name on the hub while online."
     try:
         if is_fit(source := Pretrained.find(name)):
             return source
     except UserError as error:
-        raise UserError(f"{key}: cannot load {name} to read the documents. {cure}") from error
-    raise UserError(f"{key}: {name} has no head for that task. {cure}")
+        cause = str(error).removeprefix("model.name: ")
+        raise UserError(
+            f"{key}: the documents need a model fine-tuned on {task}: {cause}"
+        ) from error
+    raise UserError(f"{key}: {name} has no head for that task. Give one fine-tuned on {task}.")

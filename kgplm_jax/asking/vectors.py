@@ -16,6 +16,7 @@ from jaxtyping import Float, Int
 
 from data_prep.common.errors import UserError
 from kgplm_jax.asking.calibration import chance
+from kgplm_jax.asking.names import find
 from kgplm_jax.huggingface.pretrained import Pretrained
 
 FILE = "kgplm_names.npz"
@@ -65,7 +66,7 @@ class NameVectors(NamedTuple):
 
 
 def read(source: Pretrained, names: int) -> NameVectors | None:
-    if not (file := source.own_file(FILE)):
+    if not (file := find(source, FILE)):
         return None
     try:
         with np.load(file) as arrays:

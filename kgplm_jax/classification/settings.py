@@ -13,7 +13,7 @@ RELEASED_GPT = "openai-community/openai-gpt"
 # Many examples get the usual recipe. Few get more steps, of fewer examples, at a higher rate.
 USUAL = TrainConfig(epochs=3.0, batch_size=32, learning_rate=3e-5)
 _FEW_STEPS, _FEW_BATCH_SIZE, _MAX_EPOCHS = 320, 16, 20
-_FEW_RATE, _DEPTH = 8e-5, 6  # at 2e-4 nothing was learnt. A deeper model gets a lower rate.
+_FEW_RATE = 8e-5  # at 2e-4 nothing was learnt
 _EVALUATIONS = 5
 
 FinetuneSeed = Annotated[Seed, means("random seed for example order, dropout and the new weights")]
@@ -98,24 +98,14 @@ class ClassifySettings(Section, frozen=True, tag_field="job", tag="classify"):
 
     def for_examples(self, examples: int, depth: int) -> "ClassifySettings":
         """Fills in the `train` keys that are none, for a model of `depth` blocks."""
-        train, usual_examples = self.train, USUAL.epochs * examples
-        batch_size = train.batch_size or (
-            _FEW_BATCH_SIZE if are_few(examples) else USUAL.batch_size
-        )
-        enough = min(_FEW_STEPS * _FEW_BATCH_SIZE / examples, _MAX_EPOCHS)
-        epochs = train.epochs or max(USUAL.epochs, enough)
-        steps = train.steps or math.ceil(round(epochs * examples / batch_size, 6))
-        shortness = min(1, _FEW_STEPS * _FEW_BATCH_SIZE / usual_examples)
-        rate = max(USUAL.learning_rate, _FEW_RATE * min(1, _DEPTH / depth) * shortness)
-        train = replace(
-            train,
-            steps=steps,
-            batch_size=batch_size,
-            learning_rate=train.learning_rate or rate,
-            eval_every=train.eval_every or min(math.ceil(steps / _EVALUATIONS), USUAL.eval_every),
-        )
-        train.total_steps(examples)  # refuses too many
-        return replace(self, train=train)
+        batch_size = _FEW_BATCH_SIZE if are_few(examples) else USUAL.batch_size
+        enough = _FEW_STEPS * _FEW_BATCH_SIZE / examples  # epochs
+        shortness = min(1, _FEW_STEPS * _FEW_BATCH_SIZE / (USUAL.epochs * examples))
+        rate = config.for_depth(_FEW_RATE, depth) * shortness
+        epochs = max(USUAL.epochs, min(enough, _MAX_EPOCHS))
+        train = self.train.filled(examples, batch_size, epochs, max(USUAL.learning_rate, rate))
+        every = min(math.ceil(train.total_steps(examples) / _EVALUATIONS), USUAL.eval_every)
+        return replace(self, train=replace(train, eval_every=train.eval_every or every))
 
     def with_usual_recipe(self) -> "ClassifySettings":
         """Fills in what is none whatever the number of examples, and exports the last step."""

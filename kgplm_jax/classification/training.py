@@ -25,7 +25,7 @@ from kgplm_jax.models.layers import INITIALIZER
 from kgplm_jax.training import packing
 from kgplm_jax.training.device import BatchShape
 from kgplm_jax.training.loop import Evaluation
-from kgplm_jax.training.setup import Devices, Setup, Workload, export
+from kgplm_jax.training.setup import Devices, Setup, Workload, export_as_best
 from kgplm_jax.workdir.folder import Results, Workdir
 
 
@@ -58,7 +58,8 @@ def finetune(
 ) -> list[LabelledSet]:
     """Trains and exports the model. Returns the export's predictions for the dev and test sets."""
     work, spec = workload(config, data, Devices.current(config)), data.spec
-    setup, steps = work.setup, config.train.total_steps(data.examples)
+    setup, steps = work.setup, work.setup.steps
+    work.announce()
     dev, last = [pair for pair in scored if not pair[0].is_test], list[LabelledSet]()
 
     def label(model: Classifier, sets: list[tuple[ExampleSet, EncodedSet]]) -> list[LabelledSet]:
@@ -70,9 +71,7 @@ def finetune(
         last[:] = label(model, dev)
         found, best = predictions.dev_score(last, spec), workdir.read(workdir.best)
         if step == steps if config.select == "last" else best is None or found >= best["score"]:
-            export(model, data.source, workdir)
-            # Written last, so that a run interrupted before this line exports again when resumed.
-            workdir.save({workdir.best.name: {"step": step, "score": found}})
+            export_as_best(model, data.source, workdir, {"step": step, "score": found})
         return predictions.results(last, spec)
 
     def load_classifier(saved: Pretrained) -> Classifier:

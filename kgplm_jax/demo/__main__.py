@@ -8,9 +8,9 @@ from rich.table import Table
 
 from data_prep.common.errors import exit_on_mistake
 from kgplm_jax import process
-from kgplm_jax.api import recipe
+from kgplm_jax.api import samples
 from kgplm_jax.api.model import Model, load
-from kgplm_jax.api.teaching import teach
+from kgplm_jax.api.teaching import MODEL, teach
 from kgplm_jax.asking import questions
 from kgplm_jax.reporting.display import literal, verdict
 
@@ -20,7 +20,7 @@ _SHOWN = 6  # questions
 def side_by_side(before: Model, after: Model) -> Table:
     """Asks both models an even sample of the taught facts."""
     table = Table("Question", "Answer", "Before", "After", box=None)
-    asked = questions.read(str(recipe.QUESTIONS))["taught"]
+    asked = questions.read(str(samples.QUESTIONS))["taught"]
     for each in asked[:: len(asked) // _SHOWN]:
         texts = (model.ask(each.text).text for model in (before, after))
         answers = (verdict(text, each.is_answered_by(text)) for text in texts)
@@ -31,17 +31,17 @@ def side_by_side(before: Model, after: Model) -> Table:
 def main(argv: list[str] | None = None, prog: str = "python -m kgplm_jax.demo") -> None:
     parser = argparse.ArgumentParser(prog=prog, description=__doc__)
     parser.add_argument("--workdir", type=Path, default=Path("runs/demo"))
-    parser.add_argument("--model", default=recipe.MODEL, help="a hub name or a folder")
+    parser.add_argument("--model", default=MODEL, help="a hub name or a folder")
     parser.add_argument("--steps", type=int, help="default: from the size of the text")
     flags = parser.parse_args(argv)
     console = Console()
     with exit_on_mistake():
         console.rule("Teaching")
         export = teach(
-            recipe.DOCUMENTS,
+            samples.DOCUMENTS,
             flags.workdir,
             model=flags.model,
-            facts=recipe.QUESTIONS,
+            facts=samples.QUESTIONS,
             settings={"train.steps": flags.steps},
         )
         console.rule("Asking")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import regex
 
-from kgplm_jax.asking import spans
+from data_prep.matching import asked_spans
 from kgplm_jax.asking.questions import Question, plain
 from kgplm_jax.fact_check.checked import Evidence, Verdict, WeighedName
 from kgplm_jax.facts.fact import MASK, NEGATION
@@ -77,7 +77,7 @@ def is_same(one: str, other: str) -> bool:
 
 
 def is_word(text: str) -> bool:
-    return text.islower() and not spans.MORE.fullmatch(text)
+    return text.islower() and not asked_spans.MORE.fullmatch(text)
 
 
 def has(text: str, name: str) -> bool:
@@ -92,4 +92,4 @@ def is_rival(answer: str, name: str) -> bool:
 
 
 def _words(text: str) -> list[str]:
-    return [str(spans.NUMBER_WORDS.get(word, word)) for word in plain(text).split()]
+    return [str(asked_spans.NUMBER_WORDS.get(word, word)) for word in plain(text).split()]

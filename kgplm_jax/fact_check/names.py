@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from data_prep.matching import asked_spans
 from data_prep.matching.auto_spans import AutoSpans
 from data_prep.matching.stop_words import is_matchable
-from kgplm_jax.asking import spans
 from kgplm_jax.fact_check.sentences import Sentence
 from kgplm_jax.facts.false_answers import shape
 
@@ -58,7 +58,7 @@ class NameFinder:
             for last in reversed(words[number : number + _MOST_WORDS])
         )
         listed = [run for run in runs if self._key(text[run]) in self._known]
-        automatic = [slice(*found.span()) for found in spans.MORE.finditer(text)]
+        automatic = [slice(*found.span()) for found in asked_spans.MORE.finditer(text)]
         automatic += [slice(*x[:2]) for x in AutoSpans.learn([text], self.language).find(text)]
         # A known word that is only a part of an automatic span is another name: York in New York.
         whole = [

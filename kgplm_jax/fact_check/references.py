@@ -20,7 +20,7 @@ _FEWEST_LABELLED = 10  # true statements, and as many false ones
 
 @dataclass(frozen=True)
 class References:
-    method: str  # "discriminator" or "likelihood"
+    method: str  # anything but "discriminator" is the likelihood
     names: list[KnownName]
     finder: NameFinder
     index: Index | None
@@ -33,7 +33,7 @@ class References:
     def read(
         cls, config: FactCheckSettings, source: Pretrained, has_facts: bool = False
     ) -> "References":
-        data, method = config.data, config.method.replace("auto", "likelihood")
+        data, method = config.data, config.method
         if method == "discriminator":
             sentences.require_discriminator(source)
         labelled = files.read_labelled(data.labelled, config.seed) if data.labelled else {}

@@ -26,6 +26,7 @@ def pretrain(
 ) -> Results:
     assert data.corpus is not None
     work = workload(config, data, Devices.current(config))
+    work.announce()
     with hosts.together():
         rows, unseen = data.corpus.rows("train"), batches.validation_rows(data.corpus, held_out)
     evaluations = [validation(work.trainer, unseen, config.train)] if len(unseen) else []

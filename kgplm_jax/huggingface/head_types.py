@@ -11,12 +11,12 @@ class HeadType(NamedTuple):
 
 
 HEAD_TYPES = {
-    "masked_lm": HeadType("ForMaskedLM", "AutoModelForMaskedLM", "fill-mask"),
+    "masked_lm": HeadType("ForMaskedLM", "AutoModelForMaskedLM", "fill-mask", "kgplm_lesson"),
     "causal_lm": HeadType("LMHeadModel", "AutoModelForCausalLM", "text-generation"),
     "qa": HeadType(
         "ForQuestionAnswering",
         "AutoModelForQuestionAnswering",
-        "question-answering",
+        "",  # `transformers` 5 has no pipeline for it
         settings_key="kgplm_reading",
     ),
     "classification": HeadType(

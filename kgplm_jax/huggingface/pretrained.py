@@ -121,9 +121,10 @@ class Pretrained:
         return getattr(self.config, HEAD_TYPES[head_type].settings_key, None)
 
     def with_task_settings(self, head_type: str, settings: Any) -> "Pretrained":
-        """Returns a copy whose export will store these settings."""
-        config = copy.deepcopy(self.config)
-        setattr(config, HEAD_TYPES[head_type].settings_key, settings)
+        """Returns a copy whose export will store these settings, or with None no such settings."""
+        config, key = copy.deepcopy(self.config), HEAD_TYPES[head_type].settings_key
+        vars(config).pop(key, None)
+        vars(config).update({} if settings is None else {key: settings})
         return Pretrained(self.name, config, self.tokenizer)
 
     def is_saved_for(self, head_type: str) -> bool:

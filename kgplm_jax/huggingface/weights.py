@@ -156,13 +156,17 @@ def _tensors(source: Pretrained) -> Iterator[dict[str, Any]]:
         yield {renamed(n): file.get_slice(n) for file in files for n in file.offset_keys()}
 
 
+def _without_paths(file: Path) -> dict[str, Any]:
+    """Reads a config. Some say where their model or their files were on the disk."""
+    stored = json.loads(file.read_bytes())
+    return {key: x for key, x in stored.items() if not key.endswith(("name_or_path", "_file"))}
+
+
 def _open_to_version_4(folder: Path, source: Pretrained) -> None:
     """Writes the settings in the spellings that versions 4 and 5 of `transformers` both read."""
     config, tokenizer = (folder / name for name in ("config.json", "tokenizer_config.json"))
-    write_json(
-        config, json.loads(config.read_bytes()) | source.family.keys_of_version_4(source.config)
-    )
-    settings = json.loads(tokenizer.read_bytes())
+    write_json(config, _without_paths(config) | source.family.keys_of_version_4(source.config))
+    settings = _without_paths(tokenizer)
     if settings.get("tokenizer_class") == "TokenizersBackend":
         settings["tokenizer_class"] = "PreTrainedTokenizerFast"
     if isinstance(settings.get("extra_special_tokens"), list):

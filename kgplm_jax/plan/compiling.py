@@ -36,9 +36,7 @@ def plan(
     config = job_class(config).resolved(config, data)
     mesh = sharding.make_mesh(config.mesh.fsdp, devices)
     work = job_class(config).workload(config, data, Devices(mesh, chip))
-    sizes, shape = work.setup.sizes, work.setup.shape
-    rows, length, choices = shape.rows, shape.length, shape.num_choices
-    flops = work.flops or choices * sizes.pass_flops(length, shape.predicted / choices)
+    rows, shape = work.setup.shape.rows, work.setup.shape
     compiled = work.trainer.lower(work.model_shapes(), work.row, rows + shape.spare_rows).compile()
     memory: Any = compiled.memory_analysis()
     text, filled = compiled.as_text() or "", work.trainer.filled(rows)
@@ -46,7 +44,7 @@ def plan(
         work.setup.summary,
         config.train.total_steps(data.examples),
         filled - rows,
-        flops * length * filled / len(devices),
+        work.row_flops * filled / len(devices),
         memory.argument_size_in_bytes,
         _working_bytes(compiled),
         program.collectives(text),

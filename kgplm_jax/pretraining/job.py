@@ -1,64 +1,49 @@
 """The pre-training job: trains an existing model further on a corpus, and exports it."""
 
-from typing import TYPE_CHECKING, Any
+import hashlib
+from collections.abc import Sequence
 
 from data_prep.common.errors import UserError
-from data_prep.corpus import SPLITS, Corpus
+from data_prep.corpus import Corpus
 from kgplm_jax import inputs
+from kgplm_jax.facts.fact import Facts
 from kgplm_jax.facts.files import read_facts
+from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inputs import TrainingSet
 from kgplm_jax.job import CorpusJob
+from kgplm_jax.pretraining.retention import built_in, general_text
 from kgplm_jax.pretraining.settings import PretrainSettings
 from kgplm_jax.reporting import changes
 from kgplm_jax.reporting.results import Outcome
-from kgplm_jax.workdir.folder import Results, Workdir
+from kgplm_jax.workdir.folder import Workdir
 
-if TYPE_CHECKING:
-    from kgplm_jax.pretraining.probes import Probes
-    from kgplm_jax.pretraining.training import Variant
-    from kgplm_jax.training.batches import RandomRows
-
-_CURE = "Lower train.learning_rate, or use the preset teach or the retention keys to keep more."
+_CURE = "Lower train.learning_rate, or use the retention keys to keep more."
 
 
 class PretrainJob(CorpusJob):
     card_title = "Continued pre-training (KgPLM, He et al. 2020)"
     training_module = "kgplm_jax.pretraining.training"
-    rows: "RandomRows | None" = None  # None: the corpus's own
-    splits: tuple[str, ...] = SPLITS  # of `held_out`
 
     def __init__(self, config: PretrainSettings) -> None:
         self.config = config
         self.read_data()
-        self.held_out = Corpus(config.data.eval_path) if config.data.eval_path else None
-        inputs.check_corpus(self.source, self.held_out)
-        self.facts = read_facts(config.probe.path) if config.probe.path else None
-        if self.facts and "validation" in self.facts.sets:
-            raise UserError("probe.path: the results use the name validation. Rename that set.")
+        self.held_out, self.facts = held_out(config, self.source), probed_facts(config)
+        self.general = general_text.read(config)
+        self.fingerprint = with_general(self.fingerprint, self.general)
 
     def read_data(self) -> None:
         corpus = Corpus(inputs.required(self.config, "data.path", "CORPUS"))
         self.source = inputs.model(self.config)
-        self.data, self.fingerprint = TrainingSet.of_corpus(self.source, corpus), corpus.fingerprint
+        self.data = of_corpus(self.config, self.source, corpus)
+        self.fingerprint = corpus.fingerprint
 
     def run(self, workdir: Workdir) -> Outcome:
-        from kgplm_jax.pretraining.training import pretrain
-
-        probes, data = self.probes(workdir), (self.data, self.rows, self.held_out, self.splits)
-        results = pretrain(self.config, workdir, *data, probes, self.variant())
-        return self.outcome(results, probes, workdir)
-
-    def probes(self, workdir: Workdir) -> "Probes":
         from kgplm_jax.pretraining.probes import Probes
+        from kgplm_jax.pretraining.training import Material, pretrain
 
-        return Probes(self.config.probe, self.facts, self.source)
-
-    def variant(self) -> "Variant":
-        from kgplm_jax.pretraining.training import Variant
-
-        return Variant()
-
-    def outcome(self, results: Results, probes: Any, workdir: Workdir) -> Outcome:
+        probes = Probes(self.config.probe, self.facts, self.source)
+        material = Material(self.data, self.held_out, self.general)
+        results = pretrain(self.config, workdir, material, probes)
         worse = probes.fallen_scores() + changes.risen_losses(workdir.read(workdir.before), results)
         return Outcome(results, shown=changes.warning(worse, _CURE))
 
@@ -66,3 +51,37 @@ class PretrainJob(CorpusJob):
     def training_set(config: PretrainSettings, tokens: float | None) -> TrainingSet:
         corpus = None if tokens else Corpus(config.data.path)
         return TrainingSet.of_corpus(inputs.model(config), corpus, tokens)
+
+
+def of_corpus(config: PretrainSettings, source: Pretrained, corpus: Corpus) -> TrainingSet:
+    data, report = TrainingSet.of_corpus(source, corpus), corpus.report()
+    if config.objective.masking == "spans" and report and not report.spans:
+        raise UserError(
+            "data.path has no spans, so objective.masking=spans has nothing to mask. Build "
+            "the corpus with --names or --auto-spans, or set objective.masking=k_mask."
+        )
+    return data
+
+
+def held_out(config: PretrainSettings, source: Pretrained) -> Corpus | None:
+    corpus = Corpus(config.data.eval_path) if config.data.eval_path else None
+    inputs.check_corpus(source, corpus)
+    return corpus
+
+
+def probed_facts(config: PretrainSettings, reserved: Sequence[str] = ()) -> Facts | None:
+    """Returns the facts of `probe.path` and `probe.general`. No set may have a `reserved` name."""
+    facts = read_facts(config.probe.path) if config.probe.path else None
+    taken = {"validation", built_in.TEXT_SET, *reserved}
+    for name in taken.intersection(facts.sets if facts else ()):
+        raise UserError(f"probe.path: the results use the name {name}. Rename that set.")
+    if not config.probe.general:
+        return facts
+    common = read_facts(built_in.COMMON_FACTS)
+    return facts | common if facts else common
+
+
+def with_general(fingerprint: str, general: Sequence[str]) -> str:
+    """Returns the data's fingerprint, which covers the text of the retention keys too."""
+    both = "\n".join([fingerprint, *general])
+    return hashlib.sha256(both.encode()).hexdigest() if general else fingerprint

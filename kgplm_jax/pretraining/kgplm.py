@@ -6,7 +6,6 @@ Eq. 4   L_Gen + λ · L_Disc     KgPLMTask.loss_weights (the training step compu
 Eq. 5   p(replaced)            models.heads.Discriminator
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,6 +22,7 @@ from kgplm_jax.models.heads import KgPLM
 from kgplm_jax.models.softmax import cross_entropy, sample
 from kgplm_jax.models.transformer import Picks
 from kgplm_jax.pretraining.corruption import Corrupted, Lookups, Vocabulary, k_mask, k_replace
+from kgplm_jax.pretraining.masking import mask_spans
 from kgplm_jax.pretraining.selection import budget
 from kgplm_jax.pretraining.settings import ObjectiveConfig
 from kgplm_jax.training.metrics import Auc, Mean, Metrics
@@ -41,7 +41,6 @@ class PretrainingTask:
     """Base class of the objectives in `objectives.py`. Subclasses implement `step.Task`."""
 
     objective: ObjectiveConfig
-    mask: Callable[..., Corrupted] = k_mask
 
     @property
     def passes(self) -> int:
@@ -95,11 +94,12 @@ class KgPLMTask(PretrainingTask):
         objective = self.objective
         ratio, span_probability = objective.replace_ratio, objective.replace_span_probability
         replace_settings = ratio, span_probability, objective.max_replaced_span_share
+        mask = mask_spans if objective.masking == "spans" else k_mask
 
         def corrupt(lookups: Lookups, row: Row, key: PRNGKeyArray) -> CorruptedBatch:
             vocabulary, table = lookups
             mask_key, replace_key, sample_key = jax.random.split(key, 3)
-            masked = self.mask(
+            masked = mask(
                 mask_key, row, vocabulary, objective.mask_ratio, objective.mask_span_probability
             )
             replaced = k_replace(replace_key, row, vocabulary, table, *replace_settings)

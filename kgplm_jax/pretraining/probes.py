@@ -8,6 +8,8 @@ from kgplm_jax.distributed import hosts
 from kgplm_jax.facts.fact import Facts
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.models.heads import KgPLM
+from kgplm_jax.pretraining.retention import built_in
+from kgplm_jax.pretraining.retention.general_loss import GeneralLoss
 from kgplm_jax.pretraining.settings import ProbeConfig
 from kgplm_jax.probing.lama import LamaProbe, ProbeAnswer
 from kgplm_jax.reporting.changes import Change
@@ -18,13 +20,15 @@ from kgplm_jax.workdir.folder import Results
 class Measurement(NamedTuple):
     results: Results
     examples: dict[str, list[ProbeAnswer]]  # by set of facts
-    losses: np.ndarray | None = None  # for a subclass that also measures a loss
+    losses: np.ndarray | None = None  # at each mask of the ordinary text
 
 
 class Probes:
     def __init__(self, config: ProbeConfig, facts: Facts | None, source: Pretrained) -> None:
         self.every = config.every
         self.probe = LamaProbe(facts, source) if facts else None
+        held_out = built_in.sentences(built_in.HELD_OUT_TEXT) if config.general else ()
+        self.general = GeneralLoss(held_out, source) if held_out else None
         self._measured: dict[int, Measurement] = {}  # step 0, and the latest step
 
     def evaluations(self) -> list[Evaluation]:
@@ -40,7 +44,11 @@ class Probes:
         if not self.probe:
             return Measurement({}, {})
         answers = self.probe.answers(model)
-        return Measurement(self.probe.results(answers), self.probe.examples(answers))
+        now = Measurement(self.probe.results(answers), self.probe.examples(answers))
+        if self.general:
+            now = now._replace(losses=(losses := self.general.losses(model)))
+            now.results[built_in.TEXT_SET] = {"masked_lm_loss": float(losses.mean())}
+        return now
 
     def first_and_last(self) -> tuple[Measurement, Measurement]:
         measured = list(self._measured.values()) or [Measurement({}, {})]

@@ -6,6 +6,7 @@ from data_prep.common.errors import UserError
 from kgplm_jax import config
 from kgplm_jax.config import Count, Section, Seed, Share, Weight, means
 from kgplm_jax.pretraining.objectives import OBJECTIVES
+from kgplm_jax.pretraining.retention.settings import RetentionConfig
 
 
 class ObjectiveConfig(Section, frozen=True):
@@ -15,6 +16,10 @@ class ObjectiveConfig(Section, frozen=True):
     ] = "pipeline"
     discriminator_weight: Annotated[Weight, means("λ in Eq. 4; 0: no discriminator")] = 25.0
     mask_ratio: Annotated[Share, means("share of tokens to mask; 0: no generator")] = 0.15
+    masking: Annotated[
+        Literal["k_mask", "spans"],
+        means("k_mask: the paper's; spans: whole spans only, up to mask_ratio of a row"),
+    ] = "k_mask"
     mask_span_probability: Annotated[Share, means("chance of masking a whole span")] = 0.5
     replace_ratio: Annotated[Share, means("share of tokens that K-Replace replaces")] = 0.15
     replace_span_probability: Annotated[Share, means("chance that K-Replace picks a span")] = 0.5
@@ -32,17 +37,33 @@ class ObjectiveConfig(Section, frozen=True):
 class ProbeConfig(Section, frozen=True):
     path: Annotated[str, means("facts to probe during training; commas separate paths")] = ""
     every: Annotated[Count, means("training steps between two probes")] = 1000
+    general: Annotated[
+        bool, means("also measure forgetting, on the built-in common facts and prose")
+    ] = False
 
 
-class PretrainSettings(Section, frozen=True, tag_field="job"):
+class PretrainData(config.CorpusData, frozen=True):
+    general_path: Annotated[
+        str, means("ordinary text for the retention keys; default: built-in prose")
+    ] = ""
+
+
+class PretrainSettings(Section, frozen=True, tag_field="job", tag="pretrain"):
     seed: Annotated[Seed, means("random seed for row order, corruption and dropout")] = 0
     model: config.ModelConfig = config.ModelConfig()
-    data: config.CorpusData = config.CorpusData()
+    data: PretrainData = PretrainData()
     objective: ObjectiveConfig = ObjectiveConfig()
     train: config.CorpusTrainConfig = config.CorpusTrainConfig()
     probe: ProbeConfig = ProbeConfig()
+    retention: RetentionConfig = RetentionConfig()
     mesh: config.MeshConfig = config.MeshConfig()
 
     def idle_keys(self) -> set[str]:
-        objective = self.objective
-        return {f"objective.{key}" for key in OBJECTIVES[objective.scheme].idle_keys(objective)}
+        objective, retention = self.objective, self.retention
+        idle = {f"objective.{key}" for key in OBJECTIVES[objective.scheme].idle_keys(objective)}
+        needs = {
+            "objective.masking": "objective.mask_span_probability" not in idle,
+            "retention.replay_ratio": retention.replay_weight,
+            "data.general_path": retention.reads_general_text,
+        }
+        return idle | {key for key, is_on in needs.items() if not is_on}

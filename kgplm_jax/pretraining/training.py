@@ -2,8 +2,8 @@
 
 import dataclasses
 import pkgutil
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -11,11 +11,13 @@ import numpy as np
 from data_prep.corpus import Corpus, replacements
 from kgplm_jax.distributed import hosts
 from kgplm_jax.huggingface import weights
+from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inputs import TrainingSet
 from kgplm_jax.models.heads import KgPLM
 from kgplm_jax.pretraining.corruption import Lookups, Vocabulary
 from kgplm_jax.pretraining.objectives import OBJECTIVES
 from kgplm_jax.pretraining.probes import Probes
+from kgplm_jax.pretraining.retention import general_text, recipe
 from kgplm_jax.pretraining.settings import PretrainSettings
 from kgplm_jax.training import batches
 from kgplm_jax.training.device import BatchShape
@@ -24,24 +26,27 @@ from kgplm_jax.training.setup import Devices, Setup, Workload, export
 from kgplm_jax.workdir.folder import Results, Workdir
 
 
-@dataclasses.dataclass(frozen=True)
-class Variant:
-    """The three places at which another recipe may change the paper's. This one changes nothing."""
+class Material(NamedTuple):
+    """What a run trains on, and what it is validated on."""
 
-    def objective(self, work: Workload) -> Workload:
-        """Returns what is both trained and validated."""
-        return work
-
-    def step(self, work: Workload, data: TrainingSet, start: KgPLM | None) -> Workload:
-        """Returns what is trained."""
-        return work
-
-    def result(self, start: KgPLM) -> Callable[[KgPLM], KgPLM]:
-        """Returns the function that turns the trained model into the one to score and export."""
-        return lambda model: model
+    data: TrainingSet
+    held_out: Corpus | None = None  # None: the corpus's own validation split
+    general: Sequence[str] = ()  # ordinary sentences, for the retention keys
+    rows: batches.RandomRows | None = None  # None: the corpus's own
+    # Gives more texts for the retention keys. It gets the starting model.
+    more_general: Callable[[KgPLM], list[general_text.Weighted]] | None = None
+    reference: Pretrained | None = None  # what replay keeps the model near; None: its start
+    origin: Corpus | None = None  # `rows` were made of its training split
+    export_settings: Any = None  # for the export's config
 
 
 def workload(config: PretrainSettings, data: TrainingSet, devices: Devices) -> Workload:
+    """Returns the whole step, with shapes in place of what the retention keys compute."""
+    return recipe.apply(of_objective(config, data, devices), config.retention, data.source)
+
+
+def of_objective(config: PretrainSettings, data: TrainingSet, devices: Devices) -> Workload:
+    """Returns the step without the retention keys. Validation uses this one."""
     objective, source, length = config.objective, data.source, int(data.lengths[0])
     task = pkgutil.resolve_name(OBJECTIVES[objective.scheme].task)(objective)
     shape = BatchShape(config.train.batch_size, length, task.passes, objective.mask_ratio)
@@ -60,30 +65,24 @@ def workload(config: PretrainSettings, data: TrainingSet, devices: Devices) -> W
 
 
 def pretrain(
-    config: PretrainSettings,
-    workdir: Workdir,
-    data: TrainingSet,
-    own_rows: batches.RandomRows | None,
-    held_out: Corpus | None,
-    splits: tuple[str, ...],
-    probes: Probes,
-    variant: Variant,
+    config: PretrainSettings, workdir: Workdir, material: Material, probes: Probes
 ) -> Results:
-    """Validates on the `splits` of `held_out`, or else on the training corpus's own split."""
-    source, corpus = data.source, data.corpus
+    data, held_out, retention = material.data, material.held_out, config.retention
     with hosts.together():
-        rows: Any = corpus.rows("train") if corpus else own_rows
-        unseen = batches.validation_rows(corpus, held_out, splits)
-        plain = validator = variant.objective(workload(config, data, Devices.current(config)))
-        if held_out:  # each corpus has its own table of replacement names
-            lookups = plain.lookups._replace(table=held_out.table())
+        rows: Any = data.corpus.rows("train") if data.corpus else material.rows
+        unseen = batches.validation_rows(data.corpus or material.origin, held_out)
+        plain = validator = of_objective(config, data, Devices.current(config))
+        if (
+            other := held_out or material.origin
+        ):  # each corpus has its own table of replacement names
+            lookups = plain.lookups._replace(table=other.table())
             validator = dataclasses.replace(plain, lookups=lookups)
+        recipe.apply(plain, retention, data.source).announce()
         task: Any = plain.task
-        loaded = weights.load(source, plain.setup.compute, plain.setup.sizes, config.seed)
-        models = [task.with_heads(loaded, config.seed)]
-        work = variant.step(plain, data, loaded)
-        mixed = variant.result(loaded)
-        del loaded  # `models.pop` hands over the only reference, so the host's copy is freed
+        start = weights.load(data.source, plain.setup.compute, plain.setup.sizes, config.seed)
+        models, mixed = [task.with_heads(start, config.seed)], recipe.mixer(start, retention)
+        work = _with_retention(plain, config, material, start, workdir)
+        del start  # `models.pop` hands over the only reference, so the host's copy is freed
 
     def of_mixed(each: Evaluation) -> Evaluation:
         return each._replace(score=lambda model, step: each.score(mixed(model), step))
@@ -91,9 +90,25 @@ def pretrain(
     evaluations = [validation(validator.trainer, unseen, config.train)] if len(unseen) else []
     evaluations = list(map(of_mixed, evaluations + probes.evaluations()))
     model, results = work.train(models.pop, rows, evaluations, workdir, measure_start=True)
+    source = data.source.with_task_settings(model.head_type, material.export_settings)
     export(mixed(model), source, workdir, task.trains_discriminator)
     # Keep earlier results: if this run had finished before, it may have scored other sets.
     return (workdir.read(workdir.results) or {}) | results
+
+
+def _with_retention(
+    plain: Workload, config: PretrainSettings, material: Material, start: KgPLM, workdir: Workdir
+) -> Workload:
+    source = material.data.source
+    texts = general_text.weighted(material.general, source.tokenizer)
+    if texts and material.more_general:
+        texts += material.more_general(start)
+        texts = [texts[n] for n in np.random.default_rng(0).permutation(len(texts))]
+    if material.reference:
+        start = weights.load(material.reference, plain.setup.compute, plain.setup.sizes)
+    work = recipe.apply(plain, config.retention, source, start, texts)
+    work.compile_ahead(workdir)
+    return recipe.with_directions(work, config.retention, source, start, texts)
 
 
 def _largest_table() -> replacements.Table:

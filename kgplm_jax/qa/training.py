@@ -18,7 +18,7 @@ from kgplm_jax.qa.windows import PairTemplate, Window, Windows
 from kgplm_jax.training import batches
 from kgplm_jax.training.device import BatchShape
 from kgplm_jax.training.loop import Evaluation
-from kgplm_jax.training.setup import Devices, Setup, Workload, export
+from kgplm_jax.training.setup import Devices, Setup, Workload, export_as_best
 from kgplm_jax.workdir.folder import Results, Workdir
 
 
@@ -47,7 +47,8 @@ def finetune(
     by_set = [Windows(each, template, reading, training=True) for each in training]
     lengths = np.concatenate([each.lengths for each in by_set])
     work = workload(config, TrainingSet(source, len(lengths), lengths), Devices.current(config))
-    setup, steps = work.setup, config.train.total_steps(len(lengths))
+    setup, steps = work.setup, work.setup.steps
+    work.announce()
 
     def score(model: QAModel, step: int) -> Results:
         read = decoding.reading_with(model, reading.length, setup.mesh)
@@ -58,10 +59,9 @@ def finetune(
         f1 = statistics.fmean(*zip(*((e["f1"], e["questions"]) for e in selection), strict=True))
         best = workdir.read(workdir.best)
         if step == steps if config.select == "last" else best is None or f1 > best["f1"]:
-            export(model, source.with_task_settings("qa", msgspec.to_builtins(reading)), workdir)
-            workdir.save(predictions.files(answered))
-            # Written last, so that a run interrupted before this line exports again when resumed.
-            workdir.save({workdir.best.name: {"step": step, "f1": f1, "results": results}})
+            tuned = source.with_task_settings("qa", msgspec.to_builtins(reading))
+            about = {"step": step, "f1": f1, "results": results}
+            export_as_best(model, tuned, workdir, about, predictions.files(answered))
         return results
 
     work.train(

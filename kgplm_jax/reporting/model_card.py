@@ -15,6 +15,10 @@ from kgplm_jax.reporting.markdown import code, escape, table
 from kgplm_jax.workdir.folder import Results, Workdir
 
 _MARK = "<!-- Written by kgplm-jax. Delete this line, and your changes are kept. -->"
+_CHOICE = re.compile(
+    r"job|select|data\.(language|task)|\w+\.\w*fingerprint|model\.(dtype|attention)"
+    r"|(train|objective|retention)\.\w+"
+)
 
 
 def write(workdir: Workdir, results: Results, title: str, section: str, path: Path) -> None:
@@ -25,13 +29,13 @@ def write(workdir: Workdir, results: Results, title: str, section: str, path: Pa
         return
     head = head_types.of_export(json.loads((export / "config.json").read_bytes()))
     settings = flatten(json.loads(workdir.config.read_bytes()))
-    start = code(settings["model.name"]) if settings["model.name"] else "random weights"
-    data = {key: value for key, value in settings.items() if key.startswith("data.") and value}
-    rest = {
-        k: v
-        for k, v in settings.items()
-        if not k.startswith(("data.", "mesh.", "format", "writer.url"))
-    }
+    hub = _for_the_hub(settings, head.pipeline_tag)
+    start = "a local model" if settings["model.name"] else "random weights"
+    if base := hub.get("base_model"):
+        start = code(base) if base == settings["model.name"] else f"{start}, made from {code(base)}"
+    shown = {key: x for key, x in settings.items() if _is_public(key, x)}
+    data = {key: x for key, x in shown.items() if key.startswith("data.") and x}
+    rest = {key: x for key, x in shown.items() if not key.startswith(("data.", "mesh.", "format"))}
     before = workdir.read(workdir.before)
     columns = {"Before": before, "After": results} if before else {"Value": results}
     scores = [
@@ -40,7 +44,7 @@ def write(workdir: Workdir, results: Results, title: str, section: str, path: Pa
         for metric in values
     ]
     parts = [
-        f"---\n{yaml.safe_dump(_for_the_hub(settings, head.pipeline_tag), sort_keys=False)}---",
+        f"---\n{yaml.safe_dump(hub, sort_keys=False)}---",
         _MARK,
         f"# {title}",
         f"Trained with kgplm-jax from {start}. The licences of that model and of the data apply. "
@@ -57,16 +61,25 @@ def write(workdir: Workdir, results: Results, title: str, section: str, path: Pa
     write_text(path, "\n\n".join(filter(None, parts)) + "\n")
 
 
+def _is_public(key: str, value: Any) -> bool:
+    """A card may be published. Free text could be a path, an address or a heading of the data."""
+    is_text = isinstance(value, str) or (isinstance(value, list) and str in map(type, value))
+    return not is_text or bool(_CHOICE.fullmatch(key) and re.fullmatch(r"[\w-]+", str(value)))
+
+
 def _for_the_hub(settings: dict[str, Any], task: str) -> dict[str, Any]:
     """The hub takes only its own names as `base_model`. A folder's card may have one."""
-    fields = {"library_name": "transformers", "pipeline_tag": task, "tags": ["kgplm-jax"]}
+    fields: dict[str, Any] = {"library_name": "transformers", "tags": ["kgplm-jax"]}
+    fields |= {"pipeline_tag": task} if task else {}
     name = settings["model.name"]
     folder = Path(name).expanduser()
     is_local = not name or folder.exists() or not re.fullmatch(r"[\w.-]+(/[\w.-]+)?", name)
     inherited = _front_matter(folder / "README.md") if name and is_local else {}
     if base := inherited.get("base_model") if is_local else name:
         fields |= {"base_model": base, "base_model_relation": "finetune"}
-    language = settings.get("data.language") or inherited.get("language")
+    # The hub takes a language's code without its region.
+    own = re.split("[-_]", settings.get("data.language", "").lower())[0]
+    language = own or inherited.get("language")
     return fields | ({"language": language} if language else {})
 
 

@@ -1,105 +1,120 @@
-"""Turns a wording into one training example: a question, and the span that answers it.
+"""Tokenizes each wording once, and makes training examples of it. No example loses a word."""
 
-A model that always sees a fact in one sentence learns to complete that sentence, not the fact. So
-an example may lose words, or be put as a question. Its words always keep their order.
-"""
-
+import bisect
 import itertools
-import re
-from typing import NamedTuple
+import os
+import random
+from array import array
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
-import numpy as np
+from data_prep.common.tokenizer import for_plain_text
+from kgplm_jax.asking import names
+from kgplm_jax.lessons.statement import MarkedSpan, Wording, split_context, text_of
 
-from kgplm_jax.teaching.statements.statement import MarkedSpan, Wording, must_stay_whole
-
-# The chance of each change.
-_AS_QUESTION = 0.2
-_CUE_IS_SUBJECT = 0.5
-_DROPPED_WORD = 0.15
-_NEAR = 3  # at most this many words stay on each side of a span, or one more before the later span
-_MOST_WORDS = 40  # on each side of the answer
-_ROLE = re.compile(r"by|of|to|from|than|['’]s")  # words that say who did what
-_WORD = re.compile(r"\s*(?:\w[\w-]*|['’]s|\S)")
-
-
-class Example(NamedTuple):
-    before: Wording
-    answer: MarkedSpan
-    after: Wording
+_AT_ONCE = 4096
+# The chance of each form.
+_AS_QUESTION = float(os.environ.get("X_Q", 0.2))
+_BEGUN = float(
+    os.environ.get("X_BEGUN", 0.3)
+)  # an answer of open length has its first tokens given
+_OTHER_SPAN = 0.5
+_HIDE = int(os.environ.get("X_HIDE", 0))
 
 
-def draw(wording: Wording, at: int, shortened: float, random: np.random.Generator) -> Example:
-    """The answer is `wording[at]`. It is `shortened` with that chance."""
-    words, answer = _words(wording, at)
-    keep = range(max(0, answer - _MOST_WORDS), min(len(words), answer + _MOST_WORDS + 1))
-    kept = list(keep)
-    if must_stay_whole(wording):
-        kept = list(range(len(words)))
-    elif random.random() < shortened:
-        kept = _around(words, answer, random) or kept
-    before, after = (
-        tuple(part for n in kept if is_side(n) for part in words[n])
-        for is_side in (answer.__gt__, answer.__lt__)
-    )
-    space, span = words[answer]
-    assert isinstance(span, MarkedSpan)
-    if random.random() < _AS_QUESTION:
-        after = after[:-1] if after[-1:] == (".",) else after
-        word = ("which", "what", "who")[random.integers(3)] if span.type != "date" else "when"
-        before, after = (*before, space, word if before else word.title(), *after, "?"), (".",)
-        space = " "
-    return Example(_trimmed((*before, space)), span, after)
+class Place(NamedTuple):
+    start: int
+    stop: int
+    span: MarkedSpan
 
 
-def _trimmed(parts: Wording) -> Wording:
-    """Removes the spaces and the punctuation that a shortened text starts with."""
-    rest = tuple(
-        itertools.dropwhile(lambda x: isinstance(x, str) and not x.strip(" ,.;:)!'’s"), parts)
-    )
-    return (rest[0].lstrip(), *rest[1:]) if rest and isinstance(rest[0], str) else rest
+class Encoded(NamedTuple):
+    """Tokens, with the special ones, and where the spans are among them."""
+
+    ids: array
+    places: list[Place]
+    context: int = 0  # how many of the places are in the title and the headings
 
 
-def _words(wording: Wording, at: int) -> tuple[list[Wording], int]:
-    """Returns words as (text,) and spans as (space, span), and the place of `wording[at]`."""
-    words: list[Wording] = []
-    space, answer = "", 0
+class Examples:
+    def __init__(self, tokenizer: Any) -> None:
+        self._backend = for_plain_text(tokenizer)
+        self.mask = array("i", [tokenizer.mask_token_id])
+        self._end = array("i", [names.end_token(tokenizer)])
+        self._question, self.stop = (self._tokens(f"a{mark}")[-1:] for mark in "?.")
+        self._spelt: dict[str, array] = {}
+
+    @property
+    def most_added(self) -> int:
+        """How many tokens an example may have beyond those of its wording."""
+        return names.MASKS + 4
+
+    def encode(self, wordings: Sequence[Wording], space: str) -> Iterator[Encoded]:
+        """After a leading `space`, a name has the same tokens at the start as inside a text."""
+        for start in range(0, len(wordings), _AT_ONCE):
+            part = wordings[start : start + _AT_ONCE]
+            encodings = self._backend.encode_batch([space + text_of(each) for each in part])
+            yield from map(_with_places, part, encodings, itertools.repeat(len(space)))
+
+    def spelt(self, name: str) -> array:
+        if name not in self._spelt:
+            self._spelt[name] = self._tokens(f" {name}")
+        return self._spelt[name]
+
+    def asking(
+        self, of: Encoded, answer: int, is_open: bool, masks_others: bool, draws: random.Random
+    ) -> Encoded:
+        """Returns an example whose places are those to mask. `answer` is an index of `of.places`.
+
+        An answer of open length gets a fixed number of masks, and its end is marked among them.
+        """
+        ids, (start, stop, span) = of.ids, of.places[answer]
+        others = [
+            each
+            for each in (of.places[of.context :] if masks_others else ())
+            if each.span != span and draws.random() < _OTHER_SPAN
+        ]
+        before, own, after, given, spare = ids[:start], ids[start:stop], ids[stop:], 0, 0
+        if _HIDE:
+            for x in reversed(others):
+                if x.start > start:
+                    after = after[: x.start - stop] + self.mask + after[x.stop - stop :]
+                else:
+                    before = before[: x.start] + self.mask + before[x.stop :]
+            others = []
+        if is_open:
+            own = self.spelt(span.text) + self._end
+            given = draws.randrange(len(own)) if draws.random() < _BEGUN else 0
+            own = own[: given + names.MASKS]
+            spare = given + names.MASKS - len(own)
+        middle = own + self.mask * spare
+        if draws.random() < _AS_QUESTION:  # the sentence has a gap, and the answer follows it
+            rest = after[: -2 if after[-2:-1] == self.stop else -1]
+            before, after = before + self.mask + rest + self._question, self.stop + after[-1:]
+            moved = 1
+        else:
+            moved = len(middle)
+        by = moved - (stop - start)
+        places = [
+            x if x.start < start else Place(x.start + by, x.stop + by, x.span) for x in others
+        ]
+        answered = Place(len(before) + given, len(before) + len(own), span)
+        return Encoded(before + middle + after, [answered, *places])
+
+    def _tokens(self, text: str) -> array:
+        return array("i", self._backend.encode(text, add_special_tokens=False).ids)
+
+
+def _with_places(wording: Wording, encoding: Any, at: int) -> Encoded:
+    """A span that shares a token with the one before it, or has no token, gets no place."""
+    offsets, places, context = encoding.offsets[:-1], list[Place](), 0
+    starts, ends = [x for x, _ in offsets], [x for _, x in offsets]
+    in_context = len(split_context(wording)[0])
     for number, part in enumerate(wording):
+        first, at = at, at + len(part if isinstance(part, str) else part.text)
         if isinstance(part, MarkedSpan):
-            answer = len(words) if number == at else answer
-            words.append((space, part))
-            space = ""
-        elif part:
-            words += [(word,) for word in _WORD.findall(space + part)]
-            space = " " * part.endswith(" ")
-    return words, answer
-
-
-def _around(words: list[Wording], answer: int, random: np.random.Generator) -> list[int]:
-    """Keeps the answer, another span as the cue, and some words beside each."""
-    others = [n for n, word in enumerate(words) if len(word) > 1 and n != answer]
-    if not others:
-        return []
-    nearness = 1 / np.abs(np.array(others) - answer)
-    is_subject = random.random() < _CUE_IS_SUBJECT
-    cue = others[0] if is_subject else int(random.choice(others, p=nearness / nearness.sum()))
-    first, last = sorted((cue, answer))
-    reach = random.integers([0, 1, 2, 0], [_NEAR, _NEAR + 1, _NEAR + 2, _NEAR + 1])
-    near = {
-        *range(first - reach[0], first + reach[1] + 1),
-        *range(last - reach[2], last + reach[3] + 1),
-    }
-    # A phrase that leads up to the later span stays with it, even if a list comes between.
-    start = last
-    while start - 1 > first and (
-        start - 1 in others or str(words[start - 1][0]).strip() in (",", "and")
-    ):
-        start -= 1
-    near |= {*range(start - reach[2], start)}
-    kept = {cue, answer, *[len(words) - 1] * (words[-1] == (".",))}
-    for n, word in enumerate(words):
-        is_role = _ROLE.fullmatch(str(word[0]).strip())
-        dropped = 0 if is_role else 0.5 if n in others else _DROPPED_WORD
-        is_linked = is_role and first < n < last and n - 1 in kept
-        if is_linked or (n in near and random.random() >= dropped):
-            kept.add(n)
-    return sorted(kept)
+            start, stop = bisect.bisect_right(ends, first), bisect.bisect_left(starts, at)
+            if start < stop and not (places and start < places[-1].stop):
+                places.append(Place(start, stop, part))
+                context += number < in_context
+    return Encoded(array("i", encoding.ids), places, context)

@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple, get_args
 
 from data_prep.matching.stop_words import stop_words
 from kgplm_jax.facts.fact import MASK
+from kgplm_jax.lessons import quiz
 from kgplm_jax.pretraining.probes import Probes
+from kgplm_jax.pretraining.retention.built_in import FACTS_SET, TEXT_SET
 from kgplm_jax.probing.lama import ProbeAnswer
 from kgplm_jax.reporting.changes import CLEAR_RISE, Change
-from kgplm_jax.teaching import quiz
-from kgplm_jax.teaching.retention.built_in import FACTS_SET, NEARBY_SET, TEXT_SET
 
 NO_CHANGE = "no clear change"
 LEAST_HELD = 80.0  # percent of the nearby beliefs
@@ -31,7 +31,7 @@ _BUILT_IN: dict[str, tuple[Role, str]] = {
     quiz.BY_STATUS["corrected"]: ("part", "Those that changed. Only the new answer is right."),
     quiz.TRAINED: ("recited", "Sentences that were trained. This is recall, not knowledge."),
     FACTS_SET: ("old", "Model-written facts that are never trained on."),
-    NEARBY_SET: ("old", "What the model believed about names that are like yours."),
+    quiz.NEARBY: ("old", "What the model believed about names that are like yours."),
     TEXT_SET: ("old", "Masked-LM loss on model-written prose. Lower is better."),
 }
 _MEANINGS: dict[Role, str] = {
@@ -39,7 +39,7 @@ _MEANINGS: dict[Role, str] = {
     "recited": "Your facts, mostly in the documents' own words. This is recall, not knowledge.",
     "other": "Your facts that the documents do not state. A gain here is guessing.",
 }
-_CONTROL = re.compile(r"untaught|unseen|control|neighbou?r", re.IGNORECASE)
+_CONTROLS = {"untaught", "unseen", "control", "neighbours", "neighbors"}  # whole names of sets
 
 
 class Finding(NamedTuple):
@@ -57,7 +57,7 @@ class Finding(NamedTuple):
 
     @property
     def metric(self) -> str:
-        own = {FACTS_SET: "P@1", quiz.TRAINED: "P@1", NEARBY_SET: "held", TEXT_SET: "loss"}
+        own = {FACTS_SET: "P@1", quiz.TRAINED: "P@1", quiz.NEARBY: "held", TEXT_SET: "loss"}
         return own.get(self.name, "asked")
 
     @property
@@ -101,9 +101,10 @@ class Finding(NamedTuple):
         )
 
 
-def of(probes: Probes, texts: Sequence[str], own_sets: Sequence[str]) -> list[Finding]:
-    """`own_sets` are the user's, and `texts` the documents and statements that were taught."""
+def of(probes: Probes, texts: Sequence[str]) -> list[Finding]:
+    """`texts` are the documents and statements that were taught."""
     (first, last), found = probes.first_and_last(), []
+    own_sets = last.examples.keys() - _BUILT_IN.keys()
     texts = list(map(words_of, texts)) if own_sets else []
     for name, change in probes.fact_changes().items():
         role = role_of(name, last.examples[name], texts) if name in own_sets else _BUILT_IN[name][0]
@@ -131,4 +132,4 @@ def role_of(name: str, asked: Sequence[ProbeAnswer], texts: Sequence[str]) -> Ro
         own = [x for x in texts if answer in x and (not names or any(n in x for n in names))]
         sentence = words_of(each.question.replace(MASK, each.expected))
         roles["recited" if any(sentence in x for x in own) else "taught" if own else "other"] += 1
-    return "other" if _CONTROL.search(name) else roles.most_common(1)[0][0]
+    return "other" if name.casefold() in _CONTROLS else roles.most_common(1)[0][0]

@@ -1,178 +1,225 @@
-"""The `teach` job: reads documents, trains on them, and reports what was learnt and forgotten."""
+"""The `teach` job: trains a lesson, and reports what was learnt and forgotten."""
 
 import functools
+import hashlib
 import itertools
-import os
-from collections import Counter
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
-from data_prep.common import progress
-from data_prep.common.errors import UserError, listed
-from data_prep.common.files import atomic_folder, write_json
-from data_prep.common.plain_text import encodable
-from data_prep.corpus import DOCUMENTS
-from data_prep.matching.terms import is_english
-from data_prep.reading import Reading
-from kgplm_jax.asking import vectors
+from data_prep import reading
+from data_prep.common.errors import UserError, listed, respelled
+from data_prep.corpus import Corpus
+from kgplm_jax import inputs
+from kgplm_jax.asking import names, vectors
+from kgplm_jax.asking.names import Names
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inputs import TrainingSet
+from kgplm_jax.job import CorpusJob, Job
+from kgplm_jax.lessons import earlier, files, lesson, quiz, writer
+from kgplm_jax.lessons.lesson import Lesson
+from kgplm_jax.lessons.statement import text_of
+from kgplm_jax.pretraining import job as pretraining
+from kgplm_jax.pretraining.retention import general_text
 from kgplm_jax.reporting import changes, page
 from kgplm_jax.reporting.results import Outcome
-from kgplm_jax.teaching import earlier, quiz
-from kgplm_jax.teaching.recipe_job import RecipeJob
-from kgplm_jax.teaching.settings import TeachSettings
-from kgplm_jax.teaching.statements import comparing, files, making, writer
-from kgplm_jax.teaching.statements.statement import Statement, text_of
+from kgplm_jax.teaching.older_runs import OlderRun
+from kgplm_jax.teaching.rows import StatementRows
+from kgplm_jax.teaching.settings import LENGTH, TeachSettings
+from kgplm_jax.workdir import migrations
 from kgplm_jax.workdir.folder import Results, Workdir
 
 VERDICT = "verdict.json"
 
 
-class TeachJob(RecipeJob):
+class TeachJob(CorpusJob):
+    """Without `passages.split` there is no lesson, and it trains on a corpus's own rows."""
+
     card_title = "Continued pre-training (the `teach` recipe of kgplm-jax)"
-    outputs = (*RecipeJob.outputs, page.FILE, VERDICT, files.FILE, writer.REPLIES)
+    training_module = "kgplm_jax.pretraining.training"
+    outputs: tuple[str, ...] = (
+        *CorpusJob.outputs,
+        *(page.FILE, VERDICT, files.FILE, writer.REPLIES, names.FILE, vectors.FILE),
+    )
     config: TeachSettings
-    given: TeachSettings
 
-    def __init__(self, config: TeachSettings) -> None:
-        self.earlier: earlier.Earlier | None = None
-        self.whole = earlier.Joined([], [], [], [])  # this lesson, with any earlier ones
-        self.with_given: set[str] = set()  # the documents that a file or a writer has statements of
-        super().__init__(config)
-        self.replies: dict[str, str] = {}
-        self.dropped: Counter[str] = Counter()  # of the writer's wordings, by reason
-        first = config.earlier.model or (self.earlier.first_model if self.earlier else "")
-        if first and self.earlier and config.retention.replay_weight:
-            self.given = replace(self.given, earlier=replace(config.earlier, model=first))
-            self.reference = _same_kind(first, self.source)
-        self._settle()
+    @classmethod
+    def of(cls, config: TeachSettings, workdir: Workdir) -> Job:
+        is_older = migrations.has_older_recipe(workdir.stored_settings())
+        if is_older and (older := OlderRun(config)).is_in(workdir):
+            return older
+        if config.passages.split:
+            workdir.require_apart_from(inputs.required(config, "data.path", "DOCUMENTS"))
+        return cls(config, workdir.read(workdir.path / writer.REPLIES) if config.writer.url else {})
 
-    def statements_of(self, lesson: Reading) -> list[Statement]:
-        data, self.earlier = self.given.data, earlier.find(self.given, self.source)
-        paths = files.document_names(lesson, data.path)
-        self.paths = earlier.as_earlier(paths, self.earlier) if self.earlier else paths
-        if self.earlier and not self.earlier.was_shortened:
-            self.given = replace(self.given, passages=replace(self.given.passages, reworded=0))
-        self.own = making.by_rule(lesson, self.paths, self.given.objective.masking == "spans")
-        if data.statements:
-            found = files.read(Path(data.statements).expanduser(), self.paths.values())
-            self.with_given |= {each.document for each in found}
-            self.own = making.with_given(found, self.own, lesson, data.auto_spans)
-        return self._with_earlier(lesson)
-
-    def _with_earlier(self, lesson: Reading) -> list[Statement]:
-        documents = [replace(each, source=self.paths[each.source]) for each in lesson.documents]
-        self.whole = earlier.Joined(documents, self.own, [], [])
-        if self.earlier:
-            self.whole = earlier.joined(self.earlier, documents, self.own, self.with_given)
-        return self.whole.statements
-
-    def _settle(self) -> None:
-        """Makes the quiz, and fills in the settings that follow from the statements."""
-        config, held_out = self.given, None
-        if self.lesson and config.probe.quiz and not config.probe.path:
-            held_out, trained = quiz.make(self.statements, config.seed)
-            self.train_on(trained)
-        self.keyworded = self.statements * is_english(config.data.language)
-        is_wanted = config.probe.quiz and (self.earlier or not config.probe.path)
-        self.quiz = quiz.joined(
-            held_out, quiz.keyword_sets(self.keyworded * bool(is_wanted), config.seed)
+    def __init__(self, config: TeachSettings, replies: Mapping[str, Any] | None = None) -> None:
+        source = inputs.model(config)
+        self.held_out = pretraining.held_out(config, source)
+        self.general = general_text.read(config)
+        self.facts = pretraining.probed_facts(config, quiz.SETS)
+        self.lesson = _lesson(config, source, replies) if config.passages.split else None
+        self.rows = StatementRows(self.lesson.trained, source, config) if self.lesson else None
+        is_validated = self.lesson and config.data.validate and reading.is_corpus(config.data.path)
+        self.origin = Corpus(config.data.path) if is_validated else None
+        inputs.check_corpus(source, self.origin)
+        if self.lesson and self.rows is not None:
+            lengths = np.array([self.rows.length])
+            self.data = TrainingSet(source, len(self.rows), lengths, table=self.rows.table)
+            self.fingerprint = _fingerprint(self.lesson, self.general)
+            self.notes = _describe(self.lesson, self.rows, source)
+            self.outputs = (*self.outputs, "corpus")
+        else:
+            corpus = _corpus(config)
+            self.data = pretraining.of_corpus(config, source, corpus)
+            self.fingerprint = pretraining.with_general(corpus.fingerprint, self.general)
+        self.config = _settled(config, self.data, self.lesson, self.rows)
+        first = self.config.earlier.model if self.lesson and self.lesson.changes else ""
+        self.reference = (
+            _same_kind(first, source) if first and config.retention.replay_weight else None
         )
-        new_share = self.rows.new_share if self.rows else 1
-        config = config.for_rows(self.data.examples, self.source.sizes.depth, new_share)
-        # The quiz may hold wordings out, so a resumed run cannot add it or drop it.
-        self.config = replace(config, probe=replace(config.probe, quiz=bool(held_out)))
 
-    def run_and_save(self, workdir: Workdir) -> Outcome:
-        if self.lesson and self.given.writer.url:
-            self._add_written(self.lesson, workdir)
-        if self.earlier:
-            counts = Counter(each.status for each in self.statements)
-            summary = ", ".join(f"{counts[x]:,} {x}" for x in ("new", "corrected", "kept"))  # type: ignore[index]
-            replaced = f" Replaced: {listed(self.whole.replaced, 10)}" * bool(self.whole.replaced)
-            progress.note(f"Statements beside the earlier lesson: {summary}.{replaced}")
-            if gone := earlier.missing(self.earlier, self.whole):
-                progress.note(
-                    f"warning: the files of {listed(gone, 10)} are gone, but still rehearsed. "
-                    f"To drop one, delete its lines from the earlier run's {files.FILE}."
-                )
-        return super().run_and_save(workdir)
-
-    def _add_written(self, lesson: Reading, workdir: Workdir) -> None:
-        config = self.given
-        passages = list(writer.passages(lesson, self.paths))
-        kept = workdir.read(workdir.path / writer.REPLIES) or {}
-        self.replies = writer.replies(passages, config.writer, kept)
-        pairs = ((each, self.replies[each.key(config.writer.model)]) for each in passages)
-        found = [x for pair in pairs for x in writer.statements(*pair, self.dropped)]
-        reasons = ", ".join(f"{n:,} {why.replace('_', ' ')}" for why, n in self.dropped.items())
-        wordings = sum(len(each.wordings) for each in found)
-        summary = f"The writer gave {wordings:,} wordings to teach; dropped: {reasons or 'none'}"
-        if not found:
-            raise UserError(f"{summary}. Give a larger writer.model, or leave writer.url out.")
-        progress.note(summary)
-        self.own = files.marked(found, self.own, lesson, config.data.auto_spans) + self.own
-        self.with_given |= {each.document for each in found}
-        self.use(self._with_earlier(lesson))
-        self._settle()
+    @functools.cached_property
+    def names(self) -> Names:
+        is_open = self.lesson and self.config.needs_spans and self.config.passages.open_length
+        return Names(
+            self.lesson.names[: names.MOST] if self.lesson else [], names.MASKS * bool(is_open)
+        )
 
     def run(self, workdir: Workdir) -> Outcome:
-        if self.replies:
-            workdir.save({writer.REPLIES: self.replies})
-        # The user may have corrected the file since, to give it to another run.
-        if self.lesson and not (workdir.has_checkpoints() and (workdir.home / files.FILE).exists()):
-            workdir.save({files.FILE: msgspec.to_builtins(files.records(self.statements))})
-        return super().run(workdir)
-
-    def probes(self, workdir: Workdir) -> Any:
+        from kgplm_jax.pretraining.training import Material, pretrain
+        from kgplm_jax.teaching import lookalikes
         from kgplm_jax.teaching.probes import TeachProbes
 
-        about = self.source, self.names, self.rows, quiz.keyword_questions(self.keyworded, 0)
-        return TeachProbes(self.config.probe, quiz.joined(self.quiz, self.facts), *about)
+        material = Material(self.data, self.held_out, self.general, self.rows, None, self.reference)
+        if self.lesson:
+            _save_statements(self.lesson, workdir)
+            material = material._replace(
+                origin=self.origin, export_settings={"masks": self.names.masks}
+            )
+        if self.rows and self.config.needs_spans:
+            about = self.rows, self.names.names, self.general, self.source.tokenizer
+            material = material._replace(more_general=functools.partial(lookalikes.draw, *about))
+        probes = TeachProbes(
+            self.config, self.facts, self.source, self.names, self.lesson, self.rows
+        )
+        return self._outcome(pretrain(self.config, workdir, material, probes), probes, workdir)
 
-    def outcome(self, results: Results, probes: Any, workdir: Workdir) -> Outcome:
+    def _outcome(self, results: Results, probes: Any, workdir: Workdir) -> Outcome:
         from kgplm_jax.teaching import findings, report
         from kgplm_jax.teaching.verdict import Verdict
 
         validation = {name: scores for name, scores in results.items() if name == "validation"}
         risen = changes.risen_losses(workdir.read(workdir.before), validation)
-        texts = [each.text for each in self.whole.documents]
-        for _, own in itertools.groupby(self.statements, lambda each: each.document):
-            texts.append(" ".join(text_of(x) for each in own for x in each.wordings))
-        verdict = Verdict.of(findings.of(probes, texts, self.own_sets), self.config, risen)
-        conflicts = comparing.contradictions(self.statements)
-        taught = report.Taught(self.lesson, self.whole, bool(self.earlier), conflicts, self.dropped)
+        verdict = Verdict.of(findings.of(probes, _texts(self.lesson)), self.config, risen)
+        found = report.Report.of(verdict, self.config, self.lesson)
         saved: dict[str, Any] = {
-            page.FILE: functools.partial(report.write, verdict, self.config, taught, workdir),
+            page.FILE: functools.partial(found.write, workdir),
             VERDICT: verdict.summary(),
         }
+        if self.lesson:
+            saved |= {
+                names.FILE: msgspec.to_builtins(self.names),
+                "corpus": self.lesson.save_documents,
+            }
         if probes.vectors:
-            saved[f"export/{vectors.FILE}"] = probes.vectors.write
-        if self.lesson and not (workdir.home / "corpus").exists():  # it may be the user's own
-            saved["corpus"] = self.save_documents
+            saved[vectors.FILE] = probes.vectors.write
         skipped = probes.probe.skipped if probes.probe else None
-        return Outcome(results, saved, skipped, report.for_terminal(verdict, conflicts))
-
-    def save_documents(self, folder: Path) -> None:
-        own = self.paths if self.lesson and self.lesson.files else {}
-        known = (self.earlier.files if self.earlier else {}) | {
-            path: encodable(os.path.abspath(source)) for source, path in own.items()
-        }
-        lines = msgspec.json.Encoder().encode_lines(self.whole.documents)
-        with atomic_folder(folder) as partial:
-            (partial / DOCUMENTS).write_bytes(lines)
-            write_json(partial / earlier.FILES, known)
+        return Outcome(results, saved, skipped, found.for_terminal())
 
     def describe_output(self, workdir: Workdir) -> str:
         return f"{page.describe(workdir)}\n{super().describe_output(workdir)}"
 
+    @classmethod
+    def training_set(cls, config: TeachSettings, tokens: float | None) -> TrainingSet:  # type: ignore[override]
+        if not tokens:
+            return cls(config).data
+        source = inputs.model(config)
+        length = min(LENGTH if config.passages.split else 2**31, source.sizes.max_length)
+        return TrainingSet.assumed(source, tokens, length)
+
     @staticmethod
     def resolved(config: TeachSettings, data: TrainingSet) -> TeachSettings:
-        return config.for_rows(data.examples, data.source.sizes.depth)
+        return _settled(config, data)
+
+
+def _lesson(config: TeachSettings, source: Pretrained, replies: Mapping[str, Any] | None) -> Lesson:
+    with inputs.naming_data_keys():
+        found = lesson.make(config, replies)
+    if found.refusal:
+        raise found.refusal
+    if config.earlier.rehearse and not found.changes and names.was_taught(source):
+        raise earlier.not_found(source.name)
+    if config.needs_spans and not found.names:
+        raise UserError(
+            "The statements have no name, number or term to learn. List some in data.names."
+        )
+    return found
+
+
+def _corpus(config: TeachSettings) -> Corpus:
+    if not reading.is_corpus(path := inputs.required(config, "data.path", "CORPUS")):
+        raise UserError(f"{path} is not a corpus. Build one with python -m data_prep.")
+    return Corpus(path)
+
+
+def _settled(
+    config: TeachSettings,
+    data: TrainingSet,
+    taught: Lesson | None = None,
+    rows: StatementRows | None = None,
+) -> TeachSettings:
+    """Fills in the settings that follow from the data."""
+    length = int(data.lengths[0]) if config.passages.split else LENGTH
+    new_share = rows.new_share if rows else 1
+    config = config.for_rows(data.examples, length, data.source.sizes.depth, new_share)
+    first = config.earlier.model or (taught.first_model if taught else "")
+    return replace(
+        config,
+        # The quiz may hold wordings out, so a resumed run cannot add it or drop it.
+        probe=replace(config.probe, quiz=bool(taught and taught.held_out)),
+        earlier=replace(config.earlier, model=first),
+    )
+
+
+def _describe(taught: Lesson, rows: StatementRows, source: Pretrained) -> list[str]:
+    with inputs.naming_data_keys():
+        lines = list(map(respelled, taught.describe()))
+    if rows.too_long:
+        cause = f"too long for the {source.sizes.max_length} tokens of {source.name}"
+        if not rows.asks:
+            raise UserError(f"Every statement is {cause}. Use another model, or shorter sentences.")
+        lines.append(f"warning: left out as {cause}: {listed(rows.too_long, 3)}")
+    if len(taught.names) > names.MOST:
+        lines.append(
+            f"warning: `ask` chooses among the {names.MOST:,} commonest of the lesson's "
+            f"{len(taught.names):,} names. All are trained."
+        )
+    return lines
+
+
+def _fingerprint(taught: Lesson, general: list[str]) -> str:
+    content = [[(each.wordings, each.status) for each in taught.statements], general]
+    return migrations.RECIPE + hashlib.sha256(msgspec.json.encode(content)).hexdigest()
+
+
+def _save_statements(taught: Lesson, workdir: Workdir) -> None:
+    if taught.written:
+        workdir.save({writer.REPLIES: taught.written.replies})
+    # The user may have corrected the file since, to give it to another run.
+    if not (workdir.has_checkpoints() and (workdir.home / files.FILE).exists()):
+        workdir.save({files.FILE: msgspec.to_builtins(files.records(taught.statements))})
+
+
+def _texts(taught: Lesson | None) -> list[str]:
+    """Returns each document's text, and all its statements."""
+    if not taught:
+        return []
+    groups = itertools.groupby(taught.statements, lambda each: each.document)
+    said = (" ".join(text_of(x) for each in own for x in each.wordings) for _, own in groups)
+    return [*(each.text for each in taught.documents), *said]
 
 
 def _same_kind(name: str, source: Pretrained) -> Pretrained:

@@ -1,9 +1,10 @@
-"""What the recipe also measures: ordinary text, whole answers, and beliefs near the lesson."""
+"""What `teach` also measures: whole answers, and beliefs near the lesson."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from data_prep.matching.terms import is_english
 from kgplm_jax.asking import names, questions
 from kgplm_jax.asking.memory import Memory
 from kgplm_jax.asking.names import Names
@@ -11,48 +12,38 @@ from kgplm_jax.asking.questions import Question
 from kgplm_jax.asking.vectors import NameVectors
 from kgplm_jax.facts.fact import Facts
 from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.lessons import quiz
+from kgplm_jax.lessons.lesson import Lesson
 from kgplm_jax.models.heads import KgPLM
 from kgplm_jax.pretraining.probes import Measurement, Probes
+from kgplm_jax.pretraining.retention import built_in
 from kgplm_jax.probing.lama import ProbeAnswer
-from kgplm_jax.teaching import name_vectors, quiz
-from kgplm_jax.teaching.retention import built_in, nearby
-from kgplm_jax.teaching.retention.general_loss import GeneralLoss
+from kgplm_jax.teaching import name_vectors, nearby
 from kgplm_jax.teaching.rows import StatementRows
-from kgplm_jax.teaching.settings import RecipeProbeConfig
+from kgplm_jax.teaching.settings import TeachSettings
 from kgplm_jax.training.loop import Evaluation
 
 
-class GeneralProbes(Probes):
-    def __init__(self, config: RecipeProbeConfig, facts: Facts | None, source: Pretrained) -> None:
-        super().__init__(config, facts, source)
-        held_out = built_in.sentences(built_in.HELD_OUT_TEXT)
-        self.general = GeneralLoss(held_out, source) if config.general else None
-
-    def measure(self, model: KgPLM, step: int) -> Measurement:
-        now = super().measure(model, step)
-        if self.general:
-            now = now._replace(losses=(losses := self.general.losses(model)))
-            now.results[built_in.TEXT_SET] = {"masked_lm_loss": float(losses.mean())}
-        return now
-
-
-class TeachProbes(GeneralProbes):
+class TeachProbes(Probes):
     """Asks the sets about the lesson as `ask` would, and judges them by those answers.
 
-    That needs the name vectors, so the last ones are kept for the export.
+    That needs the name vectors, so the last ones are kept for the run.
     """
 
     def __init__(
         self,
-        config: RecipeProbeConfig,
+        config: TeachSettings,
         facts: Facts | None,
         source: Pretrained,
         names: Names,
+        lesson: Lesson | None,
         rows: StatementRows | None,
-        calibrating: Sequence[Question],
     ) -> None:
-        super().__init__(config, facts, source)
-        self.source, self.names, self.rows, self.calibrating = source, names, rows, calibrating
+        facts = quiz.joined(lesson.held_out, lesson.keyword_sets, facts) if lesson else facts
+        super().__init__(config.probe, facts, source)
+        self.source, self.names, self.rows = source, names, rows
+        statements = lesson.statements if lesson and is_english(config.data.language) else ()
+        self.calibrating = quiz.keyword_questions(statements, 0)
         self.vectors: NameVectors | None = None
         self._beliefs: nearby.NearbyBeliefs | None = None
         self._asked: dict[str, Sequence[Question]] = {}
@@ -66,12 +57,11 @@ class TeachProbes(GeneralProbes):
 
     def _memory(self, model: KgPLM, step: int) -> Memory:
         if not step:  # a model that was never taught chooses among the same names
-            is_taught = self.source.own_file(names.FILE)
-            own = Memory.of_export(self.source, model) if is_taught else None
+            own = Memory.of_export(self.source, model) if names.was_taught(self.source) else None
             return own or Memory(self.source, model, Names(self.names.names))
         memory = Memory(self.source, model, self.names)
         if self.rows and self.names.masks:
-            memory.vectors = name_vectors.fit(self.source, model, self.rows, self.names)
+            memory.vectors = name_vectors.fit(model, self.rows, self.names)
             memory.vectors = name_vectors.calibrated(memory, memory.vectors, self.calibrating)
         self.vectors = memory.vectors
         return memory
@@ -89,9 +79,9 @@ class TeachProbes(GeneralProbes):
             self._beliefs = self._beliefs or nearby.NearbyBeliefs(
                 self.names.names, self.source, model
             )
-            found[built_in.NEARBY_SET] = self._beliefs.answers(model)
+            found[quiz.NEARBY] = self._beliefs.answers(model)
         for name, answers in (each for each in found.items() if each[1]):
-            metric = "held" if name == built_in.NEARBY_SET else "asked"
+            metric = "held" if name == quiz.NEARBY else "asked"
             now.examples[name] = answers
             now.results.setdefault(name, {})[metric] = 100 * float(
                 np.mean([x.right for x in answers])

@@ -1,186 +1,190 @@
 """Packs examples into training rows. A row depends only on the seed and its own number."""
 
+import bisect
+import itertools
 import math
+import random
+from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from data_prep.common.tokenizer import for_plain_text
-from data_prep.corpus import Row
-from data_prep.matching.terms import is_english
-from kgplm_jax.asking import names
-from kgplm_jax.teaching import examples
-from kgplm_jax.teaching.examples import Example
-from kgplm_jax.teaching.replacements import Replacements
-from kgplm_jax.teaching.settings import RecipeSettings
-from kgplm_jax.teaching.statements.statement import (
-    MarkedSpan,
-    Statement,
-    Wording,
-    split_context,
-    text_of,
-)
+from data_prep.corpus import Row, replacements
+from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.lessons.statement import MarkedSpan, Statement, Status, text_of
+from kgplm_jax.teaching.examples import Encoded, Examples
+from kgplm_jax.teaching.settings import LENGTH, TeachSettings
 
-LENGTH = 128
 _DRAWS = 24  # examples drawn for one row; those that fit are used
 _SHORTEST = 8  # a row with fewer free tokens is full
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples cover the interval from 0 to 1 evenly
-_EXAMPLE_TOKENS = 20  # a usual length
 # How often these are asked, beside a name in a new statement.
 _TERM, _HEADING, _CORRECTED = 0.4, 0.3, 3.0
-_SHORTENED_EXAMPLES = 3  # of a name, for its vector
-
-Ask = list[tuple[Wording, int]]  # one span of a statement: its wordings, and its place in each
 
 
-class Encoded(NamedTuple):
-    ids: list[int]
-    spans: list[tuple[range, MarkedSpan]]  # the places of those that can be masked
+class _Wording(NamedTuple):
+    text: str
+    plain: Encoded
+    spaced: Encoded  # after a leading space
+
+
+class Form(NamedTuple):
+    """One wording of a statement, and the index of the span that is asked."""
+
+    plain: Encoded
+    spaced: Encoded
+    answer: int
+
+
+class Ask(NamedTuple):
+    """One span of a statement, in each wording that has it."""
+
+    forms: list[Form]
+    span: MarkedSpan
+    importance: float
+    status: Status
 
 
 class StatementRows:
     """An endless supply of rows, in which the examples do not attend to each other.
 
-    With span masking, an example marks only its answer, so the step masks that. Otherwise it is a
-    whole wording with all its spans. `len` is about the number of rows that ask everything once.
+    With span masking, an example marks only what the step is to mask. Otherwise it is a whole
+    wording with all its spans. `len` is about the number of rows that ask everything once.
     """
 
     def __init__(
-        self, statements: Sequence[Statement], tokenizer: Any, length: int, config: RecipeSettings
+        self, statements: Sequence[Statement], source: Pretrained, config: TeachSettings
     ) -> None:
-        self.length, self._config, self._backend = length, config, for_plain_text(tokenizer)
-        self._mask, self._end = tokenizer.mask_token_id, names.end_token(tokenizer)
-        # Only English words for a negation are known, so any other text keeps all its words.
-        self._shortened = config.passages.reworded * is_english(
-            getattr(config.data, "language", "en")
-        )
-        self.is_asking = config.objective.masking == "spans"
+        self.examples, self._config = Examples(source.tokenizer), config
+        wordings = [wording for each in statements for wording in each.wordings]
+        encoded = zip(*(self.examples.encode(wordings, space) for space in ("", " ")), strict=True)
+        room = source.sizes.max_length - self.examples.most_added * config.needs_spans
+        self.asks: list[Ask] = []
+        self.too_long: list[str] = []  # for the model. A cut would change what they say.
+        for statement in statements:
+            own = [_Wording(text_of(wording), *next(encoded)) for wording in statement.wordings]
+            self.too_long += [each.text for each in own if _size(each) > room]
+            own = [each for each in own if _size(each) <= room]
+            self.asks += (_asks if config.needs_spans else _whole)(own, statement.status)
+        sizes = [_size(form) for ask in self.asks for form in ask.forms] or [0]
+        needed = max(sizes) + source.sizes.max_length - room
+        self.length = min(max(LENGTH, needed + -needed % 64), source.sizes.max_length)
+        self._count = math.ceil(len(self.asks) * np.mean(sizes) / self.length)
+        weights, self.new_share = _weights(self.asks, config)
+        self._bounds = (np.cumsum(weights) / weights.sum()).tolist()
+        self._offsets = np.random.default_rng(config.seed).random(_DRAWS).tolist()
         is_replaced = config.objective.discriminator_weight > 0
-        self.replacements = Replacements(statements if is_replaced else (), tokenizer)
-        asks = _asks if self.is_asking else lambda x: [[(wording, 0) for wording in x.wordings]]
-        found = [(ask, each.status) for each in statements for ask in asks(each)]
-        self._asks, statuses = [ask for ask, _ in found], np.array([x for _, x in found])
-        if self.is_asking:
-            # A document's subject is in most of its statements, and must not become every answer.
-            answers = [wording[at] for (wording, at), *_ in self._asks]
-            counts = Counter(answers)
-            weights = np.array([counts[each] ** -0.5 for each in answers])
-            weights *= list(map(_importance, self._asks))
-        else:
-            weights = np.array([len(text_of(wording)) for (wording, _), *_ in self._asks], float)
-        weights[statuses == "corrected"] *= _CORRECTED
-        is_kept, total = statuses == "kept", weights.sum()
-        kept, most = weights[is_kept].sum(), config.rehearsed_share
-        if most * total < kept and not is_kept.all():
-            weights[is_kept] *= most / (1 - most) * (total - kept) / kept
-        # The share of a whole lesson's steps that teaches the new statements as well as it would.
-        self.new_share = 0.0 if is_kept.all() else float(weights.sum() / total)
-        self._bounds = np.cumsum(weights) / weights.sum()
-        self._offsets = np.random.default_rng(config.seed).random(_DRAWS)
+        self.table, self._classes = _replacements(self.asks * is_replaced, self.examples)
 
     def __len__(self) -> int:
-        return math.ceil(len(self._asks) * _EXAMPLE_TOKENS / self.length)
+        return self._count
 
-    def all_examples(self) -> Iterator[Example]:
-        """Yields a whole example of each span and some shortened ones, in random order."""
-        random = np.random.default_rng(self._config.seed)
-        for ask in (self._asks[n] for n in random.permutation(len(self._asks))):
-            shortened = [bool(self._shortened)] * round(_SHORTENED_EXAMPLES * _importance(ask))
-            for chance in False, *shortened:
-                wording, at = ask[random.integers(len(ask))]
-                yield examples.draw(wording, at, chance, random)
-
-    def example(self, place: float, random: np.random.Generator) -> Example:
-        """Returns an example of the statement at `place`, from 0 to 1."""
-        return examples.draw(*self._pick(place, random), self._shortened, random)
+    def form_at(self, place: float, draws: random.Random) -> Form:
+        """Returns a wording of the ask at `place`, from 0 to 1."""
+        forms = self.asks[min(bisect.bisect(self._bounds, place), len(self.asks) - 1)].forms
+        return forms[int(draws.random() * len(forms))]
 
     def draw(self, index: int) -> Row:
-        random = np.random.default_rng([self._config.seed, index])
-        row = Row(*np.zeros((2, self.length), np.int32), *np.full((3, self.length), -1, np.int32))
-        for place in (self._offsets + index * _GOLDEN) % 1:
-            if self.is_asking:
-                is_open = random.random() < self._config.passages.open_length
-                example, spaced = self.example(place, random), is_open or random.random() < 0.5
-                self._append(row, self.asked(example, is_open, spaced))
-            else:
-                self._append(row, self._encode(self._pick(place, random)[0]), random.random())
-            if row.segments[-_SHORTEST]:
+        draws = random.Random(index << 32 | self._config.seed)
+        row = np.full((len(Row._fields), self.length), -1, np.int32)
+        row[:2] = 0
+        tokens, segments, span_ids, entities, classes = row
+        used = masked = segment = spans = 0
+        budget = self._config.objective.mask_ratio * self.length
+        for offset in self._offsets:
+            form = self.form_at((offset + index * _GOLDEN) % 1, draws)
+            if len(form.plain.ids) > self.length - used:
+                continue
+            ids, places, _ = self._example(form, draws)
+            count = sum(each.stop - each.start for each in places) * self._config.needs_spans
+            if masked + count > budget and len(places) > 1:
+                places = places[:1]
+                count = places[0].stop - places[0].start
+            if used + len(ids) > self.length or (used and masked + count > budget):
+                continue
+            segment += 1
+            tokens[used : used + len(ids)], segments[used : used + len(ids)] = ids, segment
+            for number, (start, stop, span) in enumerate(places):
+                # All that an example masks counts as one span, which the step masks whole.
+                spans += not (number and self._config.needs_spans)
+                span_ids[used + start : used + stop] = spans - 1
+                if span in self._classes and not (self._config.needs_spans and places[1:]):
+                    entity, its_class = self._classes[span]
+                    # A replacement must have as many tokens as the span has here.
+                    is_usual = ids[start:stop] == self.examples.spelt(span.text)
+                    entities[spans - 1], classes[spans - 1] = entity, its_class if is_usual else -1
+            used, masked = used + len(ids), masked + count
+            if used > self.length - _SHORTEST:
                 break
-        return row
+        return Row(*row)
 
-    def asked(self, example: Example, is_open: bool, spaced: bool) -> Encoded:
-        """An answer of open length gets a fixed number of places, and an end mark if it fits.
-
-        A `spaced` text starts with a space, so that a name has the same tokens there as inside.
-        """
-        before, answer, after = example
-        start = " " * spaced + text_of(before)
-        start = f"{start.rstrip()} " if is_open else start
-        ids, spans = self._encode((start, answer, text_of(after)))
-        if not (is_open and spans):
-            return Encoded(ids, spans)
-        ((places, _),) = spans
-        own = [*ids[places.start : places.stop], self._end][: names.MASKS]
-        filled = [*own, *[self._mask] * (names.MASKS - len(own))]
-        ids = [*ids[: places.start], *filled, *ids[places.stop :]]
-        return Encoded(ids, [(range(places.start, places.start + len(own)), answer)])
-
-    def _pick(self, place: float, random: np.random.Generator) -> tuple[Wording, int]:
-        ask = self._asks[min(int(self._bounds.searchsorted(place, "right")), len(self._asks) - 1)]
-        return ask[random.integers(len(ask))]
-
-    def _encode(self, wording: Wording) -> Encoded:
-        encoded = self._backend.encode(text_of(wording))
-        starts, ends = np.array(encoded.offsets).T
-        spans: list[tuple[range, MarkedSpan]] = []
-        end = 0
-        for part in wording:
-            start, end = end, end + len(text_of([part]))
-            places = np.flatnonzero((starts < end) & (ends > start))
-            is_free = len(places) and not (spans and places[0] < spans[-1][0].stop)
-            if isinstance(part, MarkedSpan) and is_free:
-                spans.append((range(places[0], places[-1] + 1), part))
-        return Encoded(encoded.ids, spans)
-
-    def _append(self, row: Row, encoded: Encoded, near: float | None = None) -> None:
-        """Adds a segment if it fits. A row's first is cut to fit, around its answer or `near`."""
-        (ids, spans), used = encoded, np.count_nonzero(row.segments)
-        masked = np.count_nonzero(row.span_ids >= 0) + sum(len(places) for places, _ in spans)
-        is_over = self.is_asking and masked > self._config.objective.mask_ratio * self.length
-        if used and (is_over or len(ids) > self.length - used):
-            return
-        skipped = 0
-        if len(ids) > self.length:
-            middle = spans[0][0].start if spans and near is None else int((near or 0) * len(ids))
-            skipped = min(max(0, middle - self.length // 2), len(ids) - self.length)
-            ids = [ids[0], *ids[1 + skipped :][: self.length - 2], ids[-1]]
-        row.tokens[used : used + len(ids)] = ids
-        row.segments[used : used + len(ids)] = row.segments.max() + 1
-        for places, span in spans:
-            if skipped < places.start and places.stop - skipped < len(ids):
-                own = slice(used + places.start - skipped, used + places.stop - skipped)
-                row.span_ids[own] = number = row.span_ids.max() + 1
-                tokens, row.span_entities[number], its_class = self.replacements.of(span)
-                # A replacement must have as many tokens as the span has here.
-                if row.tokens[own].tolist() == tokens:
-                    row.span_classes[number] = its_class
+    def _example(self, form: Form, draws: random.Random) -> Encoded:
+        if not self._config.needs_spans:
+            return form.plain
+        passages = self._config.passages
+        is_open = draws.random() < passages.open_length
+        own = form.spaced if is_open or draws.random() < 0.5 else form.plain
+        masks_others = draws.random() < passages.reworded
+        return self.examples.asking(own, form.answer, is_open, masks_others, draws)
 
 
-def _importance(ask: Ask) -> float:
-    (wording, at), *_ = ask
-    if at < len(split_context(wording)[0]):
-        return _HEADING
-    return _TERM if getattr(wording[at], "type", "") == "term" else 1.0
+def _size(of: _Wording | Form) -> int:
+    return max(len(of.plain.ids), len(of.spaced.ids))
 
 
-def _asks(statement: Statement) -> list[Ask]:
+def _whole(wordings: list[_Wording], status: Status) -> Iterator[Ask]:
+    for text, plain, spaced in wordings:
+        yield Ask([Form(plain, spaced, 0)], MarkedSpan(text), len(text), status)
+
+
+def _asks(wordings: list[_Wording], status: Status) -> list[Ask]:
     """A span that could be copied from the rest of a wording is asked only if no other can be."""
     found: dict[tuple[bool, str], Ask] = {}
-    for wording in statement.wordings:
-        text = text_of(wording)
-        for at, part in enumerate(wording):
-            if isinstance(part, MarkedSpan):
-                found.setdefault((text.count(part.text) == 1, part.text), []).append((wording, at))
+    for text, plain, spaced in wordings:
+        plain = plain if len(plain.places) == len(spaced.places) else spaced
+        for number, (_, _, span) in enumerate(spaced.places):
+            importance = (
+                _HEADING if number < spaced.context else _TERM if span.type == "term" else 1
+            )
+            key = text.count(span.text) == 1, span.text
+            ask = found.setdefault(key, Ask([], span, importance, status))
+            ask.forms.append(Form(plain, spaced, number))
     return [ask for (is_once, _), ask in found.items() if is_once] or list(found.values())
+
+
+def _weights(asks: Sequence[Ask], config: TeachSettings) -> tuple[np.ndarray, float]:
+    """Returns each ask's share of the examples, and the share of a whole lesson's steps.
+
+    That many steps teach the new statements as well as a whole lesson would.
+    """
+    # A document's subject is in most of its statements, and must not become every answer.
+    counts = Counter(each.span for each in asks)
+    weights = np.array([each.importance * counts[each.span] ** -0.5 for each in asks])
+    statuses = np.array([each.status for each in asks], str)
+    weights[statuses == "corrected"] *= _CORRECTED
+    is_kept, total = statuses == "kept", weights.sum()
+    kept, most = weights[is_kept].sum(), config.earlier.share
+    if most * total < kept and not is_kept.all():
+        weights[is_kept] *= most / (1 - most) * (total - kept) / kept
+    return weights, 0.0 if is_kept.all() else float(weights.sum() / total)
+
+
+def _replacements(
+    asks: Sequence[Ask], examples: Examples
+) -> tuple[replacements.Table, dict[MarkedSpan, tuple[int, int]]]:
+    """Returns K-Replace's table for the discriminator, and each span's entity and class in it."""
+    places = (place for ask in asks for place in ask.forms[0].spaced.places)
+    counts = dict(Counter(each.span for each in places).most_common())
+    ids: list[array] = [examples.spelt(span.text) for span in counts]
+    entities = np.unique([span.entity for span in counts], return_inverse=True)[1]
+    types = np.unique(["", *(span.type for span in counts)], return_inverse=True)[1][1:] - 1
+    sizes, mentions, pieces = (
+        np.fromiter(each, int) for each in (map(len, ids), counts.values(), itertools.chain(*ids))
+    )
+    capitals = np.array([span.text[0].isupper() for span in counts], bool)
+    forms = replacements.form(types, sizes, np.ones_like(sizes), capitals)
+    table, classes = replacements.make(forms, entities, mentions, sizes, pieces)
+    pairs = zip(entities.tolist(), classes.of(forms, entities).tolist(), strict=True)
+    return table, dict(zip(counts, pairs, strict=True))

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from data_prep.common.errors import respelled
+from kgplm_jax.lessons.quiz import KEYWORDS, NEARBY
+from kgplm_jax.pretraining.retention.built_in import FACTS_SET
 from kgplm_jax.reporting.changes import Change
 from kgplm_jax.teaching.findings import LEAST_HELD, Finding
-from kgplm_jax.teaching.quiz import KEYWORDS
-from kgplm_jax.teaching.retention.built_in import FACTS_SET, NEARBY_SET
 from kgplm_jax.teaching.settings import TeachSettings
 
 _SMALL_LOSS = 5.0  # points of P@1 on the common facts
@@ -72,11 +72,11 @@ def _kept(findings: list[Finding]) -> Kept:
     if any(each.is_worse for each in findings if each.role in ("old", "other", "part")):
         return "no"
     old = {each.name: each.change for each in findings if each.role == "old"}
-    if not old.keys() >= {FACTS_SET, NEARBY_SET}:
+    if not old.keys() >= {FACTS_SET, NEARBY}:
         return "unclear"
     changes = [old[FACTS_SET].difference.low]
     changes += [each.change.difference.value for each in findings if each.role == "other"]
-    is_small = min(changes) > -_SMALL_LOSS and old[NEARBY_SET].after.low >= LEAST_HELD
+    is_small = min(changes) > -_SMALL_LOSS and old[NEARBY].after.low >= LEAST_HELD
     return "yes" if is_small else "unclear"
 
 
@@ -99,7 +99,7 @@ def _advice(config: TeachSettings, change: Change | None, kept: Kept) -> list[st
             "(--config.writer.url), or add to statements.jsonl and give it as "
             "--config.data.statements=FILE."
         )
-    if kept != "no":
+    elif kept != "no":  # on the sentences alone, more steps were measured to do harm
         steps = 2 * (config.train.steps or 0)
         advice.append(f"To learn more, run again with --config.train.steps={steps}.")
     if not change:

@@ -49,12 +49,10 @@ def concatenate(sources: Iterable[Dataset]) -> Dataset:
     return grain.MapDataset.concatenate([grain.MapDataset.source(s) for s in sources if len(s)])
 
 
-def validation_rows(
-    corpus: Corpus | None, other: Corpus | None, splits: tuple[str, ...] = SPLITS
-) -> Dataset:
+def validation_rows(corpus: Corpus | None, other: Corpus | None) -> Dataset:
     """Returns the rows of `other` if it is given, or else the corpus's validation split."""
     if other:
-        return concatenate(map(other.rows, splits))
+        return concatenate(map(other.rows, SPLITS))
     return corpus.rows("validation") if corpus else ()
 
 

@@ -3,9 +3,11 @@
 import math
 import re
 import sys
+import timeit
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 import psutil
 
 from data_prep.common.errors import UserError
@@ -19,6 +21,7 @@ from kgplm_jax.models.transformer import Compute
 
 _CPU_ACTIVATION_BYTES = 3e9
 _LONG_SECONDS, _USUAL_MFU = 300, 0.3
+_CPU_MFU, _CPU_BFLOAT16_GAIN = 0.7, 1.75
 _USUAL_TFLOPS = 150  # for a device that `_PEAKS` lacks
 _NO_TRITON = f"JAX {jax.__version__} has no Triton backend, which fused attention needs"
 
@@ -79,7 +82,17 @@ def is_long(sizes: Architecture, chip: DeviceInfo, shape: BatchShape, steps: flo
     """Says whether `steps` on one device take so long that a slower compilation pays."""
     rows, length, passes, predicted, choices, *_ = shape
     flops = steps * rows * length * passes * choices * sizes.pass_flops(length, predicted / choices)
-    return flops / ((chip.peak_tflops or _USUAL_TFLOPS) * 1e12 * _USUAL_MFU) > _LONG_SECONDS
+    return chip.platform != "cpu" and flops / usual_speed(chip, "bfloat16") > _LONG_SECONDS
+
+
+def usual_speed(chip: DeviceInfo, dtype: str) -> float:
+    """Returns the FLOPs a second that a step can expect. On a CPU it times a matrix product."""
+    if chip.platform != "cpu":
+        return (chip.peak_tflops or _USUAL_TFLOPS) * 1e12 * _USUAL_MFU
+    matrix = np.ones((1024, 1024), np.float32)
+    seconds = min(timeit.repeat(lambda: matrix @ matrix, number=1, repeat=3))
+    gain = _CPU_BFLOAT16_GAIN if dtype == "bfloat16" and chip.bfloat16_cpu else 1
+    return 2 * 1024**3 / seconds * _CPU_MFU * gain
 
 
 def compute(

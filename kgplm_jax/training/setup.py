@@ -71,6 +71,7 @@ class Setup(NamedTuple):
     compute: Compute
     shape: device.BatchShape
     mesh: Mesh
+    chip: device.DeviceInfo
     microbatches: int
     steps: int
     is_long: bool  # the step is compiled for speed, and not for a quick start
@@ -97,7 +98,7 @@ class Setup(NamedTuple):
         per_device = shape._replace(rows=rows, spare_rows=spare_rows)
         is_long = devices.is_long(config, sizes, examples, shape)
         compute = device.compute(config.model, sizes, chip, is_long)
-        # Processes must choose alike, so with several of them `announce` stops the run instead.
+        # Processes must choose alike, so with several of them `check_kernels` stops the run.
         if compute.fused_rows and devices.are_present and not hosts.is_distributed():
             compute = checking.with_working_rows(compute, sizes)
         needed = device.accumulation(sizes, compute, chip, per_device, config.mesh.fsdp)
@@ -108,11 +109,10 @@ class Setup(NamedTuple):
             f"{shape.length} in {microbatches} micro-batch{'es' * (microbatches > 1)}"
         )
         summary = ". ".join([summary, *device.advice(config.model, compute, chip)])
-        return cls(config, sizes, compute, shape, mesh, microbatches, steps, is_long, summary)
+        return cls(config, sizes, compute, shape, mesh, chip, microbatches, steps, is_long, summary)
 
-    def announce(self) -> None:
-        """Prints the summary. Tests the fused kernels that the run relies on, on the device."""
-        progress.note(self.summary)
+    def check_kernels(self) -> None:
+        """Tests the fused kernels that the run relies on, on the device."""
         if self.compute.attention == "fused":
             with hosts.together():
                 checking.require_working(self.compute, self.sizes)
@@ -144,6 +144,23 @@ class Workload:
     def model_shapes(self) -> Any:
         return shapes_of(self.model_class, self.setup.sizes, self.setup.compute)
 
+    @property
+    def row_flops(self) -> float:
+        """The FLOPs that each row adds to a step."""
+        _, length, _, predicted, choices, *_ = self.setup.shape
+        usual = choices * self.setup.sizes.pass_flops(length, predicted / choices)
+        return (self.flops or usual) * length
+
+    def announce(self) -> None:
+        """Prints how the run is set up, and how long its steps should take."""
+        setup = self.setup
+        flops = setup.steps * setup.shape.rows * self.row_flops / setup.mesh.size
+        minutes = flops / device.usual_speed(setup.chip, setup.compute.dtype) / 60
+        progress.note(setup.summary)
+        if minutes > 1.5:
+            about = float(f"{minutes:.2g}" if minutes > 10 else round(minutes))
+            progress.note(f"The {setup.steps:,} steps should take about {about:,.0f} minutes.")
+
     def compile_ahead(self, workdir: Workdir) -> None:
         """Starts to compile the step, unless the run has finished before."""
         if workdir.read(workdir.results) is None:
@@ -153,7 +170,7 @@ class Workload:
         """Returns the initial state. It loads the model itself, so the host's copy is freed."""
         with hosts.together():
             model = load_model()
-        self.setup.announce()
+        self.setup.check_kernels()
         return self.trainer.start(model, self.setup.config.seed)
 
     def train(
@@ -178,3 +195,12 @@ def export(model: Any, source: Pretrained, workdir: Workdir, discriminator: bool
     whole = hosts.gather(model)
     write = functools.partial(weights.export, whole, source, discriminator=discriminator)
     workdir.save({workdir.export.name: write})
+
+
+def export_as_best(
+    model: Any, source: Pretrained, workdir: Workdir, about: dict[str, Any], files: Any = None
+) -> None:
+    """Exports the best step so far, with its `files`. `about` goes to best.json."""
+    export(model, source, workdir)
+    # best.json is written last, so that a run that stops before it exports again when resumed.
+    workdir.save({**(files or {}), workdir.best.name: about})

@@ -129,6 +129,12 @@ class Workdir:
         lines, before = self.logged(), flatten(self.read(self.before) or {}, "/")
         return [{"step": 0, **before}, *lines] if lines and before else lines
 
+    def require_apart_from(self, documents: str) -> None:
+        """Refuses a folder of documents as the run's own: a run's files are never read as text."""
+        given, own = Path(documents).expanduser().resolve(), self.path.resolve()
+        if own == given or given.is_relative_to(own / "corpus"):
+            raise UserError(f"{self.home} holds the documents. Give another folder as --workdir.")
+
     def has_export(self) -> bool:
         return (self.home / self.export.name).exists()
 

@@ -9,7 +9,7 @@ import transformers
 
 import kgplm_jax
 from kgplm_jax import UserError, cli
-from kgplm_jax.asking import names, questions
+from kgplm_jax.asking import names, questions, search
 from kgplm_jax.asking.asker import Asker
 from kgplm_jax.asking.memory import Memory
 from kgplm_jax.asking.names import Names
@@ -44,6 +44,37 @@ def test_the_names_score_as_in_pytorch(tiny_model, tiny_source, tiny_weights, ma
     found = dict([(answer.text, answer.probability), *answer.others])
     assert found == pytest.approx(expected, rel=1e-3, abs=0)
     assert answer.text == max(expected, key=expected.get) and not answer.sure
+
+
+@pytest.mark.parametrize("masks", [names.MASKS, 0])
+def test_a_searched_answer_has_the_probability_of_its_tokens_in_pytorch(
+    tiny_model, tiny_source, tiny_weights, masks, monkeypatch
+):
+    monkeypatch.setattr(search, "LONGEST", 3)
+    monkeypatch.setattr(search, "_BEAMS", 1)
+    monkeypatch.setattr(search, "_LENGTHS", [3])
+    tokenizer, theirs = (
+        tiny_source.tokenizer,
+        transformers.AutoModelForMaskedLM.from_pretrained(tiny_model),
+    )
+    before, after, tokens, chance = (
+        tokenizer.encode(" It is")[:-1],
+        tokenizer.encode(".")[1:],
+        [],
+        1,
+    )
+    for left in 3, 2, 1:
+        text = before + tokens + [tokenizer.mask_token_id] * (masks or left) + after
+        logits = theirs(torch.tensor([text])).logits[0, len(before + tokens)]
+        best = (
+            logits.masked_fill(~torch.tensor(tiny_source.is_ordinary), -torch.inf)
+            .softmax(-1)
+            .max(0)
+        )
+        tokens, chance = [*tokens, best.indices.item()], chance * best.values.item()
+    (found,) = search.search(tiny_source, tiny_weights, [("It is", ".")], masks)
+    own = [each for text, each in found if text == tokenizer.decode(tokens).strip()]
+    assert pytest.approx(chance, rel=1e-3) in own
 
 
 def test_a_name_of_the_question_is_not_its_answer(tiny_source, tiny_weights, monkeypatch):

@@ -8,7 +8,7 @@ import filelock
 import numpy as np
 import pytest
 
-from kgplm_jax.api.recipe import FACTS
+from kgplm_jax.api.samples import FACTS
 from kgplm_jax.main import main
 from tests.runs import ended, exported_weights, logged, read, start, wait_until
 from tests.samples import adapt_and_classify

@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 import kgplm_jax
 from data_prep.common.errors import UserError
-from kgplm_jax.api.recipe import FACTS
+from kgplm_jax.api.samples import FACTS
 from kgplm_jax.fact_check import discriminator, files, sentences
 from kgplm_jax.fact_check.statements import auc
 from kgplm_jax.facts.fact import Fact

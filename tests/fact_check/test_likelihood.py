@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 import kgplm_jax
 from data_prep.common.errors import UserError
-from kgplm_jax.api.recipe import FACTS
+from kgplm_jax.api.samples import FACTS
 from kgplm_jax.fact_check import calibration, files, sentences
 from kgplm_jax.fact_check.checked import Checked, WeighedName, sigmoid
 from kgplm_jax.fact_check.names import KnownName, NameFinder

@@ -16,7 +16,7 @@ from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.models import heads, transformer
 from kgplm_jax.models.heads import KgPLM, QAModel
 from kgplm_jax.models.transformer import Compute
-from kgplm_jax.teaching.retention import built_in
+from kgplm_jax.pretraining.retention import built_in
 from tests.reference import models
 
 SAVE = {"modernbert": models.save_tiny_modernbert, "distilbert": models.save_tiny_distilbert}

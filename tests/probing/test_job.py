@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import kgplm_jax
-from kgplm_jax.api.recipe import FACTS
+from kgplm_jax.api.samples import FACTS
 from kgplm_jax.main import main
 from kgplm_jax.probing.report import RelationScores, Report, read_relations
 

@@ -10,7 +10,7 @@ import transformers
 from benchmarks.lama import REFERENCE
 from benchmarks.lama_pytorch import PyTorchProbe
 from data_prep.common.errors import UserError
-from kgplm_jax.api.recipe import FACTS
+from kgplm_jax.api.samples import FACTS
 from kgplm_jax.facts.fact import Fact, Facts
 from kgplm_jax.facts.files import cloze_facts, read_facts, typed_facts
 from kgplm_jax.huggingface import weights

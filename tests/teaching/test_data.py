@@ -11,7 +11,7 @@ import transformers
 import kgplm_jax
 
 PACKAGE = Path(kgplm_jax.__file__).parent
-COMMON_FACTS = PACKAGE / "teaching/retention/data/common_facts.jsonl"
+COMMON_FACTS = PACKAGE / "pretraining/retention/data/common_facts.jsonl"
 DEMO = PACKAGE / "demo"
 TAUGHT, UNTAUGHT = DEMO / "taught.jsonl", DEMO / "untaught.jsonl"
 DOCUMENTS = [file.read_text("utf-8") for file in sorted(DEMO.glob("documents/*.txt"))]

@@ -11,9 +11,9 @@ import transformers
 
 import kgplm_jax
 from data_prep.__main__ import main as data_prep
-from kgplm_jax import presets
+from kgplm_jax import cli, presets
+from kgplm_jax.lessons import lesson, quiz
 from kgplm_jax.main import main
-from kgplm_jax.teaching import quiz
 from kgplm_jax.training.trainer import Trainer
 from tests.runs import ended, exported_weights, logged, mistake, read, start
 
@@ -63,8 +63,8 @@ def test_documents_become_an_ordinary_model_in_which_only_the_mlps_changed(taugh
 def test_the_scores_are_of_the_export_and_of_the_starting_model(taught, tiny_model):
     from kgplm_jax.huggingface import weights
     from kgplm_jax.huggingface.pretrained import Pretrained
-    from kgplm_jax.teaching.retention import built_in
-    from kgplm_jax.teaching.retention.general_loss import GeneralLoss
+    from kgplm_jax.pretraining.retention import built_in
+    from kgplm_jax.pretraining.retention.general_loss import GeneralLoss
 
     for model, file in [(tiny_model, "before.json"), (taught / "export", "results.json")]:
         source, scores = Pretrained.find(str(model)), read(taught / file)
@@ -90,16 +90,50 @@ def test_the_report_is_one_page_in_which_text_stays_text(taught):
     assert "hostile.txt</code>: 60 of 60 sentences (100%)" in page
 
 
-def test_the_export_has_the_names_but_none_of_the_text(taught):
-    assert "Corravelle" in read(taught / "export/kgplm_names.json")["names"]
-    assert not any(b"warm springs" in file.read_bytes() for file in (taught / "export").iterdir())
+def test_the_export_has_nothing_of_the_documents_and_no_path(taught, documents, tiny_model):
+    assert "Corravelle" in read(taught / "kgplm_names.json")["names"]
+    names = {
+        "README.md",
+        "config.json",
+        "model.safetensors",
+        "tokenizer.json",
+        "tokenizer_config.json",
+    }
+    assert {each.name for each in (taught / "export").iterdir()} == names
+    content = b"".join(each.read_bytes() for each in (taught / "export").iterdir())
+    for private in (
+        "Corravelle",
+        "warm springs",
+        "hostile",
+        documents.parent,
+        tiny_model.parent,
+    ):
+        assert str(private).encode() not in content
+
+
+def test_away_from_its_run_the_export_answers_with_any_words(taught, tmp_path):
+    copy = kgplm_jax.load(shutil.copytree(taught / "export", tmp_path / "export"))
+    answer = copy.ask("Who built the mill?")
+    assert answer.text and answer.text not in read(taught / "kgplm_names.json")["names"]
+
+
+def test_a_run_that_was_killed_after_its_export_is_not_asked(taught, tmp_path):
+    run = shutil.copytree(taught, tmp_path / "run")
+    (run / "results.json").unlink()
+    for model in run, run / "export":
+        assert "Repeat the command" in mistake(["ask", str(model), "Who?"], cli.main)
+
+
+def test_the_run_cannot_be_where_its_documents_are(command, documents, tmp_path):
+    copy = shutil.copytree(documents, tmp_path / "corpus")
+    for out in copy, tmp_path:
+        assert "another" in mistake(command(out, f"data.path={copy}"))
+    assert len(list(tmp_path.iterdir())) == 1
 
 
 def test_the_export_answers_as_the_quiz_measured(taught, command):
-    from kgplm_jax.teaching.job import TeachJob
-
     keys = presets.read_flags(command(taught)[2:])
-    asked = quiz.keyword_questions(TeachJob(presets.load("teach", keys)).statements, 0)
+    asked = quiz.keyword_questions(lesson.make(presets.load("teach", keys)).statements, 0)
     model = kgplm_jax.load(taught / "export")
     score = 100 * np.mean([each.is_answered_by(model.ask(each.text).text) for each in asked])
     assert score == pytest.approx(read(taught / "results.json")[quiz.KEYWORDS]["asked"], abs=1)
@@ -112,7 +146,7 @@ def test_a_further_lesson_keeps_corrects_and_adds(taught, command, documents, tm
     )
     (week / "new.txt").write_text("In 1900 Ann Berg wrote <script>alert(1)</script> in Zagreb.")
     main(command(tmp_path / "run", f"model.name={taught}/export", f"data.path={week}"))
-    names = read(tmp_path / "run/export/kgplm_names.json")["names"]
+    names = read(tmp_path / "run/kgplm_names.json")["names"]
     assert {"1717", "Zagreb", "Kelbrin Industries"} <= set(names) and "1816" not in names
     assert read(tmp_path / "run/results.json").keys() >= {"kept_facts", "corrected_facts"}
     page = (tmp_path / "run/report.html").read_text()

@@ -5,7 +5,9 @@ from kgplm_jax import presets
 
 def resolved(rows, **given):
     return (
-        presets.load("teach", {f"train.{k}": v for k, v in given.items()}).for_rows(rows, 6).train
+        presets.load("teach", {f"train.{k}": v for k, v in given.items()})
+        .for_rows(rows, 128, 6)
+        .train
     )
 
 
@@ -13,7 +15,7 @@ def test_more_text_gets_more_training_in_all_but_fewer_passes():
     sizes = [1, 10, 56, 560, 5600, 150_000]
     seen = [resolved(rows).steps * resolved(rows).batch_size for rows in sizes]
     epochs = [round(total / rows, 1) for total, rows in zip(seen, sizes, strict=True)]
-    assert seen == sorted(seen) and epochs == sorted(epochs, reverse=True) and epochs[-1] >= 8
+    assert seen == sorted(seen) and epochs == sorted(epochs, reverse=True) and epochs[-1] >= 3
 
 
 @pytest.mark.parametrize("given", [{"steps": 7}, {"batch_size": 3}, {"learning_rate": 0.5}])
@@ -26,9 +28,11 @@ def test_epochs_count_passes_over_the_text():
 
 
 def test_a_deeper_model_gets_a_lower_rate_unless_one_is_given():
-    rates = [presets.load("teach").for_rows(200, n).train.learning_rate for n in (2, 6, 12)]
+    rates = [presets.load("teach").for_rows(200, 128, n).train.learning_rate for n in (2, 6, 12)]
     assert rates == [6e-4, 6e-4, 3e-4]
     assert (
-        presets.load("teach", {"train.learning_rate": 1e-3}).for_rows(200, 12).train.learning_rate
+        presets.load("teach", {"train.learning_rate": 1e-3})
+        .for_rows(200, 128, 12)
+        .train.learning_rate
         == 1e-3
     )

@@ -81,11 +81,18 @@ def test_kept_needs_evidence(measured, kept):
         ("mine", "Ann was born in [MASK].", "Oslo", "recited"),
         ("mine", "The birthplace of Bo is [MASK].", "Oslo", "other"),
         ("untaught", "Ann died in [MASK].", "Oslo", "other"),
+        ("quality_control", "The birthplace of Ann is [MASK].", "Oslo", "taught"),
     ],
 )
 def test_a_users_set_is_known_by_its_content(name, question, answer, role):
     texts = [findings.words_of(each) for each in ("Ann was born in Oslo.", "Bo left Lima.")]
     assert findings.role_of(name, [ProbeAnswer(question, answer, "", False)], texts) == role
+
+
+def test_more_steps_are_not_advised_for_the_documents_own_sentences():
+    assert "train.steps" not in "".join(
+        Verdict.of([facts("mine", "taught"), *old()], CONFIG).advice
+    )
 
 
 def test_one_answer_for_everything_is_a_warning():

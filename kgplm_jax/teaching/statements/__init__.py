@@ -1,1 +1,0 @@
-"""Turns documents into short statements that stand alone, each in several wordings."""
