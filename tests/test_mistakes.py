@@ -68,7 +68,7 @@ def for_each_job(preset):
     return [
         (job(preset, "data.pth=x"), "Did you mean data.path?"),
         (job(preset, "data.path="), "data.path is not set"),
-        (job(preset, "model.name=nobody/nothing"), "cannot load nobody/nothing"),
+        (job(preset, "model.name=nobody/nothing"), "of nobody/nothing"),
         (job(preset, f"model.name={model}"), "name its export/"),
         *((job(preset, f"model.name={name}"), "Use one of these types") for name in refused),
         (job(preset, f"model.name={model}-newer"), "newer export format"),
@@ -179,7 +179,7 @@ TABLE = [
     (job("fact_check", "model.name=qa/export method=discriminator"), "no discriminator"),
     (job("label", "model.name=kgplm/export"), "Name the export/ of a classify run"),
     (job("gpt_label", "model.name=gpt_pretrain/export"), "is not fine-tuned"),
-    (build("text notes.txt") + " --tokenizer=nobody/nothing", "cannot load the tokenizer"),
+    (build("text notes.txt") + " --tokenizer=nobody/nothing", "of nobody/nothing"),
     # Files that are cut off or too new, and folders that are taken.
     (build("wikipedia cut.xml.bz2"), "--allow-truncated"),
     (job("answer", "data.path=cut-squad.json"), "not a whole SQuAD file"),

@@ -21,7 +21,8 @@ def tokenizer(size: int = VOCABULARY) -> Any:
     backend = Tokenizer(models.WordLevel({word: n for n, word in enumerate(words)}, "<unk>"))
     backend.pre_tokenizer = pre_tokenizers.Whitespace()
     backend.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 0))
-    return PreTrainedTokenizerFast(tokenizer_object=backend, mask_token="<mask>", **_ROLES)
+    more = {"cls_token": "<s>", "sep_token": "</s>", "mask_token": "<mask>"}
+    return PreTrainedTokenizerFast(tokenizer_object=backend, **_ROLES, **more)
 
 
 def corpus(folder: Path, length: int, articles: int = 2000, vocabulary: int = VOCABULARY) -> Path:

@@ -33,6 +33,7 @@ from kgplm_jax.workdir import migrations
 from kgplm_jax.workdir.folder import Results, Workdir
 
 VERDICT = "verdict.json"
+_REPEATS = 8  # for planning: a sentence is in the rows once for each span, with its headings
 
 
 class TeachJob(CorpusJob):
@@ -138,7 +139,7 @@ class TeachJob(CorpusJob):
             return cls(config).data
         source = inputs.model(config)
         length = min(LENGTH if config.passages.split else 2**31, source.sizes.max_length)
-        return TrainingSet.assumed(source, tokens, length)
+        return TrainingSet.assumed(source, tokens * _REPEATS**config.passages.split, length)
 
     @staticmethod
     def resolved(config: TeachSettings, data: TrainingSet) -> TeachSettings:

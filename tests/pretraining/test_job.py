@@ -171,7 +171,7 @@ def test_a_key_without_effect_is_pointed_out(capsys):
     shown, warnings = capsys.readouterr()
     idle = [line.split("=")[0].strip() for line in shown.splitlines() if "(no effect here)" in line]
     assert sum(key.startswith("objective.") for key in idle) == 4
-    assert {"objective.replace_ratio", "passages.reworded"} <= set(idle) and len(idle) == 8
+    assert {"objective.replace_ratio", "retention.replay_ratio"} <= set(idle) and len(idle) == 6
     assert "objective.replace_ratio has no effect" in warnings
 
 

@@ -89,14 +89,13 @@ def layout_on(chip, load, **settings):
     )
 
 
-def test_a_run_says_its_advice_and_stops_at_a_faulty_kernel(monkeypatch, capsys):
+def test_a_run_says_its_advice_and_stops_at_a_faulty_kernel(monkeypatch):
     load = device.BatchShape(32, 384, 1, 0)
     monkeypatch.setattr(flash, "_drop", lambda weights, *_: weights)
-    layout_on(CPU._replace(bfloat16_cpu=True), load).announce()
-    (line,) = capsys.readouterr().err.splitlines()
+    line = layout_on(CPU._replace(bfloat16_cpu=True), load).summary
     assert "float32, plain attention" in line and "model.dtype=bfloat16" in line
     with pytest.raises(UserError, match="Fused attention is wrong"):
-        layout_on(H100, load).announce()
+        layout_on(H100, load).check_kernels()
 
 
 def test_only_a_long_run_compiles_for_speed():
