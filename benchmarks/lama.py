@@ -16,8 +16,8 @@ import transformers
 from benchmarks.lama_pytorch import PyTorchProbe
 from benchmarks.turns import Clock
 from data_prep.common.errors import exit_on_mistake
-from kgplm_jax.facts.fact import Facts
-from kgplm_jax.facts.files import read_facts
+from data_prep.facts.fact import Facts
+from data_prep.facts.files import read_facts
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import batching, fill_mask

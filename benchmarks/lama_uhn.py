@@ -3,8 +3,8 @@
 import argparse
 
 from data_prep.common.errors import UserError, exit_on_mistake
-from kgplm_jax.facts.fact import by_relation
-from kgplm_jax.facts.files import read_facts
+from data_prep.facts.fact import by_relation
+from data_prep.facts.files import read_facts
 from kgplm_jax.probing import uhn
 
 

@@ -33,8 +33,9 @@ def _wikipedia(arguments: argparse.Namespace) -> None:
 def _text(arguments: argparse.Namespace) -> None:
     from data_prep.corpus.text_source import TextSource
 
-    options = TextOptions(**{key: getattr(arguments, key) for key in TextOptions.__annotations__})
-    _build(TextSource(arguments.files, options, exclude=[arguments.out]), arguments)
+    options = TextOptions(**{k: x for k, x in vars(arguments).items() if hasattr(TextOptions, k)})
+    others = [arguments.out, *filter(None, arguments.withhold.split(","))]
+    _build(TextSource(arguments.files, options, exclude=others), arguments)
 
 
 def _build(source: Any, arguments: argparse.Namespace) -> None:
@@ -156,6 +157,13 @@ def _parser(prog: str) -> argparse.ArgumentParser:
             metavar="X",
             help="fraction of the articles used for validation (default: %(default)s)",
         )
+        add(
+            "--withhold",
+            default="",
+            metavar="FACTS",
+            help="leave out the sentences on a random half of these facts' subjects, as a control",
+        )
+        add("--withhold-seed", default=0, type=int, metavar="N", help="draws that half")
         add("--workers", default=cores(), type=count, metavar="N", help="default: every core")
         add("--overwrite", action="store_true", help="replace the corpus in --out")
 

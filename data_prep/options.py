@@ -29,6 +29,8 @@ class Options:
     validation_share: float = 0.005
     workers: int = 1
     overwrite: bool = False
+    withhold: str = ""  # The path of facts.
+    withhold_seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -41,3 +43,4 @@ class TextOptions:
     auto_spans: bool = False
     text_column: str | None = None
     document: Literal["file", "paragraph"] = "paragraph"
+    piece: int = 0  # A corpus splits a longer document into pieces of about so many characters.

@@ -24,6 +24,13 @@ def means(description: str) -> Any:
     return Meta(description=description)
 
 
+Seeds = Annotated[
+    int,
+    Meta(ge=1, le=100),
+    means("how many seeds to train, for the mean and the spread of each score"),
+]
+
+
 class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def idle_keys(self) -> set[str]:
         """Returns the keys that have no effect, given the other settings."""

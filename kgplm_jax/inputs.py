@@ -1,10 +1,12 @@
 """Finds the model and the data that a job's settings name, and checks that they fit together."""
 
 import contextlib
+import itertools
 import math
 import operator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +16,8 @@ from data_prep.corpus import Corpus
 from data_prep.corpus.replacements import Table
 from kgplm_jax.huggingface.family import ENCODER
 from kgplm_jax.huggingface.pretrained import Pretrained
+
+_USUAL_UNKNOWN = 0.05
 
 
 @dataclass(frozen=True)
@@ -79,3 +83,26 @@ def check_corpus(source: Pretrained, corpus: Corpus | None) -> None:
             f"The corpus {corpus.path} has rows of {corpus.length} tokens, too long for "
             f"model.name={source.name}. Build it again with --length {source.sizes.max_length}."
         )
+
+
+class UnknownTokens(NamedTuple):
+    """The share of a text that a model's vocabulary cannot spell."""
+
+    share: float
+    source: Pretrained
+
+    def __str__(self) -> str:
+        return (
+            f"{self.share:.0%} of the text becomes {self.source.tokenizer.unk_token} with "
+            f"{self.source.name}. Give a model.name that was trained on the text's language."
+        )
+
+    def warning(self) -> list[str]:
+        return [f"warning: {self}"] * (self.share > _USUAL_UNKNOWN)
+
+
+def unknown_tokens(source: Pretrained, texts: Iterable[Sequence[int]]) -> UnknownTokens:
+    """Counts in the first texts only."""
+    tokens = np.fromiter(itertools.islice(itertools.chain.from_iterable(texts), 50_000), int)
+    unknown = int((tokens == source.tokenizer.unk_token_id).sum())
+    return UnknownTokens(unknown / max(1, unknown + int(source.is_ordinary[tokens].sum())), source)

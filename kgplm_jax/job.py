@@ -2,10 +2,13 @@
 
 import abc
 import contextlib
+import copy
 import functools
 import importlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
 
 from data_prep.common import progress
 from data_prep.common.errors import UserError, require_utf8
@@ -14,8 +17,9 @@ from kgplm_jax import inputs
 from kgplm_jax.distributed import hosts
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inputs import TrainingSet
-from kgplm_jax.reporting import model_card, results
+from kgplm_jax.reporting import model_card, results, seeds
 from kgplm_jax.reporting.results import Outcome
+from kgplm_jax.workdir import inner
 from kgplm_jax.workdir.folder import Results, Workdir
 
 if TYPE_CHECKING:
@@ -97,7 +101,10 @@ class TrainingJob(Job):
         "tensorboard",
         "checkpoints",
         "export",
+        "runs.json",
+        seeds.TABLE,
     )
+    scores_again = False  # if the command of a finished run is repeated; that needs its checkpoints
     card_section = ""  # Markdown for the model card, before the scores
 
     @staticmethod
@@ -120,6 +127,38 @@ class TrainingJob(Job):
         hosts.join(self.config.mesh)
         return super().start(workdir)
 
+    def run_and_save(self, workdir: Workdir) -> Outcome:
+        if self.config.seeds == 1:
+            return super().run_and_save(workdir)
+        with self.claim(workdir):
+            if (found := workdir.read(workdir.results)) is None or self.scores_again:
+                found = self._train_seeds(workdir, is_finished=found is not None)
+        return Outcome(found, shown=[(workdir.home / seeds.TABLE).read_text()])
+
+    def _train_seeds(self, workdir: Workdir, is_finished: bool) -> Results:
+        """The folder gets the files of the best run on dev, or else of the first."""
+
+        def run(seed: int, subdir: Workdir) -> None:
+            Job.run_and_save(self.with_seed(seed), subdir)
+
+        numbers = ((self.config.seed + n) % 2**32 for n in range(self.config.seeds))
+        runs = {f"seed-{seed}": seed for seed in numbers}
+        found = inner.complete(runs, workdir, run, self.scores_again)
+        exported = max(found, key=lambda name: self.dev_score(found[name]))
+        files = {} if is_finished else inner.files_of(exported, workdir)  # the user may edit them
+        files[seeds.TABLE] = seeds.table(found, exported)
+        results.save(outcome := Outcome(seeds.results(found, exported), files), workdir, {})
+        return outcome.results
+
+    def with_seed(self, seed: int) -> "TrainingJob":
+        job = copy.copy(self)
+        job.config = replace(self.config, seed=seed, seeds=1)
+        return job
+
+    def dev_score(self, best: Mapping[str, Any]) -> float:
+        """Returns the score that chooses among seeds, from a run's best.json. 0: none does."""
+        return 0
+
     def summary_files(self, outcome: Outcome, workdir: Workdir) -> dict[str, Any]:
         from kgplm_jax.reporting import charts
 
@@ -138,6 +177,7 @@ class CorpusJob(TrainingJob):
     """A pre-training job. Rerunning a finished run exports and scores its last checkpoint again."""
 
     data: TrainingSet
+    scores_again = True
 
     @functools.cached_property
     def source(self) -> Pretrained:

@@ -10,7 +10,7 @@ import pytest
 import torch
 import transformers
 
-from tests.runs import HIDE_PYTORCH, logged, read
+from tests.runs import HIDE_PYTORCH, read
 
 ROOT = Path(__file__).parents[1]
 SMALL = ROOT / "tests/format_1"
@@ -21,7 +21,7 @@ import sys
 import kgplm_jax
 kgplm_jax.run("count", "count", {"model.name": "data2vec", "data.path": "text.txt"})
 short = {"train.steps": 1, "train.batch_size": 4, "data.path": sys.argv[1]}
-kgplm_jax.run("doubled", "doubled", short | {"model.name": "data2vec"})
+kgplm_jax.run("generator_only", "run", short | {"model.name": "data2vec"})
 """
 )
 
@@ -41,7 +41,7 @@ def add_examples(folder):
 
 
 @pytest.mark.slow
-def test_an_objective_a_family_and_a_job_are_added_as_the_manual_says(tmp_path):
+def test_a_family_and_a_job_are_added_as_the_manual_says(tmp_path):
     for name in ("kgplm_jax", "configs"):
         shutil.copytree(ROOT / name, tmp_path / name)
     add_examples(tmp_path)
@@ -58,12 +58,7 @@ def test_an_objective_a_family_and_a_job_are_added_as_the_manual_says(tmp_path):
     subprocess.run([sys.executable, "-c", PROGRAM, SMALL / "corpus"], cwd=tmp_path, check=True)
     tokens = len(tokenizer.tokenize("Orla was born in Oslo."))
     assert read(tmp_path / "count/results.json") == {"text": {"tokens": tokens}}
-    losses = (
-        logged(tmp_path / "doubled", f"{k}loss") for k in ("", "generator_", "discriminator_")
-    )
-    (loss,), (generator,), (discriminator,) = losses
-    assert loss == pytest.approx(2 * generator + 25 * discriminator)
     _, faults = transformers.AutoModelForMaskedLM.from_pretrained(
-        tmp_path / "doubled/export", output_loading_info=True
+        tmp_path / "run/export", output_loading_info=True
     )
     assert not any(faults.values())

@@ -6,7 +6,7 @@ import transformers
 
 import kgplm_jax
 from benchmarks.lama_pytorch import PyTorchProbe
-from kgplm_jax.facts.files import typed_facts
+from data_prep.facts.files import typed_facts
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.probing.lama import LamaProbe

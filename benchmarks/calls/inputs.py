@@ -25,7 +25,7 @@ def write(data: Path, model: str, folder: Path, sizes_by_job: dict) -> None:
     import transformers
 
     import kgplm_jax
-    from kgplm_jax.facts.files import read_facts
+    from data_prep.facts.files import read_facts
 
     relations = _lines(data / "domain/scierc/train.jsonl.gz")
     texts = [{"text": each["text"], "label": each["label"]} for each in relations]

@@ -6,9 +6,9 @@ from collections import Counter
 from pathlib import Path
 
 import kgplm_jax
+from data_prep.facts.fact import Fact, Facts
+from data_prep.facts.files import read_facts
 from data_prep.matching.auto_spans import AutoSpans
-from kgplm_jax.facts.fact import Fact, Facts
-from kgplm_jax.facts.files import read_facts
 from kgplm_jax.probing import uhn
 
 ROW_LENGTH = 128

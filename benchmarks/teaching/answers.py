@@ -12,11 +12,11 @@ from statistics import fmean, median
 
 import kgplm_jax
 from benchmarks.teaching.texts import TEXTS
+from data_prep.facts.false_answers import pick
+from data_prep.facts.files import read_facts
 from kgplm_jax.asking import questions
 from kgplm_jax.asking.index import Index
 from kgplm_jax.asking.settings import ReaderConfig
-from kgplm_jax.facts.false_answers import pick
-from kgplm_jax.facts.files import read_facts
 
 RUNS = {"handbook": "handbook-0", "prose": "prose-0", "bc5cdr": "BC5CDR-0"}
 FACTS = 50  # at most, of each kind

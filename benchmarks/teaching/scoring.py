@@ -7,14 +7,14 @@ from pathlib import Path
 import kgplm_jax
 from data_prep.common.tokenizer import fingerprint
 from data_prep.corpus import Corpus, decoding
+from data_prep.facts.fact import by_relation
+from data_prep.facts.files import cloze_facts, read_facts
 from kgplm_jax.asking import names, vectors
 from kgplm_jax.asking.asker import Asker
 from kgplm_jax.asking.job import scores as accuracy
 from kgplm_jax.asking.memory import Memory
 from kgplm_jax.asking.names import Names
 from kgplm_jax.asking.questions import read as read_questions
-from kgplm_jax.facts.fact import by_relation
-from kgplm_jax.facts.files import cloze_facts, read_facts
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.pretraining.retention.general_loss import GeneralLoss

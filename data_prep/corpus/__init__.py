@@ -18,6 +18,7 @@ from etils import epath
 
 from data_prep.common import tokenizer
 from data_prep.common.errors import UserError, require_utf8
+from data_prep.corpus.halves import Halves
 from data_prep.corpus.replacements import Table
 
 FORMAT = 1
@@ -27,6 +28,7 @@ MANIFEST = "corpus.json"
 REPORT = "report.json"
 TABLE = "replacements.npz"
 ENTITIES = "entities.json"
+HALVES = "withheld.json"
 TOKENIZER = "tokenizer"
 DOCUMENTS = "documents.jsonl"  # what a `teach` run keeps in place of rows
 _PROTO = "tensorflow_datasets.proto"
@@ -134,6 +136,15 @@ class Corpus:
             return msgspec.json.decode((self.path / REPORT).read_bytes(), type=BuildReport)
         except msgspec.DecodeError as error:
             raise _damaged(self.path, f"{REPORT} cannot be read") from error
+
+    def halves(self) -> Halves | None:
+        """Returns None unless the corpus was built with `--withhold`."""
+        if HALVES not in self.manifest.files:
+            return None
+        try:
+            return msgspec.json.decode((self.path / HALVES).read_bytes(), type=Halves)
+        except msgspec.DecodeError as error:
+            raise _damaged(self.path, f"{HALVES} cannot be read") from error
 
     def entities(self) -> list[str]:
         """Returns the entity names, indexed by entity id."""

@@ -6,19 +6,23 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from data_prep import corpus
 from data_prep.common import arrays, tokenizer
 from data_prep.common.errors import UserError, require_utf8
 from data_prep.common.files import write_json
+from data_prep.corpus.runtime import chunks
 from data_prep.corpus.runtime.staging import staging
 from data_prep.corpus.runtime.workers import Workers
 from data_prep.corpus.runtime.workspace import WorkItem, Workspace
-from data_prep.corpus.source import Source
+from data_prep.corpus.source import ENTITY_RECORDS, Source
 from data_prep.corpus.stages import counts, report, shards, writer
 from data_prep.corpus.stages.shards import RowLayout
 from data_prep.corpus.stages.tokenize import Encoder
+from data_prep.corpus.stages.withholding import Withholding
+from data_prep.facts.files import read_facts
 from data_prep.options import Options
 
 
@@ -31,6 +35,10 @@ class Built(NamedTuple):
 def build(source: Source, options: Options) -> Built:
     corpus.require_array_record()
     require_utf8(options.out.absolute(), "--out")
+    withholding = None
+    if options.withhold:
+        facts = read_facts(options.withhold)
+        withholding = Withholding(facts, options.withhold_seed, source.language)
     with (
         staging(options.out, options.overwrite) as (built, scratch),
         contextlib.closing(Workers(options.workers)) as workers,
@@ -44,13 +52,22 @@ def build(source: Source, options: Options) -> Built:
         file = built / corpus.TOKENIZER / "tokenizer.json"
         in_process = len(indexed.chunks) == 1
 
-        encoded = workspace.folder("tokens", indexed.folder, indexed.settings, fingerprint, layout)
+        inputs = [indexed.folder, indexed.settings, fingerprint, layout]
+        encoded = workspace.folder(
+            "tokens", *inputs, *[withholding.identity] if withholding else ()
+        )
+        if withholding:
+            withholding.read_entities(indexed.folder / ENTITY_RECORDS)
+            chunks.save(encoded / "withholding", withholding)
         room = layout.length - layout.frame
-        encoder = Encoder(indexed.mark, file, special_ids, room)
+        shared = encoded / "withholding" if withholding else None
+        encoder = Encoder(indexed.mark, file, special_ids, room, shared)
         jobs = [WorkItem(encoded / str(n), chunk, n + 1) for n, chunk in enumerate(indexed.chunks)]
         summaries = list(workspace.run("tokenizing", encoder.encode, jobs, len(jobs)))
         split_hashes = np.concatenate([each.split_hashes[each.sizes > 0] for each in summaries])
         if not len(split_hashes):
+            if any(each.withheld and each.withheld.counts["sentences"] for each in summaries):
+                raise UserError("--withhold leaves no sentence. Give more text, or other facts")
             skipped = dict(+indexed.skipped)
             raise UserError(
                 f"{source.files[0]}: no article with text was found"
@@ -70,9 +87,13 @@ def build(source: Source, options: Options) -> Built:
         write = functools.partial(shards.write, layout=layout, counts_folder=counted)
         written = list(workspace.run("packing", write, jobs, reached[-1], in_process))
 
-        writer.gather(built, written, counted, totals.types, layout, fingerprint)
         figures = report.make(summaries, written, totals, indexed.skipped, layout.length)
         figures |= indexed.report()
+        if withholding:
+            found = [each.withheld for each in summaries]
+            halves, figures["withheld"] = withholding.recorded(found, threshold)
+            write_json(built / corpus.HALVES, msgspec.to_builtins(halves))
+        writer.gather(built, written, counted, totals.types, layout, fingerprint)
         write_json(built / corpus.REPORT, figures)
     return Built(figures, workspace.seconds, workspace.reused)
 

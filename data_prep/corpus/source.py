@@ -24,5 +24,6 @@ class Indexed(NamedTuple):
 
 class Source(Protocol):
     files: list[Path]
+    language: str
 
     def prepare(self, workspace: Workspace) -> Indexed: ...

@@ -1,6 +1,8 @@
 """A user's documents as the source of a corpus."""
 
 import functools
+import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -14,6 +16,7 @@ from data_prep.common import arrays, paths
 from data_prep.corpus.runtime import chunks, database
 from data_prep.corpus.runtime.workspace import WorkItem, Workspace
 from data_prep.corpus.source import ENTITY_RECORDS, Indexed
+from data_prep.corpus.stages.cuts import SENTENCE_END
 from data_prep.documents import names
 from data_prep.documents.collection import Collection
 from data_prep.documents.document import SOURCES, Document
@@ -24,6 +27,8 @@ from data_prep.options import TextOptions
 
 _RECORD = pa.schema({"entity": pa.string(), "types": pa.list_(pa.string())})
 _STEPS = {"given": "given", "names": "name", "auto": "auto"}  # each with the source that it adds
+
+_CUTS = SENTENCE_END, re.compile(r"\n"), re.compile(r"\s")
 
 _Group = list[tuple[Document, str | None]]  # as `Collection.read` yields them
 
@@ -36,7 +41,7 @@ class TextSource:
         exclude: Iterable[paths.PathLike] = (),
     ):
         """`exclude` has files and folders that may lie among the documents, such as the corpus."""
-        self._options = options
+        self._options, self.language = options, options.language
         self._lists = paths.expand(options.names, names.ENDINGS) if options.names else []
         self._unused: Counter[str] = Counter()  # rows of the lists, by reason
         self._names = names.read(self._lists, options.language, self._unused) if self._lists else {}
@@ -46,7 +51,12 @@ class TextSource:
     def prepare(self, workspace: Workspace) -> Indexed:
         options = self._options
         read = workspace.folder(
-            "read", options.text_column, options.document, options.language, *self.files
+            "read",
+            options.text_column,
+            options.document,
+            options.language,
+            options.piece,
+            *self.files,
         )
         total = sum(file.stat().st_size for file in self.files)
         jobs = (WorkItem(read / str(n), *group) for n, group in enumerate(self._groups()))
@@ -89,7 +99,8 @@ class TextSource:
         held = bytes_read = 0
         for file in self.files:
             end = bytes_read + file.stat().st_size
-            for document, whole in self._collection.read(file):
+            read = self._collection.read(file)
+            for document, whole in _in_pieces(read, self._options.piece):
                 if held >= chunks.CHUNK_BYTES // 2:
                     yield group, bytes_read
                     group, held = [], 0
@@ -99,6 +110,23 @@ class TextSource:
             bytes_read = end
         self._collection.check()
         yield group, bytes_read
+
+
+def _in_pieces(
+    documents: Iterable[tuple[Document, str | None]], size: int
+) -> Iterator[tuple[Document, str | None]]:
+    """Cuts at the end of a sentence or a line, or else at a space. A size of 0 cuts nothing."""
+    for document, whole in documents:
+        text, start, starts = document.text, 0, [each.start for each in document.spans]
+        while size and len(text) > 2 * size and start < len(text):
+            ends = (x.search(text, start + size, start + 2 * size) for x in _CUTS)
+            end = next((found.end() for found in ends if found), start + 2 * size)
+            spans = document.spans[bisect_left(starts, start) : bisect_left(starts, end)]
+            moved = [each.moved(-start) for each in spans if each.end <= end]
+            yield Document(text[start:end].rstrip(), moved), None
+            start = end
+        if not start:
+            yield document, whole
 
 
 def _save(stem: Path, group: _Group) -> Path:
@@ -111,16 +139,9 @@ def _load(file: Path) -> _Group:
     return msgspec.msgpack.decode(file.read_bytes(), type=_Group)
 
 
-@functools.lru_cache(1)
-def _marker(file: Path, version: int) -> Marker:
-    return chunks.load(file)
-
-
 def _find(marker: Path, stem: Path, file: Path) -> int:
     """Saves a chunk's spans and its entity records. Returns the number of records."""
-    spans, records, keys = _marker(marker, marker.stat().st_mtime_ns).find(
-        [x for x, _ in _load(file)]
-    )
+    spans, records, keys = chunks.load_shared(marker).find([x for x, _ in _load(file)])
     chunks.save(stem, (spans, keys))
     columns = {name: [getattr(each, name) for each in records] for name in _RECORD.names}
     chunks.save_table(stem.with_suffix(".records"), columns, _RECORD)

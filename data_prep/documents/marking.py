@@ -71,7 +71,7 @@ class Marker:
 
         spans, keys = as_arrays((each.spans for each in documents), "given"), self._keys[:0]
         if self._names:
-            matches, keys = self._matches([each.text for each in documents])
+            matches, keys = self.matches([each.text for each in documents])
             used, ids = np.unique(matches.record_ids, return_inverse=True)
             spans = choose(spans, matches._replace(record_ids=ids + len(records)))
             records += (self._records[n] for n in used.tolist())
@@ -108,7 +108,7 @@ class Marker:
         counts = {"listed": len(is_found), "found": int(is_found.sum())}
         return counts | {"never_found": missing, "skipped": dict(+unused)}
 
-    def _matches(self, texts: list[str]) -> tuple[Spans, np.ndarray]:
+    def matches(self, texts: list[str]) -> tuple[Spans, np.ndarray]:
         """Returns every occurrence of a name, even if they overlap, and the keys that occur."""
         language, ignore_case = self._options.language, self._options.ignore_case
         found = wrapped_lines.candidates(

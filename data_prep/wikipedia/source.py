@@ -26,6 +26,7 @@ class WikipediaSource:
         self.files = [file for file in files if not _MULTISTREAM_INDEX.search(file.name)] or files
         self._dumps = [Dump(file, allow_truncated) for file in self.files]
         self._site = self._dumps[0].site
+        self.language = self._site.language
         self._wikidata = Wikidata(wikidata, self._site, allow_truncated)
         self._steps = [step for step in steps if wikidata or step != "aliases"]
         self._allow_truncated = allow_truncated
@@ -39,7 +40,7 @@ class WikipediaSource:
 
         inputs = dict.fromkeys(chunk.stem.parent for chunk in saved)
         folder = workspace.folder("index", *inputs, *self._wikidata.files)
-        language, threads = self._site.language, workspace.workers.count
+        language, threads = self.language, workspace.workers.count
         make = functools.partial(index.make, folder, saved, items, language, threads)
         skipped += workspace.once("indexing", folder / "index", make)
 

@@ -1,5 +1,6 @@
 """Builds a run's own corpus from documents. They are streamed, and never held in memory."""
 
+import dataclasses
 import hashlib
 from pathlib import Path
 
@@ -18,6 +19,7 @@ FOLDER = "corpus"
 _STAMP = "documents.sha256"  # written last
 # A smaller text holds a larger share out, so that its loss can be measured.
 _HELD_OUT_CHARACTERS, _SMALL_SHARE, _MAX_SHARE = 10_000, 0.02, 0.1
+_PIECES = 60  # a text of few paragraphs is cut, so that a part of it can be held out
 
 
 class Documents:
@@ -57,7 +59,8 @@ class Documents:
         options = Options(folder, self._source.name, length, share, process.workers(), True)
         (folder / _STAMP).unlink(missing_ok=True)
         exclude = [*self._exclude, folder.parent]
-        build(TextSource([self._data.path], self._options, exclude), options)
+        reading = dataclasses.replace(self._options, piece=max(1, characters // _PIECES))
+        build(TextSource([self._data.path], reading, exclude), options)
         write_text(folder / _STAMP, self.fingerprint)
 
     def _collection(self) -> Collection:

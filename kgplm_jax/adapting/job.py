@@ -22,7 +22,8 @@ from kgplm_jax.reporting.display import literal
 from kgplm_jax.reporting.results import Outcome
 from kgplm_jax.workdir.folder import Workdir
 
-_LEAST_TOKENS = 1000
+_LEAST_TOKENS, _MOST_UNKNOWN = 1000, 0.5
+_SCHEDULE = "steps", "batch_size", "learning_rate"
 _CHARACTERS_PER_TOKEN = 4.5  # for planning
 
 
@@ -55,7 +56,7 @@ class AdaptJob(PretrainJob):
                 f"data.path has {self.read.tokens:,} tokens, too few to adapt a model to. Give at "
                 f"least {_LEAST_TOKENS:,}. To put a few facts into a model, use the preset teach."
             )
-        self.config = self.resolved(self.given, self.data)
+        self.config = self.resolved(self.given, self.data, is_accelerated=False)
 
     def run_and_save(self, workdir: Workdir) -> Outcome:
         if self.documents:
@@ -66,9 +67,27 @@ class AdaptJob(PretrainJob):
                 with self.claim(workdir), inputs.naming_data_keys():
                     workdir.save({documents.FOLDER: self.documents.build})
             self._use(Corpus(folder))
-        for line in self._describe():
+        assert self.data.corpus
+        unknown = inputs.unknown_tokens(
+            self.source, (x.tokens for x in self.data.corpus.rows("train"))
+        )
+        if unknown.share > _MOST_UNKNOWN:
+            raise UserError(str(unknown))
+        self.config = self._for_this_device(workdir)
+        for line in self._describe() + unknown.warning():
             progress.note(line)
         return super().run_and_save(workdir)
+
+    def _for_this_device(self, workdir: Workdir) -> AdaptSettings:
+        """A run that was started on the other kind of device keeps its schedule."""
+        import jax
+
+        is_accelerated, stored = jax.default_backend() != "cpu", workdir.stored_settings()
+        own, other = (
+            self.resolved(self.given, self.data, x) for x in (is_accelerated, not is_accelerated)
+        )
+        is_other = all(stored.get(f"train.{x}") == getattr(other.train, x) for x in _SCHEDULE)
+        return other if is_other else own
 
     def _as_stored(self, workdir: Workdir) -> AdaptSettings:
         """Until the corpus is built, a setting that is none agrees with any that the folder has."""
@@ -79,7 +98,7 @@ class AdaptJob(PretrainJob):
             own = {key: getattr(section, key) or stored.get(f"{name}.{key}") for key in keys}
             return replace(section, **own)
 
-        train = filled("train", "steps", "batch_size", "learning_rate")
+        train = filled("train", *_SCHEDULE)
         return replace(self.given, train=train, data=filled("data", "length"))
 
     def _describe(self) -> list[str]:
@@ -105,8 +124,11 @@ class AdaptJob(PretrainJob):
         return f"{page.describe(workdir)}\n{super().describe_output(workdir)}"
 
     @staticmethod
-    def resolved(config: AdaptSettings, data: TrainingSet) -> AdaptSettings:
-        return config.for_rows(data.examples, int(data.lengths[0]), data.source.sizes.depth)
+    def resolved(
+        config: AdaptSettings, data: TrainingSet, is_accelerated: bool = True
+    ) -> AdaptSettings:
+        length, depth = int(data.lengths[0]), data.source.sizes.depth
+        return config.for_rows(data.examples, length, depth, is_accelerated)
 
     @staticmethod
     def training_set(config: AdaptSettings, tokens: float | None) -> TrainingSet:  # type: ignore[override]

@@ -13,6 +13,7 @@ LENGTHS = {0: 128, 2_000_000: 256, 8_000_000: 512}  # from this many characters 
 _STEPS, _BATCH_SIZE, _RATE = 308, 8, 1e-4
 _ROWS = _STEPS * _BATCH_SIZE
 _MAX_BATCH_SIZE, _MAX_EPOCHS = 256, 10
+_FASTER = 8
 
 
 class AdaptData(PretrainData, frozen=True):
@@ -32,14 +33,17 @@ class AdaptSettings(PretrainSettings, frozen=True, tag="adapt"):
         is_masked = objective.mask_span_probability or objective.masking == "spans"
         return bool(is_masked or objective.discriminator_weight)
 
-    def for_rows(self, rows: int, length: int, depth: int) -> "AdaptSettings":
+    def for_rows(self, rows: int, length: int, depth: int, is_accelerated: bool) -> "AdaptSettings":
         """Fills in the settings that are none, for a model of `depth` blocks.
 
-        The batch grows with the square root of the text, and the rate with its fourth root.
+        The batch grows with the square root of the text, and the rate with its fourth root. An
+        accelerator reads up to `_FASTER` times as much in the same number of steps.
         """
-        batch_size = min(_BATCH_SIZE * max(1, round((rows / _ROWS) ** 0.5)), _MAX_BATCH_SIZE)
-        epochs = max(1, min(_ROWS / rows, _MAX_EPOCHS))
-        rate = for_depth(_RATE, depth) * (batch_size / _BATCH_SIZE) ** 0.5
+        faster = min(_FASTER, max(1, 2 * _MAX_EPOCHS * rows // _ROWS)) if is_accelerated else 1
+        growth = min(max(1, round((rows / _ROWS) ** 0.5)), _MAX_BATCH_SIZE // _BATCH_SIZE)
+        epochs = max(1, _ROWS * faster / rows if faster > 1 else min(_ROWS / rows, _MAX_EPOCHS))
+        rate = for_depth(_RATE, depth) * max(growth**0.5, faster ** (1 / 3))
+        batch_size = _BATCH_SIZE * max(growth, faster)
         train = self.train.filled(rows, batch_size, epochs, float(f"{rate:.2g}"))
         return replace(self, train=train, data=replace(self.data, length=length))
 

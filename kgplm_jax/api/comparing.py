@@ -6,10 +6,13 @@ from rich.table import Column, Table
 
 from data_prep.common.errors import UserError
 from data_prep.common.paths import PathLike
+from data_prep.corpus import Corpus
 from kgplm_jax.probing import relation_chart
 from kgplm_jax.probing.report import Report, read_relations
+from kgplm_jax.ranking.report import RankReport
 from kgplm_jax.reporting import charts
 from kgplm_jax.reporting.display import literal, verdict
+from kgplm_jax.reporting.stored import Control, Stored, answers_of
 
 
 def chart(first: Report | PathLike, *others: Report | PathLike) -> charts.Chart:
@@ -41,6 +44,19 @@ def side_by_side(first: Report, *others: Report, most: int = 50) -> Table:
         cells = (verdict(each[fact]["prediction"], each[fact]["right"]) for each in answers)
         table.add_row(*map(literal, fact), *cells)
     return table
+
+
+def stored(
+    corpus: PathLike, after: Report | RankReport, before: Report | RankReport | None = None
+) -> Stored:
+    """Compares the facts that `corpus` states with those that it withholds.
+
+    `after` and `before` are the same probe of the trained model, and of the one it started from.
+    """
+    answers = [answers_of(each.predictions) for each in (after, before) if each]
+    shared = set(answers[0]).intersection(*answers)
+    control = Control.of(Corpus(corpus), (each[:2] for each in shared))
+    return Stored(control.results(*answers))
 
 
 def _numbered(names: list[str]) -> list[str]:

@@ -19,11 +19,12 @@ from data_prep.corpus.build import build
 from data_prep.corpus.source import Source
 from data_prep.corpus.stages.report import describe, warnings
 from data_prep.corpus.text_source import TextSource
+from data_prep.facts.files import Typed, write_facts
 from data_prep.options import DOCUMENTS, MAX_LENGTH, MIN_LENGTH, STEPS, Options, TextOptions
 from data_prep.wikipedia.source import WikipediaSource
 
 _Items = Iterable[PathLike | Mapping[str, Any]]
-_FLAGS = "names", "text_column", "language", "out"
+_FLAGS = "names", "text_column", "language", "out", "withhold"
 _ARGUMENTS = {f"--{name.replace('_', '-')}": f"{name}=" for name in _FLAGS}
 _ARGUMENTS |= {"--auto-spans": "auto_spans=True", "--ignore-case": "ignore_case=True"}
 _ARGUMENTS |= {"--overwrite": "overwrite=True"}
@@ -46,6 +47,8 @@ def build_corpus(
     text_column: str | None = TextOptions.text_column,
     document: Literal["file", "paragraph"] = TextOptions.document,
     language: str = TextOptions.language,
+    withhold: PathLike | Typed | None = None,
+    withhold_seed: int = 0,
 ) -> Path:
     """Builds a corpus from documents or a Wikipedia dump (.xml), like `python -m data_prep`.
 
@@ -65,6 +68,9 @@ def build_corpus(
         if isinstance(names, Mapping):
             names = [{"name": name, "type": each} for name, each in names.items()]
         lists = _files(names if names is not None else [], Path(scratch, "names.jsonl"), _is_list)
+        if isinstance(withhold, Mapping):
+            withhold = write_facts(withhold, Path(scratch, "facts"))
+        facts = os.fspath(withhold or "")
         source: Source
         if files and all(kind(Path(file)).startswith(".xml") for file in files):
             if lists:
@@ -72,13 +78,15 @@ def build_corpus(
             source = WikipediaSource(files, [], list(STEPS), allow_truncated=False)
         elif files:
             reading = TextOptions(lists, language, ignore_case, auto_spans, text_column, document)
-            source = TextSource(files, reading, exclude=[out])
+            source = TextSource(files, reading, exclude=[out, *filter(None, facts.split(","))])
         else:
             raise UserError("text is empty. Give a path, or a list of texts.")
 
         target = Path(scratch, "corpus") if (out / MANIFEST).exists() and not overwrite else out
         # One worker, since a script that calls this may lack a __main__ guard.
-        options = Options(target, str(tokenizer), length, validation_share, 1, overwrite=True)
+        options = Options(
+            target, str(tokenizer), length, validation_share, 1, True, facts, withhold_seed
+        )
         report = build(source, options).report
         print(f"{printable(str(out))}: {describe(report)}")
         for line in warnings(report):

@@ -11,6 +11,8 @@ import jax
 from data_prep.common import progress
 from data_prep.common.errors import UserError
 from data_prep.common.paths import PathLike
+from data_prep.facts.fact import Facts, checked_label
+from data_prep.facts.files import Clozes, Typed, cloze_facts, read_facts, typed_facts
 from kgplm_jax import presets
 from kgplm_jax.asking import questions, reader_model
 from kgplm_jax.asking.memory import Memory
@@ -22,8 +24,6 @@ from kgplm_jax.classification.transformations import EncodedSet, trained_task
 from kgplm_jax.fact_check import sentences
 from kgplm_jax.fact_check.checked import Checked
 from kgplm_jax.fact_check.settings import FactCheckSettings
-from kgplm_jax.facts.fact import Facts, checked_label
-from kgplm_jax.facts.files import Clozes, Typed, cloze_facts, read_facts, typed_facts
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.family import ENCODER
 from kgplm_jax.huggingface.pretrained import Pretrained

@@ -10,9 +10,9 @@ from etils import epath
 
 from data_prep.common.errors import UserError, typed_as
 from data_prep.common.paths import PathLike
+from data_prep.facts.files import Clozes, Typed, write_facts
 from kgplm_jax import main, presets
 from kgplm_jax.api import samples
-from kgplm_jax.facts.files import Clozes, Typed, write_facts
 from kgplm_jax.reporting import charts
 from kgplm_jax.workdir.folder import Results, Workdir
 

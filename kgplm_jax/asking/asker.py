@@ -13,12 +13,12 @@ from rich.text import Text
 
 from data_prep.common import cache, progress
 from data_prep.common.files import write_json
+from data_prep.facts.fact import MASK, split_at_gaps
 from kgplm_jax.asking import calibration
 from kgplm_jax.asking.index import Index, Passage, Source
 from kgplm_jax.asking.memory import Candidate, Memory, Recalled
 from kgplm_jax.asking.questions import Question, plain
 from kgplm_jax.asking.reader import Read, Reader
-from kgplm_jax.facts.fact import MASK, split_at_gaps
 from kgplm_jax.reporting.display import Shown, literal
 
 SURE = 0.5

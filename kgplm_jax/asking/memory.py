@@ -14,12 +14,12 @@ import numpy as np
 import regex
 from jaxtyping import Float
 
+from data_prep.facts.fact import MASK
 from data_prep.matching.stop_words import stop_words
 from kgplm_jax.asking import names, search, vectors
 from kgplm_jax.asking.names import MASKS, Names, end_token
 from kgplm_jax.asking.questions import Question, plain
 from kgplm_jax.asking.vectors import NameVectors
-from kgplm_jax.facts.fact import MASK
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import batching, fill_mask, log_probabilities, masked_texts
 from kgplm_jax.models.heads import KgPLM

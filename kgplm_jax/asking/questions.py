@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from data_prep import tables
 from data_prep.common.errors import UserError
+from data_prep.facts import rows as fact_rows
+from data_prep.facts.fact import MASK, checked_sentence, split_at_gaps, tidy
 from data_prep.tables import Row, Table
 from data_prep.tables.files import find, warn_left_out
 from kgplm_jax.asking.names import MASKS
-from kgplm_jax.facts import rows as fact_rows
-from kgplm_jax.facts.fact import MASK, checked_sentence, split_at_gaps, tidy
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference.statements import all_fit
 

@@ -10,10 +10,10 @@ from scipy.special import log_softmax
 
 from data_prep.common import progress
 from data_prep.common.tokenizer import for_plain_text
+from data_prep.facts.false_answers import mentions
 from kgplm_jax.asking.index import Passage, Source
 from kgplm_jax.asking.questions import Question, plain
 from kgplm_jax.asking.settings import ReaderConfig
-from kgplm_jax.facts.false_answers import mentions
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.models.heads import QAModel

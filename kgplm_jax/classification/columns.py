@@ -23,6 +23,7 @@ _CHOICE = re.compile(r"(choice|option|ending|answer)([a-z]|[0-9]+)|[a-h]|choices
 _LABELS = ("label", "labels", "goldlabel")
 _OTHER_LABELS = {
     "classification": ("class", "category", "sentiment", "target"),
+    "regression": ("score", "rating", "target"),
     "entailment": ("class",),
     "similarity": ("score", "similarity"),
     "multiple_choice": ("answer", "correct", "correctanswer"),
@@ -72,7 +73,8 @@ def find_columns(place: str, headings: list[str], spec: TaskSpec, needs_labels: 
     if spec.kind == "multiple_choice" and not choices:
         choices = tuple(heading for key, heading in unused.items() if _CHOICE.fullmatch(key))
     labels = [unused[key] for key in _LABELS if key in unused]
-    others = [unused[key] for key in _OTHER_LABELS[spec.kind] if key in unused]
+    usual = _OTHER_LABELS.get(spec.name) or _OTHER_LABELS[spec.kind]
+    others = [unused[key] for key in usual if key in unused]
     label = spec.label or (labels or others or [""])[0]
     if not columns:
         raise refuse("it is not clear where the texts are", "data.columns")

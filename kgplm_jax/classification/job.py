@@ -1,14 +1,14 @@
 """The jobs of fine-tuning on labelled examples, and of labelling files with the result."""
 
-import copy
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec.structs import replace
 
 from data_prep.common.errors import UserError
 from kgplm_jax import inputs, splits
-from kgplm_jax.classification import datasets, predictions, seeds, suspicions, transformations
+from kgplm_jax.classification import datasets, predictions, suspicions, transformations
 from kgplm_jax.classification.datasets import ExampleSet
 from kgplm_jax.classification.predictions import LabelledSet
 from kgplm_jax.classification.settings import (
@@ -23,8 +23,8 @@ from kgplm_jax.huggingface.family import DECODER, ENCODER
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inputs import TrainingSet
 from kgplm_jax.job import Job, TrainingJob
-from kgplm_jax.reporting.display import printable
-from kgplm_jax.reporting.results import Outcome
+from kgplm_jax.reporting.display import literal, printable
+from kgplm_jax.reporting.results import Outcome, describe_skips, scores_table
 from kgplm_jax.workdir.folder import Workdir
 
 # The number of sequences per example, assumed when planning without a file. RACE has four choices.
@@ -59,10 +59,16 @@ class FinetuneJob(TrainingJob):
         self.fingerprint = datasets.fingerprint(training)
         self.eval_fingerprint = datasets.fingerprint(*sets)
 
+        if config.seeds > 1 and all(each.items[0].label is None for each in sets):
+            raise UserError(
+                "seeds needs labelled examples to score. Add --config.data.eval_path=DEV_FILE."
+            )
+
         classes = f", in the classes {', '.join(spec.classes)}" if spec.classes else ""
         self.notes = [
             printable(f"{len(self.examples):,} examples{classes}"),
             *suspicions.warnings(spec, sets, training),
+            *inputs.unknown_tokens(self.source, self.examples.texts()).warning(),
             *_describe_truncation([(training, self.examples), *self.scored], length),
         ]
 
@@ -101,7 +107,6 @@ class FinetuneJob(TrainingJob):
 class ClassifyJob(FinetuneJob):
     card_title = "Fine-tuning for classification"
     card_section = "`kgplm_jax.load(FOLDER).label(...)` gives the same labels as `transformers`."
-    outputs = (*FinetuneJob.outputs, "runs.json", seeds.TABLE)
     config: ClassifySettings
 
     def __init__(self, config: ClassifySettings) -> None:
@@ -114,12 +119,6 @@ class ClassifyJob(FinetuneJob):
                 "select=best needs labelled examples that are not trained on. Add "
                 "--config.data.eval_path=DEV_FILE."
             )
-        if config.seeds > 1 and not labelled:
-            raise UserError(
-                "seeds needs labelled examples to score. Add --config.data.eval_path=DEV_FILE."
-            )
-        if config.seeds > seeds.MOST or config.seed + config.seeds > 2**32:
-            raise UserError(f"seeds is at most {seeds.MOST}, and each seed below 2³². Lower it.")
         may_select = dev and not any(splits.is_test(each.name) for each in dev)
         select = config.select or ("best" if may_select else "last")
         self.config = replace(self.resolved(config, self.data), select=select)
@@ -132,22 +131,29 @@ class ClassifyJob(FinetuneJob):
         if is_usual and stored.get("select", "last") == "last":
             self.config = usual
         outcome = super().run_and_save(workdir)
-        shown = seeds.shown(self.config, outcome, workdir, are_few(self.data.examples))
-        return dataclasses.replace(outcome, shown=shown)
+        table = outcome.shown or scores_table(outcome.results)
+        return dataclasses.replace(
+            outcome, shown=[*table, *map(literal, self._cautions(outcome, workdir))]
+        )
 
-    def run(self, workdir: Workdir) -> Outcome:
-        if self.config.seeds == 1:
-            return super().run(workdir)
-        return Outcome(seeds.train(self.config, workdir, self._run_one), skipped=self.skipped)
+    def _cautions(self, outcome: Outcome, workdir: Workdir) -> list[str]:
+        config, notes = self.config, describe_skips(self.skipped)
+        if config.seeds == 1 and config.select == "best":
+            step = workdir.read(workdir.best)["step"]
+            notes.append(f"Step {step:,} of {config.train.steps:,} is exported: the best on dev.")
+        if config.seeds == 1 and outcome.results and are_few(self.data.examples):
+            notes.append("Scores vary with the seed. To see by how much, set seeds to 5.")
+        if config.select == "best" and not config.data.test_path:
+            notes.append(
+                "Dev chose the weights, so its score is a little high. Give data.test_path."
+            )
+        for name, scores in outcome.results.items():
+            if "/" not in name and scores.get("accuracy", 100) <= scores.get("majority", 0) < 100:
+                notes.append(f"warning: on {name}, it is no better than always giving one class.")
+        return notes
 
-    def _run_one(self, config: ClassifySettings, workdir: Workdir) -> None:
-        job = copy.copy(self)
-        job.config = config
-        job.run_and_save(workdir)
-
-    def summary_files(self, outcome: Outcome, workdir: Workdir) -> dict[str, Any]:
-        """With several seeds, the model card is that of the exported one."""
-        return {} if self.config.seeds > 1 else super().summary_files(outcome, workdir)
+    def dev_score(self, best: Mapping[str, Any]) -> float:
+        return best["score"] if self.config.select == "best" else 0
 
     @staticmethod
     def resolved(config: ClassifySettings, data: TrainingSet) -> ClassifySettings:

@@ -25,6 +25,8 @@ PERHAPS_MISSING = re.compile(r"n/?a|none|\?|-", re.IGNORECASE)  # beside words, 
 _MISSING = re.compile(r"nan|null|<na>|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]+)?")
 _WHOLE = re.compile(r"([-+]?(?:0|[1-9][0-9]*))(?:[.,]0*)?")
+_BETWEEN_LABELS = re.compile(r"""["']?\s*[,;|\n\[\]]\s*["']?""")
+_FEW_CLASSES = 5
 _THOUSAND = re.compile(r"[1-9][0-9]*,000")
 
 
@@ -39,6 +41,7 @@ def learn_classes(path: str, spec: TaskSpec, labels: list[str]) -> TaskSpec:
     values = set(numbers.values())
     if spec.kind == "similarity" and (len(values) > 2 or not all(map(float.is_integer, values))):
         return replace(spec, graded=True, metrics=CORRELATIONS)
+    _refuse_several_labels(path, spec, counts)
     # Beside other numbers, such as 345.1 or 007, the numbers are codes and keep their spelling.
     are_codes = any(not _whole(label) or _THOUSAND.fullmatch(label) for label in numbers)
     spellings: dict[str, str] = {}
@@ -58,6 +61,40 @@ def learn_classes(path: str, spec: TaskSpec, labels: list[str]) -> TaskSpec:
             f"a task has 2 to {MAX_CLASSES:,} classes; check data.label, or the labels"
         )
     return replace(spec, classes=classes)
+
+
+def _refuse_several_labels(path: str, spec: TaskSpec, labels: Iterable[str]) -> None:
+    """A cell has several if its parts recur in other cells, unlike those of `Paris, Texas`."""
+    parts = {x: [*map(_label_key, filter(None, _BETWEEN_LABELS.split(x)))] for x in labels}
+    seen = collections.Counter(part for own in parts.values() for part in set(own))
+    alone = {own[0] for own in parts.values() if len(own) == 1}
+    orders = collections.Counter(frozenset(own) for own in {*map(tuple, parts.values())})
+    for label, own in parts.items():
+        if len(own) > 1 and set(own) <= {"0", "1"} and not alone:  # a 1 for each label
+            has_several = own.count("1") > 1
+        else:
+            recur = all(seen[each] > 1 for each in own) and not alone.isdisjoint(own)
+            is_list = label.startswith("[") or orders[frozenset(own)] > 1
+            has_several = len(set(own)) > 1 and (recur or is_list)
+        if has_several:
+            raise UserError(
+                f"{path}: {listed([label])} under `{spec.label}` holds several labels, and "
+                "multi-label tasks are not supported. Train a classifier for each label, on a "
+                "column of yes and no. To make the combination one class, join it with +"
+            )
+
+
+def look_like_scores(spec: TaskSpec) -> bool:
+    """Says whether the classes are many numbers, which may also be codes."""
+    numbers = list(map(_number, spec.classes))
+    if not numbers or None in numbers:
+        return False
+    # Classes are often numbered from 0 or 1, without a gap.
+    are_numbered = all(map(_whole, spec.classes)) and _number(spec.classes[-1]) in (
+        len(numbers) - 1,
+        len(numbers),
+    )
+    return len(numbers) > _FEW_CLASSES and not are_numbered
 
 
 def without_placeholders(file: TaskFile, spec: TaskSpec) -> TaskFile:

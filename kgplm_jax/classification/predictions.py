@@ -2,6 +2,7 @@
 
 import statistics
 import string
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -43,6 +44,8 @@ def results(sets: list[LabelledSet], spec: TaskSpec) -> Results:
     for name, own in pairs.items():
         labels, predictions = zip(*own, strict=True)
         metrics = {} if labels[0] is None else scores(spec, labels, predictions)
+        if metrics and spec.classes:  # the accuracy of always giving the commonest class
+            metrics["majority"] = 100 * max(Counter(labels).values()) / len(labels)
         found[name] = metrics | {"examples": len(own)}
     return found
 

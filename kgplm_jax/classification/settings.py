@@ -50,6 +50,7 @@ class FinetuneObjective(Section, frozen=True):
 
 class FinetuneSettings(Section, frozen=True, tag_field="job", tag="gpt_finetune"):
     seed: FinetuneSeed = 0
+    seeds: config.Seeds = 1
     model: config.ModelConfig = config.ModelConfig(name=RELEASED_GPT)
     data: FinetuneData = FinetuneData()
     objective: FinetuneObjective = FinetuneObjective()
@@ -80,9 +81,7 @@ class ClassifyTrainConfig(config.SizedTrainConfig, frozen=True):
 
 class ClassifySettings(Section, frozen=True, tag_field="job", tag="classify"):
     seed: FinetuneSeed = 0
-    seeds: Annotated[
-        Count, means("how many seeds to train; gives their spread, and exports the best on dev")
-    ] = 1
+    seeds: config.Seeds = 1
     model: config.ModelConfig = config.ModelConfig()
     data: FinetuneData = FinetuneData()
     select: Annotated[

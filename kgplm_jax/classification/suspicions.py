@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from data_prep.common.errors import listed
 from kgplm_jax.classification.datasets import ExampleSet
-from kgplm_jax.classification.labels import PERHAPS_MISSING, PLACEHOLDER
+from kgplm_jax.classification.labels import PERHAPS_MISSING, PLACEHOLDER, look_like_scores
 from kgplm_jax.classification.tasks import TaskSpec
 from kgplm_jax.reporting.display import printable
 
@@ -26,6 +26,11 @@ def _of_training(spec: TaskSpec, training: ExampleSet, sets: list[ExampleSet]) -
     odd = [e for e in spec.classes if (many if e in ("-", "-1") else PERHAPS_MISSING.fullmatch(e))]
     for label in odd + ["-1"] * _has_lone_minus_one(spec, training):
         yield f"{label} is trained on like any label. {_CURE}"
+    if look_like_scores(spec):
+        yield (
+            f"the {len(spec.classes)} labels look like scores, but each is learnt as a class. For "
+            "scores, add --config.data.task=regression"
+        )
     if count := training.skipped.get(PLACEHOLDER):
         yield f"a label like NaN or -1 leaves its row out ({count:,}). If it is a class, rename it"
     for spellings in training.merged:

@@ -11,6 +11,7 @@ from kgplm_jax.classification.settings import TaskData
 
 Kind = Literal["classification", "entailment", "similarity", "multiple_choice"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+REGRESSION = "regression"  # like classification, but with a score for each text
 CORRELATIONS = ("pearson", "spearman")
 _STORED = ("name", "kind", "columns", "choices", "label", "classes", "graded", "length")
 
@@ -191,9 +192,12 @@ def _by_name(task: str) -> TaskSpec:
     if not task.strip():
         raise UserError(
             f"data.task is not set. Add --config.data.task= with one of {', '.join(TASKS)}, "
-            f"or the kind of your own task: {', '.join(KINDS)}."
+            f"or the kind of your own task: {', '.join(KINDS)}, {REGRESSION}."
         )
     specs = TASKS | {kind: _custom_task(kind) for kind in KINDS}
+    specs[REGRESSION] = replace(
+        specs["classification"], name=REGRESSION, graded=True, metrics=CORRELATIONS
+    )
     for name, spec in specs.items():
         if plain(name) == plain(task):
             return spec

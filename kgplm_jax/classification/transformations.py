@@ -11,7 +11,7 @@ An encoder has its own special tokens in those places, and reads a similarity pa
 import copy
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -168,6 +168,9 @@ class EncodedSet:
 
     def __len__(self) -> int:
         return len(self._examples)
+
+    def texts(self) -> Iterator[Tokens]:
+        return (text for each in self._examples for text in each.texts)
 
     @functools.cached_property
     def _room(self) -> int:

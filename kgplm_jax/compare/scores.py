@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass
 
 from kgplm_jax.compare.runs import Run
-from kgplm_jax.reporting import published
+from kgplm_jax.reporting import published, stored
 
 LAMA, SINGLE, COMBINE, SQUAD2, OTHER = "lama", "single", "combine", "squad2", "other"
+STORED = stored.SET
 
 _COUNTS = ("facts", "questions", "examples")
 _SUMMARIES = ("mean", "pooled")
@@ -27,7 +28,7 @@ class Score:
 def of(run: Run) -> list[Score]:
     halved = run.settings.get("select") == "half"
     sets = [name for name in run.results if not (halved and name.endswith(_HALVES))]
-    places = _places(run, sets)
+    places = _places(run, sets) | {STORED: (STORED, STORED)}
     scores = []
     for name in sets:
         whole = run.results.get(f"{name}/whole", {}) if halved else run.results[name]

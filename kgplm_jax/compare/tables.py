@@ -19,6 +19,12 @@ _PAPER = (
 )
 _EM_F1 = {"exact_match": "EM", "f1": "F1"}
 _BEST = {"best_exact_match": "Best EM", "best_f1": "Best F1"}
+_STORED = {
+    "stated_gain": "Gain, stated",
+    "withheld_gain": "Gain, withheld",
+    "points": "Stored",
+    "interval": "Interval",
+}
 _SIZE_TOLERANCE = 0.01  # the public LAMA differs from the paper's by a few facts
 
 
@@ -32,6 +38,7 @@ def of(runs: Iterable[Run]) -> list[MarkdownTable]:
             else:
                 papers[score.table].append(score)
     layouts = {
+        scores.STORED: _stored,
         scores.LAMA: _lama,
         scores.SINGLE: _single,
         scores.COMBINE: _combine,
@@ -39,6 +46,19 @@ def of(runs: Iterable[Run]) -> list[MarkdownTable]:
     }
     tables = [make(rows.group(papers[kind])) for kind, make in layouts.items() if kind in papers]
     return tables + [_other(job, task, rows.group(found)) for (job, task), found in others.items()]
+
+
+def _stored(ours: Rows) -> MarkdownTable:
+    body = [
+        [label, *(rows.summary(row, scores.STORED, key) for key in _STORED)]
+        for label, row in ours.items()
+    ]
+    notes = [
+        "Stored is the gain on the facts that the corpus states, minus that on the withheld ones. "
+        "Its 95% interval reaches that far on each side.",
+        *rows.warnings(ours),
+    ]
+    return MarkdownTable("Stored facts, in points", ["Model", *_STORED.values()], body, notes)
 
 
 def _lama(ours: Rows) -> MarkdownTable:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import regex
 
+from data_prep.facts.fact import MASK, NEGATION
+from data_prep.facts.false_answers import shape
 from data_prep.matching import asked_spans
 from kgplm_jax.asking.questions import Question, plain
 from kgplm_jax.fact_check.checked import Evidence, Verdict, WeighedName
-from kgplm_jax.facts.fact import MASK, NEGATION
-from kgplm_jax.facts.false_answers import shape
 
 _YEAR = regex.compile(r"\b(1\d|20)\d\d\b")
 _OF = regex.compile(r"\b(of|on|in|for)( the)? $")

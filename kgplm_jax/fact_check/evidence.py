@@ -9,12 +9,12 @@ import functools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from data_prep.facts.fact import NEGATION
 from kgplm_jax.asking.asker import Asker, Found
 from kgplm_jax.asking.index import Index, Passage
 from kgplm_jax.fact_check.checked import Evidence, Stance
 from kgplm_jax.fact_check.claims import Claim, Judged, Objection, has, is_rival, is_same, is_word
 from kgplm_jax.fact_check.entailment import Entailment
-from kgplm_jax.facts.fact import NEGATION
 
 _ANSWERS, _TRIED = 3, 2  # of each name; sentences of each kind that the entailment model reads
 _LEAST_WEIGHT = 0.01  # of an answer

@@ -3,11 +3,11 @@
 from data_prep import tables
 from data_prep.common import paths
 from data_prep.common.errors import UserError
+from data_prep.facts import files as facts
+from data_prep.facts.fact import Facts, tidy
+from data_prep.facts.false_answers import falsify
 from data_prep.tables import Row, Table
 from data_prep.tables.files import find, warn_left_out
-from kgplm_jax.facts import files as facts
-from kgplm_jax.facts.fact import Facts, tidy
-from kgplm_jax.facts.false_answers import falsify
 
 _ENDINGS = (".txt", *tables.ENDINGS)
 _EXAMPLE = '{"text": "Dante was born in Florence."}'

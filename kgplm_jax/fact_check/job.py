@@ -10,12 +10,12 @@ import msgspec
 
 from data_prep.common import paths
 from data_prep.common.errors import UserError
+from data_prep.facts.fact import Facts
 from kgplm_jax import inputs
 from kgplm_jax.fact_check import files, sentences
 from kgplm_jax.fact_check.checked import Verdict
 from kgplm_jax.fact_check.references import References
 from kgplm_jax.fact_check.settings import FactCheckSettings
-from kgplm_jax.facts.fact import Facts
 from kgplm_jax.job import Job
 from kgplm_jax.reporting.display import literal
 from kgplm_jax.reporting.results import Outcome, describe_skips, numbers_table, scores_table

@@ -15,11 +15,11 @@ from typing import NamedTuple
 import numpy as np
 
 from data_prep.common import progress
+from data_prep.facts.false_answers import mentions
 from data_prep.matching.stop_words import is_matchable
 from kgplm_jax.fact_check.checked import Checked, Scored, Suspect, WeighedName, sigmoid
 from kgplm_jax.fact_check.names import Name, NameFinder, overlap
 from kgplm_jax.fact_check.sentences import Sentence
-from kgplm_jax.facts.false_answers import mentions
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import fill_mask, log_probabilities, masked_texts
 from kgplm_jax.inference.masked_texts import MaskedText

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from data_prep.facts.false_answers import shape
 from data_prep.matching import asked_spans
 from data_prep.matching.auto_spans import AutoSpans
 from data_prep.matching.stop_words import is_matchable
 from kgplm_jax.fact_check.sentences import Sentence
-from kgplm_jax.facts.false_answers import shape
 
 _MOST_WORDS = 16  # in a known name, counting punctuation
 

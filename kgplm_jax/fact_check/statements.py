@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 from sklearn.metrics import roc_auc_score
 
 from data_prep.common.errors import UserError
+from data_prep.facts.fact import Fact, Facts, Skipped
+from data_prep.facts.false_answers import falsify
 from kgplm_jax.fact_check.checker import Checker
 from kgplm_jax.fact_check.names import Name, overlap
 from kgplm_jax.fact_check.sentences import parse
-from kgplm_jax.facts.fact import Fact, Facts, Skipped
-from kgplm_jax.facts.false_answers import falsify
 from kgplm_jax.workdir.folder import Results
 
 

@@ -28,6 +28,7 @@ class GPTModelConfig(ModelConfig, frozen=True):
 
 class GPTPretrainSettings(Section, frozen=True, tag_field="job", tag="gpt_pretrain"):
     seed: Annotated[Seed, means("random seed for the initial weights, row order and dropout")] = 0
+    seeds: config.Seeds = 1
     model: GPTModelConfig = GPTModelConfig()
     data: config.CorpusData = config.CorpusData()
     train: CorpusTrainConfig = CorpusTrainConfig(

@@ -9,10 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from data_prep.facts.fact import NEGATION
 from data_prep.matching.stems import stem
 from data_prep.matching.stop_words import stop_words
 from data_prep.matching.words import per_million
-from kgplm_jax.facts.fact import NEGATION
 from kgplm_jax.lessons.statement import (
     FUNCTION_WORD,
     Statement,

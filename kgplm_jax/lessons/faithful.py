@@ -4,10 +4,10 @@ import itertools
 import re
 from collections.abc import Sequence
 
+from data_prep.facts.fact import NEGATION
 from data_prep.matching.asked_spans import NUMBER_WORDS
 from data_prep.matching.stems import stem
 from data_prep.matching.stop_words import stop_words
-from kgplm_jax.facts.fact import NEGATION
 
 _WORD = re.compile(r"(?:(?<!\w)[-−])?\d+(?:[.,]\d+)*|[^\W\d_]+")
 _TURNING = {"by", "of", "s"}  # each turns the roles around: "was bought by", "son of", "Ann's son"

@@ -21,12 +21,12 @@ from data_prep.common.plain_text import encodable
 from data_prep.corpus import DOCUMENTS, SPLITS, BuildReport
 from data_prep.documents.document import Document
 from data_prep.documents.marking import other_language
+from data_prep.facts.fact import Facts
 from data_prep.matching import asked_spans
 from data_prep.matching.terms import is_english
 from data_prep.options import TextOptions
 from data_prep.reading import Reading
 from kgplm_jax import inputs
-from kgplm_jax.facts.fact import Facts
 from kgplm_jax.lessons import coverage, earlier, files, joining, quiz, sentences, writer
 from kgplm_jax.lessons.settings import LessonSettings
 from kgplm_jax.lessons.statement import Statement, spans_of

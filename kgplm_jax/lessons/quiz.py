@@ -13,11 +13,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from data_prep.facts.fact import MASK, Facts, split_at_gaps
+from data_prep.facts.files import cloze_facts
 from data_prep.matching.terms import COMMON
 from data_prep.matching.words import per_million
 from kgplm_jax.asking.questions import Question
-from kgplm_jax.facts.fact import MASK, Facts, split_at_gaps
-from kgplm_jax.facts.files import cloze_facts
 from kgplm_jax.lessons.statement import (
     FUNCTION_WORD,
     MarkedSpan,

@@ -85,7 +85,7 @@ def replies(
     folder = cache.folder() / "writer" / hashlib.sha256(config.url.encode()).hexdigest()[:16]
     found, missing = {}, {each.key(config.model): each for each in wanted}
     for key in missing:
-        if isinstance(kept.get(key), list):
+        if isinstance(kept.get(key), list | tuple):
             found[key] = Reply(*kept[key])
         elif (folder / key).exists():
             found[key] = Reply((folder / key).read_text("utf-8"))

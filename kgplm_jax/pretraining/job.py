@@ -3,17 +3,19 @@
 import hashlib
 from collections.abc import Sequence
 
+from data_prep import reading
+from data_prep.common import progress
 from data_prep.common.errors import UserError
 from data_prep.corpus import Corpus
+from data_prep.facts.fact import Facts
+from data_prep.facts.files import read_facts
 from kgplm_jax import inputs
-from kgplm_jax.facts.fact import Facts
-from kgplm_jax.facts.files import read_facts
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inputs import TrainingSet
 from kgplm_jax.job import CorpusJob
 from kgplm_jax.pretraining.retention import built_in, general_text
 from kgplm_jax.pretraining.settings import PretrainSettings
-from kgplm_jax.reporting import changes
+from kgplm_jax.reporting import changes, stored
 from kgplm_jax.reporting.results import Outcome
 from kgplm_jax.workdir.folder import Workdir
 
@@ -28,6 +30,7 @@ class PretrainJob(CorpusJob):
         self.config = config
         self.read_data()
         self.held_out, self.facts = held_out(config, self.source), probed_facts(config)
+        self.control = control(config, self.facts)
         self.general = general_text.read(config)
         self.fingerprint = with_general(self.fingerprint, self.general)
 
@@ -41,7 +44,7 @@ class PretrainJob(CorpusJob):
         from kgplm_jax.pretraining.probes import Probes
         from kgplm_jax.pretraining.training import Material, pretrain
 
-        probes = Probes(self.config.probe, self.facts, self.source)
+        probes = Probes(self.config.probe, self.facts, self.source, self.control)
         material = Material(self.data, self.held_out, self.general)
         results = pretrain(self.config, workdir, material, probes)
         worse = probes.fallen_scores() + changes.risen_losses(workdir.read(workdir.before), results)
@@ -72,13 +75,27 @@ def held_out(config: PretrainSettings, source: Pretrained) -> Corpus | None:
 def probed_facts(config: PretrainSettings, reserved: Sequence[str] = ()) -> Facts | None:
     """Returns the facts of `probe.path` and `probe.general`. No set may have a `reserved` name."""
     facts = read_facts(config.probe.path) if config.probe.path else None
-    taken = {"validation", built_in.TEXT_SET, *reserved}
+    taken = {"validation", stored.SET, built_in.TEXT_SET, *reserved}
     for name in taken.intersection(facts.sets if facts else ()):
         raise UserError(f"probe.path: the results use the name {name}. Rename that set.")
     if not config.probe.general:
         return facts
     common = read_facts(built_in.COMMON_FACTS)
     return facts | common if facts else common
+
+
+def control(config: PretrainSettings, facts: Facts | None) -> stored.Control | None:
+    """Returns the halves of `data.path`, if it is a corpus that withholds some probed facts."""
+    if not (reading.is_corpus(config.data.path) and (halves := Corpus(config.data.path).halves())):
+        return None
+    found = stored.Control(halves)
+    if facts and found.covers((each.subject, each.object) for each in facts.distinct()):
+        return found
+    progress.note(
+        "warning: the corpus withholds facts that this run does not probe. To learn what it "
+        "stores, give the same facts as --config.probe.path."
+    )
+    return None
 
 
 def with_general(fingerprint: str, general: Sequence[str]) -> str:

@@ -38,7 +38,7 @@ class CorruptedBatch(NamedTuple):
 
 @dataclass(frozen=True)
 class PretrainingTask:
-    """Base class of the objectives in `objectives.py`. Subclasses implement `step.Task`."""
+    """Base class of our objectives and of users' own. Subclasses implement `step.Task`."""
 
     objective: ObjectiveConfig
 

@@ -1,5 +1,9 @@
 """The pre-training objectives that `objective.scheme` can name. Does not import JAX."""
 
+import os
+import pkgutil
+import re
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -52,3 +56,36 @@ OBJECTIVES = {
         },
     ),
 }
+
+
+def find(scheme: str) -> Objective:
+    """Returns a built-in objective, or else the user's own: `my_file:MyTask`."""
+    if scheme not in OBJECTIVES and not re.fullmatch(r".+:[\w.]+", scheme):
+        raise UserError(
+            f"objective.scheme cannot be {scheme!r}. Use one of: {', '.join(OBJECTIVES)}, or a "
+            "class of your own as my_file:MyTask."
+        )
+    return OBJECTIVES.get(scheme) or Objective(scheme)
+
+
+def task_of(config: Any) -> Any:
+    """Imports the objective's class, and so JAX. A module may be in the current folder."""
+    from kgplm_jax.pretraining.kgplm import PretrainingTask
+
+    path, _, name = find(config.scheme).task.rpartition(":")
+    folder, module = os.path.split(os.path.expanduser(path.removesuffix(".py")))
+    if config.scheme not in OBJECTIVES and os.path.abspath(folder) not in sys.path:
+        sys.path.append(os.path.abspath(folder))
+    try:
+        found = pkgutil.resolve_name(f"{module}:{name}")
+    except Exception as error:  # the user's code may raise anything
+        raise UserError(
+            f"objective.scheme: cannot import {config.scheme} ({type(error).__name__}: {error}). "
+            "Give a module or the path of a file, a colon, and a class."
+        ) from error
+    if not (isinstance(found, type) and issubclass(found, PretrainingTask)):
+        raise UserError(f"objective.scheme: make {name} a subclass of kgplm_jax.PretrainingTask.")
+    parts = "loss_weights", "prepare", "measure"
+    if missing := [each for each in parts if not hasattr(found, each)]:
+        raise UserError(f"objective.scheme: {name} has no {' or '.join(missing)}. Define it.")
+    return found(config)

@@ -4,14 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from data_prep.facts.fact import Facts
 from kgplm_jax.distributed import hosts
-from kgplm_jax.facts.fact import Facts
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.models.heads import KgPLM
 from kgplm_jax.pretraining.retention import built_in
 from kgplm_jax.pretraining.retention.general_loss import GeneralLoss
 from kgplm_jax.pretraining.settings import ProbeConfig
 from kgplm_jax.probing.lama import LamaProbe, ProbeAnswer
+from kgplm_jax.reporting import stored
 from kgplm_jax.reporting.changes import Change
 from kgplm_jax.training.loop import Evaluation
 from kgplm_jax.workdir.folder import Results
@@ -21,11 +22,18 @@ class Measurement(NamedTuple):
     results: Results
     examples: dict[str, list[ProbeAnswer]]  # by set of facts
     losses: np.ndarray | None = None  # at each mask of the ordinary text
+    rights: stored.Answers = {}  # noqa: RUF012
 
 
 class Probes:
-    def __init__(self, config: ProbeConfig, facts: Facts | None, source: Pretrained) -> None:
-        self.every = config.every
+    def __init__(
+        self,
+        config: ProbeConfig,
+        facts: Facts | None,
+        source: Pretrained,
+        control: stored.Control | None,
+    ) -> None:
+        self.every, self._control = config.every, control
         self.probe = LamaProbe(facts, source) if facts else None
         held_out = built_in.sentences(built_in.HELD_OUT_TEXT) if config.general else ()
         self.general = GeneralLoss(held_out, source) if held_out else None
@@ -45,6 +53,10 @@ class Probes:
             return Measurement({}, {})
         answers = self.probe.answers(model)
         now = Measurement(self.probe.results(answers), self.probe.examples(answers))
+        if self._control:
+            rights = {(x.subject, x.object, x.question): own.right for x, own in answers.items()}
+            now = now._replace(rights=rights)
+            now.results.update(self._control.results(rights, self._measured.get(0, now).rights))
         if self.general:
             now = now._replace(losses=(losses := self.general.losses(model)))
             now.results[built_in.TEXT_SET] = {"masked_lm_loss": float(losses.mean())}

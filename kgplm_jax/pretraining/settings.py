@@ -2,17 +2,18 @@
 
 from typing import Annotated, Literal
 
+from msgspec.structs import force_setattr
+
 from data_prep.common.errors import UserError
 from kgplm_jax import config
 from kgplm_jax.config import Count, Section, Seed, Share, Weight, means
-from kgplm_jax.pretraining.objectives import OBJECTIVES
+from kgplm_jax.pretraining import objectives
 from kgplm_jax.pretraining.retention.settings import RetentionConfig
 
 
 class ObjectiveConfig(Section, frozen=True):
     scheme: Annotated[
-        Literal[tuple(OBJECTIVES)],  # type: ignore[valid-type]
-        means("the objective; in pipeline, the discriminator also sees the generator's samples"),
+        str, means(f"the objective: {', '.join(objectives.OBJECTIVES)}, or my_file:MyTask")
     ] = "pipeline"
     discriminator_weight: Annotated[Weight, means("λ in Eq. 4; 0: no discriminator")] = 25.0
     mask_ratio: Annotated[Share, means("share of tokens to mask; 0: no generator")] = 0.15
@@ -26,12 +27,14 @@ class ObjectiveConfig(Section, frozen=True):
     max_replaced_span_share: Annotated[Share, means("max share of a row's spans to replace")] = 1.0
 
     def __post_init__(self) -> None:
+        if ":" not in self.scheme:
+            force_setattr(self, "scheme", self.scheme.strip().lower())
         if not self.mask_ratio and not self.discriminator_weight:
             raise UserError(
                 "objective.mask_ratio and objective.discriminator_weight are both 0, "
                 "which leaves no loss: raise one of them."
             )
-        OBJECTIVES[self.scheme].check(self)
+        objectives.find(self.scheme).check(self)
 
 
 class ProbeConfig(Section, frozen=True):
@@ -50,6 +53,7 @@ class PretrainData(config.CorpusData, frozen=True):
 
 class PretrainSettings(Section, frozen=True, tag_field="job", tag="pretrain"):
     seed: Annotated[Seed, means("random seed for row order, corruption and dropout")] = 0
+    seeds: config.Seeds = 1
     model: config.ModelConfig = config.ModelConfig()
     data: PretrainData = PretrainData()
     objective: ObjectiveConfig = ObjectiveConfig()
@@ -60,7 +64,9 @@ class PretrainSettings(Section, frozen=True, tag_field="job", tag="pretrain"):
 
     def idle_keys(self) -> set[str]:
         objective, retention = self.objective, self.retention
-        idle = {f"objective.{key}" for key in OBJECTIVES[objective.scheme].idle_keys(objective)}
+        idle = {
+            f"objective.{key}" for key in objectives.find(objective.scheme).idle_keys(objective)
+        }
         needs = {
             "objective.masking": "objective.mask_span_probability" not in idle,
             "retention.replay_ratio": retention.replay_weight,

@@ -1,7 +1,6 @@
 """Builds the pre-training step from a corpus, a model and an objective, and runs it."""
 
 import dataclasses
-import pkgutil
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -14,8 +13,8 @@ from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inputs import TrainingSet
 from kgplm_jax.models.heads import KgPLM
+from kgplm_jax.pretraining import objectives
 from kgplm_jax.pretraining.corruption import Lookups, Vocabulary
-from kgplm_jax.pretraining.objectives import OBJECTIVES
 from kgplm_jax.pretraining.probes import Probes
 from kgplm_jax.pretraining.retention import general_text, recipe
 from kgplm_jax.pretraining.settings import PretrainSettings
@@ -48,7 +47,7 @@ def workload(config: PretrainSettings, data: TrainingSet, devices: Devices) -> W
 def of_objective(config: PretrainSettings, data: TrainingSet, devices: Devices) -> Workload:
     """Returns the step without the retention keys. Validation uses this one."""
     objective, source, length = config.objective, data.source, int(data.lengths[0])
-    task = pkgutil.resolve_name(OBJECTIVES[objective.scheme].task)(objective)
+    task = objectives.task_of(objective)
     shape = BatchShape(config.train.batch_size, length, task.passes, objective.mask_ratio)
     shape = shape._replace(chained=objective.scheme == "pipeline")
     setup = Setup.of(config, data, shape, devices)

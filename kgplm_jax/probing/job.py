@@ -1,10 +1,12 @@
 """The LAMA job: probes a model with facts, and writes scores, a chart and the predictions."""
 
 from pathlib import Path
+from typing import Any
 
+from data_prep.facts.files import read_facts
 from kgplm_jax import inputs
-from kgplm_jax.facts.files import read_facts
 from kgplm_jax.job import Job
+from kgplm_jax.probing.against_corpus import AgainstCorpus
 from kgplm_jax.probing.candidates import CandidateTokens
 from kgplm_jax.probing.report import read_relations
 from kgplm_jax.probing.settings import LamaSettings
@@ -20,6 +22,8 @@ class LamaJob(Job):
         example = "FACTS; python -m kgplm_jax.fetch lama downloads LAMA"
         self.facts = read_facts(inputs.required(config, "data.path", example))
         self.baseline = read_relations(Path(config.baseline)) if config.baseline else None
+        pairs = ((each.subject, each.object) for each in self.facts.distinct())
+        self.against = AgainstCorpus(config.data.corpus, config.baseline, pairs)
         self.config, self.source = config, inputs.model(config)
         self.candidates = CandidateTokens.of(self.source, config.ranking)
         self.fingerprint = self.facts.fingerprint()
@@ -37,4 +41,6 @@ class LamaJob(Job):
         if self.baseline:
             runs[f"{self.baseline[0].model} ({self.config.baseline})"] = self.baseline
         files = report.files() | {"relations.png": relation_chart.draw(runs).savefig}
-        return Outcome(report.results, files, report.skipped, [report.by_relation(), "", report])
+        shown: list[Any] = [report.by_relation(), "", report]
+        outcome = Outcome(report.results, files, report.skipped, shown)
+        return self.against.added(outcome, report.predictions)

@@ -5,7 +5,7 @@ over all its facts, with answers of any length and with stop words among the can
 
 Build a probe once, and call it with any number of models. Only the first call compiles.
 
-    probe = LamaProbe(facts, source)  # see kgplm_jax.facts.files
+    probe = LamaProbe(facts, source)  # see data_prep.facts.files
     answers = probe.answers(model)
     probe.results(answers)  # {set: {"p_at_1": ..., "facts": ...}}
     probe.examples(answers)  # {set: [ProbeAnswer(question, expected, predicted, right)]}
@@ -20,7 +20,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from data_prep.common.errors import UserError
-from kgplm_jax.facts.fact import Fact, Facts, by_relation
+from data_prep.facts.fact import Fact, Facts, by_relation
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import batching, fill_mask, masked_texts
 from kgplm_jax.models.heads import KgPLM

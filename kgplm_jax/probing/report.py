@@ -14,7 +14,7 @@ from rich.table import Table
 from data_prep.common.errors import UserError
 from data_prep.common.lines import numbered
 from data_prep.common.plain_text import printable
-from kgplm_jax.facts.fact import Skipped
+from data_prep.facts.fact import Skipped
 from kgplm_jax.reporting import published
 from kgplm_jax.reporting.display import Shown, literal
 from kgplm_jax.reporting.results import describe_skips, numbers_table

@@ -8,6 +8,7 @@ from kgplm_jax.config import ModelName, Section, means
 class LamaData(Section, frozen=True):
     path: Annotated[str, means("facts: tables, JSON Lines or LAMA's folders")] = ""
     uhn: Annotated[bool, means("add the UHN subsets of T-REx and Google-RE if missing")] = True
+    corpus: Annotated[str, means("a corpus that withholds half of these facts, to score both")] = ""
 
 
 class RankingConfig(Section, frozen=True):
@@ -21,4 +22,4 @@ class LamaSettings(Section, frozen=True, tag_field="job", tag="lama"):
     model: ModelName = ModelName()
     data: LamaData = LamaData()
     ranking: RankingConfig = RankingConfig()
-    baseline: Annotated[str, means("an earlier probe's workdir, to chart beside this one")] = ""
+    baseline: Annotated[str, means("the starting model's probe, to chart it and count gains")] = ""

@@ -10,9 +10,9 @@ import numpy as np
 
 from data_prep.common import cache, hub, progress
 from data_prep.common.files import write_text
+from data_prep.facts import lama_layout
+from data_prep.facts.fact import Fact, Facts
 from data_prep.tables import Table
-from kgplm_jax.facts import lama_layout
-from kgplm_jax.facts.fact import Fact, Facts
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import fill_mask, masked_texts

@@ -1,6 +1,7 @@
 """The jobs of fine-tuning on MRQA or SQuAD files, and of answering questions with the result."""
 
 import copy
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from kgplm_jax.workdir.folder import Results, Workdir
 class QAJob(TrainingJob):
     card_title = "Fine-tuning for extractive answers"
     training_module = "kgplm_jax.qa.training"
-    outputs = (*TrainingJob.outputs, "best.json", "runs.json", grid.TABLE)
+    outputs = (*TrainingJob.outputs, "best.json", grid.TABLE)
 
     def __init__(self, config: QASettings) -> None:
         inputs.required(config, "data.path", "TRAINING_FILES")
@@ -63,6 +64,9 @@ class QAJob(TrainingJob):
     def summary_files(self, outcome: Outcome, workdir: Workdir) -> dict[str, Any]:
         """A grid search writes none, because it copies the model card of its best run."""
         return {} if self.config.grid.run else super().summary_files(outcome, workdir)
+
+    def dev_score(self, best: Mapping[str, Any]) -> float:
+        return best.get("f1", 0) if self.config.select != "last" else 0
 
     def _run_one(self, config: QASettings, workdir: Workdir) -> None:
         job = copy.copy(self)

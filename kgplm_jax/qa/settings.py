@@ -35,6 +35,7 @@ class GridConfig(Section, frozen=True):
 
 class QASettings(Section, frozen=True, tag_field="job", tag="qa"):
     seed: Annotated[Seed, means("random seed for window order, dropout and the new head")] = 0
+    seeds: config.Seeds = 1
     model: config.ModelConfig = config.ModelConfig()
     data: QuestionData = QuestionData()
     reading: ReadingConfig = ReadingConfig()

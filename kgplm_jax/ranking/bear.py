@@ -7,9 +7,9 @@ import msgspec
 
 from data_prep.common import lines, paths, progress
 from data_prep.common.errors import UserError
+from data_prep.facts.fact import Fact, checked_label, checked_template
 from data_prep.tables import Row, Table
 from data_prep.tables.files import warn_left_out
-from kgplm_jax.facts.fact import Fact, checked_label, checked_template
 from kgplm_jax.ranking.questions import AnswerLists, Questions, listed_for
 
 METADATA = "metadata_relations.json"

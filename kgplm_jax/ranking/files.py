@@ -8,10 +8,10 @@ from data_prep import tables
 from data_prep.common import lines, progress
 from data_prep.common.errors import UserError, listed
 from data_prep.common.paths import PathLike
+from data_prep.facts import files as facts
+from data_prep.facts.fact import checked_label, checked_template, tidy
 from data_prep.tables import Table, listed_in
 from data_prep.tables.files import find
-from kgplm_jax.facts import files as facts
-from kgplm_jax.facts.fact import checked_label, checked_template, tidy
 from kgplm_jax.ranking import bear
 from kgplm_jax.ranking.questions import ANY_RELATION, AnswerLists, Questions
 

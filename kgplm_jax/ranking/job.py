@@ -2,9 +2,10 @@
 
 import dataclasses
 
+from data_prep.facts.files import read_facts
 from kgplm_jax import inputs
-from kgplm_jax.facts.files import read_facts
 from kgplm_jax.job import Job
+from kgplm_jax.probing.against_corpus import AgainstCorpus
 from kgplm_jax.ranking import files
 from kgplm_jax.ranking.pararel import ParaRelProbe
 from kgplm_jax.ranking.rank import RankProbe
@@ -22,6 +23,8 @@ class RankJob(Job):
         path = inputs.required(config, "data.path", example)
         lists = files.read_answers(data.answers) if data.answers else None
         questions = files.read_questions(path, lists, data.lite).sampled(data.sample, config.seed)
+        pairs = ((x.subject, x.object) for own in questions.sets.values() for x in own)
+        self.against = AgainstCorpus(data.corpus, config.baseline, pairs)
         self.config, self.source = config, inputs.model(config, kind=None)
         self.probe = RankProbe(questions, self.source, config.score)
         self.fingerprint, self.notes = self.probe.questions.fingerprint(), self.probe.notes
@@ -29,7 +32,8 @@ class RankJob(Job):
     def run(self, workdir: Workdir) -> Outcome:
         from kgplm_jax.inference.log_probabilities import language_model
 
-        outcome = self.probe.run(language_model(self.source), workdir).outcome()
+        report = self.probe.run(language_model(self.source), workdir)
+        outcome = self.against.added(report.outcome(), report.predictions)
         sets = self.probe.questions.sets
         answers = {name: {each.relation: each.answers for each in sets[name]} for name in sets}
         return dataclasses.replace(outcome, files={**outcome.files, "answers.json": answers})

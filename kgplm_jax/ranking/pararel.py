@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from data_prep.common.errors import UserError, listed
-from kgplm_jax.facts.fact import Facts, by_relation
+from data_prep.facts.fact import Facts, by_relation
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import masked_texts, statements
 from kgplm_jax.ranking.questions import Question, Questions

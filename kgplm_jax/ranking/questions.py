@@ -11,7 +11,7 @@ from typing import NamedTuple
 import msgspec
 
 from data_prep.common.errors import UserError
-from kgplm_jax.facts.fact import Fact, Facts, Skipped, by_relation
+from data_prep.facts.fact import Fact, Facts, Skipped, by_relation
 
 ANY_RELATION = ""
 

@@ -9,7 +9,7 @@ import msgspec
 from rich.console import Group
 
 from data_prep.common.files import atomic_file
-from kgplm_jax.facts.fact import Skipped
+from data_prep.facts.fact import Skipped
 from kgplm_jax.reporting.changes import Estimate
 from kgplm_jax.reporting.display import Shown, literal
 from kgplm_jax.reporting.results import Outcome, describe_skips, numbers_table

@@ -16,6 +16,7 @@ class RankData(Section, frozen=True):
     answers: Annotated[str, means("a list of possible answers; default: a relation's objects")] = ""
     lite: Annotated[bool, means("keep only BEAR-big's facts in bear_lite_indices.json")] = False
     sample: Sample = None
+    corpus: Annotated[str, means("a corpus that withholds half of these facts, to score both")] = ""
 
 
 class RankSettings(Section, frozen=True, tag_field="job", tag="rank"):
@@ -25,6 +26,10 @@ class RankSettings(Section, frozen=True, tag_field="job", tag="rank"):
     score: Annotated[
         Score, means("statement: all tokens, as in BEAR; answer and span: cheaper, the answer's")
     ] = "statement"
+    baseline: Annotated[str, means("with data.corpus: the starting model's rank workdir")] = ""
+
+    def idle_keys(self) -> set[str]:
+        return set() if self.data.corpus else {"baseline"}
 
 
 class ParaRelData(Section, frozen=True):

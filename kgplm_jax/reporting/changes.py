@@ -10,7 +10,7 @@ from kgplm_jax.reporting.display import literal
 from kgplm_jax.workdir.folder import Results
 
 CLEAR_RISE = 0.25  # of a loss, in nats
-_Z = 1.96  # for 95% intervals
+Z = 1.96  # for 95% intervals
 _LANGUAGE_LOSSES = ("generator_loss", "lm_loss", "masked_lm_loss")
 
 
@@ -35,8 +35,8 @@ class Estimate(NamedTuple):
         mean = min(1.0, float(weight @ values))
         variance = float(weight**2 @ (values - mean) ** 2)
         size = mean * (1 - mean) / variance if variance > 1e-12 else 1 / float(weight @ weight)
-        centre = (size * mean + _Z**2 / 2) / (size + _Z**2)
-        margin = _Z * (size * mean * (1 - mean) + _Z**2 / 4) ** 0.5 / (size + _Z**2)
+        centre = (size * mean + Z**2 / 2) / (size + Z**2)
+        margin = Z * (size * mean * (1 - mean) + Z**2 / 4) ** 0.5 / (size + Z**2)
         low, high = np.clip([centre - margin, centre + margin], [0, mean], [mean, 1]).tolist()
         return cls(100 * mean, 100 * low, 100 * high)
 
@@ -55,7 +55,7 @@ class Change(NamedTuple):
         pairs, size = list(zip(before, after, strict=True)), len(before)
         gains, losses = pairs.count((False, True)), pairs.count((True, False))
         gained, lost = (gains + 1) / (size + 2), (losses + 1) / (size + 2)
-        margin = _Z * ((gained + lost - (gained - lost) ** 2) / (size + 2)) ** 0.5
+        margin = Z * ((gained + lost - (gained - lost) ** 2) / (size + 2)) ** 0.5
         low, high = max(-1, gained - lost - margin), min(1, gained - lost + margin)
         difference = Estimate(100 * (gains - losses) / size, 100 * low, 100 * high)
         return cls(Estimate.of_shares(before), Estimate.of_shares(after), difference, size)
@@ -74,7 +74,7 @@ class Change(NamedTuple):
 
 
 def _mean(values: np.ndarray) -> Estimate:
-    mean, margin = float(values.mean()), float(_Z * values.std(ddof=1) / len(values) ** 0.5)
+    mean, margin = float(values.mean()), float(Z * values.std(ddof=1) / len(values) ** 0.5)
     return Estimate(mean, mean - margin, mean + margin)
 
 

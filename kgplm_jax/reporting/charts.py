@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator
@@ -20,9 +21,12 @@ _TITLES = {
     "masked_lm_loss": "Masked-LM loss",
     "p_at_1": "P@1 (%)",
     "ranked_accuracy": "Ranked accuracy (%)",
+    "points": "Gain in P@1 (points)",
     "f1": "F1 (%)",
     "accuracy": "Accuracy (%)",
 }
+_STORED = "stored/points"
+_GAINS = {"stored/stated_gain": "stated facts", "stored/withheld_gain": "withheld facts"}
 STYLE: Any = {
     "text.parse_math": False,  # a name may hold dollar signs
     "font.size": 9,
@@ -59,13 +63,20 @@ def curves(lines: list[dict[str, float]]) -> Chart:
         panels.setdefault(title, []).append(key)
     if any(key.endswith("_loss") for key in keys):
         panels.pop("Loss", None)  # their weighted sum
+    if _STORED in keys:
+        panels[_TITLES["points"]] += _GAINS
     chart = Chart((3.6 * len(panels), 3), dpi=110, layout="constrained")
     grid = chart.subplots(1, len(panels), sharex=True, squeeze=False)[0]
     for axes, (title, names) in zip(grid, panels.items(), strict=True):
         for name in names:
             points = {line["step"]: line[name] for line in lines if name in line}
             axes.plot(list(points), list(points.values()), marker="." if len(points) < 50 else "")
-        axes.legend(axes.lines, [shorten(name.rpartition("/")[0] or "training") for name in names])
+        if _STORED in names:
+            band = [(x["step"], x[_STORED], x["stored/interval"]) for x in lines if _STORED in x]
+            steps, middle, half = np.array(band).T
+            axes.fill_between(steps, middle - half, middle + half, alpha=0.15, linewidth=0)
+        labels = (_GAINS.get(name) or name.rpartition("/")[0] or "training" for name in names)
+        axes.legend(axes.lines, list(map(shorten, labels)))
         top = 1.08 * axes.dataLim.y1 if axes.dataLim.y1 > 0 else None
         axes.set(title=title, xlabel="step", ylim=(min(0, axes.dataLim.y0), top))
         if title == "Perplexity":

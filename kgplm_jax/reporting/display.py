@@ -16,6 +16,7 @@ HEADLINES = (
     "/asked",
     "/matthews",
     "/spearman",
+    "stored/points",
 )
 
 

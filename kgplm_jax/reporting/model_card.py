@@ -11,6 +11,7 @@ import yaml
 from data_prep.common.files import write_text
 from kgplm_jax.config import flatten
 from kgplm_jax.huggingface import head_types
+from kgplm_jax.reporting import stored
 from kgplm_jax.reporting.markdown import code, escape, table
 from kgplm_jax.workdir.folder import Results, Workdir
 
@@ -51,6 +52,7 @@ def write(workdir: Workdir, results: Results, title: str, section: str, path: Pa
         f"`transformers.{head.auto_class}` loads this folder.",
         section,
         "## Scores",
+        *stored.describe(results),
         table([["Set", "Metric", *columns], *scores]) if scores else "None.",
         "## Data",
         _keys_table(data),

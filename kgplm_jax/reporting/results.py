@@ -9,6 +9,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from data_prep.common.plain_text import printable
+from kgplm_jax.reporting import stored
 from kgplm_jax.reporting.display import literal
 from kgplm_jax.workdir.folder import Results, Workdir
 
@@ -38,6 +39,8 @@ def show(outcome: Outcome) -> None:
     usual = [*scores_table(outcome.results), *map(literal, describe_skips(outcome.skipped or {}))]
     for part in usual if outcome.shown is None else outcome.shown:
         Console().print(_lines(part) if isinstance(part, str) else part, soft_wrap=True)
+    for line in stored.describe(outcome.results):
+        Console().print(literal(line, "bold"), soft_wrap=True)
 
 
 def _lines(text: str) -> Text:

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, get_args
 
+from data_prep.facts.fact import MASK
 from data_prep.matching.stop_words import stop_words
-from kgplm_jax.facts.fact import MASK
 from kgplm_jax.lessons import quiz
 from kgplm_jax.pretraining.probes import Probes
 from kgplm_jax.pretraining.retention.built_in import FACTS_SET, TEXT_SET

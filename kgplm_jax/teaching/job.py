@@ -57,10 +57,11 @@ class TeachJob(CorpusJob):
         return cls(config, workdir.read(workdir.path / writer.REPLIES) if config.writer.url else {})
 
     def __init__(self, config: TeachSettings, replies: Mapping[str, Any] | None = None) -> None:
-        source = inputs.model(config)
+        self.given, source = config, inputs.model(config)
         self.held_out = pretraining.held_out(config, source)
         self.general = general_text.read(config)
         self.facts = pretraining.probed_facts(config, quiz.SETS)
+        self.control = pretraining.control(config, self.facts)
         self.lesson = _lesson(config, source, replies) if config.passages.split else None
         self.rows = StatementRows(self.lesson.trained, source, config) if self.lesson else None
         is_validated = self.lesson and config.data.validate and reading.is_corpus(config.data.path)
@@ -89,6 +90,11 @@ class TeachJob(CorpusJob):
             self.lesson.names[: names.MOST] if self.lesson else [], names.MASKS * bool(is_open)
         )
 
+    def with_seed(self, seed: int) -> "TeachJob":
+        """The quiz and the rows are drawn again."""
+        replies = self.lesson.written.replies if self.lesson and self.lesson.written else {}
+        return TeachJob(replace(self.given, seed=seed, seeds=1), msgspec.to_builtins(replies))
+
     def run(self, workdir: Workdir) -> Outcome:
         from kgplm_jax.pretraining.training import Material, pretrain
         from kgplm_jax.teaching import lookalikes
@@ -104,7 +110,7 @@ class TeachJob(CorpusJob):
             about = self.rows, self.names.names, self.general, self.source.tokenizer
             material = material._replace(more_general=functools.partial(lookalikes.draw, *about))
         probes = TeachProbes(
-            self.config, self.facts, self.source, self.names, self.lesson, self.rows
+            self.config, self.facts, self.source, self.control, self.names, self.lesson, self.rows
         )
         return self._outcome(pretrain(self.config, workdir, material, probes), probes, workdir)
 
@@ -193,6 +199,7 @@ def _describe(taught: Lesson, rows: StatementRows, source: Pretrained) -> list[s
         if not rows.asks:
             raise UserError(f"Every statement is {cause}. Use another model, or shorter sentences.")
         lines.append(f"warning: left out as {cause}: {listed(rows.too_long, 3)}")
+    lines += inputs.unknown_tokens(source, (x.forms[0].plain.ids for x in rows.asks)).warning()
     if len(taught.names) > names.MOST:
         lines.append(
             f"warning: `ask` chooses among the {names.MOST:,} commonest of the lesson's "

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kgplm_jax.facts.fact import MASK
+from data_prep.facts.fact import MASK
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import fill_mask, masked_texts
 from kgplm_jax.models.heads import KgPLM

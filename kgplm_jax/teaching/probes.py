@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from data_prep.facts.fact import Facts
 from data_prep.matching.terms import is_english
 from kgplm_jax.asking import names, questions
 from kgplm_jax.asking.memory import Memory
 from kgplm_jax.asking.names import Names
 from kgplm_jax.asking.questions import Question
 from kgplm_jax.asking.vectors import NameVectors
-from kgplm_jax.facts.fact import Facts
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.lessons import quiz
 from kgplm_jax.lessons.lesson import Lesson
@@ -18,6 +18,7 @@ from kgplm_jax.models.heads import KgPLM
 from kgplm_jax.pretraining.probes import Measurement, Probes
 from kgplm_jax.pretraining.retention import built_in
 from kgplm_jax.probing.lama import ProbeAnswer
+from kgplm_jax.reporting.stored import Control
 from kgplm_jax.teaching import name_vectors, nearby
 from kgplm_jax.teaching.rows import StatementRows
 from kgplm_jax.teaching.settings import TeachSettings
@@ -35,12 +36,13 @@ class TeachProbes(Probes):
         config: TeachSettings,
         facts: Facts | None,
         source: Pretrained,
+        control: Control | None,
         names: Names,
         lesson: Lesson | None,
         rows: StatementRows | None,
     ) -> None:
         facts = quiz.joined(lesson.held_out, lesson.keyword_sets, facts) if lesson else facts
-        super().__init__(config.probe, facts, source)
+        super().__init__(config.probe, facts, source, control)
         self.source, self.names, self.rows = source, names, rows
         statements = lesson.statements if lesson and is_english(config.data.language) else ()
         self.calibrating = quiz.keyword_questions(statements, 0)

@@ -152,7 +152,7 @@ class Workdir:
             yield self.export
             return
         with tempfile.TemporaryDirectory() as local:
-            copy_export(self.home, Path(local))
+            copy_folder(self.home / self.export.name, Path(local))
             yield Path(local)
 
     def save(self, files: Mapping[str, Any]) -> None:
@@ -289,9 +289,9 @@ def predictions_files(by_set: Mapping[str, Any], ending: str) -> dict[str, Any]:
     }
 
 
-def copy_export(run: epath.Path, to: Path) -> None:
+def copy_folder(folder: epath.Path, to: Path) -> None:
     to.mkdir(exist_ok=True)
-    for file in (run / "export").iterdir():
+    for file in folder.iterdir():
         file.copy(to / file.name, overwrite=True)
 
 

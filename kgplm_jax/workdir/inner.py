@@ -1,4 +1,4 @@
-"""A job that trains several times, each run in a subfolder, and hands on the best run's model."""
+"""A job that trains several times, each run in a subfolder, and hands on one run's model."""
 
 import functools
 from collections.abc import Callable, Mapping
@@ -6,11 +6,16 @@ from typing import Any
 
 from data_prep.common import progress
 from kgplm_jax.distributed import hosts
-from kgplm_jax.workdir.folder import Workdir, copy_export
+from kgplm_jax.workdir.folder import Workdir, copy_folder
+
+_FOLDERS = "export", "corpus"
 
 
 def complete(
-    runs: Mapping[str, Any], workdir: Workdir, run: Callable[[Any, Workdir], object]
+    runs: Mapping[str, Any],
+    workdir: Workdir,
+    run: Callable[[Any, Workdir], object],
+    keeps_checkpoints: bool = False,
 ) -> dict[str, dict[str, Any]]:
     """`runs` has each subfolder's settings. Returns each run's best.json, with its `results`."""
     workdir.save({workdir.inner.name: list(runs)})
@@ -19,15 +24,22 @@ def complete(
         progress.note(f"Run {number} of {len(runs)}: {name}")
         with Workdir.at(workdir.home / name) as subdir:
             run(config, subdir)
-            found[name] = subdir.read(subdir.best) | {"results": subdir.read(subdir.results)}
-            # Delete the checkpoints: they are three times the size of the export.
-            hosts.on_main_process(lambda: subdir.has_checkpoints() and subdir.checkpoints.rmtree())
+            best = subdir.read(subdir.best) or {}
+            found[name] = best | {"results": subdir.read(subdir.results)}
+            if not keeps_checkpoints:  # they are three times the size of the export
+                hosts.on_main_process(
+                    lambda: subdir.has_checkpoints() and subdir.checkpoints.rmtree()
+                )
     return found
 
 
 def files_of(name: str, workdir: Workdir) -> dict[str, Any]:
-    """Returns the export, the predictions and the curves of one run, for `Workdir.save`."""
-    run = workdir.home / name
-    copied = *run.glob("predictions*.json*"), *run.glob("curves.png")
-    files = {each.name: functools.partial(each.copy, overwrite=True) for each in copied}
-    return files | {workdir.export.name: functools.partial(copy_export, run)}
+    """Returns what one run has made, for `Workdir.save`: all but its settings and its results."""
+    own = workdir.config, workdir.results, workdir.ledger, workdir.inner, workdir.best
+    files: dict[str, Any] = {}
+    for each in (workdir.home / name).iterdir():
+        if each.name in _FOLDERS:
+            files[each.name] = functools.partial(copy_folder, each)
+        elif not (each.is_dir() or each.name.startswith(".") or workdir.path / each.name in own):
+            files[each.name] = functools.partial(each.copy, overwrite=True)
+    return files

@@ -8,7 +8,7 @@ import transformers
 
 import kgplm_jax
 from data_prep.common.errors import UserError
-from data_prep.corpus import Corpus
+from data_prep.corpus import Corpus, decoding
 from kgplm_jax import cli, inputs, presets
 from kgplm_jax.adapting import documents, settings
 from tests.runs import exported_weights, read
@@ -92,14 +92,47 @@ def test_rows_are_longer_for_more_text(given, characters, length, tmp_path, monk
     assert json.loads((tmp_path / "corpus/corpus.json").read_text())["length"] == length
 
 
-def test_more_text_never_gets_less_training_and_all_of_it_is_read():
+@pytest.mark.parametrize("is_accelerated", [False, True])
+def test_more_text_never_gets_less_training_and_all_of_it_is_read(is_accelerated):
     config, sizes = presets.load("adapt"), np.unique(np.geomspace(8, 1e8, 200).astype(int)).tolist()
-    chosen = [config.for_rows(rows, 128, 6).train for rows in sizes]
+    chosen = [config.for_rows(rows, 128, 6, is_accelerated).train for rows in sizes]
     for rows, train in zip(sizes, chosen, strict=True):
-        assert rows <= train.steps * train.batch_size < 10 * rows + train.batch_size
+        assert (
+            rows
+            <= train.steps * train.batch_size
+            < 10 * (1 + is_accelerated) * rows + train.batch_size
+        )
         assert train.batch_size <= 256 and train.learning_rate < 1e-3
     for less, more in itertools.pairwise(chosen):
         assert less.steps * less.batch_size <= more.steps * more.batch_size
-    assert config.for_rows(1000, 128, 24).train.learning_rate < chosen[0].learning_rate
+    assert config.for_rows(1000, 128, 24, False).train.learning_rate < chosen[0].learning_rate
     own = presets.load("adapt", {"train.epochs": 2, "train.batch_size": 5})
-    assert own.for_rows(1000, 128, 6).train.steps == 400
+    assert own.for_rows(1000, 128, 6, is_accelerated).train.steps == 400
+
+
+def test_an_accelerator_reads_eight_times_as_much():
+    slow, fast = (presets.load("adapt").for_rows(1500, 128, 6, x).train for x in (False, True))
+    assert (slow.batch_size, fast.batch_size, fast.learning_rate) == (8, 64, 2e-4)
+    assert slow.steps == fast.steps
+
+
+@pytest.mark.parametrize("between", ["\n", " "])
+def test_a_part_of_a_text_without_paragraphs_is_held_out(given, between, tmp_path):
+    lines = [f"job {number} ended well" for number in range(400)]
+    (tmp_path / "log.txt").write_text(between.join(lines))
+    config = presets.load("adapt", given | {"data.path": tmp_path / "log.txt"})
+    documents.Documents(config, inputs.model(config)).build(tmp_path / "run/corpus")
+    corpus = Corpus(tmp_path / "run/corpus")
+    assert 0 < corpus.manifest.rows["validation"] < corpus.manifest.rows["train"] / 3
+    texts = (each.text for _, row in decoding.rows(corpus) for each in row)
+    assert sorted("".join(texts).replace(" ", "").replace("\n", "")) == sorted(
+        "".join(lines).replace(" ", "")
+    )
+
+
+def test_a_text_that_the_vocabulary_cannot_spell_is_refused(tiny_bert, tmp_path):
+    (tmp_path / "a.txt").write_text("Ann was born in το χωριό με τον παλιό μύλο.\n\n" * 150)
+    with pytest.raises(kgplm_jax.UserError, match=r"55% of the text becomes \[UNK\]"):
+        kgplm_jax.run(
+            "adapt", tmp_path / "run", {"model.name": tiny_bert, "data.path": tmp_path / "a.txt"}
+        )

@@ -5,8 +5,8 @@ import pytest
 
 import kgplm_jax
 from data_prep.__main__ import main as data_prep
+from data_prep.facts.files import read_facts
 from kgplm_jax.demo.__main__ import main
-from kgplm_jax.facts.files import read_facts
 from tests.runs import read
 
 

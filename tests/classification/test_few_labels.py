@@ -119,7 +119,7 @@ def test_names_of_test_sets():
     [
         ({"select": "best", "data.eval_path": ""}, "select=best needs labelled examples"),
         ({"seeds": 2, "data.eval_path": "", "data.test_path": ""}, "seeds needs labelled"),
-        ({"seeds": 1000}, "seeds is at most 100"),
+        ({"seeds": 1000}, "seeds cannot be 1000.*<= 100"),
         ({"data.test_path": "dev.csv"}, "dev is also in data.eval_path"),
     ],
 )

@@ -187,3 +187,36 @@ def test_rows_above_the_header_are_counted(tmp_path, content):
     (tmp_path / "a.csv").write_text(content)
     (examples,) = read_sets(str(tmp_path), TASKS["sst2"])
     assert (len(examples.items), examples.skipped) == (1, {"row above the header": 2})
+
+
+@pytest.mark.parametrize(
+    "labels", ["a b a;b", "a|b b|a c", "x,y x y,z z", "[1,0,0] [0,1,1]", "['a'] ['b','c']"]
+)
+def test_several_labels_in_a_cell_are_refused(save, labels):
+    with pytest.raises(UserError, match="multi-label tasks are not supported"):
+        read_training(save(labels), task("classification"))
+
+
+@pytest.mark.parametrize("labels", ["a b a+b", "Paris,Texas Paris,France Rome", "[1,0] [0,1]"])
+def test_a_class_may_have_a_comma(save, labels):
+    assert len(read_training(save(labels), task("classification"))[0].classes) == len(
+        labels.split()
+    )
+
+
+@pytest.mark.parametrize(
+    ("labels", "is_named"),
+    [("0.5 1 1.5 2 2.5 3", True), ("12 40 55 61 78 99", True), ("1 2 3 4 5 6 7", False)],
+)
+def test_scores_are_not_learnt_as_classes_in_silence(save, labels, is_named):
+    spec, examples = read_training(save(labels), task("classification"))
+    assert ("data.task=regression" in "".join(suspicions.warnings(spec, [], examples))) == is_named
+    spec, examples = read_training(save(labels), task("regression"))
+    assert written(examples, spec) == list(map(float, labels.split()))
+
+
+def test_the_majority_class_has_its_score_beside_the_models(save):
+    spec, examples = read_training(save("a b b b"), task("classification"))
+    always_a = predictions.LabelledSet(examples, [np.array([1.0, 0.0])] * 4)
+    found = predictions.results([always_a], spec)["train"]
+    assert (found["accuracy"], found["majority"]) == (25, 75)

@@ -13,12 +13,12 @@ from sklearn.metrics import roc_auc_score
 
 import kgplm_jax
 from data_prep.common.errors import UserError
+from data_prep.facts.fact import Fact
+from data_prep.facts.false_answers import falsify
+from data_prep.facts.files import cloze_facts
 from kgplm_jax.api.samples import FACTS
 from kgplm_jax.fact_check import discriminator, files, sentences
 from kgplm_jax.fact_check.statements import auc
-from kgplm_jax.facts.fact import Fact
-from kgplm_jax.facts.false_answers import falsify
-from kgplm_jax.facts.files import cloze_facts
 
 
 @pytest.fixture(scope="module")

@@ -10,11 +10,11 @@ from sklearn.metrics import roc_auc_score
 
 import kgplm_jax
 from data_prep.common.errors import UserError
+from data_prep.facts.false_answers import mentions
 from kgplm_jax.api.samples import FACTS
 from kgplm_jax.fact_check import calibration, files, sentences
 from kgplm_jax.fact_check.checked import Checked, WeighedName, sigmoid
 from kgplm_jax.fact_check.names import KnownName, NameFinder
-from kgplm_jax.facts.false_answers import mentions
 from tests.runs import read
 
 CITIES = ["Oslo", "Lima", "New York", "Ulaanbaatar"]

@@ -10,7 +10,7 @@ import threading
 import pytest
 
 from data_prep.common.errors import UserError
-from kgplm_jax.facts.files import cloze_facts, read_facts, write_facts
+from data_prep.facts.files import cloze_facts, read_facts, write_facts
 
 BORN = "Ann was born in [MASK]."
 HEADER = "subject,relation,object"

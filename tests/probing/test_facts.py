@@ -1,9 +1,9 @@
 import pytest
 
 from data_prep.common.errors import UserError
+from data_prep.facts.fact import Fact
+from data_prep.facts.files import read_facts, typed_facts, write_facts
 from kgplm_jax.fact_check import files
-from kgplm_jax.facts.fact import Fact
-from kgplm_jax.facts.files import read_facts, typed_facts, write_facts
 
 BORN = "[X] was born in [Y] ."
 GOOD = '{"sub_label": "Ann", "obj_label": "Oslo"}'

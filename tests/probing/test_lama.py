@@ -10,9 +10,9 @@ import transformers
 from benchmarks.lama import REFERENCE
 from benchmarks.lama_pytorch import PyTorchProbe
 from data_prep.common.errors import UserError
+from data_prep.facts.fact import Fact, Facts
+from data_prep.facts.files import cloze_facts, read_facts, typed_facts
 from kgplm_jax.api.samples import FACTS
-from kgplm_jax.facts.fact import Fact, Facts
-from kgplm_jax.facts.files import cloze_facts, read_facts, typed_facts
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import batching

@@ -4,8 +4,8 @@ import pytest
 import torch
 import transformers
 
-from kgplm_jax.facts.fact import Fact
-from kgplm_jax.facts.files import read_facts
+from data_prep.facts.fact import Fact
+from data_prep.facts.files import read_facts
 from kgplm_jax.probing import uhn
 
 BORN = "[X] was born in [Y] ."

@@ -7,7 +7,7 @@ import transformers
 
 import kgplm_jax
 from data_prep.common.errors import UserError
-from kgplm_jax.facts.files import read_facts
+from data_prep.facts.files import read_facts
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.ranking import files
 from kgplm_jax.ranking.pararel import ParaRelProbe

@@ -2,6 +2,7 @@
 
 import contextlib
 import contextvars
+import functools
 import pickle
 from collections.abc import Iterator
 from pathlib import Path
@@ -45,6 +46,16 @@ def save(path: Path, value: object) -> None:
 
 def load(path: Path) -> Any:
     return pickle.loads(path.read_bytes())
+
+
+def load_shared(path: Path) -> Any:
+    """Loads what every job of a stage needs, once in each process."""
+    return _load_version(path, path.stat().st_mtime_ns)
+
+
+@functools.lru_cache(1)
+def _load_version(path: Path, version: int) -> Any:
+    return load(path)
 
 
 def save_table(path: Path, columns: Columns, schema: pa.Schema | None = None) -> None:

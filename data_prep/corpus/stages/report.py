@@ -24,6 +24,8 @@ def make(
     totals = sum((shard.counts for shard in written), Counter())
     sources = sum((shard.sources for shard in written), Counter())
     skipped = skipped + Counter(no_text=sum(int((each.sizes == 0).sum()) for each in summaries))
+    emptied = sum(each.withheld.counts["articles"] for each in summaries if each.withheld)
+    skipped = skipped + Counter(withheld=emptied) - Counter(no_text=emptied)
     # What remains in `skipped` counts pages, so that it adds up with `articles`.
     truncated = skipped.pop("truncated_file", 0)
     dropped = sum((summary.dropped for summary in summaries), Counter())
@@ -93,6 +95,15 @@ def describe_reading(report: dict[str, Any], *keys: str) -> list[str]:
     if templates := [*report.get("unknown_templates", {}).items()][:_SHOWN]:
         counts = ", ".join(f"{listed([name])} ({n:,})" for name, n in templates)
         lines.append(f"  commonest unknown templates: {counts}")
+    if withheld := report.get("withheld"):
+        lines.append(
+            "  withheld: {sentences:,} sentences, or {text_share:.1%} of the text, "
+            "for {subjects:,} subjects".format(**withheld)
+        )
+        lines.append(
+            "  to compare: {stated_facts:,} stated facts, and {withheld_facts:,} withheld "
+            "ones".format(**withheld)
+        )
     if report.get("truncated_files"):
         lines.append(f"  files that were cut short: {report['truncated_files']}")
     if set(report.get("text_columns", ())) - {"text"}:
@@ -125,6 +136,13 @@ def warnings(report: dict[str, Any], of_spans: bool = True) -> list[str]:
         found.append(
             f"left out sentences that may have lost their meaning ({counts}) in "
             f"{listed([Path(file).name for file in left_out])}; kgplm read shows them"
+        )
+    if (withheld := report.get("withheld")) and not (
+        withheld["stated_facts"] and withheld["withheld_facts"]
+    ):
+        found.append(
+            "in one half, no sentence has a fact's subject and object, so a run has nothing to "
+            "compare; give facts that the text states, spelt as it spells them"
         )
     if of_spans and not report["spans"]:
         if "names" not in report:

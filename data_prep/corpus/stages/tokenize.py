@@ -62,6 +62,7 @@ class Summary(NamedTuple):
     sizes: np.ndarray  # Tokens per article. Articles with none are left out of the corpus.
     steps: dict[str, Step]
     dropped: Counter[str]  # Spans, by reason.
+    withheld: Any = None  # A `withholding.Found`.
 
 
 class Encoder(NamedTuple):
@@ -71,10 +72,17 @@ class Encoder(NamedTuple):
     tokenizer_file: Path
     special_ids: list[int]
     longest_span: int
+    withholding: Path | None
 
     def encode(self, stem: Path, chunk: Any) -> Summary:
         """Saves the chunk's articles for packing, and its mentions for counting."""
-        hashed, identities, steps = self.mark(chunk)
+        article_spans, withheld = self.mark(chunk), None
+        digests = (hashlib.sha256(each.encode()).digest()[:8] for each in article_spans.identities)
+        split_hashes = np.frombuffer(b"".join(digests), ">u8").astype(np.uint64)
+        if self.withholding:
+            withholding = chunks.load_shared(self.withholding)
+            article_spans, withheld = withholding.apply(article_spans, split_hashes)
+        hashed, _, steps = article_spans
         fast = fast_tokenizer.load(self.tokenizer_file.read_bytes())
         tokens = fast(hashed)
         specials = np.flatnonzero(np.isin(tokens.ids, self.special_ids))
@@ -99,10 +107,7 @@ class Encoder(NamedTuple):
         breaks[arrays.ranges(starts + 1, ends)] = Break.INSIDE_SPAN
         _save_articles(stem, tokens, breaks, spans, span_bounds)
         _save_mentions(stem, spans, tokens.ids[arrays.ranges(starts, ends)])
-
-        digests = b"".join(hashlib.sha256(each.encode()).digest()[:8] for each in identities)
-        split_hashes = np.frombuffer(digests, ">u8").astype(np.uint64)
-        return Summary(stem, split_hashes, np.diff(tokens.bounds), totals, +dropped)
+        return Summary(stem, split_hashes, np.diff(tokens.bounds), totals, +dropped, withheld)
 
     def _place(
         self, spans: Spans, tokens: Tokens, specials: np.ndarray

@@ -13,11 +13,11 @@ import pytest
 from data_prep import reading
 from data_prep.common.errors import UserError
 from data_prep.documents import names
+from data_prep.facts.files import read_facts
 from data_prep.options import TextOptions
 from data_prep.tables import Table
 from kgplm_jax.classification import datasets, settings, tasks
 from kgplm_jax.fact_check import files as claims
-from kgplm_jax.facts.files import read_facts
 from kgplm_jax.qa.files import QuestionFile
 from kgplm_jax.ranking.files import read_answers
 

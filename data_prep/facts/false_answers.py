@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from kgplm_jax.facts.fact import Fact, by_relation
+from data_prep.facts.fact import Fact, by_relation
 
 _CONSIDERED = 200  # random facts of the relation, and as many of the whole set
 _DOT_AFTER_INITIAL = re.compile(r"(?<=\b[^\W\d])\.")

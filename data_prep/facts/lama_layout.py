@@ -9,8 +9,8 @@ import msgspec
 from data_prep.common import paths
 from data_prep.common.errors import UserError
 from data_prep.common.lines import records
+from data_prep.facts.fact import Fact, by_relation, checked_label, checked_template
 from data_prep.tables import Table
-from kgplm_jax.facts.fact import Fact, by_relation, checked_label, checked_template
 
 RELATIONS = "relations.jsonl"
 _FACT_EXAMPLE = '{"sub_label": "Dante", "obj_label": "Florence"}'

@@ -5,8 +5,7 @@ import re
 from typing import Any
 
 from data_prep.common.errors import UserError
-from data_prep.tables import Row, Table, key, listed_in
-from kgplm_jax.facts.fact import (
+from data_prep.facts.fact import (
     Fact,
     checked_label,
     checked_sentence,
@@ -14,6 +13,7 @@ from kgplm_jax.facts.fact import (
     split_at_gaps,
     tidy,
 )
+from data_prep.tables import Row, Table, key, listed_in
 
 EXAMPLE = '{"masked_sentences": ["Dante was born in [MASK]."], "obj_label": "Florence"}'
 FORMS = (

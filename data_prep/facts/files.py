@@ -20,11 +20,11 @@ from data_prep import tables
 from data_prep.common import paths
 from data_prep.common.errors import UserError
 from data_prep.common.paths import PathLike
+from data_prep.facts import lama_layout
+from data_prep.facts import rows as fact_rows
+from data_prep.facts.fact import Fact, Facts, checked_label, checked_template
 from data_prep.tables import Table
 from data_prep.tables.files import find, warn_left_out
-from kgplm_jax.facts import lama_layout
-from kgplm_jax.facts import rows as fact_rows
-from kgplm_jax.facts.fact import Fact, Facts, checked_label, checked_template
 
 OWN_SET = "Own"
 _TYPED_EXAMPLE = '{"[X] was born in [Y].": {"Dante": "Florence"}}'
