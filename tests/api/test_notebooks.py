@@ -6,6 +6,7 @@ import nbclient
 import nbformat
 import pytest
 
+import kgplm_jax
 from kgplm_jax.fetch import DATA_SETS
 from tests.ranking.data import save_bear
 
@@ -38,11 +39,13 @@ def test_the_probing_notebook(tiny_model, tiny_checker, save_facts, mirror, tmp_
     for name in DATA_SETS["pararel"].files:
         (folder / name).write_text('{"pattern": "[X] has [Y]."}\n{"pattern": "[Y] is in [X]."}\n')
     urls = dict.fromkeys(("LAMA_URL", "BEAR_URL", "PARAREL_URL"), url)
-    sizes = {"BEAR_FACTS": 2, "PARAREL_FACTS": 2}
+    sizes = {"BEAR_FACTS": 2, "PARAREL_FACTS": 2, "WITHHELD_FACTS": str(kgplm_jax.SAMPLE_FACTS)}
+    options = {"tokenizer": tiny_model, "withhold": kgplm_jax.SAMPLE_FACTS}
+    sizes["CORPUS"] = str(kgplm_jax.build_corpus(kgplm_jax.SAMPLE_TEXT, tmp_path / "c", **options))
     html, pictures = execute("probe.ipynb", tmp_path, monkeypatch, **urls | sizes | models)
     assert pictures == 2
     assert all(each in html for each in ("UHN-T-REx*", "KgPLM_T", "P36", "Nairobi"))
-    assert all(each in html for each in ("BEAR", "Consistency", "capital of"))
+    assert all(each in html for each in ("BEAR", "Consistency", "capital of", "Stored: 0.0"))
 
 
 @pytest.mark.slow
