@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 import matplotlib
 import numpy as np
 
-from benchmarks.paper.runs import EPOCHS, RATES, SIDES, START, TRIAL, Bench, Run, all_runs
+from benchmarks.paper.runs import SIDES, START, Bench, Run
 from kgplm_jax.reporting import charts
 from kgplm_jax.reporting.published import LAMA, LAMA_FACTS
 
@@ -40,22 +40,13 @@ def stored(seeds: list[Scores], reference: list[Scores]) -> tuple[float, float]:
 
 
 def write(bench: Bench) -> str:
-    """Saves table.md and the charts in the benchmark's folder. Returns the tables."""
-    runs = [Run(START), Run(START, part=TRIAL), *all_runs()]
-    done = {r: json.loads(bench.file(r).read_bytes()) for r in runs if bench.file(r).exists()}
+    """Saves table.md and a chart in the benchmark's folder. Returns the tables."""
     rows = defaultdict(list)
-    for run, scores in done.items():
-        if run.part == 1:
-            rows[run.preset].append(scores)
-    trials = {run: scores for run, scores in done.items() if run.part > 1}
-    tables = []
-    if rows:
-        rows = {name: rows[name] for name in (START, *RATES) if name in rows}
-        tables += [*(_sets(rows, side) for side in SIDES), _storage(rows)]
-        _gains(rows).savefig(bench.out / "gains.png")
-    if trials:
-        tables.append(_trials(trials))
-        _curves(trials).savefig(bench.out / "stored.png")
+    for run in Run(START), *bench.scale.runs:
+        if bench.file(run).exists():
+            rows[run.row].append(json.loads(bench.file(run).read_bytes()))
+    tables = [*(_sets(rows, side) for side in SIDES), _storage(rows)]
+    _gains(rows).savefig(bench.out / "gains.png")
     (bench.out / "table.md").write_text("\n\n".join(tables) + "\n", encoding="utf-8")
     return "\n\n".join(tables)
 
@@ -95,23 +86,9 @@ def _storage(rows: dict[str, list[Scores]]) -> str:
     return _table(head, [start, *body])
 
 
-def _trials(trials: dict[Run, Scores]) -> str:
-    body = [
-        [
-            run.preset + ", sparse spans" * run.sparse,
-            f"{run.rate:.0e}" if run.rate else "",
-            run.epochs if run.rate else "",
-            *(rights([scores], side).mean() for side in SIDES),
-            _interval(*stored([scores], [trials[run.start]])) if run.rate else "",
-        ]
-        for run, scores in trials.items()
-    ]
-    return _table([f"One sentence in {TRIAL}", "Rate", "Epochs", "Seen", "Unseen", "Stored"], body)
-
-
 @matplotlib.rc_context(charts.STYLE)
 def _gains(rows: dict[str, list[Scores]]) -> charts.Chart:
-    trained = [row for row in rows if row != START]
+    trained = [row for row in rows if row != START and "-" not in row]  # those of five epochs
     chart = charts.Chart((1.2 + 2.1 * max(2, len(trained)), 3.6), dpi=110, layout="constrained")
     grid = chart.subplots(1, len(trained) or 1, sharex=True, sharey=True, squeeze=False)[0]
     places, legend = np.arange(len(LAMA_FACTS)), {}
@@ -133,26 +110,4 @@ def _gains(rows: dict[str, list[Scores]]) -> charts.Chart:
         axes.grid(axis="x")
     chart.supxlabel("Gain in P@1 over the starting model, in points", fontsize=9)
     chart.legend(legend.values(), legend, loc="outside upper center", ncols=3)
-    return chart
-
-
-@matplotlib.rc_context(charts.STYLE)
-def _curves(trials: dict[Run, Scores]) -> charts.Chart:
-    chart = charts.Chart((5.5, 3.4), dpi=110, layout="constrained")
-    axes = chart.subplots()
-    for preset in dict.fromkeys(run.preset for run in trials if run.epochs > EPOCHS):
-        own = [r for r in trials if (r.preset, r.rate, r.sparse) == (preset, RATES[preset], False)]
-        points = [(0, 0, 0)]
-        for run in sorted(own, key=lambda run: run.epochs):
-            points.append(
-                (trials[run]["tokens"] / 1e3, *stored([trials[run]], [trials[run.start]]))
-            )
-        tokens, values, errors = np.transpose(points)
-        axes.plot(tokens, values, marker="o", label=preset)
-        axes.fill_between(tokens, values - 1.96 * errors, values + 1.96 * errors, alpha=0.15)
-    axes.set(xlabel="Thousands of tokens trained on", ylabel="Gain on seen − gain on unseen facts")
-    axes.set_title(f"Facts stored in up to 20 epochs on one sentence in {TRIAL}")
-    axes.grid(axis="y")
-    if axes.lines:
-        axes.legend(loc="upper left")
     return chart

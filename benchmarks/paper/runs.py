@@ -1,133 +1,114 @@
-"""One run of the benchmark: how it is trained, and how its export is scored."""
+"""The benchmark's runs: how each is trained and scored, by the commands that a user would type."""
 
 import json
 import shutil
 import statistics
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.paper import texts
 from data_prep.common.files import write_json
-from data_prep.corpus import Corpus
 
 START = "start"
 EPOCHS = 5  # the paper's
-BATCH_SIZE = 8
 SIDES = "seen", "unseen"
-TRIAL = 8  # the choice of rates and the long runs use one sentence in this many
-# Each row's learning rate: of two that were tried, the one with the higher P@1 over both sides.
-# `kgplm_pipeline` and `generator_only` take the rate on which their neighbours agree.
-RATES = dict.fromkeys(["roberta_plus", "kgplm_two_tower", "kgplm_pipeline", "generator_only"], 1e-4)
-RATES["wklm"] = 1e-5
-_REJECTED_RATES = {"roberta_plus": 3e-4, "kgplm_two_tower": 3e-4, "wklm": 1e-4}
 
 
 class Run(NamedTuple):
     preset: str
-    rate: float = 0.0
+    epochs: int = EPOCHS
+    steps: int = 0  # in place of the epochs
     seed: int = 0
-    part: int = 1  # it trains on one sentence in this many
-    epochs: int = EPOCHS  # beyond five, it goes on from the export of five epochs fewer
-    sparse: bool = False  # it has spans at the paper's density
-    label: str = ""  # tells apart runs that differ only in their rate
+    rate: float = 1e-4
+
+    @property
+    def row(self) -> str:
+        """Its row of the table, which its seeds share."""
+        length = f"-{self.steps}-steps" if self.steps else f"-{self.epochs}-epochs"
+        return self.preset + length * (bool(self.steps) or self.epochs != EPOCHS)
 
     @property
     def name(self) -> str:
-        words = [
-            self.preset,
-            f"seed-{self.seed}" * bool(self.seed),
-            f"1-in-{self.part}" * (self.part > 1),
-            f"{self.epochs}-epochs" * (self.epochs != EPOCHS),
-            "sparse" * self.sparse,
-            self.label,
-        ]
-        return "-".join(filter(None, words))
-
-    @property
-    def start(self) -> "Run":
-        """The untrained model, scored on the same facts."""
-        return Run(START, part=self.part)
-
-    @property
-    def previous(self) -> "Run | None":
-        return self._replace(epochs=self.epochs - EPOCHS) if self.epochs > EPOCHS else None
+        return self.row + f"-seed-{self.seed}" * bool(self.seed)
 
 
-def all_runs() -> list[Run]:
-    def trial(preset: str, rate: float, epochs: int = EPOCHS) -> Run:
-        return Run(preset, rate, part=TRIAL, epochs=epochs, label=f"{rate:.0e}")
+class Scale(NamedTuple):
+    model: str
+    folder: str
+    batch_size: int
+    length: int
+    runs: list[Run]
 
-    main = list(RATES.items())[:2]
-    return [
-        *(Run(preset, rate) for preset, rate in RATES.items()),
-        *(Run(preset, rate, seed=1) for preset, rate in main),
-        *(trial(p, rate) for p, other in _REJECTED_RATES.items() for rate in (RATES[p], other)),
-        Run("kgplm_two_tower", RATES["kgplm_two_tower"], part=TRIAL, sparse=True),
-        *(trial(preset, rate, epochs) for preset, rate in main for epochs in (10, 15, 20)),
-    ]
+
+_MAIN = "roberta_plus", "kgplm_two_tower", "kgplm_pipeline", "generator_only"
+_LONGER = [Run(x, 20) for x in _MAIN] + [Run(x, 40) for x in _MAIN[:2]]
+_AGAIN = [Run(x, seed=1) for x in _MAIN[:2]]
+SCALES = {
+    "base": Scale(
+        "roberta-base",
+        "larger-wikipedia",
+        48,
+        256,
+        [Run("roberta_plus", steps=20), *map(Run, _MAIN), *_LONGER],
+    ),
+    "miniature": Scale(
+        "distilroberta-base",
+        "small-wikipedia",
+        8,
+        128,
+        [*map(Run, _MAIN), Run("wklm", rate=1e-5), *_AGAIN],
+    ),
+}
 
 
 class Bench(NamedTuple):
     data: Path
     out: Path
-    model: str
+    scale: Scale
 
     def file(self, run: Run) -> Path:
         return self.out / "scores" / f"{run.name}.json"
 
     def finish(self, run: Run) -> None:
-        """Trains and scores the run and those that it needs, unless that has been done."""
+        """Trains and scores the run, unless that has been done. One that was stopped resumes."""
         if self.file(run).exists():
             return
-        measured = {"run": run._asdict()}
-        if run.preset != START:
-            if run.previous:
-                self.finish(run.previous)
-            measured |= self._train(run)
-        model = self.model if run.preset == START else str(self.out / run.name / "export")
+        measured = {} if run.preset == START else self._train(run)
+        model = self.scale.model if run.preset == START else self.out / run.name / "export"
+        answers = {side: self._answers(model, side, self.out / run.name / side) for side in SIDES}
         self.file(run).parent.mkdir(parents=True, exist_ok=True)
-        write_json(self.file(run), measured | {"answers": self._answers(model, run.part)})
+        write_json(self.file(run), measured | {"answers": answers})
         shutil.rmtree(self.out / run.name / "checkpoints", ignore_errors=True)
 
     def _train(self, run: Run) -> dict:
-        """Runs the command that a user would type. A run that was stopped resumes."""
-        folder = self.out / "corpora" / run.name
-        corpus = texts.corpus(self.data, run.part, run.sparse, self.model, folder)
-        settings = {
-            "model.name": self.out / run.previous.name / "export" if run.previous else self.model,
-            "model.dtype": "bfloat16",
-            "data.path": corpus,
-            "train.epochs": EPOCHS,
-            "train.batch_size": BATCH_SIZE,
-            "train.learning_rate": run.rate,
-            "seed": run.seed + 100 * (run.epochs - EPOCHS),  # or the same masks would come again
-        }
-        workdir = self.out / run.name
-        flags = [f"--config.{key}={value}" for key, value in settings.items()]
-        command = ["-m", "kgplm_jax.main", f"--config={run.preset}", f"--workdir={workdir}"]
-        subprocess.run([sys.executable, *command, *flags], check=True)
-        lines = map(json.loads, (workdir / "metrics.jsonl").read_text().splitlines())
-        speeds = [line["tokens_per_second"] for line in lines if "tokens_per_second" in line]
-        return {
-            "tokens": run.epochs * Corpus(corpus).report().tokens,
-            "tokens_per_second": statistics.median(speeds),
-        }
+        corpus, workdir, scale = self.out / "corpus", self.out / run.name, self.scale
+        if not (corpus / "corpus.json").exists():
+            # The spans are automatic, so the facts' labels have no part in the corpus.
+            (text,) = self.data.glob("text.jsonl*")
+            flags = "--auto-spans", "--length", scale.length, "--validation-share", 0
+            _kgplm("corpus", "text", text, "--out", corpus, "--tokenizer", scale.model, *flags)
+        settings = {"model.name": scale.model, "model.dtype": "fastest", "seed": run.seed}
+        settings |= {"train.batch_size": scale.batch_size, "train.learning_rate": run.rate}
+        settings |= {"train.steps": run.steps} if run.steps else {"train.epochs": run.epochs}
+        _kgplm(run.preset, corpus, "--out", workdir, *(f"--{k}={x}" for k, x in settings.items()))
+        speeds = [x.get("tokens_per_second") for x in _lines(workdir / "metrics.jsonl")]
+        return {"tokens_per_second": statistics.median([*filter(None, speeds)] or [0])}
 
-    def _answers(self, name: str, part: int) -> dict:
-        """Returns, by side and set, each fact's relation, whether it is right, and its rank."""
-        from kgplm_jax.huggingface import weights
-        from kgplm_jax.huggingface.pretrained import Pretrained
-        from kgplm_jax.probing.lama import LamaProbe
-
-        source = Pretrained.find(name)
-        model, found = weights.load(source), {}
-        for side in SIDES:
-            probe = LamaProbe(texts.facts(self.data, side, part), source)
-            answers = probe.answers(model)
-            found[side] = {
-                key: [(fact.relation, answers[fact].right, answers[fact].rank) for fact in members]
-                for key, members in probe.sets.items()
-            }
+    def _answers(self, model: object, side: str, out: Path) -> dict:
+        """Returns, by set, each fact's relation, whether it is right, and its rank."""
+        _kgplm("lama", self.data / side, "--out", out, f"--model.name={model}")
+        found = defaultdict(list)
+        for line in _lines(out / "predictions.jsonl"):
+            for name in line["sets"]:
+                found[name].append((line["relation"], line["right"], line["rank"]))
         return found
+
+
+def _kgplm(*arguments: object) -> None:
+    subprocess.run([sys.executable, "-m", "kgplm_jax", *map(str, arguments)], check=True)
+
+
+def _lines(file: Path) -> list[dict]:
+    return list(map(json.loads, file.read_bytes().splitlines()))

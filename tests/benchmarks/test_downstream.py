@@ -43,7 +43,7 @@ def test_adapt_is_the_recipe_that_the_benchmark_measures(rows):
     recipe = recipes.RECIPES["spans-40"]
     flags = presets.read_flags(recipe.arguments, prefix="--")
     measured = presets.load(recipe.preset, flags)
-    ours = presets.load("adapt").for_rows(rows, 128, 6)
+    ours = presets.load("adapt").for_rows(rows, 128, 6, False)
     assert asdict(ours.objective) | {"masking": "k_mask"} == asdict(measured.objective)
     assert replace(ours.model, name="roberta-base") == measured.model
     for key in set(measured.train.__struct_fields__) - {"epochs", "keep_checkpoints"}:

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from benchmarks.paper import report
-from benchmarks.paper.runs import RATES, START, Bench, Run, all_runs
+from benchmarks.paper.runs import SCALES, START, Bench, Run
 
 
 def scores(seen, unseen):
@@ -29,15 +29,15 @@ def test_a_gain_on_both_sides_is_not_storage():
     assert (value, error) == (50, pytest.approx((100**2 / 3 / 4) ** 0.5))
 
 
-def test_the_report_has_every_finished_run(tmp_path):
-    bench = Bench(tmp_path, tmp_path, "")
+@pytest.mark.parametrize("scale", SCALES.values())
+def test_the_report_has_every_finished_run(tmp_path, scale):
+    bench = Bench(tmp_path, tmp_path, scale)
     (tmp_path / "scores").mkdir()
-    runs = all_runs()
-    assert len({run.name for run in runs}) == len(runs)
-    for run in {*runs, *(run.start for run in runs)}:
+    assert len({run.name for run in scale.runs}) == len(scale.runs)
+    for run in Run(START), *scale.runs:
         seen = "0000" if run.preset == START else "1100"
         bench.file(run).write_text(json.dumps(scores(seen, "0000")))
     tables = report.write(bench)
-    assert all(f"| {row} | 50.0 | 0.0 | +50.0 ± 56.6 |" in tables for row in RATES)
-    assert (tmp_path / "gains.png").exists() and (tmp_path / "stored.png").exists()
-    assert Run("wklm", RATES["wklm"]).name == "wklm"  # the export is in OUT/PRESET
+    assert all(f"| {run.row} | 50.0 | 0.0 | +50.0 ± 56.6 |" in tables for run in scale.runs)
+    assert (tmp_path / "gains.png").exists()
+    assert Run("wklm").name == "wklm"  # the export is in OUT/PRESET
