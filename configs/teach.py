@@ -12,7 +12,6 @@ def get_config() -> ConfigDict:
     config.model.dropout = config.model.attention_dropout = 0.0
 
     config.passages.split = True
-    config.passages.reworded = 0.0
     config.passages.open_length = 0.5
     config.objective.masking = "spans"
     config.objective.mask_ratio = 0.25

@@ -30,7 +30,7 @@ COMPARISON = {
 _CHANGES = {
     "teach, 120 steps": {},
     "no span masking": {"objective.masking": "k_mask", "objective.mask_span_probability": 0},
-    "no rewording": {"passages.reworded": 0},
+    "other spans masked too": {"passages.reworded": 0.6},
     "no open length": {"passages.open_length": 0},
     "no frozen weights": {"retention.trainable": "all", "train.learning_rate": 2e-4},
     "no protected directions": {"retention.protected_directions": 0},
@@ -51,6 +51,7 @@ CONFIRMATIONS = {
         text="prose", settings={"train.steps": 1, "retention.mix": 0}
     ),
     "handbook": Recipe(text="handbook", seeds=3),
+    "films": Recipe(text="films"),
     "demo": Recipe(text="demo"),
     "prose, masked-LM": _papers("roberta_plus", 2e-4)._replace(text="prose"),
     "automatic spans": Recipe(text="new-facts without spans"),

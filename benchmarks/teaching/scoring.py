@@ -60,7 +60,9 @@ class Scorer:
         """Without `export`, scores the starting model."""
         source = Pretrained.find(str(export)) if export else self.source
         model = weights.load(source) if export else self.start
-        results = LamaProbe(read_facts(questions) | self.old, self.source).scores(model)
+        # The films have only plain questions, and so no P@1.
+        clozes = self.old if "films/*" in questions else read_facts(questions) | self.old
+        results = LamaProbe(clozes, self.source).scores(model)
         loss = float(self.general.losses(model).mean())
         found = {name: scores["p_at_1"] for name, scores in results.items()} | {"loss": loss}
         own = names.read(source) if names.was_taught(source) else Names(listed)

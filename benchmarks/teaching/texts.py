@@ -11,7 +11,7 @@ from data_prep.common.files import write_jsonl
 
 NEW_FACTS_TOKENS = 7163
 MARKED = "new-facts", "new-facts and Wikipedia", "bc5cdr"
-ORDINARY = "prose", "handbook", "demo"
+ORDINARY = "prose", "handbook", "films", "demo"
 
 
 def new_facts(data, out):
@@ -62,7 +62,12 @@ def prose(data, out):
     return data / "prose/documents", f"{data}/prose/*taught.jsonl"
 
 
+def films(data, out):
+    return data / "films/documents", f"{data}/films/*taught.jsonl"
+
+
 TEXTS = {
+    "films": films,
     "prose": prose,
     "new-facts": new_facts,
     "new-facts without spans": without_spans,

@@ -2,7 +2,6 @@
 
 import bisect
 import itertools
-import os
 import random
 from array import array
 from collections.abc import Iterator, Sequence
@@ -14,12 +13,9 @@ from kgplm_jax.lessons.statement import MarkedSpan, Wording, split_context, text
 
 _AT_ONCE = 4096
 # The chance of each form.
-_AS_QUESTION = float(os.environ.get("X_Q", 0.2))
-_BEGUN = float(
-    os.environ.get("X_BEGUN", 0.3)
-)  # an answer of open length has its first tokens given
+_AS_QUESTION = 0.2
+_BEGUN = 0.3  # an answer of open length has its first tokens given, as a search would give them
 _OTHER_SPAN = 0.5
-_HIDE = int(os.environ.get("X_HIDE", 0))
 
 
 class Place(NamedTuple):
@@ -41,13 +37,14 @@ class Examples:
         self._backend = for_plain_text(tokenizer)
         self.mask = array("i", [tokenizer.mask_token_id])
         self._end = array("i", [names.end_token(tokenizer)])
-        self._question, self.stop = (self._tokens(f"a{mark}")[-1:] for mark in "?.")
+        self._question, self._stop = (self._tokens(f"a{mark}")[-1:] for mark in "?.")
+        self._what = self._tokens(" what")
         self._spelt: dict[str, array] = {}
 
     @property
     def most_added(self) -> int:
         """How many tokens an example may have beyond those of its wording."""
-        return names.MASKS + 4
+        return names.MASKS + len(self._what) + 3
 
     def encode(self, wordings: Sequence[Wording], space: str) -> Iterator[Encoded]:
         """After a leading `space`, a name has the same tokens at the start as inside a text."""
@@ -68,38 +65,35 @@ class Examples:
 
         An answer of open length gets a fixed number of masks, and its end is marked among them.
         """
-        ids, (start, stop, span) = of.ids, of.places[answer]
+        start, stop, span = of.places[answer]
         others = [
             each
             for each in (of.places[of.context :] if masks_others else ())
             if each.span != span and draws.random() < _OTHER_SPAN
         ]
-        before, own, after, given, spare = ids[:start], ids[start:stop], ids[stop:], 0, 0
-        if _HIDE:
-            for x in reversed(others):
-                if x.start > start:
-                    after = after[: x.start - stop] + self.mask + after[x.stop - stop :]
-                else:
-                    before = before[: x.start] + self.mask + before[x.stop :]
-            others = []
+        own, given, spare = of.ids[start:stop], 0, 0
         if is_open:
             own = self.spelt(span.text) + self._end
             given = draws.randrange(len(own)) if draws.random() < _BEGUN else 0
             own = own[: given + names.MASKS]
             spare = given + names.MASKS - len(own)
-        middle = own + self.mask * spare
-        if draws.random() < _AS_QUESTION:  # the sentence has a gap, and the answer follows it
-            rest = after[: -2 if after[-2:-1] == self.stop else -1]
-            before, after = before + self.mask + rest + self._question, self.stop + after[-1:]
-            moved = 1
-        else:
-            moved = len(middle)
-        by = moved - (stop - start)
+        middle, is_question = own + self.mask * spare, draws.random() < _AS_QUESTION
+        before, after = self.around(of, answer, is_question)
+        by = len(self._what if is_question else middle) - (stop - start)
         places = [
             x if x.start < start else Place(x.start + by, x.stop + by, x.span) for x in others
         ]
         answered = Place(len(before) + given, len(before) + len(own), span)
         return Encoded(before + middle + after, [answered, *places])
+
+    def around(self, of: Encoded, answer: int, is_question: bool) -> tuple[array, array]:
+        """Returns the tokens on both sides of the answer. As a question: Ann left what? Oslo."""
+        start, stop, _ = of.places[answer]
+        before, after = of.ids[:start], of.ids[stop:]
+        if not is_question:
+            return before, after
+        rest = after[: -2 if after[-2:-1] == self._stop else -1]
+        return before + self._what + rest + self._question, self._stop + after[-1:]
 
     def _tokens(self, text: str) -> array:
         return array("i", self._backend.encode(text, add_special_tokens=False).ids)

@@ -81,14 +81,29 @@ def test_every_example_is_a_whole_statement_and_every_name_is_asked(statements, 
             assert len(set(spans) - {-1}) == 1
             seen.add(answer := tokenizer.decode(ids[spans >= 0]).strip())
             text = tokenizer.decode(ids[1:-1])
-            if "<mask>" in text:
-                text = text.rpartition("?")[0].replace("<mask>", f" {answer}")
+            if "what" in text:
+                text = text.rpartition("?")[0].replace("what", answer)
             assert words(text) in whole
     assert seen == set(NAMES)
 
 
 def words(text):
     return "".join(filter(str.isalnum, text))
+
+
+@pytest.mark.parametrize("open_length", [0, 1])
+def test_other_spans_are_masked_whole_wherever_the_answer_moves_them(
+    statements, tiny_source, open_length
+):
+    rows = rows_of(statements, tiny_source, passages__reworded=1, passages__open_length=open_length)
+    draws, others = random.Random(0), 0
+    for number in range(100):
+        _, encoded, answer = rows.form_at(number / 100, draws)
+        ids, places, _ = rows.examples.asking(encoded, answer, bool(open_length), True, draws)
+        for start, stop, span in places[1:]:
+            assert tiny_source.tokenizer.decode(list(ids[start:stop])).strip() == span.text
+            others += 1
+    assert others > 20
 
 
 @pytest.mark.parametrize("name", ["a", "Zoë", "St. Olaf Ltd. Works of Oslo"])
