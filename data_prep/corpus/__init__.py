@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import importlib.util
 import io
 import operator
 import os
 import tempfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -102,6 +103,7 @@ class Corpus:
         self.path = _find(epath.Path(path).expanduser())
         require_utf8(self.path, "corpus")
         self.manifest = _read_manifest(self.path)
+        self.ignored: list[int] = []
         self.length = self.manifest.length
         self.fingerprint = self.manifest.fingerprint
         self.tokenizer_fingerprint = self.manifest.tokenizer_fingerprint
@@ -109,6 +111,12 @@ class Corpus:
             file = self.path / name
             if not file.exists() or file.stat().length != size:
                 raise _damaged(self.path, f"{name} is missing or has the wrong size")
+
+    def ignoring(self, types: Iterable[str]) -> Corpus:
+        """Returns a view whose rows lack the spans of these types."""
+        view = copy.copy(self)
+        view.ignored = [n for n, name in enumerate(self.manifest.types) if name in types]
+        return view
 
     def rows(self, split: str) -> Rows:
         if split not in SPLITS:
@@ -172,7 +180,11 @@ class Rows:
 
     def __getitem__(self, index: int) -> Row:
         record = self.record(index)
-        return Row(*(record[field] for field in Row._fields))
+        row = Row(*(record[field] for field in Row._fields))
+        if not self._corpus.ignored:
+            return row
+        is_ignored = np.isin(record["span_types"], self._corpus.ignored)
+        return row._replace(span_ids=np.where(is_ignored[row.span_ids], -1, row.span_ids))
 
     def __iter__(self) -> Iterator[Row]:
         return (self[index] for index in range(len(self)))

@@ -58,10 +58,12 @@ class PretrainJob(CorpusJob):
 
 def of_corpus(config: PretrainSettings, source: Pretrained, corpus: Corpus) -> TrainingSet:
     data, report = TrainingSet.of_corpus(source, corpus), corpus.report()
-    if config.objective.masking == "spans" and report and not report.spans:
+    is_shortened = config.objective.scheme == "shortened"
+    if (config.objective.masking == "spans" or is_shortened) and report and not report.spans:
+        other = "use another preset" if is_shortened else "set objective.masking=k_mask"
         raise UserError(
-            "data.path has no spans, so objective.masking=spans has nothing to mask. Build "
-            "the corpus with --names or --auto-spans, or set objective.masking=k_mask."
+            "data.path has no spans, so this objective has nothing to mask. Build the corpus with "
+            f"--names or --auto-spans, or {other}."
         )
     return data
 

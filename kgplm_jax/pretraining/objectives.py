@@ -42,10 +42,24 @@ def _check_wklm(config: Any) -> None:
         )
 
 
+def _check_shortened(config: Any) -> None:
+    if config.discriminator_weight or not config.keep_ratio:
+        raise UserError(
+            "The scheme shortened has no discriminator: set objective.discriminator_weight to 0, "
+            "and keep objective.keep_ratio above 0."
+        )
+
+
+_OF_K_REPLACE = {"replace_ratio", "replace_span_probability", "max_replaced_span_share"}
 _KGPLM = Objective("kgplm_jax.pretraining.kgplm:KgPLMTask", _check_kgplm, _idle_in_kgplm)
 OBJECTIVES = {
     "pipeline": _KGPLM,
     "two_tower": _KGPLM,
+    "shortened": Objective(
+        "kgplm_jax.pretraining.shortened:ShortenedTask",
+        _check_shortened,
+        lambda config: {"masking", *_OF_K_REPLACE},
+    ),
     "wklm": Objective(
         "kgplm_jax.pretraining.wklm:WKLMTask",
         _check_wklm,

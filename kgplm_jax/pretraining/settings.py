@@ -22,6 +22,7 @@ class ObjectiveConfig(Section, frozen=True):
         means("k_mask: the paper's; spans: whole spans only, up to mask_ratio of a row"),
     ] = "k_mask"
     mask_span_probability: Annotated[Share, means("chance of masking a whole span")] = 0.5
+    keep_ratio: Annotated[Share, means("share of a row that the scheme shortened keeps")] = 0.5
     replace_ratio: Annotated[Share, means("share of tokens that K-Replace replaces")] = 0.15
     replace_span_probability: Annotated[Share, means("chance that K-Replace picks a span")] = 0.5
     max_replaced_span_share: Annotated[Share, means("max share of a row's spans to replace")] = 1.0
@@ -49,6 +50,9 @@ class PretrainData(config.CorpusData, frozen=True):
     general_path: Annotated[
         str, means("ordinary text for the retention keys; default: built-in prose")
     ] = ""
+    ignored_span_types: Annotated[
+        tuple[str, ...], means("a corpus's spans of these types count as plain words")
+    ] = ()
 
 
 class PretrainSettings(Section, frozen=True, tag_field="job", tag="pretrain"):
@@ -69,6 +73,7 @@ class PretrainSettings(Section, frozen=True, tag_field="job", tag="pretrain"):
         }
         needs = {
             "objective.masking": "objective.mask_span_probability" not in idle,
+            "objective.keep_ratio": objective.scheme == "shortened" or ":" in objective.scheme,
             "retention.replay_ratio": retention.replay_weight,
             "data.general_path": retention.reads_general_text,
         }

@@ -68,8 +68,10 @@ def pretrain(
 ) -> Results:
     data, held_out, retention = material.data, material.held_out, config.retention
     with hosts.together():
-        rows: Any = data.corpus.rows("train") if data.corpus else material.rows
-        unseen = batches.validation_rows(data.corpus or material.origin, held_out)
+        ignored = config.data.ignored_span_types
+        corpus, held_out = (each and each.ignoring(ignored) for each in (data.corpus, held_out))
+        rows: Any = corpus.rows("train") if corpus else material.rows
+        unseen = batches.validation_rows(corpus or material.origin, held_out)
         plain = validator = of_objective(config, data, Devices.current(config))
         if (
             other := held_out or material.origin

@@ -42,6 +42,7 @@ class TeachSettings(LessonSettings, frozen=True, tag="teach"):
         is_split = self.passages.split
         needs = {
             "passages.reworded passages.open_length": is_split and self.needs_spans,
+            "data.ignored_span_types": not is_split,
             "writer.url data.statements earlier.rehearse": is_split,
             "writer.model writer.requests writer.timeout": is_split and self.writer.url,
             "earlier.path earlier.share earlier.model": is_split and self.earlier.rehearse,

@@ -170,8 +170,8 @@ def test_a_key_without_effect_is_pointed_out(capsys):
     main(["--config=wklm", "--config.objective.replace_ratio=0.3", "--help"])
     shown, warnings = capsys.readouterr()
     idle = [line.split("=")[0].strip() for line in shown.splitlines() if "(no effect here)" in line]
-    assert sum(key.startswith("objective.") for key in idle) == 4
-    assert {"objective.replace_ratio", "retention.replay_ratio"} <= set(idle) and len(idle) == 6
+    assert sum(key.startswith("objective.") for key in idle) == 5
+    assert {"objective.replace_ratio", "retention.replay_ratio"} <= set(idle) and len(idle) == 7
     assert "objective.replace_ratio has no effect" in warnings
 
 
