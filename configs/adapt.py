@@ -10,6 +10,7 @@ def get_config() -> ConfigDict:
     config.model.name = "distilroberta-base"
     config.model.dtype = "fastest"
     config.objective.mask_ratio = 0.4
+    config.objective.mask_span_probability = 0.0
     config.objective.discriminator_weight = 0.0
     config.train.keep_checkpoints = 1
     return config

@@ -40,7 +40,7 @@ def test_the_right_tags_give_back_nearly_all_names(real_data):
 
 @pytest.mark.parametrize("rows", [1200, 2300])
 def test_adapt_is_the_recipe_that_the_benchmark_measures(rows):
-    recipe = recipes.RECIPES["spans-40"]
+    recipe = recipes.RECIPES["mlm-40"]
     flags = presets.read_flags(recipe.arguments, prefix="--")
     measured = presets.load(recipe.preset, flags)
     ours = presets.load("adapt").for_rows(rows, 128, 6, False)

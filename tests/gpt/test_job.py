@@ -53,5 +53,6 @@ def test_zero_shot_sentiment_of_the_released_model(real_data, tmp_path):
     settings = {"data.task": "sst2", "data.path": real_data / "glue/SST-2/dev.tsv"}
     assert kgplm_jax.run("gpt_zero_shot", tmp_path, settings)["dev"] == {
         "accuracy": pytest.approx(78.8, abs=0.6),
+        "majority": pytest.approx(100 * 444 / 872),
         "examples": 872,
     }

@@ -156,7 +156,7 @@ def test_every_preset_that_trains_has_a_workload_without_its_data():
     assert len(shapes) >= 14
     assert shapes["kgplm_pipeline"] == (84, 512, 2)
     assert shapes["teach"] == (88, 128, 1)
-    assert shapes["adapt"] == (8, 256, 1)
+    assert shapes["adapt"] == (64, 256, 1)  # as on an accelerator
     assert shapes["squad2"] == (32, 384, 1)
     assert shapes["gpt_pretrain"] == (64, 512, 1)
     assert shapes["gpt_finetune"] == (32, 512, 1)
