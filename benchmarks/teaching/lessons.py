@@ -1,6 +1,6 @@
 """Measures further lessons: five in a row, edited documents, and one more post.
 
-The last two start from the runs that `python -m benchmarks.teaching --rows prose handbook` leaves.
+The last starts from the run that `python -m benchmarks.teaching --rows handbook` leaves.
 """
 
 import argparse
@@ -33,16 +33,17 @@ def records(file):
     return list(map(json.loads, file.read_text("utf-8").splitlines()))
 
 
-def teach(texts, sets, folder, start, data, scorer):
-    """Teaches {file: text}, and scores {set: facts}."""
+def teach(texts, sets, folder, start, data, scorer, documents=None):
+    """Saves {file: text} in `documents`, teaches that, and scores {set: facts}."""
     if not (result := folder / "scores.json").exists():
         shutil.rmtree(folder, ignore_errors=True)
-        (folder / "documents").mkdir(parents=True)
+        folder.mkdir(parents=True)
+        (documents := documents or folder / "documents").mkdir(exist_ok=True)
         for name, text in texts.items():
-            (folder / "documents" / name).write_text(text, "utf-8")
+            (documents / name).write_text(text, "utf-8")
         for name, facts in sets.items():
             write_jsonl(folder / f"{name}.jsonl", facts)
-        times = train(Recipe(text="prose"), 0, folder / "documents", folder / "run", start, data)
+        times = train(Recipe(text="prose"), 0, documents, folder / "run", start, data)
         scores = scorer.scores(folder / "run/export", f"{folder}/*.jsonl", [])
         write_json(result, scores | times | {"questions": {k: len(x) for k, x in sets.items()}})
     print(folder.name, json.loads(result.read_text()), flush=True)
@@ -77,9 +78,8 @@ def edited(data, out, scorer):
                 sets["old value"].append(fact)
                 sets["new value"].append(fact | {"obj_label": swaps[old], "aliases": []})
         changed[name] = text
-    start = out / "runs/prose-0/export"
-    teach(changed, sets, out / "edited", start, data, scorer)
-    print("before", scorer.scores(start, f"{out}/edited/*.jsonl", []))
+    start = teach(texts, sets, out / "unedited", MODEL, data, scorer)
+    teach(changed, sets, out / "edited", start, data, scorer, out / "unedited/documents")
 
 
 def next_week(data, out, scorer):

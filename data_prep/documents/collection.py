@@ -177,7 +177,7 @@ class Collection:
                         above[-1].text[bounds_of(above[-1], language)[-1][0] :], "field"
                     )
                 block = replace(block, lead_in=above[-1].text if above else "")
-            above = [*above, block] if block.kind == "item" else [block]
+            above = [*above, block] if block.kind == "item" else [block] * (block.kind != "row")
             if block.text:
                 yield block
 

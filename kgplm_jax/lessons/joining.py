@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -14,9 +14,6 @@ from data_prep.documents.document import Document
 from kgplm_jax.lessons import comparing, files
 from kgplm_jax.lessons.earlier import Earlier, texts_by_source
 from kgplm_jax.lessons.statement import Statement, text_of
-
-# The share of an earlier document's word pairs that a new version of it must have.
-_IN_THE_SAME_FILE, _ELSEWHERE = 0.1, 0.5
 
 
 class Changes(NamedTuple):
@@ -37,7 +34,7 @@ class Changes(NamedTuple):
         if self.namesakes:
             yield (
                 f"warning: {listed(self.namesakes, 10)} had the name of an earlier document, but "
-                f"little of its text, so both are kept. {cure}"
+                f"too little of its text, so both are kept. {cure}"
             )
         if self.missing:
             gone = listed(self.missing, 10)
@@ -101,42 +98,55 @@ def joined(earlier: Earlier, new: Joined, given: set[str]) -> Joined:
 def _versions(
     earlier: Earlier, new: Joined, old_texts: Mapping[str, str], new_texts: Mapping[str, str]
 ) -> dict[str, str]:
-    """Returns the earlier name of each new document that is surely a version of an earlier one."""
+    """Returns the earlier name of each new document that is surely a version of an earlier one.
+
+    In the same file, most of the wording must agree. Elsewhere, half of the sentences must be there
+    word for word, since two reports on one template agree in most of their wording.
+    """
     by_file = {file: name for name, file in earlier.files.items() if name in old_texts}
     same_file = [(x, by_file[file]) for x, file in new.files.items() if file in by_file]
-    same_name = [(x, x) for x in new_texts if x and x in old_texts]  # a corpus has no names
-    candidates = [
-        *((*pair, _IN_THE_SAME_FILE) for pair in same_file),
-        *((*pair, _ELSEWHERE) for pair in [*same_name, *_renamed(earlier, new.documents)]),
-    ]
+    candidates = [(x, old) for x, old in same_file if _agree(new_texts.get(x, ""), old_texts[old])]
+    left = old_texts.keys() - {old for _, old in candidates}
+    lost = {x for x in left if not os.path.exists(earlier.files.get(x, ""))}
+    candidates += _with_its_sentences(earlier, new.documents, lost, left & new_texts.keys())
     found: dict[str, str] = {}
     used = set[str]()
-    for name, old, least in candidates:
-        if name in new_texts and name not in found and old not in used:
-            pairs = _word_pairs(old_texts[old])
-            if len(pairs & _word_pairs(new_texts[name])) > least * len(pairs):
-                found[name] = old
-                used.add(old)
+    for name, old in candidates:
+        if name not in found and old not in used:
+            found[name] = old
+            used.add(old)
     return found
 
 
-def _renamed(earlier: Earlier, documents: Sequence[Document]) -> list[tuple[str, str]]:
-    """Pairs each document whose file is gone or unknown with the new one that has its sentences."""
-    lost = [x for x in earlier.documents if not os.path.exists(earlier.files.get(x.source, ""))]
+def _with_its_sentences(
+    earlier: Earlier, documents: Sequence[Document], lost: set[str], same_names: set[str]
+) -> Iterator[tuple[str, str]]:
+    """Yields a new document and an earlier one that has its name, or whose file is `lost`."""
+    wanted = (lost | same_names) - {""}  # a corpus has no names
+    old = _sentences(each for each in earlier.documents if each.source in wanted)
+    new = _sentences(each for each in documents if lost or each.source in wanted)
+    for name in sorted(same_names & old.keys()):
+        if 2 * len(old[name] & new[name]) >= len(old[name]):
+            yield name, name
+    owners = {text: name for name, own in new.items() for text in own}
+    for name in sorted(lost & old.keys()):
+        votes = Counter(owners[text] for text in sorted(old[name]) if owners.get(text))
+        yield from ((x, name) for x, count in votes.most_common(1) if 2 * count > len(old[name]))
 
-    def sentences(document: Document) -> Iterator[str]:
-        return (" ".join(each.text.casefold().split()) for each in document.sentences())
 
-    owners = {text: x.source for x in (documents if lost else ()) for text in sentences(x)}
-    votes: dict[str, Counter[str | None]] = defaultdict(Counter)
-    for each in lost:
-        votes[each.source].update(map(owners.get, sentences(each)))
-    best = ((name, *own.most_common(1)[0], own.total()) for name, own in votes.items() if own)
-    return [(new, old) for old, new, count, total in best if old and new and count > total / 2]
+def _sentences(documents: Iterable[Document]) -> dict[str, set[str]]:
+    found = defaultdict(set)
+    for document in documents:
+        for each in document.sentences():
+            if each.block.kind != "heading":
+                found[document.source].add(" ".join(each.text.casefold().split()))
+    return found
 
 
-def _word_pairs(text: str) -> set[tuple[str, str]]:
-    return set(itertools.pairwise(["", *re.findall(r"\w+", text.casefold())]))
+def _agree(*texts: str) -> bool:
+    """Says whether most word pairs of the shorter of two texts are in the longer."""
+    one, other = (set(itertools.pairwise(["", *re.findall(r"\w+", x.casefold())])) for x in texts)
+    return 2 * len(one & other) > min(len(one), len(other))
 
 
 def _has_left_its_folder(file: str) -> bool:

@@ -4,6 +4,7 @@ Nothing is split, resolved or reworded here. Whatever a sentence stands under ma
 so all of that goes in front of it.
 """
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -69,11 +70,13 @@ def statements(text: Reading, names: Mapping[str, str] | None, needs_spans: bool
 def _in_context(
     document: Document, sentences: Sequence[Sentence]
 ) -> Iterator[tuple[Sentence, list[Wording]]]:
-    title, group, opening = asked_spans.title_of(document), "", ""
+    title, group = asked_spans.title_of(document), ""
+    # A title that is one of the headings ends where the next of its level starts.
+    title *= not any(x.kind == "heading" and x.text == title for x in document.blocks)
     marked: dict[str, Wording] = {}  # the headings and sentences so far, which may be context
     rows = Counter((x.headings, x.block.cells[0]) for x in sentences if x.block.cells)
-    neighbours = zip([None, *sentences], sentences, [*sentences[1:], None], strict=False)
-    for previous, sentence, following in neighbours:
+    followers = [*sentences[1:], None]
+    for sentence, leads, following in zip(sentences, _leads(sentences), followers, strict=False):
         block = sentence.block
         marked[sentence.text] = own = wording_of(sentence.text, sentence.spans)
         if following and sentence.text in following.headings:
@@ -81,14 +84,36 @@ def _in_context(
         # In a table, a row of one cell heads the rows below it.
         is_group = len(block.cells) == 1 and not block.cells[0].column
         group = sentence.text if is_group else group * bool(block.cells)
-        # A list item's first sentence says what its others are about.
-        opening = opening if previous and previous.block is block else sentence.text
-        above = [title, *sentence.headings, group] * (not tables.is_triple(block))
-        before = [block.lead_in, opening] * (block.kind == "item")
+        above = [title * (not tables.is_triple(block)), *sentence.headings, group]
         wordings = [own]
         if block.cells:
             wordings = list(tables.wordings(sentence, rows[sentence.headings, block.cells[0]] == 1))
-        yield sentence, [_under(above, before, each, marked) for each in wordings]
+        yield sentence, [_under(above, leads, each, marked) for each in wordings]
+
+
+def _leads(sentences: Sequence[Sentence]) -> Iterator[list[str]]:
+    """Yields the sentences that lead up to each one.
+
+    A list or a table has the sentence before it, and a paragraph has that only after a colon. An
+    item also has the items that it lies under, and its own first sentence.
+    """
+    by_level: dict[int, str] = {}
+    opening = ""
+    for previous, sentence in itertools.pairwise([None, *sentences]):
+        assert sentence
+        block = sentence.block
+        if not previous or previous.block is not block:
+            before = previous.text if previous and previous.block.kind == "paragraph" else ""
+            goes_on = previous and previous.block.kind == block.kind
+            opening = sentence.text * (block.kind == "item")
+            if block.kind == "item":
+                outer = {n: x for n, x in by_level.items() if goes_on and n < block.level}
+                by_level = outer | {block.level: block.lead_in}
+            elif block.kind == "row":
+                by_level = by_level if goes_on else {0: before}
+            else:
+                by_level = {0: before * (before.endswith(":") and block.kind != "heading")}
+        yield [*by_level.values(), opening]
 
 
 def _under(
@@ -96,7 +121,7 @@ def _under(
 ) -> Wording:
     """Puts the headings in front, and then the sentences that lead up to it. None is repeated."""
     text, front = text_of(own), list[str | MarkedSpan]()
-    leads = [each for each in leads if each and " ".join(each.split()) != text]
+    leads = [x for x in leads if x and x not in headings and " ".join(x.split()) != text]
     for each in dict.fromkeys(headings):
         if each and not re.search(rf"(?<!\w){re.escape(each)}(?!\w)", text):
             front += [", "] * bool(front) + [*(_as_name(each) or marked.get(each, (each,)))]

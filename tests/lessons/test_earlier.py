@@ -95,6 +95,25 @@ def test_another_document_of_the_same_name_is_kept_beside_it(run, tmp_path, fold
     assert {"1939", "Ulm"} <= set(found.names) and "both are kept" in "".join(found.describe())
 
 
+@pytest.mark.parametrize(
+    ("folder", "text"),
+    [
+        ("second", "Ann Berg was born in Graz. Ann Berg sings in Ulm."),  # on the same template
+        ("first", "Bo Karsk was born in Graz, and he sings in a choir there."),
+    ],
+)
+def test_some_common_wording_does_not_make_two_documents_one(run, tmp_path, folder, text):
+    found = made(tmp_path / folder, {"people/ann.md": text}, run / "export")
+    assert {"Oslo", "Graz"} <= set(found.names) and "both are kept" in "".join(found.describe())
+
+
+def test_a_file_that_is_cut_down_or_edited_in_every_sentence_is_still_the_same(run, tmp_path):
+    texts = {"people/ann.md": "Ann Berg was born in Graz. Ann Berg sings in Ulm."}
+    texts["firms.md"] = FIRST["firms.md"].splitlines()[0]
+    found = made(tmp_path / "first", texts, run / "export")
+    assert found.changes.replaced == sorted(FIRST) and not {"Oslo", "1939"} & set(found.names)
+
+
 def test_a_new_statement_is_shown_with_the_earlier_one_that_it_may_outdate(run, tmp_path):
     text = "Since May, Graz is the only city where Ann Berg still sings."
     found = made(tmp_path / "second", {"news.md": text}, run / "export")
