@@ -139,7 +139,9 @@ class TrainingJob(Job):
         """The folder gets the files of the best run on dev, or else of the first."""
 
         def run(seed: int, subdir: Workdir) -> None:
-            Job.run_and_save(self.with_seed(seed), subdir)
+            outcome = Job.run_and_save(self.with_seed(seed), subdir)
+            if hosts.is_main_process():
+                results.show(outcome)  # with its verdict and its warnings
 
         numbers = ((self.config.seed + n) % 2**32 for n in range(self.config.seeds))
         runs = {f"seed-{seed}": seed for seed in numbers}

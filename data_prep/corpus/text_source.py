@@ -1,12 +1,13 @@
 """A user's documents as the source of a corpus."""
 
 import functools
+import itertools
 import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -30,7 +31,14 @@ _STEPS = {"given": "given", "names": "name", "auto": "auto"}  # each with the so
 
 _CUTS = SENTENCE_END, re.compile(r"\n"), re.compile(r"\s")
 
-_Group = list[tuple[Document, str | None]]  # as `Collection.read` yields them
+
+class _Article(NamedTuple):
+    document: Document  # without its blocks
+    whole: str | None  # the id that the parts of a very long document share
+    block_starts: list[int]
+
+
+_Group = list[_Article]
 
 
 class TextSource:
@@ -65,7 +73,7 @@ class TextSource:
         folder = workspace.folder(
             "index", read, options.ignore_case, options.auto_spans, *self._lists
         )
-        texts = (document.text for file in saved for document, _ in _load(file))
+        texts = (each.document.text for file in saved for each in _load(file))
         marker = folder / "marker"
         workspace.once(
             "learning names",
@@ -104,7 +112,8 @@ class TextSource:
                 if held >= chunks.CHUNK_BYTES // 2:
                     yield group, bytes_read
                     group, held = [], 0
-                group.append((Document(document.text, document.spans), whole))
+                starts = itertools.accumulate(len(x.text) + 1 for x in document.blocks[:-1])
+                group.append(_Article(Document(document.text, document.spans), whole, [*starts]))
                 held += len(document.text)
                 bytes_read = min(bytes_read + len(document.text), end)
             bytes_read = end
@@ -141,7 +150,7 @@ def _load(file: Path) -> _Group:
 
 def _find(marker: Path, stem: Path, file: Path) -> int:
     """Saves a chunk's spans and its entity records. Returns the number of records."""
-    spans, records, keys = chunks.load_shared(marker).find([x for x, _ in _load(file)])
+    spans, records, keys = chunks.load_shared(marker).find([x.document for x in _load(file)])
     chunks.save(stem, (spans, keys))
     columns = {name: [getattr(each, name) for each in records] for name in _RECORD.names}
     chunks.save_table(stem.with_suffix(".records"), columns, _RECORD)
@@ -171,7 +180,6 @@ def _mark(steps: list[str], chunk: tuple[Path, Path, int]) -> Marked:
     by_step = {
         step: spans.take(np.isin(spans.sources, sources[: n + 1])) for n, step in enumerate(steps)
     }
-    texts = [document.text for document, _ in group]
-    return Marked(
-        HashedTexts(texts), [whole or document.text for document, whole in group], by_step
-    )
+    texts = HashedTexts([each.document.text for each in group])
+    identities = [each.whole or each.document.text for each in group]
+    return Marked(texts, identities, by_step, [each.block_starts for each in group])

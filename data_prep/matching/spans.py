@@ -1,5 +1,6 @@
 """Stores spans as arrays, and chooses among overlapping spans."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -30,6 +31,9 @@ class Marked(NamedTuple):
     hashed: HashedTexts
     identities: list[str]  # The hash of this string decides each article's split.
     steps: dict[str, Spans]  # The last step's spans are stored. The others are only counted.
+    block_starts: Sequence[
+        Sequence[int]
+    ] = ()  # In each article, if known. No sentence crosses one.
 
 
 def choose(fixed: Spans, matches: Spans) -> Spans:

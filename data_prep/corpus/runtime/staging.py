@@ -14,7 +14,7 @@ from data_prep.common.errors import UserError
 DATASET = "kgplm"
 PARTIAL = ".partial"
 # Scratch files include pickles that name our classes. Raise this when they or file names change.
-SCRATCH_VERSION = 6
+SCRATCH_VERSION = 7
 # A new build that fails with a UserError sooner than this deletes its files.
 WORTH_KEEPING_SECONDS = 60
 

@@ -82,7 +82,7 @@ class Encoder(NamedTuple):
         if self.withholding:
             withholding = chunks.load_shared(self.withholding)
             article_spans, withheld = withholding.apply(article_spans, split_hashes)
-        hashed, _, steps = article_spans
+        hashed, steps = article_spans.hashed, article_spans.steps
         fast = fast_tokenizer.load(self.tokenizer_file.read_bytes())
         tokens = fast(hashed)
         specials = np.flatnonzero(np.isin(tokens.ids, self.special_ids))

@@ -21,6 +21,7 @@ from data_prep.documents.names import EntityRecord
 from data_prep.facts.fact import Facts
 from data_prep.matching.rolling_hash import HashedTexts
 from data_prep.matching.spans import Marked, Spans
+from data_prep.matching.stop_words import is_matchable
 from data_prep.options import TextOptions
 
 
@@ -36,7 +37,7 @@ class Withholding:
 
     def __init__(self, facts: Facts, seed: int, language: str) -> None:
         self.identity = facts.fingerprint(), seed
-        usable = [each for each in facts.distinct() if each.subject]
+        usable = [each for each in facts.distinct() if is_matchable(each.subject, language)]
         subjects = {key(each.subject): each.subject for each in usable}
         if len(subjects) < 2:
             raise UserError(
@@ -81,7 +82,7 @@ class Withholding:
         is_subject = np.isin(names.record_ids, list(self._facts))
         mentions = np.concatenate([names.starts[is_subject], links.starts])
         articles = np.unique(bounds.searchsorted(mentions, "right") - 1)
-        starts = self._sentence_starts(marked.hashed, articles, [names, links])
+        starts = self._sentence_starts(marked, articles, [names, links])
 
         named, linked = (_by_sentence(starts, each) for each in (names, links))
         owners = split_hashes[bounds.searchsorted(starts, "right") - 1].tolist()
@@ -104,14 +105,19 @@ class Withholding:
         return left, Found(counts, stated)
 
     def _sentence_starts(
-        self, hashed: HashedTexts, articles: np.ndarray, whole: Iterable[Spans]
+        self, marked: Marked, articles: np.ndarray, whole: Iterable[Spans]
     ) -> np.ndarray:
         """Only `articles` are split, and never inside a name. The others count as one sentence."""
-        inner = [
-            hashed.bounds[number] + start
-            for number in articles.tolist()
-            for start, _ in sentences.bounds(hashed.texts[number], self._language)[1:]
-        ]
+        hashed, inner = marked.hashed, list[int]()
+        for number in articles.tolist():
+            text = hashed.texts[number]
+            blocks = marked.block_starts[number] if marked.block_starts else ()
+            own = [
+                hashed.bounds[number] + first + start
+                for first, last in itertools.pairwise([0, *blocks, len(text)])
+                for start, _ in sentences.bounds(text[first:last], self._language)
+            ]
+            inner += own[1:]
         starts = np.union1d(hashed.bounds[:-1], np.array(inner, int))
         starts = starts[starts < hashed.bounds[-1]]
         for each in whole:

@@ -133,3 +133,14 @@ def test_facts_without_subjects_are_refused(tmp_path):
         f"--withhold={tmp_path}/facts.csv",
     ]
     assert "under two subjects" in mistake(command, main)
+
+
+@pytest.mark.parametrize("start", ["|Name|Town|\n|-|-|\n", ""])
+def test_a_row_or_an_item_goes_alone(tmp_path, tiny_model, start):
+    line = "|{}|Oslo|\n" if start else "- {} of Oslo\n"
+    (tmp_path / "people.md").write_text(start + "".join(map(line.format, PEOPLE)))
+    facts = [(each, "Oslo") for each in [*PEOPLE, "Will"]]  # a stop word cannot be found
+    corpus = build(tmp_path, tiny_model, [{"text": "It rained."}], facts=facts)
+    halves, text = corpus.halves(), " ".join(each.text for each in texts_of(corpus.path))
+    assert names_in(text) == {"Oslo", *halves.kept_subjects}
+    assert len(halves.stated_facts) == len(halves.withheld_facts) == len(halves.kept_subjects) == 6
