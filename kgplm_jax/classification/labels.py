@@ -25,7 +25,7 @@ PERHAPS_MISSING = re.compile(r"n/?a|none|\?|-", re.IGNORECASE)  # beside words, 
 _MISSING = re.compile(r"nan|null|<na>|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]+)?")
 _WHOLE = re.compile(r"([-+]?(?:0|[1-9][0-9]*))(?:[.,]0*)?")
-_BETWEEN_LABELS = re.compile(r"""["']?\s*[,;|\n\[\]]\s*["']?""")
+_BETWEEN_LABELS = re.compile(r"""["']?\s*(?:[;|\n\[\]]|,(?!\d{3}\b))\s*["']?""")  # not in 1,000
 _FEW_CLASSES = 5
 _THOUSAND = re.compile(r"[1-9][0-9]*,000")
 
@@ -64,18 +64,18 @@ def learn_classes(path: str, spec: TaskSpec, labels: list[str]) -> TaskSpec:
 
 
 def _refuse_several_labels(path: str, spec: TaskSpec, labels: Iterable[str]) -> None:
-    """A cell has several if its parts recur in other cells, unlike those of `Paris, Texas`."""
+    """A cell has several if a part occurs alone or in another place, unlike in `Paris, Texas`."""
     parts = {x: [*map(_label_key, filter(None, _BETWEEN_LABELS.split(x)))] for x in labels}
-    seen = collections.Counter(part for own in parts.values() for part in set(own))
     alone = {own[0] for own in parts.values() if len(own) == 1}
-    orders = collections.Counter(frozenset(own) for own in {*map(tuple, parts.values())})
+    placed = {pair for own in parts.values() for pair in enumerate(own)}
+    places = collections.Counter(part for _, part in placed)
     for label, own in parts.items():
         if len(own) > 1 and set(own) <= {"0", "1"} and not alone:  # a 1 for each label
             has_several = own.count("1") > 1
         else:
-            recur = all(seen[each] > 1 for each in own) and not alone.isdisjoint(own)
-            is_list = label.startswith("[") or orders[frozenset(own)] > 1
-            has_several = len(set(own)) > 1 and (recur or is_list)
+            is_list = label.startswith("[") and label.endswith("]")
+            is_free = any(each in alone or places[each] > 1 for each in own)
+            has_several = len(set(own)) > 1 and (is_list or is_free)
         if has_several:
             raise UserError(
                 f"{path}: {listed([label])} under `{spec.label}` holds several labels, and "

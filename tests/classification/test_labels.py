@@ -190,14 +190,20 @@ def test_rows_above_the_header_are_counted(tmp_path, content):
 
 
 @pytest.mark.parametrize(
-    "labels", ["a b a;b", "a|b b|a c", "x,y x y,z z", "[1,0,0] [0,1,1]", "['a'] ['b','c']"]
+    "labels",
+    [
+        *("a b a;b", "a|b b|a c", "x,y x y,z z", "a,b a,c b,c", "a b a,c b,d"),
+        *("[1,0,0] [0,1,1]", "['a'] ['b','c']"),
+    ],
 )
 def test_several_labels_in_a_cell_are_refused(save, labels):
     with pytest.raises(UserError, match="multi-label tasks are not supported"):
         read_training(save(labels), task("classification"))
 
 
-@pytest.mark.parametrize("labels", ["a b a+b", "Paris,Texas Paris,France Rome", "[1,0] [0,1]"])
+@pytest.mark.parametrize(
+    "labels", ["a b a+b", "Paris,Texas Paris,France Rome", "[1,0] [0,1]", "[0,10) [10,20)"]
+)
 def test_a_class_may_have_a_comma(save, labels):
     assert len(read_training(save(labels), task("classification"))[0].classes) == len(
         labels.split()
