@@ -91,7 +91,7 @@ def prepare(tmp_path):
             m["id"]: m for m in chunks.load_table(indexed.folder / ENTITY_RECORDS).to_pylist()
         }
         articles = []
-        for hashed, identities, steps in map(indexed.mark, indexed.chunks):
+        for hashed, identities, steps, _ in map(indexed.mark, indexed.chunks):
             for identity, text, at in zip(identities, hashed.texts, hashed.bounds, strict=False):
                 spans = {
                     step: [
