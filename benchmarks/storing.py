@@ -7,10 +7,9 @@ distilroberta-base. Finished runs are not repeated.
 import argparse
 import gzip
 import json
-import subprocess
-import sys
 from pathlib import Path
 
+from benchmarks.commands import kgplm
 from data_prep.common.files import write_jsonl
 from data_prep.corpus import Corpus
 from kgplm_jax import presets
@@ -28,11 +27,10 @@ RECIPES = {
 }
 
 
-def kgplm(command: str, data: object, out: Path, settings: dict) -> dict:
+def results_of(command: str, data: object, out: Path, settings: dict) -> dict:
     if not (out / "results.json").exists():
         flags = [f"--{key}={value}" for key, value in settings.items()]
-        arguments = [command, data, "--out", out, *flags]
-        subprocess.run([sys.executable, "-m", "kgplm_jax", *map(str, arguments)], check=True)
+        kgplm(command, data, "--out", out, *flags)
     return json.loads((out / "results.json").read_text())
 
 
@@ -48,8 +46,7 @@ def corpus_and_facts(data: Path, text: str, out: Path) -> tuple[Path, Path]:
         write_jsonl(file, new[:: len(new) // len(tuned)][: len(tuned)])
     if not (out / "corpus/corpus.json").exists():
         flags = "--auto-spans", "--length", LENGTH, "--validation-share", 0, "--withhold", facts
-        command = "corpus", "text", file, "--out", out / "corpus", "--tokenizer", MODEL, *flags
-        subprocess.run([sys.executable, "-m", "kgplm_jax", *map(str, command)], check=True)
+        kgplm("corpus", "text", file, "--out", out / "corpus", "--tokenizer", MODEL, *flags)
     return out / "corpus", facts
 
 
@@ -60,7 +57,7 @@ def step_flops(preset: str, settings: dict) -> float:
 
 def bear(data: Path, model: object, out: Path) -> str:
     settings = {"model.name": model, "data.sample": BEAR_FACTS, "score": "span"}
-    return f"{kgplm('rank', data / 'bear/BEAR', out, settings)['BEAR']['accuracy']:.1f}"
+    return f"{results_of('rank', data / 'bear/BEAR', out, settings)['BEAR']['accuracy']:.1f}"
 
 
 def main() -> None:
@@ -80,7 +77,8 @@ def main() -> None:
         (preset, own), run = RECIPES[name], out / f"{name}-{seed}"
         steps = round(flops / step_flops(preset, own))
         settings = own | {"model.name": MODEL, "model.dtype": "fastest", "seed": seed}
-        found = kgplm(preset, corpus, run, settings | {"train.steps": steps, "probe.path": facts})
+        settings |= {"train.steps": steps, "probe.path": facts}
+        found = results_of(preset, corpus, run, settings)
         stated, withheld, points, interval = (
             f"{found['stored'][x]:.1f}"
             for x in ("stated_gain", "withheld_gain", "points", "interval")

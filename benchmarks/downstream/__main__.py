@@ -11,6 +11,7 @@ import random
 import shutil
 from pathlib import Path
 
+from benchmarks.commands import kgplm
 from benchmarks.downstream import recipes, report, tasks
 from benchmarks.downstream.recipes import NONE, PLAIN, RECIPES
 from data_prep.common.files import write_json
@@ -30,7 +31,7 @@ def classifier_score(data: Path, task: str, model: str, seed: int, out: Path, *m
     tasks.write_labelled(data, task, seed, labels := out / "labels")
     flags = [f"--model.name={model}", "--model.dtype=fastest", "--data.task=classification", *more]
     flags += [f"--data.eval_path={labels}/dev.jsonl", f"--data.test_path={labels}/test.jsonl"]
-    recipes.kgplm("classify", labels / "train.jsonl", "--out", out, f"--seed={seed}", *flags)
+    kgplm("classify", labels / "train.jsonl", "--out", out, f"--seed={seed}", *flags)
     for large in ("checkpoints", "export"):
         shutil.rmtree(out / large, ignore_errors=True)
     found = json.loads((out / "results.json").read_text())["test"]

@@ -1,10 +1,10 @@
 """The recipes, as the commands that a user would type, each with the same compute."""
 
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 from typing import NamedTuple
+
+from benchmarks.commands import kgplm
 
 NONE, PLAIN = "none", "mlm-3e-5"  # the best of three rates
 # A control for `classify`'s own defaults: no recipe, and the usual fine-tuning.
@@ -36,10 +36,6 @@ RECIPES = {
     "spans-40": Recipe("generator_only", f"{_RATE} --objective.mask_ratio=0.4", 1.3),
     "teach": Recipe("teach", "--probe.quiz=false --probe.general=false", 1.4),
 }
-
-
-def kgplm(*arguments: object) -> None:
-    subprocess.run([sys.executable, "-m", "kgplm_jax", *map(str, arguments)], check=True)
 
 
 def train(name: str, text: Path, model: str, out: Path, seed: int) -> Path:

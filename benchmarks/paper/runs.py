@@ -3,12 +3,11 @@
 import json
 import shutil
 import statistics
-import subprocess
-import sys
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.commands import kgplm
 from data_prep.common.files import write_json
 
 START = "start"
@@ -88,26 +87,22 @@ class Bench(NamedTuple):
             # The spans are automatic, so the facts' labels have no part in the corpus.
             (text,) = self.data.glob("text.jsonl*")
             flags = "--auto-spans", "--length", scale.length, "--validation-share", 0
-            _kgplm("corpus", "text", text, "--out", corpus, "--tokenizer", scale.model, *flags)
+            kgplm("corpus", "text", text, "--out", corpus, "--tokenizer", scale.model, *flags)
         settings = {"model.name": scale.model, "model.dtype": "fastest", "seed": run.seed}
         settings |= {"train.batch_size": scale.batch_size, "train.learning_rate": run.rate}
         settings |= {"train.steps": run.steps} if run.steps else {"train.epochs": run.epochs}
-        _kgplm(run.preset, corpus, "--out", workdir, *(f"--{k}={x}" for k, x in settings.items()))
+        kgplm(run.preset, corpus, "--out", workdir, *(f"--{k}={x}" for k, x in settings.items()))
         speeds = [x.get("tokens_per_second") for x in _lines(workdir / "metrics.jsonl")]
         return {"tokens_per_second": statistics.median([*filter(None, speeds)] or [0])}
 
     def _answers(self, model: object, side: str, out: Path) -> dict:
         """Returns, by set, each fact's relation, whether it is right, and its rank."""
-        _kgplm("lama", self.data / side, "--out", out, f"--model.name={model}")
+        kgplm("lama", self.data / side, "--out", out, f"--model.name={model}")
         found = defaultdict(list)
         for line in _lines(out / "predictions.jsonl"):
             for name in line["sets"]:
                 found[name].append((line["relation"], line["right"], line["rank"]))
         return found
-
-
-def _kgplm(*arguments: object) -> None:
-    subprocess.run([sys.executable, "-m", "kgplm_jax", *map(str, arguments)], check=True)
 
 
 def _lines(file: Path) -> list[dict]:

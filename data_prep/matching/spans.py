@@ -31,9 +31,8 @@ class Marked(NamedTuple):
     hashed: HashedTexts
     identities: list[str]  # The hash of this string decides each article's split.
     steps: dict[str, Spans]  # The last step's spans are stored. The others are only counted.
-    block_starts: Sequence[
-        Sequence[int]
-    ] = ()  # In each article, if known. No sentence crosses one.
+    # In each article, if they are known. No sentence crosses one.
+    block_starts: Sequence[Sequence[int]] = ()
 
 
 def choose(fixed: Spans, matches: Spans) -> Spans:
