@@ -25,7 +25,7 @@ PERHAPS_MISSING = re.compile(r"n/?a|none|\?|-", re.IGNORECASE)  # beside words, 
 _MISSING = re.compile(r"nan|null|<na>|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]+)?")
 _WHOLE = re.compile(r"([-+]?(?:0|[1-9][0-9]*))(?:[.,]0*)?")
-_BETWEEN_LABELS = re.compile(r"""["']?\s*(?:[;|\n\[\]]|,(?!\d{3}\b))\s*["']?""")  # not in 1,000
+_BETWEEN_LABELS = re.compile(r"""["']?\s*[,;|\n\[\]]\s*["']?""")
 _FEW_CLASSES = 5
 _THOUSAND = re.compile(r"[1-9][0-9]*,000")
 
@@ -65,7 +65,8 @@ def learn_classes(path: str, spec: TaskSpec, labels: list[str]) -> TaskSpec:
 
 def _refuse_several_labels(path: str, spec: TaskSpec, labels: Iterable[str]) -> None:
     """A cell has several if a part occurs alone or in another place, unlike in `Paris, Texas`."""
-    parts = {x: [*map(_label_key, filter(None, _BETWEEN_LABELS.split(x)))] for x in labels}
+    cells = (each for each in labels if not _THOUSAND.fullmatch(each))
+    parts = {x: [*map(_label_key, filter(None, _BETWEEN_LABELS.split(x)))] for x in cells}
     alone = {own[0] for own in parts.values() if len(own) == 1}
     placed = {pair for own in parts.values() for pair in enumerate(own)}
     places = collections.Counter(part for _, part in placed)

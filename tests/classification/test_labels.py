@@ -193,7 +193,7 @@ def test_rows_above_the_header_are_counted(tmp_path, content):
     "labels",
     [
         *("a b a;b", "a|b b|a c", "x,y x y,z z", "a,b a,c b,c", "a b a,c b,d"),
-        *("[1,0,0] [0,1,1]", "['a'] ['b','c']"),
+        *("[1,0,0] [0,1,1]", "['a'] ['b','c']", "101 205 101,205"),
     ],
 )
 def test_several_labels_in_a_cell_are_refused(save, labels):
