@@ -11,6 +11,7 @@ def get_config() -> ConfigDict:
     config.model.dtype = "fastest"
     config.model.dropout = config.model.attention_dropout = 0.0
 
+    config.writer.name = "google/flan-t5-base"
     config.passages.split = True
     config.passages.open_length = 0.5
     config.objective.masking = "spans"

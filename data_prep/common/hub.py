@@ -8,6 +8,8 @@ from data_prep.common.errors import UserError, causes
 # Other projects' models that a default names stay at the commit that was measured.
 REVISIONS = {
     "deepset/roberta-base-squad2": "adc3b06f79f797d1c575d5479d6f5efe54a9e3b4",
+    "deepset/tinyroberta-squad2": "12b287c9df677e28b07f0a023850dba68c997dbf",
+    "google/flan-t5-base": "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2",
     "FacebookAI/roberta-large-mnli": "2a8f12d27941090092df78e4ba6f0928eb5eac98",
 }
 
@@ -43,6 +45,14 @@ def is_at_hand(model: str) -> bool:
     except Exception:  # the hub and its HTTP client have no common error type
         return False
     return True
+
+
+def version(model: str) -> str:
+    """Returns a text that changes with the model, for the key of a cache. It asks no server."""
+    if not Path(model).is_dir():
+        return f"{model} {REVISIONS.get(model, '')}"
+    files = ((each.name, each.stat()) for each in sorted(Path(model).glob("*.*")))
+    return repr([(name, each.st_size, each.st_mtime_ns) for name, each in files])
 
 
 def _cached(model: str, name: str) -> object:

@@ -26,6 +26,13 @@ def note(text: str) -> None:
         print(text, file=sys.stderr)
 
 
+def expect(work: str, seconds: float) -> None:
+    """Says how long the work should take, if that is long."""
+    if (minutes := seconds / 60) > 1.5:
+        about = float(f"{minutes:.2g}" if minutes > 10 else round(minutes))
+        note(f"{work} should take about {about:,.0f} minutes.")
+
+
 @contextlib.contextmanager
 def showing(
     name: str | None, total: int | None, start: int = 0, log: bool = True

@@ -158,8 +158,10 @@ def split_at_gaps(text: str) -> list[str]:
 
 
 def checked_sentence(text: str, subject: str, place: str) -> str:
-    """Returns a cloze sentence whose gap is written `[MASK]`."""
+    """Returns a cloze sentence whose gap is written `[MASK]`. It follows a plain question."""
     parts = split_at_gaps(tidy(text))
+    if len(parts) == 1 and parts[0].endswith("?"):
+        parts = [f"{parts[0]} ", "."]
     if len(parts) != 2:
         raise UserError(
             f"{place}: the sentence {text[:80]!r} has {len(parts) - 1} masks. "

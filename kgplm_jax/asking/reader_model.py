@@ -3,28 +3,25 @@
 from collections.abc import Callable
 
 from data_prep.common.errors import UserError
-from kgplm_jax.asking.settings import ReaderConfig
 from kgplm_jax.huggingface.pretrained import Pretrained
 
 
-def find(config: ReaderConfig) -> Pretrained | None:
-    return _find("reader.name", config.name, "SQuAD 2.0", lambda x: x.has_head("qa_outputs"))
+def reader(name: str, key: str = "reader.name") -> Pretrained:
+    return _find(key, name, "SQuAD 2.0", lambda source: source.has_head("qa_outputs"))
 
 
-def find_entailment(name: str) -> Pretrained | None:
+def entailment(name: str, key: str = "reader.entailment") -> Pretrained:
     def is_fit(source: Pretrained) -> bool:
         source.check_weights()
         classes = source.config.id2label.values() if source.is_saved_for("classification") else ()
         return "entailment" in map(str.lower, classes)
 
-    return _find("reader.entailment", name, "MNLI", is_fit)
+    return _find(key, name, "MNLI", is_fit)
 
 
-def _find(
-    key: str, name: str, task: str, is_fit: Callable[[Pretrained], bool]
-) -> Pretrained | None:
+def _find(key: str, name: str, task: str, is_fit: Callable[[Pretrained], bool]) -> Pretrained:
     if not name:
-        return None
+        raise UserError(f"{key} is empty. Give a model that was fine-tuned on {task}.")
     try:
         if is_fit(source := Pretrained.find(name)):
             return source

@@ -13,7 +13,7 @@ from kgplm_jax.inference import fill_mask, log_probabilities, masked_texts
 from kgplm_jax.inference.masked_texts import MaskedText, Place, TokenIds
 from kgplm_jax.models.heads import KgPLM
 
-LONGEST = 16  # tokens
+LONGEST = 32  # tokens
 _BEAMS, _TOP = 3, 10
 _LENGTHS = 1, 2, 3  # for a model that was not taught
 

@@ -45,6 +45,7 @@ def with_status(
 
     Returns them with their status, and each old wording with the one that corrects it.
     """
+    before = [each for each in before if not each.answer]
     old, new = (
         {_said(x, each) for x in own for each in x.wordings} for own in (before, statements)
     )
@@ -77,6 +78,7 @@ def contradictions(statements: Sequence[Statement]) -> list[Pair]:
 
     Within one document, that is usually a list.
     """
+    statements = [each for each in statements if not each.answer]
     seen: dict[Frame, dict[tuple[str, bool], Said]] = defaultdict(dict)
     stated: dict[tuple[Frame, str], set[str]] = defaultdict(set)
     for x in statements:
@@ -106,6 +108,7 @@ def related(statements: Sequence[Statement]) -> list[Pair]:
 
     No rule can tell whether one outdates the other in different words. A reader can.
     """
+    statements = [each for each in statements if not each.answer]
     by_name: dict[str, list[tuple[Said, set[str]]]] = defaultdict(list)
     for x in (each for each in statements if each.status == "kept"):
         own = _said(x, x.wordings[0]), _stems(x.wordings[0])

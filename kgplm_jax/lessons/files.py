@@ -1,8 +1,10 @@
-"""Reads and writes statements as JSON Lines, each with its `document` and its `wordings`."""
+"""Reads and writes statements as JSON Lines, each a `Record`."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -15,19 +17,36 @@ from data_prep.matching import asked_spans
 from data_prep.matching.terms import is_english
 from data_prep.options import TextOptions
 from data_prep.reading import Reading, is_stored
-from kgplm_jax.lessons.statement import Statement, spans_of, text_of, wording_of
+from kgplm_jax.lessons.statement import MarkedSpan, Statement, spans_of, text_of, wording_of
 
 FILE = "statements.jsonl"
 _EXAMPLE = '{"document": "03.md", "wordings": ["Ann was born in Oslo.", "Oslo is her birthplace."]}'
 
 
-class Record(msgspec.Struct):
+class Record(msgspec.Struct, omit_defaults=True):
     document: str
     wordings: list[str]
+    answer: str = ""  # if it has one, the wordings are questions
+
+
+class Written(NamedTuple):
+    """What a writer adds to a lesson."""
+
+    records: list[Record]
+    dropped: Counter[str]  # wordings and whole replies, by reason
+    covered: float = 1.0  # the share of the names and phrases that have a question
+
+    def __str__(self) -> str:
+        reasons = ", ".join(f"{n:,} {why.replace('_', ' ')}" for why, n in self.dropped.items())
+        wordings = sum(len(each.wordings) for each in self.records)
+        return f"The writer gave {wordings:,} wordings to teach; dropped: {reasons or 'none'}"
 
 
 def records(statements: Iterable[Statement]) -> list[Record]:
-    return [Record(each.document, list(map(text_of, each.wordings))) for each in statements]
+    return [
+        Record(x.document, [text_of(y[:-3] if x.answer else y) for y in x.wordings], x.answer)
+        for x in statements
+    ]
 
 
 def document_names(text: Reading, path: str) -> dict[str, str]:
@@ -85,11 +104,12 @@ def marked(
     for each in texts if auto_spans else ():
         asked_spans.adjust(each, is_english(text.language))
     wordings = (known.get(each.text) or wording_of(each.text, each.spans) for each in texts)
-    return [
-        Statement(
-            x.document,
-            tuple(next(wordings) for _ in x.wordings),
-            known.keys().isdisjoint(x.wordings),
-        )
-        for x in found
-    ]
+    statements = []
+    for x in found:
+        answer = " ".join(x.answer.split())
+        kind = min(names[answer].types) if answer in names else "phrase"
+        end = (" ", MarkedSpan(answer, answer, kind), ".") if answer else ()
+        own = tuple((*next(wordings), *end) for _ in x.wordings)
+        is_paraphrased = bool(answer) or known.keys().isdisjoint(x.wordings)
+        statements.append(Statement(x.document, own, is_paraphrased, answer=answer))
+    return statements

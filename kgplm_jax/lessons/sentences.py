@@ -16,13 +16,12 @@ from data_prep.matching import asked_spans
 from data_prep.reading import Reading
 from kgplm_jax.lessons import tables
 from kgplm_jax.lessons.statement import (
-    AFTER_CONTEXT,
     NAME_WORDS,
+    Context,
     MarkedSpan,
     Statement,
     Wording,
     spans_of,
-    split_context,
     text_of,
     wording_of,
 )
@@ -51,10 +50,14 @@ def statements(text: Reading, names: Mapping[str, str] | None, needs_spans: bool
     for document, sentences in zip(text.documents, text.sentences, strict=True):
         name = names[document.source] if names else document.source
         no_span = OTHER_LANGUAGE if other_language(document.text, text.language) else NO_SPAN
-        for sentence, wordings in _in_context(document, sentences):
-            usable = [x for x in wordings if spans_of(split_context(x)[1]) or not needs_spans]
-            fitting = [each for each in usable if len(text_of(each)) <= LONGEST]
-            made.statements.extend(Statement(name, (each,)) for each in fitting)
+        for sentence, found in _in_context(document, sentences):
+            usable = [
+                Statement(name, (context.around(own),), context=context)
+                for context, own in found
+                if spans_of(own) or not needs_spans
+            ]
+            fitting = [each for each in usable if len(text_of(each.wordings[0])) <= LONGEST]
+            made.statements.extend(fitting)
             if len(fitting) < len(usable):
                 made.left_out.append(LeftOut(name, sentence.text, TOO_LONG))
             elif fitting:
@@ -69,7 +72,7 @@ def statements(text: Reading, names: Mapping[str, str] | None, needs_spans: bool
 
 def _in_context(
     document: Document, sentences: Sequence[Sentence]
-) -> Iterator[tuple[Sentence, list[Wording]]]:
+) -> Iterator[tuple[Sentence, list[tuple[Context, Wording]]]]:
     title, group = asked_spans.title_of(document), ""
     # A title that is one of the headings ends where the next of its level starts.
     title *= not any(x.kind == "heading" and x.text == title for x in document.blocks)
@@ -88,7 +91,7 @@ def _in_context(
         wordings = [own]
         if block.cells:
             wordings = list(tables.wordings(sentence, rows[sentence.headings, block.cells[0]] == 1))
-        yield sentence, [_under(above, leads, each, marked) for each in wordings]
+        yield sentence, [(_context(above, leads, each, marked), each) for each in wordings]
 
 
 def _leads(sentences: Sequence[Sentence]) -> Iterator[list[str]]:
@@ -116,19 +119,14 @@ def _leads(sentences: Sequence[Sentence]) -> Iterator[list[str]]:
         yield [*by_level.values(), opening]
 
 
-def _under(
+def _context(
     headings: list[str], leads: list[str], own: Wording, marked: Mapping[str, Wording]
-) -> Wording:
-    """Puts the headings in front, and then the sentences that lead up to it. None is repeated."""
-    text, front = text_of(own), list[str | MarkedSpan]()
-    leads = [x for x in leads if x and x not in headings and " ".join(x.split()) != text]
-    for each in dict.fromkeys(headings):
-        if each and not re.search(rf"(?<!\w){re.escape(each)}(?!\w)", text):
-            front += [", "] * bool(front) + [*(_as_name(each) or marked.get(each, (each,)))]
-    front += [": "] * bool(front)
-    for each in leads:
-        front += [*marked.get(each, (each,)), " " if each.endswith(tuple(":.!?")) else ": "]
-    return (*front, AFTER_CONTEXT, *own) if front else own
+) -> Context:
+    leads = [x for x in leads if x and x not in headings and " ".join(x.split()) != text_of(own)]
+    return Context(
+        tuple(_as_name(x) or marked.get(x, (x,)) for x in dict.fromkeys(headings) if x),
+        tuple(marked.get(x, (x,)) for x in leads),
+    )
 
 
 def _as_name(heading: str) -> Wording:

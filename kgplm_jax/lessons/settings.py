@@ -1,7 +1,7 @@
 """The settings that decide what a lesson holds."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 
 from data_prep.common.errors import UserError
 from kgplm_jax.config import Count, Positive, Section, Share, means
@@ -29,12 +29,21 @@ class LessonProbeConfig(ProbeConfig, frozen=True):
 
 
 class WriterConfig(Section, frozen=True):
-    url: Annotated[
-        str, means("an OpenAI-compatible server that gets the documents, and writes statements")
+    name: Annotated[
+        str, means("a Flan-T5 model that writes questions on each sentence; empty: none")
     ] = ""
-    model: Annotated[str, means("the name of its model")] = ""
+    url: Annotated[
+        str, means("an OpenAI-compatible server that gets the documents, and writes in its place")
+    ] = ""
+    model: Annotated[str, means("the name of the server's model")] = ""
     requests: Annotated[Count, means("how many requests run side by side")] = 4
     timeout: Annotated[Positive, means("seconds to wait for one reply")] = 300.0
+    reader: Annotated[str, means("a model fine-tuned on SQuAD 2.0 that checks the questions")] = (
+        "deepset/tinyroberta-squad2"
+    )
+    entailment: Annotated[
+        str, means("a model fine-tuned on MNLI that checks the server's statements")
+    ] = "FacebookAI/roberta-large-mnli"
 
     def __post_init__(self) -> None:
         if self.url and not re.fullmatch(r"https?://[^\s@?#]+", self.url):
@@ -58,6 +67,10 @@ class EarlierConfig(Section, frozen=True):
 
 
 class LessonSettings(PretrainSettings, frozen=True, tag="lesson"):
+    effort: Annotated[
+        Literal["auto", "quick", "thorough"],
+        means("thorough writes more and trains longer; auto: thorough on an accelerator"),
+    ] = "auto"
     data: LessonData = LessonData()
     probe: LessonProbeConfig = LessonProbeConfig()
     writer: WriterConfig = WriterConfig()
@@ -69,6 +82,15 @@ class LessonSettings(PretrainSettings, frozen=True, tag="lesson"):
                 "writer.url needs a single process. Run it on one machine with train.steps=1, and "
                 "give that run's statements.jsonl as data.statements."
             )
+
+    @property
+    def is_thorough(self) -> bool:
+        """With `auto`, this starts JAX."""
+        if self.effort != "auto":
+            return self.effort == "thorough"
+        import jax
+
+        return jax.default_backend() != "cpu"
 
     @property
     def needs_spans(self) -> bool:

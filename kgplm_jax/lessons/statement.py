@@ -30,11 +30,31 @@ Wording = tuple[str | MarkedSpan, ...]  # plain text and spans, in order
 Status = Literal["new", "kept", "corrected"]
 
 
+class Context(NamedTuple):
+    """Whatever a sentence stands under. It may limit the sentence, or deny it."""
+
+    headings: tuple[Wording, ...] = ()  # the title first
+    leads: tuple[Wording, ...] = ()  # the sentences that lead up to it
+
+    def around(self, own: Wording) -> Wording:
+        """Puts the headings in front, and then the leads. None is repeated."""
+        text, front = text_of(own), list[str | MarkedSpan]()
+        for each in self.headings:
+            if not re.search(rf"(?<!\w){re.escape(text_of(each))}(?!\w)", text):
+                front += [", "] * bool(front) + [*each]
+        front += [": "] * bool(front)
+        for each in self.leads:
+            front += [*each, " " if text_of(each).endswith(tuple(":.!?")) else ": "]
+        return (*front, AFTER_CONTEXT, *own) if front else own
+
+
 class Statement(NamedTuple):
     document: str  # its file, within `data.path`
     wordings: tuple[Wording, ...]
     is_paraphrased: bool = False  # a person or a model wrote the wordings, and not the document
     status: Status = "new"  # beside the earlier lesson
+    answer: str = ""  # if it has one, each wording is a question, this span and a full stop
+    context: Context | None = None  # of a sentence of the documents that are being read
 
 
 def text_of(parts: Iterable[str | MarkedSpan]) -> str:

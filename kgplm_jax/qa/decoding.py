@@ -65,8 +65,11 @@ def find(
                 show(numbers.start + len(logits))
             for question in block:
                 span, no_answer = _best_span(windows, question, logits, reading.answer_length)
-                text = _span_text(questions, passages[question], span) if span else ""
-                found.append(PredictedAnswer(text, no_answer - span.score if span else math.inf))
+                if span:
+                    text, end = _span_text(questions, passages[question], span)
+                    found.append(PredictedAnswer(text, no_answer - span.score, end))
+                else:
+                    found.append(PredictedAnswer("", math.inf))
     return found
 
 
@@ -120,11 +123,11 @@ def _with_most_context(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return owners
 
 
-def _span_text(questions: QuestionSet, passage: int, span: _AnswerSpan) -> str:
-    """Returns the text of a span, or the nearest word if the span is only white space."""
+def _span_text(questions: QuestionSet, passage: int, span: _AnswerSpan) -> tuple[str, int]:
+    """Returns the text of a span and its end. Mere white space gives the nearest word."""
     context, starts, ends = (questions.passages[c][passage] for c in ("context", "starts", "ends"))
     text, start, end = context.as_py(), starts[span.first].as_py(), ends[span.last].as_py()
     if not text[start:end].strip():
-        return (text[start:].split(None, 1) or text.split()[-1:])[0]
+        return (text[start:].split(None, 1) or text.split()[-1:])[0], end
     first, last = text[start : ends[span.first].as_py()], text[starts[span.last].as_py() : end]
-    return locating.without_stray_marks(text[start:end].strip(), first, last)
+    return locating.without_stray_marks(text[start:end].strip(), first, last), end

@@ -13,7 +13,6 @@ from kgplm_jax.lessons.statement import MarkedSpan, Wording, split_context, text
 
 _AT_ONCE = 4096
 # The chance of each form.
-_AS_QUESTION = 0.2
 _BEGUN = 0.3  # an answer of open length has its first tokens given, as a search would give them
 _OTHER_SPAN = 0.5
 
@@ -37,14 +36,12 @@ class Examples:
         self._backend = for_plain_text(tokenizer)
         self.mask = array("i", [tokenizer.mask_token_id])
         self._end = array("i", [names.end_token(tokenizer)])
-        self._question, self._stop = (self._tokens(f"a{mark}")[-1:] for mark in "?.")
-        self._what = self._tokens(" what")
         self._spelt: dict[str, array] = {}
 
     @property
     def most_added(self) -> int:
         """How many tokens an example may have beyond those of its wording."""
-        return names.MASKS + len(self._what) + 3
+        return names.MASKS + 3
 
     def encode(self, wordings: Sequence[Wording], space: str) -> Iterator[Encoded]:
         """After a leading `space`, a name has the same tokens at the start as inside a text."""
@@ -77,23 +74,12 @@ class Examples:
             given = draws.randrange(len(own)) if draws.random() < _BEGUN else 0
             own = own[: given + names.MASKS]
             spare = given + names.MASKS - len(own)
-        middle, is_question = own + self.mask * spare, draws.random() < _AS_QUESTION
-        before, after = self.around(of, answer, is_question)
-        by = len(self._what if is_question else middle) - (stop - start)
+        by = len(own) + spare - (stop - start)
         places = [
             x if x.start < start else Place(x.start + by, x.stop + by, x.span) for x in others
         ]
-        answered = Place(len(before) + given, len(before) + len(own), span)
-        return Encoded(before + middle + after, [answered, *places])
-
-    def around(self, of: Encoded, answer: int, is_question: bool) -> tuple[array, array]:
-        """Returns the tokens on both sides of the answer. As a question: Ann left what? Oslo."""
-        start, stop, _ = of.places[answer]
-        before, after = of.ids[:start], of.ids[stop:]
-        if not is_question:
-            return before, after
-        rest = after[: -2 if after[-2:-1] == self._stop else -1]
-        return before + self._what + rest + self._question, self._stop + after[-1:]
+        ids = of.ids[:start] + own + self.mask * spare + of.ids[stop:]
+        return Encoded(ids, [Place(start + given, start + len(own), span), *places])
 
     def _tokens(self, text: str) -> array:
         return array("i", self._backend.encode(text, add_special_tokens=False).ids)

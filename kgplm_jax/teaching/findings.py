@@ -22,10 +22,6 @@ Role = Literal["taught", "estimate", "part", "recited", "other", "old"]
 
 _BUILT_IN: dict[str, tuple[Role, str]] = {
     quiz.OTHER_WORDINGS: ("estimate", "Taught facts, in wordings that were never trained."),
-    quiz.KEYWORDS: (
-        "estimate",
-        "Taught facts, asked by keywords in a form that was never trained.",
-    ),
     quiz.BY_STATUS["new"]: ("part", "Those that this lesson added."),
     quiz.BY_STATUS["kept"]: ("part", "Those of earlier lessons, which were rehearsed."),
     quiz.BY_STATUS["corrected"]: ("part", "Those that changed. Only the new answer is right."),

@@ -11,16 +11,19 @@ import numpy as np
 from msgspec.structs import replace
 
 from data_prep import reading
+from data_prep.common import progress
 from data_prep.common.errors import UserError, listed, respelled
 from data_prep.corpus import Corpus
 from kgplm_jax import inputs
-from kgplm_jax.asking import names, vectors
+from kgplm_jax.asking import names
 from kgplm_jax.asking.names import Names
+from kgplm_jax.distributed import hosts
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inputs import TrainingSet
 from kgplm_jax.job import CorpusJob, Job
-from kgplm_jax.lessons import earlier, files, lesson, quiz, writer
+from kgplm_jax.lessons import earlier, files, lesson, quiz, replies
 from kgplm_jax.lessons.lesson import Lesson
+from kgplm_jax.lessons.settings import WriterConfig
 from kgplm_jax.lessons.statement import text_of
 from kgplm_jax.pretraining import job as pretraining
 from kgplm_jax.pretraining.retention import general_text
@@ -43,7 +46,7 @@ class TeachJob(CorpusJob):
     training_module = "kgplm_jax.pretraining.training"
     outputs: tuple[str, ...] = (
         *CorpusJob.outputs,
-        *(page.FILE, VERDICT, files.FILE, writer.REPLIES, names.FILE, vectors.FILE),
+        *(page.FILE, VERDICT, files.FILE, replies.FILE, names.FILE),
     )
     config: TeachSettings
 
@@ -54,15 +57,16 @@ class TeachJob(CorpusJob):
             return older
         if config.passages.split:
             workdir.require_apart_from(inputs.required(config, "data.path", "DOCUMENTS"))
-        return cls(config, workdir.read(workdir.path / writer.REPLIES) if config.writer.url else {})
+        hosts.join(config.mesh)  # before the writer's checks start JAX
+        return cls(_as_started(config, workdir), workdir.read(workdir.path / replies.FILE))
 
-    def __init__(self, config: TeachSettings, replies: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, config: TeachSettings, kept: Mapping[str, Any] | None = None) -> None:
         self.given, source = config, inputs.model(config)
         self.held_out = pretraining.held_out(config, source)
         self.general = general_text.read(config)
         self.facts = pretraining.probed_facts(config, quiz.SETS)
         self.control = pretraining.control(config, self.facts)
-        self.lesson = _lesson(config, source, replies) if config.passages.split else None
+        self.lesson = _lesson(config, source, kept) if config.passages.split else None
         self.rows = StatementRows(self.lesson.trained, source, config) if self.lesson else None
         is_validated = self.lesson and config.data.validate and reading.is_corpus(config.data.path)
         self.origin = Corpus(config.data.path) if is_validated else None
@@ -92,8 +96,8 @@ class TeachJob(CorpusJob):
 
     def with_seed(self, seed: int) -> "TeachJob":
         """The quiz and the rows are drawn again."""
-        replies = self.lesson.written.replies if self.lesson and self.lesson.written else {}
-        return TeachJob(replace(self.given, seed=seed, seeds=1), msgspec.to_builtins(replies))
+        config = replace(self.given, seed=seed, seeds=1, writer=self.config.writer)
+        return TeachJob(config, self.lesson and self.lesson.replies)
 
     def run(self, workdir: Workdir) -> Outcome:
         from kgplm_jax.pretraining.training import Material, pretrain
@@ -109,9 +113,8 @@ class TeachJob(CorpusJob):
         if self.rows and self.config.needs_spans:
             about = self.rows, self.names.names, self.general, self.source.tokenizer
             material = material._replace(more_general=functools.partial(lookalikes.draw, *about))
-        probes = TeachProbes(
-            self.config, self.facts, self.source, self.control, self.names, self.lesson, self.rows
-        )
+        quizzed = quiz.joined(self.lesson and self.lesson.held_out, self.facts)
+        probes = TeachProbes(self.config.probe, quizzed, self.source, self.control, self.names)
         return self._outcome(pretrain(self.config, workdir, material, probes), probes, workdir)
 
     def _outcome(self, results: Results, probes: Any, workdir: Workdir) -> Outcome:
@@ -120,7 +123,9 @@ class TeachJob(CorpusJob):
 
         validation = {name: scores for name, scores in results.items() if name == "validation"}
         risen = changes.risen_losses(workdir.read(workdir.before), validation)
-        verdict = Verdict.of(findings.of(probes, _texts(self.lesson)), self.config, risen)
+        written = self.lesson and self.lesson.written
+        measured = findings.of(probes, _texts(self.lesson))
+        verdict = Verdict.of(measured, self.config, risen, written.covered if written else 1)
         found = report.Report.of(verdict, self.config, self.lesson)
         saved: dict[str, Any] = {
             page.FILE: functools.partial(found.write, workdir),
@@ -131,8 +136,6 @@ class TeachJob(CorpusJob):
                 names.FILE: msgspec.to_builtins(self.names),
                 "corpus": self.lesson.save_documents,
             }
-        if probes.vectors:
-            saved[vectors.FILE] = probes.vectors.write
         skipped = probes.probe.skipped if probes.probe else None
         return Outcome(results, saved, skipped, found.for_terminal())
 
@@ -142,7 +145,7 @@ class TeachJob(CorpusJob):
     @classmethod
     def training_set(cls, config: TeachSettings, tokens: float | None) -> TrainingSet:  # type: ignore[override]
         if not tokens:
-            return cls(config).data
+            return cls(replace(config, writer=WriterConfig(), effort="quick")).data
         source = inputs.model(config)
         length = min(LENGTH if config.passages.split else 2**31, source.sizes.max_length)
         return TrainingSet.assumed(source, tokens * _REPEATS**config.passages.split, length)
@@ -152,13 +155,24 @@ class TeachJob(CorpusJob):
         return _settled(config, data)
 
 
-def _lesson(config: TeachSettings, source: Pretrained, replies: Mapping[str, Any] | None) -> Lesson:
+def _as_started(config: TeachSettings, workdir: Workdir) -> TeachSettings:
+    """A run goes on as it began, though the machine or its network may have changed."""
+    stored = workdir.stored_settings()
+    if config.effort == "auto":
+        config = replace(config, effort=stored.get("effort", "auto"))
+    if config.writer.name and stored.get("writer.name") == "" and not config.writer.url:
+        progress.note(f"The run in {workdir.home} began without a writer, and goes on without.")
+        config = replace(config, writer=replace(config.writer, name=""))
+    return config
+
+
+def _lesson(config: TeachSettings, source: Pretrained, kept: Mapping[str, Any] | None) -> Lesson:
     with inputs.naming_data_keys():
-        found = lesson.make(config, replies)
+        if config.earlier.rehearse and names.was_taught(source) and not earlier.find(config):
+            raise earlier.not_found(source.name)
+        found = lesson.make(config, kept)
     if found.refusal:
         raise found.refusal
-    if config.earlier.rehearse and not found.changes and names.was_taught(source):
-        raise earlier.not_found(source.name)
     if config.needs_spans and not found.names:
         raise UserError(
             "The statements have no name, number or term to learn. List some in data.names."
@@ -181,7 +195,12 @@ def _settled(
     """Fills in the settings that follow from the data."""
     length = int(data.lengths[0]) if config.passages.split else LENGTH
     new_share = rows.new_share if rows else 1
-    config = config.for_rows(data.examples, length, data.source.sizes.depth, new_share)
+    is_reworded = bool(taught and any(each.is_paraphrased for each in taught.statements))
+    config = config.for_rows(data.examples, length, data.source.sizes.depth, new_share, is_reworded)
+    if is_reworded:
+        config = replace(config, effort="thorough" if config.is_thorough else "quick")
+    elif taught:
+        config = replace(config, writer=replace(config.writer, name=""))
     first = config.earlier.model or (taught.first_model if taught else "")
     return replace(
         config,
@@ -214,8 +233,8 @@ def _fingerprint(taught: Lesson, general: list[str]) -> str:
 
 
 def _save_statements(taught: Lesson, workdir: Workdir) -> None:
-    if taught.written:
-        workdir.save({writer.REPLIES: taught.written.replies})
+    if taught.replies:
+        workdir.save({replies.FILE: taught.replies})
     # The user may have corrected the file since, to give it to another run.
     if not (workdir.has_checkpoints() and (workdir.home / files.FILE).exists()):
         workdir.save({files.FILE: msgspec.to_builtins(files.records(taught.statements))})

@@ -78,7 +78,7 @@ def draw(
         return [token for word in words for token in rows.examples.spelt(word)]
 
     for _ in range(_EACH * min(len(general), _MOST_SENTENCES) if all(pools) else 0):
-        _, (ids, places, _), answer = rows.form_at(draws.random(), draws)
+        _, (ids, places, _), answer, _ = rows.form_at(draws.random(), draws)
         sides, at = (list[int](), list[int]()), 1
         for number, (first, stop, span) in enumerate(places):
             sides[number > answer].extend(

@@ -6,7 +6,7 @@ import math
 import random
 from array import array
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,8 @@ _SHORTEST = 8  # a row with fewer free tokens is full
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples cover the interval from 0 to 1 evenly
 # How often these are asked, beside a name in a new statement.
 _TERM, _HEADING, _CORRECTED = 0.4, 0.3, 3.0
+_REVERSED = 0.2  # a name within a question, whose answer is given
+_BESIDE_QUESTIONS = 0.1  # a sentence of a document that has questions
 
 
 class _Wording(NamedTuple):
@@ -36,6 +38,7 @@ class Form(NamedTuple):
     plain: Encoded
     spaced: Encoded
     answer: int
+    is_question: bool = False  # the span follows it as its answer
 
 
 class Ask(NamedTuple):
@@ -63,11 +66,15 @@ class StatementRows:
         room = source.sizes.max_length - self.examples.most_added * config.needs_spans
         self.asks: list[Ask] = []
         self.too_long: list[str] = []  # for the model. A cut would change what they say.
+        with_questions = {each.document for each in statements if each.answer}
         for statement in statements:
             own = [_Wording(text_of(wording), *next(encoded)) for wording in statement.wordings]
             self.too_long += [each.text for each in own if _size(each) > room]
             own = [each for each in own if _size(each) <= room]
-            self.asks += (_asks if config.needs_spans else _whole)(own, statement.status)
+            asks = (_asks if config.needs_spans else _whole)(own, statement)
+            if statement.document in with_questions and not statement.is_paraphrased:
+                asks = [x._replace(importance=_BESIDE_QUESTIONS * x.importance) for x in asks]
+            self.asks += asks
         sizes = [_size(form) for ask in self.asks for form in ask.forms] or [0]
         needed = max(sizes) + source.sizes.max_length - room
         self.length = min(max(LENGTH, needed + -needed % 64), source.sizes.max_length)
@@ -124,8 +131,9 @@ class StatementRows:
         if not self._config.needs_spans:
             return form.plain
         passages = self._config.passages
-        is_open = draws.random() < passages.open_length
-        own = form.spaced if is_open or draws.random() < 0.5 else form.plain
+        # Nobody who asks a question knows the length of its answer.
+        is_open = draws.random() * (not form.is_question) < passages.open_length
+        own = form.spaced if draws.random() < 0.5 else form.plain
         masks_others = draws.random() < passages.reworded
         return self.examples.asking(own, form.answer, is_open, masks_others, draws)
 
@@ -134,12 +142,14 @@ def _size(of: _Wording | Form) -> int:
     return max(len(of.plain.ids), len(of.spaced.ids))
 
 
-def _whole(wordings: list[_Wording], status: Status) -> Iterator[Ask]:
-    for text, plain, spaced in wordings:
-        yield Ask([Form(plain, spaced, 0)], MarkedSpan(text), len(text), status)
+def _whole(wordings: list[_Wording], statement: Statement) -> list[Ask]:
+    return [
+        Ask([Form(plain, spaced, 0)], MarkedSpan(text), len(text), statement.status)
+        for text, plain, spaced in wordings
+    ]
 
 
-def _asks(wordings: list[_Wording], status: Status) -> list[Ask]:
+def _asks(wordings: list[_Wording], statement: Statement) -> list[Ask]:
     """A span that could be copied from the rest of a wording is asked only if no other can be."""
     found: dict[tuple[bool, str], Ask] = {}
     for text, plain, spaced in wordings:
@@ -148,9 +158,16 @@ def _asks(wordings: list[_Wording], status: Status) -> list[Ask]:
             importance = (
                 _HEADING if number < spaced.context else _TERM if span.type == "term" else 1
             )
-            key = text.count(span.text) == 1, span.text
-            ask = found.setdefault(key, Ask([], span, importance, status))
-            ask.forms.append(Form(plain, spaced, number))
+            is_answer = bool(statement.answer) and number == len(spaced.places) - 1
+            if is_answer:
+                importance = 1
+            elif statement.answer:
+                if not span.type == spaced.places[-1].span.type == "name":
+                    continue  # a year or a language does not tell whose it is
+                importance = _REVERSED
+            key = is_answer or text.count(span.text) == 1, span.text
+            ask = found.setdefault(key, Ask([], span, importance, statement.status))
+            ask.forms.append(Form(plain, spaced, number, is_answer))
     return [ask for (is_once, _), ask in found.items() if is_once] or list(found.values())
 
 

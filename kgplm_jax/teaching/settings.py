@@ -13,6 +13,7 @@ LENGTH = 128  # of a row, unless a statement needs more
 _ROWS, _BATCH_SIZE, _STEPS, _RATE = 500, 8, 240, 6e-4
 _MAX_BATCH_SIZE, _MIN_STEPS, _MIN_EPOCHS = 512, 100, 3
 _MIN_FURTHER_STEPS = 30
+_THOROUGH = 8  # times the steps
 
 # A paper's preset with `passages.split` runs as `teach`, without what else that job would add.
 FOR_A_PAPERS_PRESET: dict[str, Any] = {
@@ -43,24 +44,31 @@ class TeachSettings(LessonSettings, frozen=True, tag="teach"):
         needs = {
             "passages.reworded passages.open_length": is_split and self.needs_spans,
             "data.ignored_span_types": not is_split,
-            "writer.url data.statements earlier.rehearse": is_split,
-            "writer.model writer.requests writer.timeout": is_split and self.writer.url,
+            "effort writer.name writer.url data.statements earlier.rehearse": is_split,
+            "writer.model writer.requests writer.timeout writer.entailment": (
+                is_split and self.writer.url
+            ),
+            "writer.reader": is_split and self.writer.name,
             "earlier.path earlier.share earlier.model": is_split and self.earlier.rehearse,
         }
         idle = (key for keys, is_on in needs.items() if not is_on for key in keys.split())
         return super().idle_keys().union(idle)
 
-    def for_rows(self, rows: int, length: int, depth: int, new_share: float = 1) -> "TeachSettings":
+    def for_rows(
+        self, rows: int, length: int, depth: int, new_share: float = 1, is_reworded: bool = False
+    ) -> "TeachSettings":
         """Fills in the settings that are none, for `rows` of `length` and a model of `depth`.
 
         The tokens of a batch grow with the square root of the lesson, and the steps with its fourth
-        root. A further lesson gets `new_share` of the steps.
+        root. A further lesson gets `new_share` of the steps. Only a lesson that `is_reworded` gains
+        from a thorough effort: on sentences alone, more steps do harm.
         """
         longer = max(1, length / LENGTH)
         scale = rows * longer / _ROWS
         usual = min(max(_BATCH_SIZE, 4 * round(_BATCH_SIZE * scale**0.5 / 4)), _MAX_BATCH_SIZE)
         batch_size = max(1, round(usual / longer))
         epochs = max(_MIN_EPOCHS, max(_MIN_STEPS, _STEPS * scale**0.25) * batch_size / rows)
+        epochs *= _THOROUGH if is_reworded and self.is_thorough else 1
         train = self.train.filled(rows, batch_size, epochs, for_depth(_RATE, depth))
         steps = train.total_steps(rows)
         if not (self.train.steps or self.train.epochs):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from data_prep.common.errors import respelled
-from kgplm_jax.lessons.quiz import KEYWORDS, NEARBY
+from kgplm_jax.lessons.quiz import NEARBY
 from kgplm_jax.pretraining.retention.built_in import FACTS_SET
 from kgplm_jax.reporting.changes import Change
 from kgplm_jax.teaching.findings import LEAST_HELD, Finding
@@ -32,30 +32,36 @@ class Verdict(NamedTuple):
 
     @classmethod
     def of(
-        cls, findings: list[Finding], config: TeachSettings, other_losses: Sequence[str] = ()
+        cls,
+        findings: list[Finding],
+        config: TeachSettings,
+        other_losses: Sequence[str] = (),
+        covered: float = 1,
     ) -> "Verdict":
-        """`other_losses` describes losses outside the findings that rose clearly."""
+        """`other_losses` describes losses outside the findings that rose clearly.
+
+        The quiz asks only the `covered` share of the facts that has questions. The estimate takes
+        the others as not learnt.
+        """
         own = [each for each in findings if each.role == "taught"]
-        # The quiz's wordings are nearer to the text than a user's, so its lower score counts.
-        quizzes = [
+        judging = own or [
             x for x in findings if x.role == "estimate" and x.change.size >= _LEAST_QUESTIONS
         ]
-        judging = own or sorted(quizzes, key=lambda each: each.change.after.value)[:1]
         pairs = [pair for each in judging for pair in each.answers]
         rights = [x.right for x, _ in pairs], [x.right for _, x in pairs]
-        change = Change.of_answers(*rights) if pairs else None
+        change, share = Change.of_answers(*rights) if pairs else None, 1 if own else covered
         kept = "no" if other_losses else _kept(findings)
         learning = "It was trained on your documents, but not tested in other words"
         if change:
-            after, before = _in_ten(change.after.value), _in_ten(change.before.value)
+            before, after = (_in_ten(share * each.value) for each in change[:2])
             gain = f"before: {before}" if change.rose else "no clear gain"
-            kind = "keyword questions" if judging[0].name == KEYWORDS else "questions"
-            learning = f"It answers {after} {kind} on your documents ({gain})"
+            verb = "answers" if own else "should answer"
+            learning = f"It {verb} {after} questions on your documents ({gain})"
         shown = [x for x in findings if x in judging or x.role in ("part", "old") or x.is_worse]
         warnings = list(filter(None, (each.repeated_answer() for each in findings)))
         return cls(
-            learning.replace("answers none", "answers no") + _KEEPING[kept],
-            change.after.value if change else None,
+            learning.replace(" none questions", " no questions") + _KEEPING[kept],
+            share * change.after.value if change else None,
             kept,
             findings,
             [*(each.clause() for each in shown), *other_losses],

@@ -155,11 +155,9 @@ class Workload:
         """Prints how the run is set up, and how long its steps should take."""
         setup = self.setup
         flops = setup.steps * setup.shape.rows * self.row_flops / setup.mesh.size
-        minutes = flops / device.usual_speed(setup.chip, setup.compute.dtype) / 60
         progress.note(setup.summary)
-        if minutes > 1.5:
-            about = float(f"{minutes:.2g}" if minutes > 10 else round(minutes))
-            progress.note(f"The {setup.steps:,} steps should take about {about:,.0f} minutes.")
+        speed = device.usual_speed(setup.chip, setup.compute.dtype)
+        progress.expect(f"The {setup.steps:,} steps", flops / speed)
 
     def compile_ahead(self, workdir: Workdir) -> None:
         """Starts to compile the step, unless the run has finished before."""

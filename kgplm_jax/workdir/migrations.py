@@ -21,13 +21,14 @@ from kgplm_jax.config import Section, flatten
 from kgplm_jax.workdir import resuming
 from kgplm_jax.workdir.folder import Workdir
 
-RECIPE = "recipe-3-"
+RECIPE = "recipe-4-"
 GIVEN_UP = "exported.json"  # marks an unfinished run whose last checkpoint is now its export
 
 # The command that started such a run now gives these keys other values.
 _WITH_NEW_DEFAULTS = re.compile(
     r"passages\.(reworded|open_length)|objective\.mask_ratio|retention\.(replay_\w+|mix)"
     r"|train\.learning_rate|probe\.quiz|data\.(auto_spans|min_taught_share|validate)|earlier\.\w+"
+    r"|writer\.name"
 )
 
 
