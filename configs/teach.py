@@ -14,6 +14,7 @@ def get_config() -> ConfigDict:
     config.writer.name = "google/flan-t5-base"
     config.passages.split = True
     config.passages.open_length = 0.5
+    config.passages.fit_last_layer = True
     config.objective.masking = "spans"
     config.objective.mask_ratio = 0.25
     config.objective.discriminator_weight = 0.0

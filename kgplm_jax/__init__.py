@@ -9,6 +9,7 @@ from typing import Any
 _MODULES = {
     "load": "kgplm_jax.api.model",
     "Model": "kgplm_jax.api.model",
+    "ask": "kgplm_jax.api.asking",
     "chart": "kgplm_jax.api.comparing",
     "side_by_side": "kgplm_jax.api.comparing",
     "stored": "kgplm_jax.api.comparing",

@@ -1,8 +1,10 @@
 """The `kgplm` command: a thin layer over the presets and the other commands."""
 
 import argparse
+import functools
 import importlib
 import importlib.metadata
+import re
 import sys
 from pathlib import Path
 
@@ -26,7 +28,8 @@ _AS_TYPED = {
 }
 _USAGE = """kgplm teach my-documents --out run    teach a model your documents
        kgplm read my-documents [--all]       show what would be taught, and what is left out
-       kgplm ask run "Who built the mill?"   ask the taught model
+       kgplm ask run/export "Who built it?"  ask the taught model
+       kgplm ask my-documents "Who is Ann?"  find the answer in documents, with no teaching
        kgplm adapt my-documents --out run    adapt a model to them, to fine-tune it afterwards
        kgplm PRESET [DATA] --out DIR [--KEY=VALUE ...]
        kgplm COMMAND ...
@@ -67,6 +70,7 @@ def _preset(name: str, arguments: list[str]) -> None:
     parser.add_argument("-h", "--help", action="store_true")
     if name == "read":
         parser.add_argument("--all", action="store_true")
+        parser.add_argument("--questions", action="store_true")
     else:
         parser.add_argument("--out")
     flags, rest = parser.parse_known_args(arguments)
@@ -78,24 +82,32 @@ def _preset(name: str, arguments: list[str]) -> None:
     if flags.help:
         print(f"usage: {_USAGE}\n\n{presets_main.listing(config, '--')}")
     elif name == "read":
-        importlib.import_module("kgplm_jax.lessons.preview").show(config, flags.all)
+        importlib.import_module("kgplm_jax.lessons.preview").show(
+            config, flags.all, flags.questions
+        )
     elif not flags.out:
         raise UserError(f"Say where the run goes: kgplm {name} DATA --out DIR")
     else:
         presets_main.run(config, flags.out)
 
 
-def _ask(run: str, *questions: str) -> None:
+def _ask(folder: str, *questions: str) -> None:
+    """`folder` holds documents, a `teach` run or a model, or it names a model on the hub."""
     from rich.console import Console
 
-    from kgplm_jax.api.model import load
+    import kgplm_jax
     from kgplm_jax.workdir import taught
 
     if len(questions) > 1 and not all(" " in each for each in questions):
         raise UserError('Put quotation marks around each question: kgplm ask run "Who built it?"')
-    export = Path(run, "export").expanduser()
-    taught.require_finished(export.parent)
-    model = load(export if export.is_dir() else run)
-    documents = run if export.is_dir() and export.with_name("corpus").is_dir() else ""
+    path = Path(folder).expanduser()
+    taught.require_finished(path)
+    if (path / "export/config.json").is_file() and not (path / "corpus").is_dir():
+        path /= "export"
+    is_on_hub = not path.exists() and re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", folder)
+    if is_on_hub or "model_type" in taught.read(path / "config.json"):
+        ask = kgplm_jax.load(folder if is_on_hub else path).ask
+    else:
+        ask = functools.partial(kgplm_jax.ask, documents=folder)
     for question in questions:
-        Console().print(model.ask(question, documents), soft_wrap=True)
+        Console().print(ask(question), soft_wrap=True)

@@ -131,6 +131,20 @@ def shared_caches(tmp_path_factory):
         jax.config.update("jax_compilation_cache_dir", str(shared / "compiled"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_writer():
+    """In this process, `teach` runs its writer only for a test that names one."""
+    from kgplm_jax import presets
+
+    def load(preset, overrides=None, **more):
+        is_teach = Path(preset).stem == "teach"
+        return real(
+            preset, ({"writer.name": ""} if is_teach else {}) | dict(overrides or {}), **more
+        )
+
+    real, presets.load = presets.load, load
+
+
 class _Handler(http.server.SimpleHTTPRequestHandler):
     def copyfile(self, source, output):
         output.write(source.read(10 if self.path.startswith("/cut/") else -1))

@@ -9,8 +9,7 @@ from data_prep.common.tokenizer import fingerprint
 from data_prep.corpus import Corpus, decoding
 from data_prep.facts.fact import by_relation
 from data_prep.facts.files import cloze_facts, read_facts
-from kgplm_jax.asking import names, vectors
-from kgplm_jax.asking.asker import Asker
+from kgplm_jax.asking import names
 from kgplm_jax.asking.job import scores as accuracy
 from kgplm_jax.asking.memory import Memory
 from kgplm_jax.asking.names import Names

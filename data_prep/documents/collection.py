@@ -34,10 +34,11 @@ _READERS = {
     "PowerPoint": "others:slides",
     "OpenDocument": "others:open_document",
     "EPUB": "others:epub",
-    "reStructuredText": "others:restructured_text",
+    "reStructuredText": "restructured_text:read",
 }
 _EMPTY = "empty", "add text to it, or leave it out"
 _FAULTS_SHOWN = 50
+_NO_LEAD = "row", "code"
 
 
 class Collection:
@@ -131,12 +132,19 @@ class Collection:
         elif kind == "spreadsheet":
             for name, text in Table(file).sheets.items():
                 yield from self._sheet(file, name, text)
-        elif kind == "CSV" and (header := _header_of_triples(table := Table(file))):
+        elif kind == "CSV" and (header := self._header_of_table(table := Table(file))):
             rows = ([" ".join(x.split()) for x in row.values()] for _, row in table.rows(header))
             blocks = self._sure(grids.rows([header.headings, *rows], 1), source)
             yield from self._grouped(blocks, source, "")
         elif not (table := Table(file)).is_empty():
             yield from self._records(table)
+
+    def _header_of_table(self, table: Table) -> Header | None:
+        """Returns None if the rows are records, each with a text."""
+        triples = (each for each in table.candidates() if grids.is_of_triples(each.headings))
+        if records.has_text_column(table, self._options.text_column):
+            return None
+        return next(triples, None) or records.header_without_prose(table)
 
     def _records(self, table: Table) -> Iterator[tuple[Document, None]]:
         for each in records.documents(
@@ -159,7 +167,7 @@ class Collection:
             grid = [
                 [" ".join(x.split()) for x in row] for row in csv.reader(f"{x}\n" for x in text)
             ]
-            blocks = self._sure(grids.rows_below_titles(grid), paths.shown(file))
+            blocks = self._sure(grids.of_sheet(grid), paths.shown(file))
             yield from self._grouped(blocks, paths.shown(file), name)
 
     def _sure(self, blocks: Iterable[Block], source: str) -> Iterator[Block]:
@@ -177,7 +185,9 @@ class Collection:
                         above[-1].text[bounds_of(above[-1], language)[-1][0] :], "field"
                     )
                 block = replace(block, lead_in=above[-1].text if above else "")
-            above = [*above, block] if block.kind == "item" else [block] * (block.kind != "row")
+            above = (
+                [*above, block] if block.kind == "item" else [block] * (block.kind not in _NO_LEAD)
+            )
             if block.text:
                 yield block
 
@@ -213,7 +223,3 @@ class Collection:
     def _skip(self, file: Path, error: NotReadError) -> None:
         entry = {"file": paths.shown(file), "reason": error.reason, "cure": error.cure}
         self._skipped_files.append(entry)
-
-
-def _header_of_triples(table: Table) -> Header | None:
-    return next((each for each in table.candidates() if grids.is_of_triples(each.headings)), None)

@@ -39,6 +39,7 @@ class Block(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     level: int = 0  # of a heading or an item, from 1
     lead_in: str = ""  # of an item: the item above it, or the sentence before its list
     cells: tuple[Cell, ...] = ()
+    label: str = ""  # of the tabs and boxes that it is in
 
 
 class Section(NamedTuple):
@@ -50,7 +51,7 @@ class Sentence(NamedTuple):
     text: str
     spans: list[Span]  # with offsets in this text
     block: Block
-    headings: tuple[str, ...]
+    headings: tuple[str, ...]  # and its block's label
 
 
 class Document(msgspec.Struct, omit_defaults=True):
@@ -81,7 +82,7 @@ class Document(msgspec.Struct, omit_defaults=True):
         starts, at = [span.start for span in self.spans], 0
         for headings, blocks in self.sections():
             for block in blocks:
-                first = None
+                first, above = None, (*headings, block.label) if block.label else headings
                 for start, end in bounds_of(block, language):
                     first, last = at + start if first is None else first, at + end
                     own = self.spans[
@@ -89,7 +90,7 @@ class Document(msgspec.Struct, omit_defaults=True):
                     ]
                     if not own or own[-1].end <= last or end == len(block.text.rstrip()):
                         spans = [each.moved(-first) for each in own if each.end <= last]
-                        yield Sentence(self.text[first:last], spans, block, headings)
+                        yield Sentence(self.text[first:last], spans, block, above)
                         first = None
                 at += len(block.text) + 1
 

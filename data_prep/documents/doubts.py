@@ -12,13 +12,14 @@ from data_prep.documents.document import Block, bounds_of
 from data_prep.documents.sentences import BREAKS_OFF
 
 CHARACTER, FORMULA, OBJECT, STRUCK, LAYOUT = "\ufffd\ufdd0\ufdd1\ufdd2\ufdd3"
-UNREAD, UNTICKED = "\ufdd4☐"
+UNREAD, MARKUP, UNTICKED = "\ufdd4\ufdd5☐"
 _REASONS = {
     FORMULA: "formula",
     OBJECT: "picture_or_object_inside",
     STRUCK: "hidden_or_struck_out",
     LAYOUT: "unclear_layout",
     UNREAD: "part_not_read",
+    MARKUP: "markup_not_understood",
     UNTICKED: "unticked_box",
 }
 _OF_WHOLE_BLOCK = LAYOUT, UNTICKED
@@ -34,6 +35,10 @@ _APART = re.compile(
 
 def without_doubts(block: Block, language: str, left_out: list[tuple[str, str]]) -> Block:
     """Returns the block with only its sure sentences, and lists each other with its reason."""
+    if MARKUP in block.label:  # such as a template's condition
+        left_out += ((_REASONS[MARKUP], block.text[slice(*x)]) for x in bounds_of(block, language))
+        return replace(block, text="")
+    block = replace(block, label=ANY.sub("", block.label).strip()) if block.label else block
     if not ANY.search(block.text):
         return block
     is_value = any(cell.column and cell.text == OBJECT for cell in block.cells)

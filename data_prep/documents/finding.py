@@ -6,11 +6,11 @@ from pathlib import Path
 
 from data_prep.common import lines, paths
 from data_prep.documents.skipping import NotReadError
-from data_prep.tables.binary import SPREADSHEETS
+from data_prep.tables import spreadsheets
 
 _KINDS = {
     **dict.fromkeys((".txt", ".text"), "text"),
-    **dict.fromkeys((".md", ".markdown"), "Markdown"),
+    **dict.fromkeys((".md", ".markdown", ".mdx"), "Markdown"),
     **dict.fromkeys((".html", ".htm", ".xhtml"), "HTML"),
     **dict.fromkeys((".csv", ".tsv"), "CSV"),
     **dict.fromkeys((".jsonl", ".ndjson"), "JSON Lines"),
@@ -19,7 +19,9 @@ _KINDS = {
 }
 _KINDS |= {ending + packed: _KINDS[ending] for ending in _KINDS for packed in lines.COMPRESSIONS}
 _KINDS |= {".pdf": "PDF", ".docx": "Word", ".parquet": "Parquet", ".pptx": "PowerPoint"}
-_KINDS |= {".odt": "OpenDocument", ".epub": "EPUB"} | dict.fromkeys(SPREADSHEETS, "spreadsheet")
+_KINDS |= {".odt": "OpenDocument", ".epub": "EPUB"} | dict.fromkeys(
+    spreadsheets.ENDINGS, "spreadsheet"
+)
 _OTHER_ENDING = "save it as .txt, .md, .html, .pdf, .docx, .csv, .json, .jsonl or .parquet"
 _CURES = {
     **dict.fromkeys((".doc", ".rtf", ".pages"), "save it as .docx"),

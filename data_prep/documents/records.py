@@ -14,6 +14,7 @@ from data_prep.tables import Header, Row, Table, key
 
 _SAMPLE = 200  # the number of records from which the column is chosen
 _PROSE_CHARACTERS = 25  # the least mean length of a column of text with an unusual heading
+_LONGEST_CELL = 100  # characters; a longer one is running text
 _CLEAR_LEAD = 3  # a column is the obvious one with this many times the text of any other
 _USUAL = re.compile(r"(text|content|body|abstract|document|article|passage|paragraph|sentence)s?")
 _ABOUT_THE_TEXT = "spans", "title", "name", "id", "url"
@@ -56,6 +57,16 @@ def documents(
 def has_text_column(table: Table, wanted: str | None) -> bool:
     names = map(key, header.headings if (header := _header(table, wanted)) else ())
     return any(_USUAL.fullmatch(name) or (wanted and name == key(wanted)) for name in names)
+
+
+def header_without_prose(table: Table) -> Header | None:
+    """Returns the header of a table whose rows start with a name, and hold no running text."""
+    if not (header := _header(table, None)) or len(header.headings) < 2:
+        return None
+    rows = [list(row.values()) for _, row in itertools.islice(table.rows(header), _SAMPLE)]
+    is_prose = (any(_SENTENCE.search(x) or len(x) > _LONGEST_CELL for x in row) for row in rows)
+    named = sum(row[0][:1].isupper() and len(row[0]) < _PROSE_CHARACTERS for row in rows)
+    return header if 2 * sum(is_prose) < len(rows) < 2 * named else None
 
 
 def _text(value: object) -> str | None:

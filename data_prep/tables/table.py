@@ -11,10 +11,10 @@ from typing import Any
 
 from data_prep.common import lines, paths, progress
 from data_prep.common.errors import UserError, listed
-from data_prep.tables import binary, delimited, json_records
+from data_prep.tables import binary, delimited, json_records, spreadsheets
 from data_prep.tables.delimited import Header
 
-GRIDS = (".csv", ".tsv", *binary.SPREADSHEETS)
+GRIDS = (".csv", ".tsv", *spreadsheets.ENDINGS)
 ENDINGS = (*GRIDS, *json_records.ENDINGS, ".parquet")
 
 Row = dict[str, Any]  # by `key`. A heading that comes again is `text#2`.
@@ -68,8 +68,8 @@ class Table:
     @functools.cached_property
     def sheets(self) -> dict[str, list[str]]:
         """The lines of each sheet that has any. A text file is one sheet."""
-        if self.kind in binary.SPREADSHEETS:
-            return binary.sheets_as_csv(self.path) or {"": []}
+        if self.kind in spreadsheets.ENDINGS:
+            return spreadsheets.as_csv(self.path) or {"": []}
         return {"": lines.all_lines(self.path)}
 
     def text(self, header: Header | None = None) -> list[str]:
@@ -84,7 +84,7 @@ class Table:
 
     def candidates(self) -> Iterator[Header]:
         """Yields each of the first lines, cut at each delimiter."""
-        marks = {".tsv": "\t,;|"} | dict.fromkeys(binary.SPREADSHEETS, ",")
+        marks = {".tsv": "\t,;|"} | dict.fromkeys(spreadsheets.ENDINGS, ",")
         for sheet, text in self.sheets.items() if self.is_grid else ():
             yield from delimited.headers(text, marks.get(self.kind, delimited.DELIMITERS), sheet)
 

@@ -4,7 +4,7 @@ import functools
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import jax
 
@@ -14,7 +14,9 @@ from data_prep.common.paths import PathLike
 from data_prep.facts.fact import Facts, checked_label
 from data_prep.facts.files import Clozes, Typed, cloze_facts, read_facts, typed_facts
 from kgplm_jax import presets
-from kgplm_jax.asking import questions, reader_model
+from kgplm_jax.api import asking
+from kgplm_jax.asking import questions
+from kgplm_jax.asking.answer import Answer
 from kgplm_jax.asking.memory import Memory
 from kgplm_jax.asking.settings import ReaderConfig
 from kgplm_jax.classification import classifier, predictions
@@ -24,28 +26,20 @@ from kgplm_jax.classification.transformations import EncodedSet, trained_task
 from kgplm_jax.fact_check import sentences
 from kgplm_jax.fact_check.checked import Checked
 from kgplm_jax.fact_check.settings import FactCheckSettings
-from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.family import ENCODER
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import fill_mask, log_probabilities, masked_texts
 from kgplm_jax.inference.statements import Score
-from kgplm_jax.models.heads import QAModel
 from kgplm_jax.probing import candidates, lama
 from kgplm_jax.probing.report import Report
 from kgplm_jax.probing.settings import RankingConfig
 from kgplm_jax.probing.uhn import complete
-from kgplm_jax.qa import decoding
-from kgplm_jax.qa.datasets import QuestionSet
-from kgplm_jax.qa.files import Context, Question
-from kgplm_jax.qa.windows import PairTemplate, require_answer_head, trained_reading
+from kgplm_jax.qa.reader import Reader
 from kgplm_jax.ranking import files as ranking_files
 from kgplm_jax.ranking.pararel import ParaRelProbe
 from kgplm_jax.ranking.questions import ANY_RELATION, AnswerLists, Questions
 from kgplm_jax.ranking.rank import RankProbe
 from kgplm_jax.ranking.report import RankReport
-
-if TYPE_CHECKING:
-    from kgplm_jax.asking.asker import Answer, Asker
 
 GivenFacts = PathLike | Typed | Clozes
 _READER, _ENTAILMENT = ReaderConfig().name, FactCheckSettings().reader.entailment
@@ -60,7 +54,6 @@ class Model:
     def __init__(self, source: Pretrained) -> None:
         self._source = source
         self._checkers: dict[FactCheckSettings, Any] = {}
-        self._askers: dict[tuple[str, str], Asker] = {}
         source.check_weights()
 
     # Different methods need different heads, so the weights are loaded on first use.
@@ -70,9 +63,8 @@ class Model:
         return log_probabilities.language_model(self._source)
 
     @functools.cached_property
-    def _qa_model(self) -> QAModel:
-        require_answer_head(self._source)
-        return jax.device_put(weights.load(self._source, kind=QAModel))
+    def _reader(self) -> Reader:
+        return Reader(self._source)
 
     @functools.cached_property
     def _classifier(self) -> classifier.Classifier:
@@ -103,22 +95,13 @@ class Model:
         words = [source.tokenizer.decode([token]).strip() for token in filled.best[0].tolist()]
         return list(zip(words, filled.probabilities[0].tolist(), strict=True))
 
-    def ask(
-        self, question: str, documents: PathLike = "", *, reader: PathLike = _READER
-    ) -> "Answer":
-        """Answers a plain question or a cloze sentence. `documents` are read once, at first use."""
-        # Imported here, so that the readers of documents do not delay the first `fill`.
-        from kgplm_jax.asking.asker import Asker
-        from kgplm_jax.asking.index import Index
-        from kgplm_jax.asking.reader import Reader
-
+    def ask(self, question: str, documents: PathLike = "", *, reader: PathLike = _READER) -> Answer:
+        """Answers a plain question or a cloze sentence: from the weights, or from `documents`."""
+        if documents:
+            return asking.ask(question, documents, reader=reader)
         memory, asked = self._memory, [questions.Question.of(question, "The question")]
         questions.require_fit(asked, self._source)
-        if (key := (str(documents), str(reader))) not in self._askers:
-            index = Index.read(str(documents)) if documents else None
-            found = reader_model.find(ReaderConfig(str(reader) or _READER)) if index else None
-            self._askers[key] = Asker(memory, index, Reader(found) if found else None)
-        return self._askers[key].answers(asked)[0]
+        return memory.answers(asked)[0]
 
     def probe(
         self,
@@ -194,7 +177,7 @@ class Model:
         reader: PathLike = _READER,
         entailment: PathLike = _ENTAILMENT,
     ) -> Checked:
-        """Gives a verdict, and repairs a false name. Files are read once, at their first use."""
+        """Marks unlikely names or, with documents as `corpus`, gives a verdict."""
         # Imported here, because scikit-learn would double the time to the first `fill`.
         from kgplm_jax.fact_check.checker import Checker
         from kgplm_jax.fact_check.references import References
@@ -211,21 +194,18 @@ class Model:
         }
         config = _settings("fact_check", paths | {"method": method, "confidence": confidence})
         parsed = sentences.parse_all(self._source, {"The text": sentence})
-        if config not in self._checkers:
+        known = self._checkers.get(config)
+        if not known or (known.references.index and known.references.index.is_outdated()):
             references = References.read(config, self._source)
-            self._checkers[config] = Checker(self._weights, self._source, references, confidence)
+            self._checkers[config] = Checker(self._weights, self._source, references)
         return self._checkers[config].check(parsed, threshold)[0]
 
     def answer(self, question: str, context: str, *, may_abstain: bool = False) -> str:
         """Returns the part of `context` that is the answer. With `may_abstain` it can be ""."""
-        source, model = self._source, self._qa_model
+        reader = self._reader
         if not (question.strip() and context.strip()):
             raise UserError("The question or the context is empty. Give both.")
-        reading = trained_reading(source)
-        passage = Context(context, [Question("", question.strip())])
-        asked = QuestionSet.in_memory([passage], source.tokenizer)
-        read = decoding.reading_with(model, reading.length)
-        (found,) = decoding.find(read, asked, PairTemplate.of(source.tokenizer), reading)
+        (found,) = reader.answers([(question.strip(), context)])
         return found.answer(may_abstain)
 
     def label(self, *texts: str, choices: Sequence[str] = ()) -> str | float:

@@ -1,154 +1,131 @@
-"""Finds the passages that best match a text, by BM25. Asking and checking share it."""
+"""Finds the passages that best match a text, by BM25. The index is cached by the files' content."""
 
 import functools
 import hashlib
-import itertools
 import logging
-import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+import uuid
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from data_prep import reading
-from data_prep.common import progress
-from data_prep.common.errors import typed_as
+from data_prep.common import cache, paths, progress
+from data_prep.common.errors import UserError, typed_as
+from data_prep.common.files import atomic_folder
 from data_prep.corpus.stages.report import warnings
-from data_prep.documents.document import Document, Sentence
-from data_prep.matching import asked_spans
-from data_prep.matching.stems import stem
-from data_prep.matching.terms import is_english
+from data_prep.documents import finding
+from data_prep.matching.keywords import keywords
 from data_prep.options import TextOptions
 from data_prep.reading import Reading
+from kgplm_jax.asking import passages
+from kgplm_jax.asking.passages import Passage
 from kgplm_jax.workdir import taught
 
-_PASSAGE, _CONTEXT, _LONGEST = 350, 200, 1000  # characters; the last is of a sentence
-_PIECE = re.compile(rf"(?s).{{1,{_LONGEST}}}(?= |$)|.{{1,{_LONGEST}}}")
-_ASKING = frozenset(
-    {"what", "which", "who", "whom", "whose", "when", "where", "how", "mask", "year", "date"}
-)
+_VERSION = 1  # increase it when a reader of documents, the passages or the keywords change
+_FILE = "passages.msgpack"
 
 
-class Source(NamedTuple):
-    sentence: str
-    file: str
+class Documents:
+    """`path` is documents, a corpus or a `teach` run. `exclude` has files that are no documents."""
 
+    def __init__(self, path: str, language: str = "en", exclude: Iterable[str] = ()) -> None:
+        self.language, self._exclude = language, list(filter(None, exclude))
+        taught.require_finished(run := Path(path).expanduser())
+        kept = run / "corpus"
+        is_run = reading.is_stored(kept) or (
+            (run / "export").is_dir() and reading.is_corpus(str(kept))
+        )
+        self.path, self.run = str(kept) if is_run else path, run if is_run else None
 
-class Passage(NamedTuple):
-    file: str
-    context: str  # its title and headings, and what leads in to it
-    sentences: tuple[str, ...]
-    names: tuple[str, ...] = ()  # the text of its spans
+    def read(self, names: str = "", auto_spans: bool = False) -> Reading:
+        options = TextOptions(names or None, self.language, False, auto_spans, None, "file")
+        with typed_as({"--text-column": "the heading `text`"}):
+            return reading.read(self.path, options, self._exclude)
 
-    @property
-    def text(self) -> str:
-        """A list's items and a table's rows get full stops, so that they do not run together."""
-        return self.context + "".join(map(_ended, self.sentences))
-
-    def source_at(self, offset: int) -> Source:
-        """Returns the sentence, or the context, at an offset in `text`."""
-        if offset < len(self.context):
-            return Source(self.context.rstrip(":"), self.file)
-        ends = itertools.accumulate(len(_ended(each)) for each in self.sentences[:-1])
-        return Source(self.sentences[sum(len(self.context) + x <= offset for x in ends)], self.file)
+    def fingerprint(self) -> str:
+        if "://" in self.path:
+            return hashlib.sha256(msgspec.json.encode(self.read().documents)).hexdigest()
+        if reading.is_corpus(self.path) or self.run:
+            files = sorted(x for x in Path(self.path).expanduser().iterdir() if x.is_file())
+        else:
+            found, others = paths.search(self._exclude, ())
+            files = finding.select([self.path], [*found, *others])[0]
+        content = [(paths.shown(file), _digest(file)) for file in files]
+        return hashlib.sha256(repr((_VERSION, self.language, content)).encode()).hexdigest()
 
 
 class Index:
-    def __init__(self, lesson: Reading) -> None:
-        self.lesson = lesson
-        pairs = zip(lesson.documents, lesson.sentences, strict=True)
-        self.passages = [each for pair in pairs for each in _passages(*pair)]
-        self.fingerprint = hashlib.sha256(msgspec.json.encode(self.passages)).hexdigest()
-
-    @classmethod
-    def read(
-        cls, path: str, names: str = "", language: str = "en", exclude: Iterable[str] = ()
-    ) -> "Index":
-        """`path` is documents, a corpus or a `teach` run. Spans are found if nothing gives any."""
-        taught.require_finished(Path(path).expanduser())
-        if reading.is_stored(kept := Path(path, "corpus")) or (
-            Path(path, "export").expanduser().is_dir() and reading.is_corpus(str(kept))
-        ):
-            path = str(kept)
-        with typed_as({"--text-column": "the heading `text`"}):
-            for is_automatic in False, True:
-                options = TextOptions(names or None, language, False, is_automatic, None, "file")
-                if (found := reading.read(path, options, exclude)).report.spans:
-                    break
-        for document in found.documents if is_automatic else ():
-            asked_spans.adjust(document, is_english(language))
-        for line in warnings(msgspec.to_builtins(found.report), of_spans=False):
+    def __init__(self, documents: Documents) -> None:
+        self.documents, self.fingerprint = documents, documents.fingerprint()
+        self._folder = cache.folder() / "indexes" / self.fingerprint[:32]
+        if (self._folder / _FILE).exists():
+            content = (self._folder / _FILE).read_bytes()
+            self.passages, notes = msgspec.msgpack.decode(content, type=tuple[list[Passage], list])
+        else:
+            text = documents.read()
+            self.passages = [x for each in text.documents for x in passages.of(each, text.language)]
+            notes = list(warnings(msgspec.to_builtins(text.report), of_spans=False))
+            if not any(keywords(each.text) for each in self.passages):
+                raise UserError(f"{documents.path} has no sentence to search. Give documents.")
+        self._notes = notes
+        for line in notes:
             progress.note(line)
-        return cls(found)
+
+    def is_outdated(self) -> bool:
+        return self.documents.fingerprint() != self.fingerprint
 
     def search(self, text: str, count: int) -> list[Passage]:
-        """A passage's score is its own plus that of its best sentence."""
-        if not (words := [x for x in stems(text) if x not in _ASKING]) or not self._finders:
+        """Returns the best first."""
+        if not (words := keywords(text)):
             return []
-        of_passages, of_sentences = (each.get_scores(words) for each in self._finders)
-        scores = of_passages + np.maximum.reduceat(of_sentences, self._starts)
+        scores = self._finder.get_scores(words)
         best = np.argsort(-scores, kind="stable")[:count]
         return [self.passages[n] for n in best if scores[n] > 0]
 
-    def best_in(self, passage: Passage, text: str) -> str:
-        return max(passage.sentences, key=lambda each: self.share_found(text, each))
-
-    def share_found(self, text: str, within: str) -> float:
-        """Returns the share of the text's words that are `within`. Rare words weigh more."""
-        words, there = set(stems(text)) - _ASKING, set(stems(within))
-        weights = {x: np.log(1 + len(self.passages) / (1 + self._counts[x])) for x in words}
-        return float(sum(weights[x] for x in words & there) / (sum(weights.values()) or 1))
+    def note_changes(self, cited: Sequence[Passage]) -> None:
+        """A run answers from the text that it was taught. This warns if a file now differs."""
+        if not (run := self.documents.run):
+            return
+        files, column = taught.read(run / "corpus/files.json"), "data.text_column"
+        options = TextOptions(
+            text_column=taught.settings_of(run).get(column) or None, document="file"
+        )
+        for name in dict.fromkeys(each.file for each in cited if each.file in files):
+            try:
+                now = [each.text for each in reading.read(files[name], options).documents]
+                change = "has changed" * (now != self._taught.get(name))
+            except UserError:
+                change = "was moved, deleted or damaged"
+            if change:
+                cure = "To ask the files as they are now, give their folder in place of the run"
+                progress.note(f"warning: {files[name]} {change} since it was taught. {cure}.")
 
     @functools.cached_property
-    def _counts(self) -> Counter[str]:
-        return Counter(word for each in self.passages for word in set(stems(each.text)))
+    def _taught(self) -> dict[str, list[str]]:
+        texts: dict[str, list[str]] = {}
+        for each in self.documents.read().documents:
+            texts.setdefault(each.source, []).append(each.text)
+        return texts
 
     @functools.cached_property
-    def _starts(self) -> np.ndarray:
-        return np.cumsum([0, *(len(each.sentences) for each in self.passages[:-1])])
-
-    @functools.cached_property
-    def _finders(self) -> list[Any]:
+    def _finder(self) -> Any:
         import bm25s  # here, because importing it starts JAX's backend
 
         logging.getLogger("bm25s").setLevel(logging.WARNING)  # it sets itself to DEBUG
-        sentences = [f"{x.context} {each}" for x in self.passages for each in x.sentences]
-        finders = [bm25s.BM25(), bm25s.BM25()] if self._counts else []
-        for finder, texts in zip(
-            finders, ([x.text for x in self.passages], sentences), strict=False
-        ):
-            finder.index(list(map(stems, texts)), show_progress=False)
-        return finders
+        if (self._folder / _FILE).exists():
+            return bm25s.BM25.load(self._folder, mmap=True, show_progress=False)
+        finder = bm25s.BM25()
+        finder.index([keywords(each.text) for each in self.passages], show_progress=False)
+        self._folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with atomic_folder(self._folder, f"{uuid.uuid4().hex}.partial") as partial:
+            finder.save(partial, show_progress=False)
+            (partial / _FILE).write_bytes(msgspec.msgpack.encode((self.passages, self._notes)))
+        return finder
 
 
-def _ended(sentence: str) -> str:
-    return f" {sentence}{'.' * (sentence[-1] not in '.!?:')}"
-
-
-def stems(text: str) -> list[str]:
-    return list(map(stem, re.findall(r"\w+", text.casefold())))
-
-
-def _passages(document: Document, sentences: Sequence[Sentence]) -> Iterator[Passage]:
-    """Groups the sentences that have the same context."""
-
-    title = asked_spans.title_of(document)
-
-    def context(each: Sentence) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([title, *each.headings, each.block.lead_in]))
-
-    for above, group in itertools.groupby(sentences, context):
-        own, found = [x for x in group if x.text not in above], list[Passage]()
-        for each in own:
-            names = tuple(" ".join(each.text[x.start : x.end].split()) for x in each.spans)
-            for piece in _PIECE.findall(" ".join(each.text.split())):
-                if found and sum(map(len, (last := found[-1]).sentences)) + len(piece) <= _PASSAGE:
-                    found[-1] = Passage(*last[:2], (*last.sentences, piece), last.names + names)
-                    continue
-                heads = [x.rstrip(".:") for x in above if x]
-                lead = "".join(f"{x}: " for x in heads)[-_CONTEXT:].strip()
-                found.append(Passage(document.source, lead, (piece,), names))
-        yield from found
+def _digest(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()

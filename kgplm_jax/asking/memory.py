@@ -16,10 +16,10 @@ from jaxtyping import Float
 
 from data_prep.facts.fact import MASK
 from data_prep.matching.stop_words import stop_words
-from kgplm_jax.asking import names, search, vectors
+from kgplm_jax.asking import names, search
+from kgplm_jax.asking.answer import Answer
 from kgplm_jax.asking.names import MASKS, Names, end_token
 from kgplm_jax.asking.questions import Question, plain
-from kgplm_jax.asking.vectors import NameVectors
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import batching, fill_mask, log_probabilities, masked_texts
 from kgplm_jax.models.heads import KgPLM
@@ -45,11 +45,9 @@ class Recalled(NamedTuple):
 
 
 class Memory:
-    def __init__(
-        self, source: Pretrained, model: KgPLM, lesson: Names, vectors: NameVectors | None = None
-    ) -> None:
+    def __init__(self, source: Pretrained, model: KgPLM, lesson: Names) -> None:
         self.source, self.model = source, batching.in_float32(model)
-        self.names, self.masks, self.vectors = lesson.names, lesson.masks, vectors
+        self.names, self.masks = lesson.names, lesson.masks
         ids = masked_texts.token_ids(source.tokenizer, (f" {each}" for each in self.names))
         self._words = set(regex.findall(r"\w+", " ".join(self.names).lower()))
         width, end = self.masks or MASKS, [end_token(source.tokenizer)] * bool(self.masks)
@@ -62,12 +60,11 @@ class Memory:
 
     @classmethod
     def of_export(cls, source: Pretrained, model: KgPLM) -> "Memory":
-        lesson = names.read(source)
-        return cls(source, model, lesson, vectors.read(source, len(lesson.names)))
+        return cls(source, model, names.read(source))
 
-    def knows(self, name: str) -> bool:
-        """Says whether the lesson's names have all of its words."""
-        return self._words.issuperset(regex.findall(r"\w+", name.lower()))
+    def answers(self, asked: Sequence[Question]) -> list[Answer]:
+        found = (each.candidates for each in self.recall(asked))
+        return [Answer(*best, list(others[:4])) for best, *others in found]
 
     def recall(self, asked: Sequence[Question]) -> Iterator[Recalled]:
         for start in range(0, len(asked), _AT_ONCE):
@@ -96,7 +93,7 @@ class Memory:
         listed = self._listed(passes, state)
         listed = [each for each in listed if _is_new(each[0], question)] or listed
         scores = np.array([score for _, score in listed])
-        chances = self.vectors.probabilities(scores) if self.vectors else np.exp(scores)
+        chances = np.exp(scores)
         found = [
             (text, chance if is_in_lesson else _lowered(chance))
             for (text, _), chance in zip(listed, chances.tolist(), strict=True)
@@ -112,8 +109,6 @@ class Memory:
             ids = self._table[numbers, : len(table)]
             sums = np.where(ids >= 0, table[np.arange(len(table)), ids], 0).sum(1)
             scores[numbers] = sums / self._sizes[numbers]
-        if self.vectors:
-            scores += _CLOSENESS_WEIGHT * self.vectors.closeness(state[None])[0]
         best = np.argsort(-scores, kind="stable")[:_CANDIDATES]
         return [(self.names[n], float(scores[n])) for n in best if scores[n] > -np.inf]
 

@@ -12,6 +12,7 @@ from kgplm_jax.workdir import taught
 
 FILE = "kgplm_names.json"
 MASKS = 7  # for an answer of open length. It fills the first ones, and then comes the end token.
+LONGEST = 32  # tokens of such an answer
 MOST = 100_000
 
 

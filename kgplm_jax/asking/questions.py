@@ -40,6 +40,10 @@ class Question(NamedTuple):
         """As a plain question, for a reader."""
         return self.text.replace(MASK, "what").rstrip(" .?") + "?"
 
+    def lacks(self, text: str) -> bool:
+        """What the question itself says is no answer."""
+        return bool(key := plain(text)) and f" {key} " not in f" {plain(self.text)} "
+
     def is_answered_by(self, text: str) -> bool:
         return plain(text) in map(plain, self.answers)
 

@@ -10,6 +10,14 @@ def reader(name: str, key: str = "reader.name") -> Pretrained:
     return _find(key, name, "SQuAD 2.0", lambda source: source.has_head("qa_outputs"))
 
 
+def ranker(name: str) -> Pretrained:
+    def is_fit(source: Pretrained) -> bool:
+        source.check_weights()
+        return source.is_saved_for("classification") and len(source.config.id2label) == 1
+
+    return _find("reader.ranker", name, "ranking passages", is_fit)
+
+
 def entailment(name: str, key: str = "reader.entailment") -> Pretrained:
     def is_fit(source: Pretrained) -> bool:
         source.check_weights()

@@ -7,14 +7,14 @@ mark. Any other model needs a search for each length.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from kgplm_jax.asking.names import end_token
+from kgplm_jax.asking.names import LONGEST, end_token
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import fill_mask, log_probabilities, masked_texts
 from kgplm_jax.inference.masked_texts import MaskedText, Place, TokenIds
 from kgplm_jax.models.heads import KgPLM
 
-LONGEST = 32  # tokens
 _BEAMS, _TOP = 3, 10
+_BEHIND = 0.1  # a beam ends at this share of the best one's probability
 _LENGTHS = 1, 2, 3  # for a model that was not taught
 
 
@@ -59,10 +59,9 @@ def search(
                 else:
                     own = longer.setdefault((beam.question, beam.length), [])
                     own.append(beam._replace(tokens=tokens, probability=chance))
-        beams = [
-            beam
-            for (number, _), own in longer.items()
-            for beam in sorted(own, key=lambda each: -each.probability)[:_BEAMS]
-            if sum(chance > beam.probability for _, chance in found[number]) < _BEAMS
-        ]
+        beams = []
+        for (number, _), own in longer.items():
+            own = sorted(own, key=lambda each: -each.probability)[:_BEAMS]
+            best_so_far = max([own[0].probability, *(chance for _, chance in found[number])])
+            beams += (each for each in own if each.probability >= _BEHIND * best_so_far)
     return found

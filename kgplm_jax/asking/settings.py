@@ -14,9 +14,12 @@ class AskData(Section, frozen=True):
 
 
 class ReaderConfig(Section, frozen=True):
-    name: Annotated[
-        str, means("a model fine-tuned on SQuAD 2.0 that reads the documents; empty: none")
-    ] = "deepset/roberta-base-squad2"
+    name: Annotated[str, means("a model fine-tuned on SQuAD 2.0 that reads the documents")] = (
+        "deepset/roberta-base-squad2"
+    )
+    ranker: Annotated[str, means("a cross-encoder that ranks the passages which were found")] = (
+        "cross-encoder/ms-marco-MiniLM-L6-v2"
+    )
 
 
 class AskSettings(Section, frozen=True, tag_field="job", tag="ask"):

@@ -159,6 +159,7 @@ def start(scratch: Path) -> Measured:
     text = made_up.lesson(scratch / "lesson.jsonl", 30 if is_cpu else 300, _SMALL_VOCABULARY)
     fill = f"import kgplm_jax; kgplm_jax.load({str(model)!r}).fill('W5 W6 <mask>.')"
     teach = ["teach", text, "--out", scratch / "taught", f"--model.name={model}"]
+    teach += ["--writer.name="]  # it would need the hub
     commands: dict[str, list[Any]] = {
         "fill": ["-c", fill],
         "teach": ["-m", "kgplm_jax", *teach, *["--train.steps=5"] * is_cpu],

@@ -11,19 +11,18 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from kgplm_jax.fact_check.checked import Checked, Verdict, logit
+from kgplm_jax.fact_check.checked import Checked, logit
 
 _FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 _PENALTIES = {"logisticregression__C": [0.001, 0.03, 1, 30]}  # the first ignores the features
 _LOGIT_LIMIT = 10
-_LEAST_EVIDENCE = np.log(2)  # a verdict needs the model to at least double or halve the odds
 
 
 class Calibration:
     """A logistic regression on the suspicion, and on the likelihoods of the most suspect name."""
 
-    def __init__(self, checked: Sequence[Checked], is_false: Sequence[bool], confidence: float):
-        self.checked, self.is_false, self.confidence = checked, np.array(is_false), confidence
+    def __init__(self, checked: Sequence[Checked], is_false: Sequence[bool]) -> None:
+        self.checked, self.is_false = checked, np.array(is_false)
         regression = make_pipeline(StandardScaler(), LogisticRegression())
         search = GridSearchCV(regression, _PENALTIES, scoring="neg_log_loss", cv=_FOLDS)
         self._regression = search.fit(list(map(_features, checked)), self.is_false)
@@ -31,7 +30,7 @@ class Calibration:
     def apply(self, checked: Sequence[Checked]) -> list[Checked]:
         chances = self._regression.predict_proba(list(map(_features, checked)))[:, 1].tolist()
         return [
-            dataclasses.replace(each, probability_false=chance, verdict=self._verdict(each, chance))
+            dataclasses.replace(each, probability_false=chance)
             for each, chance in zip(checked, chances, strict=True)
         ]
 
@@ -39,26 +38,14 @@ class Calibration:
         """Scores each labelled statement with a calibration that has not seen it."""
         judged, labels = [], []
         for seen, unseen in _FOLDS.split(self.is_false, self.is_false):
-            part = Calibration(
-                [self.checked[n] for n in seen], self.is_false[seen].tolist(), self.confidence
-            )
+            part = Calibration([self.checked[n] for n in seen], self.is_false[seen].tolist())
             judged += part.apply([self.checked[n] for n in unseen])
             labels += self.is_false[unseen].tolist()
         return {"sentences": len(judged)} | scores(judged, labels)
 
-    def _verdict(self, checked: Checked, chance: float) -> Verdict:
-        """Abstains if the model is unsure, adds little to the base rate, or finds no name."""
-        evidence = logit(chance) - logit(float(self.is_false.mean()))
-        if checked.has_no_names:
-            return "unknown"
-        if chance >= self.confidence and evidence >= _LEAST_EVIDENCE:
-            return "false"
-        is_true = 1 - chance >= self.confidence and -evidence >= _LEAST_EVIDENCE
-        return "true" if is_true else "unknown"
-
 
 def scores(checked: Sequence[Checked], is_false: Sequence[bool]) -> dict[str, float]:
-    """Returns the AUC of the suspicion and, after calibration, how good the verdicts are."""
+    """Returns the AUC of the suspicion and its calibration, and how good any verdicts are."""
     found: dict[str, Any] = {}
     if len(set(is_false)) > 1:
         found["auc"] = roc_auc_score(is_false, [each.suspicion for each in checked])
@@ -67,7 +54,8 @@ def scores(checked: Sequence[Checked], is_false: Sequence[bool]) -> dict[str, fl
         found["brier"] = brier_score_loss(is_false, chances, pos_label=True)
     pairs = zip(checked, is_false, strict=True)
     right = [(x.verdict == "false") == false for x, false in pairs if x.verdict != "unknown"]
-    found["answered"] = len(right) / len(checked)
+    if any(each.evidence for each in checked):
+        found["answered"] = len(right) / len(checked)
     found |= {"accuracy": np.mean(right)} if right else {}
     return {key: 100 * float(value) for key, value in found.items()}
 

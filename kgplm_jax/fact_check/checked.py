@@ -78,7 +78,7 @@ class Checked(Shown):
             position = suspect.end
         line += literal(self.text[position:])
         line += _NEXT_LINE + literal(self.verdict, "bold")
-        if self.has_no_names:
+        if self.has_no_names and not self.evidence:
             line += literal(" (no name to check)", "dim")
         elif self.probability_false is not None:
             line += literal(f" ({self.probability_false:.0%} likely to be false)", "dim")

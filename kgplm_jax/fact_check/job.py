@@ -61,7 +61,7 @@ class FactCheckJob(Job):
         from kgplm_jax.inference.log_probabilities import language_model
 
         model = language_model(self.source)
-        checker = Checker(model, self.source, self.references, self.config.confidence)
+        checker = Checker(model, self.source, self.references)
         return self._measure(checker, self.facts) if self.facts else self._check(checker)
 
     def _check(self, checker: "Checker") -> Outcome:
@@ -93,7 +93,9 @@ class FactCheckJob(Job):
             shown += [*checked[:MOST_SHOWN], literal(total), ""]
         if checker.calibration:
             results[CALIBRATION_SET] = checker.calibration.cross_validated()
-        if checker.calibration or any("answered" in each for each in results.values()):
+        if checker.calibration or any(
+            each.keys() & {"auc", "answered"} for each in results.values()
+        ):
             shown += scores_table(results)
         shown += map(literal, describe_skips(skipped))
         return Outcome(results, {"checked.jsonl": lines}, skipped or None, shown)

@@ -9,7 +9,7 @@ from data_prep.common.errors import UserError
 from data_prep.documents import names as name_lists
 from kgplm_jax.asking import names as lesson_names
 from kgplm_jax.asking import reader_model
-from kgplm_jax.asking.index import Index
+from kgplm_jax.asking.index import Documents, Index
 from kgplm_jax.fact_check import files, sentences
 from kgplm_jax.fact_check.names import KnownName, NameFinder
 from kgplm_jax.fact_check.settings import FactCheckSettings
@@ -20,11 +20,10 @@ _FEWEST_LABELLED = 10  # true statements, and as many false ones
 
 @dataclass(frozen=True)
 class References:
-    method: str  # anything but "discriminator" is the likelihood
+    config: FactCheckSettings
     names: list[KnownName]
     finder: NameFinder
     index: Index | None
-    reader: Pretrained | None
     entailment: Pretrained | None
     labelled: list[sentences.Sentence]
     is_false: list[bool]
@@ -33,8 +32,8 @@ class References:
     def read(
         cls, config: FactCheckSettings, source: Pretrained, has_facts: bool = False
     ) -> "References":
-        data, method = config.data, config.method
-        if method == "discriminator":
+        data = config.data
+        if config.method == "discriminator":
             sentences.require_discriminator(source)
         labelled = files.read_labelled(data.labelled, config.seed) if data.labelled else {}
         is_false = [false for _, false in labelled.values()]
@@ -46,13 +45,15 @@ class References:
         parsed = sentences.parse_all(source, {at: text for at, (text, _) in labelled.items()})
         records = name_lists.read(data.names, data.language) if data.names else {}
         names = [KnownName(text, x.entity, "".join(x.types[:1])) for text, x in records.items()]
-        index, reader, entailment, passages = None, None, None, []
+        index, entailment = None, None
         if data.corpus:
             claims = ",".join({data.path, data.labelled} - {data.corpus})  # they are no evidence
-            index = Index.read(data.corpus, data.names, data.language, claims.split(","))
-            reader = None if has_facts else reader_model.find(config.reader)
-            entailment = reader and reader_model.find_entailment(config.reader.entailment)
-            passages = [each for own in index.lesson.sentences for each in own]
+            documents = Documents(data.corpus, data.language, claims.split(","))
+            index, text = Index(documents), documents.read(data.names)
+            text = text if text.report.spans else documents.read(data.names, auto_spans=True)
+            if config.reader.name and config.reader.entailment and not has_facts:
+                entailment = reader_model.entailment(config.reader.entailment)
+            passages = [each for own in text.sentences for each in own]
             spans = ((each.text[x.start : x.end], x) for each in passages for x in each.spans)
             known = (
                 KnownName(" ".join(text.split()), x.entity, "".join(x.types[:1]))
@@ -63,11 +64,10 @@ class References:
         if not names:
             names = [KnownName(each, each) for each in lesson_names.read(source).names]
         finder = NameFinder(names, data.language, is_cased)
-        return cls(method, names, finder, index, reader, entailment, parsed, is_false)
+        return cls(config, names, finder, index, entailment, parsed, is_false)
 
     def fingerprint(self) -> str:
         """Returns a hash of the content, which is empty if there is none."""
-        passages = [x for own in self.index.lesson.sentences for x in own] if self.index else []
-        texts = [[each.text for each in own] for own in (passages, self.labelled)]
-        content = [self.names, *texts, self.is_false]
+        texts = [each.text for each in self.labelled]
+        content = [self.names, self.index and self.index.fingerprint, texts, self.is_false]
         return hashlib.sha256(msgspec.json.encode(content)).hexdigest() if any(content) else ""

@@ -35,5 +35,5 @@ class FactCheckSettings(Section, frozen=True, tag_field="job", tag="fact_check")
         means("what marks words; auto is likelihood"),
     ] = "auto"
     confidence: Annotated[
-        float, Meta(ge=0.5, le=1), means("with data.labelled: the probability that a verdict needs")
+        float, Meta(ge=0.5, le=1), means("the probability that a verdict needs")
     ] = 0.8

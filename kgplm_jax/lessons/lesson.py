@@ -38,6 +38,7 @@ from kgplm_jax.lessons import (
     rewording,
     sentences,
 )
+from kgplm_jax.lessons.files import Written
 from kgplm_jax.lessons.replies import Replies
 from kgplm_jax.lessons.settings import LessonSettings
 from kgplm_jax.lessons.statement import Statement, spans_of
@@ -56,7 +57,7 @@ class Lesson:
     covered: Sequence[coverage.Coverage]
     left_out: Sequence[sentences.LeftOut]
     refusal: UserError | None  # set if too little of the text can be taught
-    written: files.Written | None
+    written: Written | None
     replies: dict[str, Any]  # of the writer and its checks
     changes: joining.Changes | None  # None for a first lesson
     first_model: str  # see `Earlier`
@@ -135,7 +136,7 @@ def make(config: LessonSettings, kept: Mapping[str, Any] | None = None) -> Lesso
 
 def _with_questions(
     statements: list[Statement], text: Reading, config: LessonSettings, replies: Replies
-) -> tuple[files.Written | None, list[Statement]]:
+) -> tuple[Written | None, list[Statement]]:
     """Adds questions on the sentences of each document that has no other wordings yet."""
     reworded = {each.document for each in statements if each.is_paraphrased}
     own = [x for x in statements if x.document not in reworded and x.context is not None]

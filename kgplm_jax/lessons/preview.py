@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from msgspec.structs import replace
 from rich.console import Console
 from rich.text import Text
 
@@ -15,13 +16,18 @@ from kgplm_jax.lessons.settings import LessonSettings
 from kgplm_jax.lessons.statement import Wording, spans_of, split_context, text_of
 
 _SHOWN, _LEAST = 500, 3  # lines of each kind in all, and of each file
+_WITHOUT_QUESTIONS = "`teach` also writes questions on these statements. --questions shows them."
 
 
-def show(config: LessonSettings, everything: bool = False) -> None:
+def show(config: LessonSettings, everything: bool = False, questions: bool = False) -> None:
+    """The built-in writer takes minutes, so it runs only for `questions`."""
+    is_skipped = config.writer.name and not (questions or config.writer.url)
+    config = replace(config, writer=replace(config.writer, name="")) if is_skipped else config
     with inputs.naming_data_keys():
         found = lesson.make(config)
         summary = found.describe(len(found.covered) if everything else coverage.FILES_SHOWN)
         summary_lines = list(map(respelled, summary))
+        summary_lines += [_WITHOUT_QUESTIONS] * bool(is_skipped and not found.refusal)
     documents: dict[str, tuple[list[Text], list[Text]]] = defaultdict(lambda: ([], []))
     for statement, trained in zip(found.statements, found.trained, strict=True):
         for wording in statement.wordings:

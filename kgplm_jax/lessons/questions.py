@@ -13,6 +13,7 @@ from data_prep import options
 from data_prep.common import hub, progress
 from data_prep.matching.stop_words import stop_words
 from kgplm_jax.lessons import checks
+from kgplm_jax.lessons.checks import has, overlap
 from kgplm_jax.lessons.files import Record, Written
 from kgplm_jax.lessons.replies import Replies, in_batches
 from kgplm_jax.lessons.settings import WriterConfig
@@ -21,7 +22,7 @@ from kgplm_jax.lessons.statement import Statement, spans_of, split_context, text
 _PROMPT = 'Generate a question that has the answer "{}".\nContext: {}'
 _PASSAGE = 200  # characters, up to which a sentence is joined by the one before it
 _AT_ONCE = 256
-_CORE_SECONDS = 0.2  # to write and check one wording of one question
+_CORE_SECONDS = 0.25  # to write and check one wording of one question
 
 
 class Wanted(NamedTuple):
@@ -47,7 +48,7 @@ def wanted(statements: Sequence[Statement]) -> Iterator[Wanted]:
         names = [span.text for span in spans_of(own) if span.type != "term"]
         rest = "".join(x if isinstance(x, str) else "|" if x.text in names else x.text for x in own)
         for answer in dict.fromkeys([*names, _longest_phrase(rest)]):
-            if answer and not _has(text_of(front), answer):
+            if answer and not has(text_of(front), answer):
                 yield Wanted(answer, passage, number)
 
 
@@ -61,7 +62,7 @@ def write(
     asked, source = list(wanted(statements)), (hub.version(config.name), count)
     prompts = dict.fromkeys(each.prompt for each in asked)
     if missing := len(prompts) - len(replies.known(source, prompts)):
-        if absent := [x for x in (config.name, config.reader) if not hub.is_at_hand(x)]:
+        if absent := [x for x in (config.name, *config.readers) if not hub.is_at_hand(x)]:
             progress.note(
                 f"warning: {absent[0]} cannot be loaded, so no questions are written, and far "
                 "less is learnt. Check its name and the network."
@@ -83,10 +84,9 @@ def write(
     found, dropped = defaultdict[str, list[_Checked]](list), Counter[str]()
     for each, text in drafts:
         statement, answer = statements[each.number], answers.get((text, each.passage))
-        assert statement.context is not None
-        question = text_of(statement.context.around((text[0].upper() + text[1:],)))
+        question = _in_context(text, statement)
         if answer and _agree(answer.text, each.answer, statement):
-            if _has(question, answer.text):
+            if has(question, answer.text):
                 dropped["with_their_answer"] += 1
             else:
                 found[question.casefold()].append(_Checked(question, answer, each))
@@ -103,7 +103,7 @@ def write(
             dropped["ambiguous"] += len(own)
         else:
             records[best.number, answer.text].append(question)
-            covered.update(x.wanted for x in own if _has(answer.text, x.answer.text))
+            covered.update(x.wanted for x in own if has(answer.text, x.answer.text))
     kept = [Record(statements[n].document, own, answer) for (n, answer), own in records.items()]
     share = len(covered) / max(len(asked), 1)
     return Written(kept, dropped, share), [statements[number] for number, _ in records]
@@ -115,13 +115,21 @@ class _Checked(NamedTuple):
     wanted: Wanted
 
 
+def _in_context(question: str, statement: Statement) -> str:
+    """Nobody asks with the brackets of a title like "Rustin (film)", so its name is enough."""
+    assert statement.context is not None
+    headings = tuple(
+        each
+        for each in statement.context.headings
+        if not (text_of(each[1:]).startswith(" (") and has(question, text_of(each[:1])))
+    )
+    own = question[0].upper() + question[1:].replace(" ?", "?")
+    return text_of(statement.context._replace(headings=headings).around((own,)))
+
+
 def _agree(answer: str, intended: str, statement: Statement) -> bool:
     sentence = text_of(split_context(statement.wordings[0])[1])
-    return answer in sentence and (_has(answer, intended) or _has(intended, answer))
-
-
-def _has(text: str, part: str) -> bool:
-    return bool(re.search(rf"(?<!\w){re.escape(part)}(?!\w)", text, re.IGNORECASE))
+    return answer in sentence and overlap(answer, intended)
 
 
 def _longest_phrase(text: str) -> str:

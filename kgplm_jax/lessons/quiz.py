@@ -40,7 +40,9 @@ def make(statements: Sequence[Statement], seed: int) -> tuple[Facts | None, list
         elif len(sets[OTHER_WORDINGS]) < _QUESTIONS:
             wording, *others = _least_alike_first(statement.wordings)
             taught = {statement.answer or x.text for each in others for x in spans_of(each)}
-            found = [each for each in _questions(wording) if each[1] in taught]
+            found = [each for each in _questions(wording) if each[1] in taught][
+                -1 if statement.answer else 0 :
+            ]
             if found and copies[text_of(wording)] == 1:
                 sets[OTHER_WORDINGS].append(draws.choice(found))
                 sets[BY_STATUS[statement.status]] += sets[OTHER_WORDINGS][-1:] * is_further

@@ -41,20 +41,10 @@ def write(
 ) -> Written:
     wanted, dropped = list(passages(text, names)), Counter[str]()
 
-    def ask(texts: list[str]) -> Iterator[tuple[str, Reply]]:
-        reader_model.entailment(config.entailment, "writer.entailment")  # before any is paid for
-        server, pool = Server(config), ThreadPoolExecutor(config.requests)
-        try:
-            sent = {pool.submit(server.reply, _INSTRUCTIONS, each): each for each in texts}
-            yield from ((sent[each], each.result()) for each in as_completed(sent))
-        finally:
-            pool.shutdown(cancel_futures=True)
-
-    source, texts = (config.url, config.model, _INSTRUCTIONS), (each.text for each in wanted)
-    found = replies.of(source, texts, ask, "Writing statements", lambda reply: not reply.fault)
+    found = ask([each.text for each in wanted], config, replies)
     facts = []
     for each in wanted:
-        reply = Reply(*found[each.text])
+        reply = found[each.text]
         dropped.update([f"{reply.fault}_reply"] * bool(reply.fault))
         facts += [(each, _wordings(line)) for line in reply.text.splitlines()]
     pairs = [(each.text, wording) for each, own in facts for wording in own]
@@ -65,6 +55,26 @@ def write(
     if not written.records:
         raise UserError(f"{written}. Give a larger writer.model, or leave writer.url out.")
     return written
+
+
+def ask(texts: list[str], config: WriterConfig, replies: Replies) -> dict[str, Reply]:
+    def send(texts: list[str]) -> Iterator[tuple[str, Reply]]:
+        reader_model.entailment(config.entailment, "writer.entailment")  # before any is paid for
+        server, pool = Server(config), ThreadPoolExecutor(config.requests)
+        try:
+            sent = {pool.submit(server.reply, _INSTRUCTIONS, each): each for each in texts}
+            for each in as_completed(sent):
+                if each.exception():  # the replies that are under way are still kept
+                    pool.shutdown(cancel_futures=True)
+                    done = (x for x in sent if not (x.cancelled() or x.exception()))
+                    yield from ((sent[x], x.result()) for x in done)
+                yield sent[each], each.result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    source = config.url, config.model, _INSTRUCTIONS
+    found = replies.of(source, texts, send, "Writing statements", lambda reply: not reply.fault)
+    return {text: Reply(*each) for text, each in found.items()}
 
 
 def passages(text: Reading, names: Mapping[str, str]) -> Iterator[Passage]:

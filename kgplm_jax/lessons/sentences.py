@@ -4,12 +4,12 @@ Nothing is split, resolved or reworded here. Whatever a sentence stands under ma
 so all of that goes in front of it.
 """
 
-import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from data_prep.documents import leads
 from data_prep.documents.document import Document, Sentence
 from data_prep.documents.marking import other_language
 from data_prep.matching import asked_spans
@@ -79,7 +79,9 @@ def _in_context(
     marked: dict[str, Wording] = {}  # the headings and sentences so far, which may be context
     rows = Counter((x.headings, x.block.cells[0]) for x in sentences if x.block.cells)
     followers = [*sentences[1:], None]
-    for sentence, leads, following in zip(sentences, _leads(sentences), followers, strict=False):
+    for sentence, own_leads, following in zip(
+        sentences, leads.of(sentences), followers, strict=False
+    ):
         block = sentence.block
         marked[sentence.text] = own = wording_of(sentence.text, sentence.spans)
         if following and sentence.text in following.headings:
@@ -91,41 +93,16 @@ def _in_context(
         wordings = [own]
         if block.cells:
             wordings = list(tables.wordings(sentence, rows[sentence.headings, block.cells[0]] == 1))
-        yield sentence, [(_context(above, leads, each, marked), each) for each in wordings]
-
-
-def _leads(sentences: Sequence[Sentence]) -> Iterator[list[str]]:
-    """Yields the sentences that lead up to each one.
-
-    A list or a table has the sentence before it, and a paragraph has that only after a colon. An
-    item also has the items that it lies under, and its own first sentence.
-    """
-    by_level: dict[int, str] = {}
-    opening = ""
-    for previous, sentence in itertools.pairwise([None, *sentences]):
-        assert sentence
-        block = sentence.block
-        if not previous or previous.block is not block:
-            before = previous.text if previous and previous.block.kind == "paragraph" else ""
-            goes_on = previous and previous.block.kind == block.kind
-            opening = sentence.text * (block.kind == "item")
-            if block.kind == "item":
-                outer = {n: x for n, x in by_level.items() if goes_on and n < block.level}
-                by_level = outer | {block.level: block.lead_in}
-            elif block.kind == "row":
-                by_level = by_level if goes_on else {0: before}
-            else:
-                by_level = {0: before * (before.endswith(":") and block.kind != "heading")}
-        yield [*by_level.values(), opening]
+        yield sentence, [(_context(above, own_leads, each, marked), each) for each in wordings]
 
 
 def _context(
-    headings: list[str], leads: list[str], own: Wording, marked: Mapping[str, Wording]
+    headings: list[str], before: list[str], own: Wording, marked: Mapping[str, Wording]
 ) -> Context:
-    leads = [x for x in leads if x and x not in headings and " ".join(x.split()) != text_of(own)]
+    before = [x for x in before if x and x not in headings and " ".join(x.split()) != text_of(own)]
     return Context(
         tuple(_as_name(x) or marked.get(x, (x,)) for x in dict.fromkeys(headings) if x),
-        tuple(marked.get(x, (x,)) for x in leads),
+        tuple(marked.get(x, (x,)) for x in before),
     )
 
 

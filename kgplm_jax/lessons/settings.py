@@ -3,8 +3,10 @@
 import re
 from typing import Annotated, Literal
 
+from msgspec import Meta
+
 from data_prep.common.errors import UserError
-from kgplm_jax.config import Count, Positive, Section, Share, means
+from kgplm_jax.config import Count, Positive, Section, Share, Weight, means
 from kgplm_jax.pretraining.settings import PretrainData, PretrainSettings, ProbeConfig
 
 
@@ -38,9 +40,14 @@ class WriterConfig(Section, frozen=True):
     model: Annotated[str, means("the name of the server's model")] = ""
     requests: Annotated[Count, means("how many requests run side by side")] = 4
     timeout: Annotated[Positive, means("seconds to wait for one reply")] = 300.0
-    reader: Annotated[str, means("a model fine-tuned on SQuAD 2.0 that checks the questions")] = (
-        "deepset/tinyroberta-squad2"
-    )
+    readers: Annotated[
+        tuple[str, ...],
+        Meta(min_length=1),
+        means("models fine-tuned on SQuAD 2.0, all of which must confirm a question"),
+    ] = ("deepset/tinyroberta-squad2", "deepset/roberta-base-squad2")
+    margin: Annotated[
+        Weight, means("logits by which each reader must prefer the answer to none; lower: more")
+    ] = 11.0
     entailment: Annotated[
         str, means("a model fine-tuned on MNLI that checks the server's statements")
     ] = "FacebookAI/roberta-large-mnli"

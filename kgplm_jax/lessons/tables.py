@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from data_prep.documents.document import Block, Sentence, Span
 from data_prep.documents.formats import grids
+from data_prep.tables import key
 from kgplm_jax.lessons.statement import NAME_WORDS, MarkedSpan, Wording, wording_of
 
 
@@ -15,10 +16,14 @@ def wordings(row: Sentence, is_unique: bool) -> Iterator[Wording]:
     """
     cells = row.block.cells
     if is_triple(row.block):
-        subject, relation, answer = (cell.text for cell in cells if cell.column)
+        own = {key(cell.column).replace("predicate", "relation"): cell for cell in cells}
+        subject, relation, answer = (own.pop(x).text for x in ("subject", "relation", "object"))
         pieces = re.split(r"(\[[XY]\])", relation if "[Y]" in relation else f"[X] {relation} [Y].")
         names = {"[X]": MarkedSpan.name(subject), "[Y]": MarkedSpan.name(answer)}
-        yield tuple(names.get(each, each.replace("_", " ")) for each in pieces if each)
+        # Any other column may limit the fact.
+        rest = "; ".join(f"{x.column}: {x.text}" for x in own.values() if x.column)
+        words = (names.get(each, each.replace("_", " ")) for each in pieces if each)
+        yield (*words, f" {rest}") if rest else tuple(words)
     elif is_unique and cells[1:] and all(cell.row and cell.column for cell in cells[1:]):
         first, *others = _labelled(row)
         yield from ((*first, "; ", *each) for each in others)

@@ -36,6 +36,8 @@ class Material(NamedTuple):
     more_general: Callable[[KgPLM], list[general_text.Weighted]] | None = None
     reference: Pretrained | None = None  # what replay keeps the model near; None: its start
     origin: Corpus | None = None  # `rows` were made of its training split
+    # Gets the trained model and the texts of the retention keys. Gives the model to export.
+    finish: Callable[[KgPLM, list[general_text.Weighted]], KgPLM] = lambda model, texts: model
     export_settings: Any = None  # for the export's config
 
 
@@ -82,29 +84,47 @@ def pretrain(
         task: Any = plain.task
         start = weights.load(data.source, plain.setup.compute, plain.setup.sizes, config.seed)
         models, mixed = [task.with_heads(start, config.seed)], recipe.mixer(start, retention)
-        work = _with_retention(plain, config, material, start, workdir)
+        texts = _general_texts(material, start)
+        work = _with_retention(plain, config, material, start, texts, workdir)
         del start  # `models.pop` hands over the only reference, so the host's copy is freed
 
-    def of_mixed(each: Evaluation) -> Evaluation:
-        return each._replace(score=lambda model, step: each.score(mixed(model), step))
+    latest: dict[int, KgPLM] = {}
+
+    def finished(model: KgPLM, step: int) -> KgPLM:
+        if step not in latest:
+            latest.clear()
+            latest[step] = material.finish(mixed(model), texts) if step else mixed(model)
+        return latest[step] if step == plain.setup.steps else latest.pop(step)
+
+    def of_finished(each: Evaluation) -> Evaluation:
+        return each._replace(score=lambda model, step: each.score(finished(model, step), step))
 
     evaluations = [validation(validator.trainer, unseen, config.train)] if len(unseen) else []
-    evaluations = list(map(of_mixed, evaluations + probes.evaluations()))
+    evaluations = list(map(of_finished, evaluations + probes.evaluations()))
     model, results = work.train(models.pop, rows, evaluations, workdir, measure_start=True)
     source = data.source.with_task_settings(model.head_type, material.export_settings)
-    export(mixed(model), source, workdir, task.trains_discriminator)
+    export(finished(model, plain.setup.steps), source, workdir, task.trains_discriminator)
     # Keep earlier results: if this run had finished before, it may have scored other sets.
     return (workdir.read(workdir.results) or {}) | results
 
 
-def _with_retention(
-    plain: Workload, config: PretrainSettings, material: Material, start: KgPLM, workdir: Workdir
-) -> Workload:
-    source = material.data.source
-    texts = general_text.weighted(material.general, source.tokenizer)
+def _general_texts(material: Material, start: KgPLM) -> list[general_text.Weighted]:
+    texts = general_text.weighted(material.general, material.data.source.tokenizer)
     if texts and material.more_general:
         texts += material.more_general(start)
         texts = [texts[n] for n in np.random.default_rng(0).permutation(len(texts))]
+    return texts
+
+
+def _with_retention(
+    plain: Workload,
+    config: PretrainSettings,
+    material: Material,
+    start: KgPLM,
+    texts: list[general_text.Weighted],
+    workdir: Workdir,
+) -> Workload:
+    source = material.data.source
     if material.reference:
         start = weights.load(material.reference, plain.setup.compute, plain.setup.sizes)
     work = recipe.apply(plain, config.retention, source, start, texts)

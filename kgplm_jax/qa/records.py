@@ -9,8 +9,7 @@ import msgspec
 
 from data_prep.common import lines
 from data_prep.common.errors import UserError
-from data_prep.tables import Row, Table, key
-from data_prep.tables.binary import SPREADSHEETS
+from data_prep.tables import Row, Table, key, spreadsheets
 
 EXAMPLE = '{"id": "1", "context": "...", "question": "...", "answers": ["..."]}'
 TABLE_EXAMPLE = "a cell for each column, below the header context,question,answer"
@@ -104,7 +103,7 @@ class Content(NamedTuple):
 
 def read(path: Path) -> Content:
     table = Table(path)
-    start = "" if table.kind in (".parquet", *SPREADSHEETS) else lines.start(path)
+    start = "" if table.kind in (".parquet", *spreadsheets.ENDINGS) else lines.start(path)
     if not (re.search(r'"paragraphs"\s*:', start) and re.search(r'"data"\s*:', start)):
         header = table.header(lambda line: len({*_NEEDED} & {*map(key, line.headings)}))
         if table.is_grid and not table.is_empty():

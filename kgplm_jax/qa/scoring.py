@@ -1,7 +1,6 @@
 """Exact match and F1, as in the official MRQA and SQuAD 1.1/2.0 scorers. Does not import JAX."""
 
 import collections
-import math
 import re
 import string
 from collections.abc import Sequence
@@ -18,11 +17,6 @@ class PredictedAnswer(NamedTuple):
     text: str
     no_answer_margin: float = -np.inf  # by how much "no answer" outscores the text
     end: int = 0  # where the text ends in the context
-
-    @property
-    def probability(self) -> float:
-        """Of the text, beside "no answer"."""
-        return (1 - math.tanh(self.no_answer_margin / 2)) / 2
 
     def answer(self, may_abstain: bool) -> str:
         return "" if may_abstain and self.no_answer_margin > 0 else self.text

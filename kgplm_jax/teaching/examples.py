@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 
 from data_prep.common.tokenizer import for_plain_text
 from kgplm_jax.asking import names
+from kgplm_jax.inference import masked_texts
 from kgplm_jax.lessons.statement import MarkedSpan, Wording, split_context, text_of
 
 _AT_ONCE = 4096
 # The chance of each form.
 _BEGUN = 0.3  # an answer of open length has its first tokens given, as a search would give them
 _OTHER_SPAN = 0.5
+_UNSPACED, _LONGER = 0.4, 2  # an example may get so many tokens longer that way
 
 
 class Place(NamedTuple):
@@ -41,7 +43,7 @@ class Examples:
     @property
     def most_added(self) -> int:
         """How many tokens an example may have beyond those of its wording."""
-        return names.MASKS + 3
+        return names.MASKS + 3 + _LONGER
 
     def encode(self, wordings: Sequence[Wording], space: str) -> Iterator[Encoded]:
         """After a leading `space`, a name has the same tokens at the start as inside a text."""
@@ -50,10 +52,25 @@ class Examples:
             encodings = self._backend.encode_batch([space + text_of(each) for each in part])
             yield from map(_with_places, part, encodings, itertools.repeat(len(space)))
 
-    def spelt(self, name: str) -> array:
-        if name not in self._spelt:
-            self._spelt[name] = self._tokens(f" {name}")
-        return self._spelt[name]
+    def spelt(self, name: str, space: str = " ") -> array:
+        if (text := space + name) not in self._spelt:
+            self._spelt[text] = self._tokens(text)
+        return self._spelt[text]
+
+    def varied(self, of: Encoded, answer: int, draws: random.Random) -> Encoded:
+        """At times, gives the other names the tokens that they have with no space before them."""
+        if draws.random() >= _UNSPACED:
+            return of
+        ids, places, at = array("i"), [], 0
+        for number, (start, stop, span) in enumerate(of.places):
+            is_varied = number != answer and span.type == "name"
+            own = self.spelt(span.text, "") if is_varied else None
+            ids += of.ids[at:start]
+            own = own or of.ids[start:stop]
+            places.append(Place(len(ids), len(ids) + len(own), span))
+            ids, at = ids + own, stop
+        ids += of.ids[at:]
+        return Encoded(ids, places, of.context) if len(ids) <= len(of.ids) + _LONGER else of
 
     def asking(
         self, of: Encoded, answer: int, is_open: bool, masks_others: bool, draws: random.Random
@@ -80,6 +97,13 @@ class Examples:
         ]
         ids = of.ids[:start] + own + self.mask * spare + of.ids[stop:]
         return Encoded(ids, [Place(start + given, start + len(own), span), *places])
+
+    def after(self, of: Encoded, answer: int, given: int) -> tuple[masked_texts.Place, int]:
+        """Returns what a search sees after `given` tokens of the answer, and the token to find."""
+        start, stop, span = of.places[answer]
+        own = self.spelt(span.text) + self._end
+        ids = of.ids[:start] + own[:given] + self.mask * names.MASKS + of.ids[stop:]
+        return masked_texts.Place(tuple(ids), start + given), own[given]
 
     def _tokens(self, text: str) -> array:
         return array("i", self._backend.encode(text, add_special_tokens=False).ids)

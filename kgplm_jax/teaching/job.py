@@ -19,6 +19,7 @@ from kgplm_jax.asking import names
 from kgplm_jax.asking.names import Names
 from kgplm_jax.distributed import hosts
 from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.inference.masked_texts import Place
 from kgplm_jax.inputs import TrainingSet
 from kgplm_jax.job import CorpusJob, Job
 from kgplm_jax.lessons import earlier, files, lesson, quiz, replies
@@ -36,6 +37,7 @@ from kgplm_jax.workdir import migrations
 from kgplm_jax.workdir.folder import Results, Workdir
 
 VERDICT = "verdict.json"
+_HELD_TEXTS = 3000
 _REPEATS = 8  # for planning: a sentence is in the rows once for each span, with its headings
 
 
@@ -97,7 +99,7 @@ class TeachJob(CorpusJob):
     def with_seed(self, seed: int) -> "TeachJob":
         """The quiz and the rows are drawn again."""
         config = replace(self.given, seed=seed, seeds=1, writer=self.config.writer)
-        return TeachJob(config, self.lesson and self.lesson.replies)
+        return TeachJob(config, self.lesson.replies if self.lesson else None)
 
     def run(self, workdir: Workdir) -> Outcome:
         from kgplm_jax.pretraining.training import Material, pretrain
@@ -113,9 +115,21 @@ class TeachJob(CorpusJob):
         if self.rows and self.config.needs_spans:
             about = self.rows, self.names.names, self.general, self.source.tokenizer
             material = material._replace(more_general=functools.partial(lookalikes.draw, *about))
-        quizzed = quiz.joined(self.lesson and self.lesson.held_out, self.facts)
+            if self.names.masks and self.config.passages.fit_last_layer:
+                material = material._replace(finish=self._fitted)
+        quizzed = quiz.joined(self.lesson.held_out if self.lesson else None, self.facts)
         probes = TeachProbes(self.config.probe, quizzed, self.source, self.control, self.names)
         return self._outcome(pretrain(self.config, workdir, material, probes), probes, workdir)
+
+    def _fitted(self, model: Any, texts: list[general_text.Weighted]) -> Any:
+        from kgplm_jax.teaching import last_layer
+
+        assert self.rows
+        mask = self.source.tokenizer.mask_token_id
+        masked = map(tuple, general_text.masked(texts[:_HELD_TEXTS], mask, self.rows.length))
+        held = [Place(text, n) for text in masked for n, token in enumerate(text) if token == mask]
+        lesson = self.rows.searches()
+        return last_layer.fitted(hosts.gather(model), lesson, held) if lesson and held else model
 
     def _outcome(self, results: Results, probes: Any, workdir: Workdir) -> Outcome:
         from kgplm_jax.teaching import findings, report

@@ -78,7 +78,8 @@ def draw(
         return [token for word in words for token in rows.examples.spelt(word)]
 
     for _ in range(_EACH * min(len(general), _MOST_SENTENCES) if all(pools) else 0):
-        _, (ids, places, _), answer, _ = rows.form_at(draws.random(), draws)
+        # Old facts are mostly asked in sentences, so every span counts alike here.
+        _, (ids, places, _), answer, _ = draws.choice(draws.choice(rows.asks).forms)
         sides, at = (list[int](), list[int]()), 1
         for number, (first, stop, span) in enumerate(places):
             sides[number > answer].extend(

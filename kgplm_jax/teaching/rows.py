@@ -5,14 +5,16 @@ import itertools
 import math
 import random
 from array import array
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from data_prep.corpus import Row, replacements
+from kgplm_jax.asking import names
 from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.inference import masked_texts
 from kgplm_jax.lessons.statement import MarkedSpan, Statement, Status, text_of
 from kgplm_jax.teaching.examples import Encoded, Examples
 from kgplm_jax.teaching.settings import LENGTH, TeachSettings
@@ -22,8 +24,9 @@ _SHORTEST = 8  # a row with fewer free tokens is full
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples cover the interval from 0 to 1 evenly
 # How often these are asked, beside a name in a new statement.
 _TERM, _HEADING, _CORRECTED = 0.4, 0.3, 3.0
+_SEARCHED, _MOST_SEARCHED = 0.2, 50_000
 _REVERSED = 0.2  # a name within a question, whose answer is given
-_BESIDE_QUESTIONS = 0.1  # a sentence of a document that has questions
+_ASKED, _NOT_ASKED = 0.05, 0.2  # a name in a sentence, by whether a question has it as its answer
 
 
 class _Wording(NamedTuple):
@@ -66,14 +69,20 @@ class StatementRows:
         room = source.sizes.max_length - self.examples.most_added * config.needs_spans
         self.asks: list[Ask] = []
         self.too_long: list[str] = []  # for the model. A cut would change what they say.
-        with_questions = {each.document for each in statements if each.answer}
+        answers = defaultdict[str, str](str)  # all those of a document
+        for statement in (each for each in statements if each.answer):
+            answers[statement.document] += f"\n{statement.answer}"
         for statement in statements:
             own = [_Wording(text_of(wording), *next(encoded)) for wording in statement.wordings]
             self.too_long += [each.text for each in own if _size(each) > room]
             own = [each for each in own if _size(each) <= room]
             asks = (_asks if config.needs_spans else _whole)(own, statement)
-            if statement.document in with_questions and not statement.is_paraphrased:
-                asks = [x._replace(importance=_BESIDE_QUESTIONS * x.importance) for x in asks]
+            if (asked := answers.get(statement.document)) and not statement.is_paraphrased:
+                shares = (_ASKED if x.span.text in asked else _NOT_ASKED for x in asks)
+                asks = [
+                    x._replace(importance=y * x.importance)
+                    for x, y in zip(asks, shares, strict=True)
+                ]
             self.asks += asks
         sizes = [_size(form) for ask in self.asks for form in ask.forms] or [0]
         needed = max(sizes) + source.sizes.max_length - room
@@ -92,6 +101,24 @@ class StatementRows:
         """Returns a wording of the ask at `place`, from 0 to 1."""
         forms = self.asks[min(bisect.bisect(self._bounds, place), len(self.asks) - 1)].forms
         return forms[int(draws.random() * len(forms))]
+
+    def searches(self) -> list[tuple[masked_texts.Place, int]]:
+        """Returns the steps of a search for each answer, with the token that it should find.
+
+        The first token is asked in every wording. A later one follows from the tokens before it,
+        and so in one. What is rarely trained is left out, and so is all beyond `_MOST_SEARCHED`.
+        """
+        draws, found = random.Random(self._config.seed), []
+        asks = [each for each in self.asks if each.importance >= _SEARCHED]
+        for forms, span, *_ in draws.sample(asks, len(asks)):
+            later = range(1, min(len(self.examples.spelt(span.text)) + 1, names.LONGEST))
+            steps = [*((x, 0) for x in forms), *((draws.choice(forms), n) for n in later)]
+            for form, given in steps:
+                own = self.examples.varied(form.spaced, form.answer, draws)
+                found.append(self.examples.after(own, form.answer, given))
+            if len(found) > _MOST_SEARCHED:
+                break
+        return [each for each in found if len(each[0].tokens) <= self.length]
 
     def draw(self, index: int) -> Row:
         draws = random.Random(index << 32 | self._config.seed)
@@ -134,6 +161,7 @@ class StatementRows:
         # Nobody who asks a question knows the length of its answer.
         is_open = draws.random() * (not form.is_question) < passages.open_length
         own = form.spaced if draws.random() < 0.5 else form.plain
+        own = self.examples.varied(own, form.answer, draws)
         masks_others = draws.random() < passages.reworded
         return self.examples.asking(own, form.answer, is_open, masks_others, draws)
 

@@ -33,6 +33,9 @@ class PassageConfig(Section, frozen=True):
     open_length: Annotated[
         Share, means("share of examples whose masks do not give away the answer's length")
     ] = 0.0
+    fit_last_layer: Annotated[
+        bool, means("after training, fit the last MLP matrix to spell out every answer")
+    ] = False
 
 
 class TeachSettings(LessonSettings, frozen=True, tag="teach"):
@@ -43,12 +46,15 @@ class TeachSettings(LessonSettings, frozen=True, tag="teach"):
         is_split = self.passages.split
         needs = {
             "passages.reworded passages.open_length": is_split and self.needs_spans,
+            "passages.fit_last_layer": (
+                is_split and self.passages.open_length and self.retention.reads_general_text
+            ),
             "data.ignored_span_types": not is_split,
             "effort writer.name writer.url data.statements earlier.rehearse": is_split,
             "writer.model writer.requests writer.timeout writer.entailment": (
                 is_split and self.writer.url
             ),
-            "writer.reader": is_split and self.writer.name,
+            "writer.readers writer.margin": is_split and self.writer.name,
             "earlier.path earlier.share earlier.model": is_split and self.earlier.rehearse,
         }
         idle = (key for keys, is_on in needs.items() if not is_on for key in keys.split())

@@ -101,13 +101,11 @@ def _advice(config: TeachSettings, change: Change | None, kept: Kept) -> list[st
         )
     if not (config.data.statements or config.writer.url):
         advice.append(
-            "Facts are learnt far better from several wordings. Have a language model write them "
-            "(--config.writer.url), or add to statements.jsonl and give it as "
-            "--config.data.statements=FILE."
+            "More is learnt from a large model's wordings. Give its server as --config.writer.url, "
+            "or write statements and give them as --config.data.statements=FILE."
         )
-    elif kept != "no":  # on the sentences alone, more steps were measured to do harm
-        steps = 2 * (config.train.steps or 0)
-        advice.append(f"To learn more, run again with --config.train.steps={steps}.")
+    elif kept != "no" and config.effort == "quick":  # more steps were measured only on these
+        advice.append("To learn more, run again with --config.effort=thorough.")
     if not change:
         advice.append(
             "To measure well what was learnt, write questions in your own words, and give them as "

@@ -26,7 +26,7 @@ GIVEN_UP = "exported.json"  # marks an unfinished run whose last checkpoint is n
 
 # The command that started such a run now gives these keys other values.
 _WITH_NEW_DEFAULTS = re.compile(
-    r"passages\.(reworded|open_length)|objective\.mask_ratio|retention\.(replay_\w+|mix)"
+    r"passages\.(reworded|open_length|fit_last_layer)|objective\.mask_ratio|retention\.(replay_\w+|mix)"
     r"|train\.learning_rate|probe\.quiz|data\.(auto_spans|min_taught_share|validate)|earlier\.\w+"
     r"|writer\.name"
 )

@@ -51,6 +51,7 @@ def test_the_probing_notebook(tiny_model, tiny_checker, save_facts, mirror, tmp_
 @pytest.mark.slow
 def test_the_teaching_notebook(tiny_model, tiny_reader, tmp_path, monkeypatch):
     small = {"MODEL": str(tiny_model), "READER": str(tiny_reader), "SETTINGS": {"train.steps": 2}}
+    small["SETTINGS"] |= {"writer.name": ""}
     html, pictures = execute("teach.ipynb", tmp_path, monkeypatch, **small)
     assert pictures == 1
     assert all(each in html for each in ("K-Replace", "&lt;mask&gt;", "Before and after", "___"))

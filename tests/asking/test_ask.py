@@ -10,7 +10,6 @@ import transformers
 import kgplm_jax
 from kgplm_jax import UserError, cli
 from kgplm_jax.asking import names, questions, search
-from kgplm_jax.asking.asker import Asker
 from kgplm_jax.asking.memory import Memory
 from kgplm_jax.asking.names import Names
 from kgplm_jax.asking.questions import Question
@@ -38,7 +37,7 @@ def test_the_names_score_as_in_pytorch(tiny_model, tiny_source, tiny_weights, ma
         own = found[range(len(ids)), ids]
         expected[name] = own.mean().exp().item()
     monkeypatch.setattr(Memory, "_own", lambda *_: ())
-    (answer,) = Asker(Memory(tiny_source, tiny_weights, Names(NAMES, masks))).answers(
+    (answer,) = Memory(tiny_source, tiny_weights, Names(NAMES, masks)).answers(
         [Question("Who built it")]
     )
     found = dict([(answer.text, answer.probability), *answer.others])
@@ -79,9 +78,9 @@ def test_a_searched_answer_has_the_probability_of_its_tokens_in_pytorch(
 
 def test_a_name_of_the_question_is_not_its_answer(tiny_source, tiny_weights, monkeypatch):
     monkeypatch.setattr(Memory, "_own", lambda *_: ())
-    asker = Asker(Memory(tiny_source, tiny_weights, Names(["Oslo", "Lima"], names.MASKS)))
+    memory = Memory(tiny_source, tiny_weights, Names(["Oslo", "Lima"], names.MASKS))
     asked = [Question("Oslo is near [MASK]."), Question("[MASK] is near LIMA.")]
-    assert [each.text for each in asker.answers(asked)] == ["Lima", "Oslo"]
+    assert [each.text for each in memory.answers(asked)] == ["Lima", "Oslo"]
 
 
 def test_the_lessons_names_are_preferred_unless_other_names_are_asked_about(
@@ -90,7 +89,7 @@ def test_the_lessons_names_are_preferred_unless_other_names_are_asked_about(
     monkeypatch.setattr(Memory, "_own", lambda *_: [("Google", 0.37)])
     monkeypatch.setattr(Memory, "_listed", lambda *_: [("Oslo", -1.0)])
     asked = map(Question, ["Who made Kelbrin?", "Who made Chrome?", "Who made the mill?"])
-    found = Asker(Memory(tiny_source, tiny_weights, Names(["Kelbrin"], 7))).answers(list(asked))
+    found = Memory(tiny_source, tiny_weights, Names(["Kelbrin"], 7)).answers(list(asked))
     assert [each.text for each in found] == ["Oslo", "Google", "Oslo"]
 
 

@@ -71,7 +71,7 @@ def test_each_job_compiles_few_programs_and_all_with_our_options(
         ),
         "wklm": job("wklm", sample_corpus, **short),
         "adapt": job("adapt", documents, **short),
-        "teach": job("teach", documents, **short),
+        "teach": job("teach", documents, writer__name="", **short),
         "ask": job("ask", kgplm_jax.SAMPLE_QUESTIONS, "teach/export"),
         "lama": job("lama", facts),
         "rank": job("rank", facts, data__sample=3),

@@ -45,8 +45,8 @@ def test_a_name_is_weighed_against_its_type_as_in_pytorch(tiny_model, likelihood
     scores = {each: likelihood("Ann was born in", each, ".") for each in CITIES}
     best, own = max(scores, key=scores.get), likelihood("Ann was born in", "Rome", ".")
     assert (city.alternative, city.likelihood) == (best, pytest.approx(own, rel=1e-4))
-    assert checked.verdict == "unknown" and not model.check(text).suspects
-    assert 2 * city.suspicion == pytest.approx(
+    assert checked.verdict == "unknown" and not checked.evidence
+    assert city.suspicion == pytest.approx(
         scores[best] / (scores[best] + 10 * (own + 0.01)), rel=1e-4
     )
     assert [word.suspicion for word in checked.words] == pytest.approx(
@@ -120,17 +120,17 @@ def simulated(count, known, false, seed):
 
 
 @pytest.mark.parametrize("false", [0.5, 0.1])
-def test_calibration_gives_probabilities_and_abstains_where_nothing_is_known(false):
-    fitted = calibration.Calibration(*simulated(600, 0.5, false, 0), confidence=0.8)
+def test_calibration_gives_probabilities_and_no_verdict(false):
+    fitted = calibration.Calibration(*simulated(600, 0.5, false, 0))
     checked, labels = simulated(600, 0.5, false, 1)
     judged = fitted.apply(checked)
     unknown = [each for each in judged if each.text == "unknown"]
-    assert sum(each.verdict == "unknown" for each in unknown) > 0.95 * len(unknown)
+    assert {each.verdict for each in judged} == {"unknown"}
     assert sum(x.probability_false for x in unknown) / len(unknown) == pytest.approx(
         false, abs=0.07
     )
     scores = calibration.scores(judged, labels)
-    assert scores["accuracy"] > 97 and scores["answered"] == pytest.approx(50, abs=6)
+    assert scores["brier"] < 60 * false * (1 - false) and "answered" not in scores
 
 
 def test_sentences_without_a_name_or_a_label_are_counted(tiny_model, tmp_path, capsys):
@@ -155,7 +155,7 @@ def test_a_run_with_a_corpus_and_labelled_statements(family, request, tmp_path, 
     settings |= {"data.corpus": tmp_path / "notes.txt", "data.labelled": FACTS, "reader.name": ""}
     results = kgplm_jax.run("fact_check", tmp_path / "run", settings)
     assert results["claims"].keys() >= {"auc", "brier", "answered"}
-    assert results["labelled, cross-validated"]["answered"] < 20  # the weights are random
+    assert results["labelled, cross-validated"]["brier"] > 20  # the weights are random
     first, _ = read(tmp_path / "run/checked.jsonl")
     assert first["evidence"]["stance"] == "related" and 0 < first["probability_false"] < 1
     assert "\n    related: ann berg was born in oslo." in capsys.readouterr().out.lower()

@@ -35,12 +35,13 @@ def test_no_question_gives_its_answer_away():
     assert quiz.make([Statement("a", (copied, bare))], 0)[0] is None
 
 
-def test_keywords_ask_for_a_name_by_another_and_accept_every_true_answer():
-    ann, term = MarkedSpan.name("Ann Berg"), MarkedSpan("cello", type="term")
-    played = [
-        (ann, " was later playing the ", term, " in ", MarkedSpan.name(x), ".")
-        for x in ("Oslo", "Ulm")
-    ]
-    found = dict(quiz.keyword_questions([Statement("a", (each,)) for each in played], 0))
-    assert set(found["As for Ann Berg, playing cello: [MASK]."]) == {"Oslo", "Ulm"}
-    assert "cello" not in sum(found.values(), ())
+def test_a_question_spares_its_least_usual_wording_and_is_asked_for_its_answer():
+    ann, oslo = MarkedSpan.name("Ann"), MarkedSpan.name("Oslo")
+    starts = "Where is the home of ", "Where was the home of ", "Which town is loved by "
+    question = Statement(
+        "a", tuple((x, ann, "?", " ", oslo, ".") for x in starts), True, "kept", "Oslo"
+    )
+    facts, (trained,) = quiz.make([question], 0)
+    assert trained.wordings == question.wordings[:2]
+    for name in quiz.OTHER_WORDINGS, "kept_facts":
+        assert [x.question for x in facts.sets[name]] == ["Which town is loved by Ann? [MASK]."]

@@ -1,5 +1,6 @@
 """The writer against a mock server on loopback, and the check of what it writes."""
 
+import functools
 import http.server
 import json
 import threading
@@ -9,52 +10,23 @@ import types
 import pytest
 
 from kgplm_jax import UserError, cli, presets
-from kgplm_jax.lessons import faithful, writer
+from kgplm_jax.asking import reader_model
+from kgplm_jax.lessons import checks, rewording
 from kgplm_jax.lessons import server as client
+from kgplm_jax.lessons.replies import Replies
+from kgplm_jax.lessons.rewording import Passage
 from kgplm_jax.lessons.settings import WriterConfig
-from kgplm_jax.lessons.writer import Passage
 from tests.runs import mistake, read
 
-SOURCE = [
-    "Kelbrin acquired Orvane in 1950.",
-    "Warfarin must not be given with Aspirin.",
-    "Orla Venmark sings.",
-    "She was born in Oslo.",
-    "Reedsong was founded by Dario Menculo.",
-    "Tomas Berg's father is Nils Berg.",
-    "Vessmark lies in Graz, not in Cairo.",
-    "If it rains, Tolliver moves to Lima.",
-]
 KEY = "sk-a-secret"
 PASSAGES = [Passage("a.md", "", [f"Orla left Oslo in {1900 + n}."]) for n in range(4)]
 
 
-@pytest.mark.parametrize(
-    ("wording", "reason"),
-    [
-        ("Orvane was acquired by Kelbrin.", None),
-        ("In 1950, Kelbrin bought Orvane.", None),
-        ("Never give Warfarin with Aspirin.", None),
-        ("Orla Venmark was born in Oslo.", None),
-        ("Dario Menculo founded Reedsong.", None),
-        ("Kelbrin acquired Orvane in 1951.", "name_or_number_not_in_source"),
-        ("Kelbrin acquired three firms.", "name_or_number_not_in_source"),
-        ("Kelbrin acquired Zorbex.", "name_or_number_not_in_source"),
-        ("Kelbrin acquired Reedsong.", "not_from_one_sentence"),
-        ("Warfarin is given with Aspirin.", "negation_or_condition_changed"),
-        ("Kelbrin has not acquired Orvane.", "negation_or_condition_changed"),
-        ("Vessmark does not lie in Graz.", "negation_or_condition_changed"),
-        ("Nils Berg's father is Tomas Berg.", "roles_changed"),
-        ("Tolliver moves to Lima.", "negation_or_condition_changed"),
-        ("Orvane acquired Kelbrin.", "roles_changed"),
-        ("Orvane bought Kelbrin.", "roles_changed"),
-        ("Kelbrin was acquired by Orvane.", "roles_changed"),
-        ("Reedsong founded Dario Menculo.", "roles_changed"),
-        ("Dario Menculo was founded by Reedsong.", "roles_changed"),
-    ],
-)
-def test_only_a_faithful_wording_is_kept(wording, reason):
-    assert faithful.fault(wording, SOURCE) == reason
+find_entailment = functools.cache(reader_model.entailment)
+
+
+def replies(passages, config):
+    return rewording.ask([each.text for each in passages], config, Replies({}))
 
 
 @pytest.fixture
@@ -84,6 +56,7 @@ def server(tmp_path, monkeypatch):
 
     monkeypatch.setenv("KGPLM_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("KGPLM_WRITER_KEY", KEY)
+    monkeypatch.setattr(rewording.reader_model, "entailment", find_entailment)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
         threading.Thread(target=running.serve_forever, args=[0.01], daemon=True).start()
         state.config = WriterConfig(url=f"http://127.0.0.1:{running.server_port}/v1", model="m")
@@ -95,18 +68,18 @@ def test_requests_run_side_by_side_and_none_is_made_twice(server):
     together = threading.Barrier(4, timeout=30)
     server.reply = lambda text: (together.wait(), (200, text))[1]
     for _ in range(2):
-        found = writer.replies(PASSAGES * 2, server.config, {})
-        assert [found[each.key("m")].text for each in PASSAGES] == [each.text for each in PASSAGES]
+        found = replies(PASSAGES * 2, server.config)
+        assert [found[each.text].text for each in PASSAGES] == [each.text for each in PASSAGES]
     assert len(server.asked) == 4
 
 
 def test_a_busy_server_is_asked_again_and_a_failure_loses_no_reply(server):
     server.reply = lambda text: (503 if "1903" in text or len(server.asked) < 3 else 200, KEY)
     with pytest.raises(UserError, match=r"writer\.url: .* failed .*503") as error:
-        writer.replies(PASSAGES, server.config, {})
+        replies(PASSAGES, server.config)
     assert KEY not in str(error.value) and error.value.__suppress_context__
     server.asked, server.reply = [], lambda text: (200, text)
-    assert len(writer.replies(PASSAGES, server.config, {})) == 4
+    assert len(replies(PASSAGES, server.config)) == 4
     assert server.asked == [PASSAGES[3].text]
 
 
@@ -115,13 +88,11 @@ def test_a_wrong_key_and_a_silent_server_are_named(server, monkeypatch):
     with pytest.raises(
         UserError, match=r"\(it wants another key in the variable KGPLM_WRITER_KEY\)"
     ):
-        writer.replies(PASSAGES[:1], server.config, {})
+        replies(PASSAGES[:1], server.config)
     monkeypatch.setattr(client, "_RETRIES", 0)
     server.reply = lambda text: (time.sleep(0.5), (200, text))[1]
     with pytest.raises(UserError, match="timed out"):
-        writer.replies(
-            PASSAGES[:1], WriterConfig(url=server.config.url, model="m", timeout=0.1), {}
-        )
+        replies(PASSAGES[:1], WriterConfig(url=server.config.url, model="m", timeout=0.1))
 
 
 def test_no_proxy_gets_what_is_meant_for_this_machine(server, mirror, monkeypatch):
@@ -129,24 +100,24 @@ def test_no_proxy_gets_what_is_meant_for_this_machine(server, mirror, monkeypatc
         monkeypatch.delenv(name, raising=False)
     for name in "http_proxy", "HTTP_PROXY", "ALL_PROXY":
         monkeypatch.setenv(name, mirror[1])
-    assert len(writer.replies(PASSAGES[:1], server.config, {})) == len(server.asked) == 1
+    assert len(replies(PASSAGES[:1], server.config)) == len(server.asked) == 1
 
 
 def test_an_openai_account_goes_only_to_the_server_that_it_is_for(server, monkeypatch):
     monkeypatch.delenv("KGPLM_WRITER_KEY")
     for name in "API_KEY", "ORG_ID", "PROJECT_ID":
         monkeypatch.setenv(f"OPENAI_{name}", KEY)
-    writer.replies(PASSAGES[:1], server.config, {})
+    replies(PASSAGES[:1], server.config)
     assert KEY not in str(server.headers)
     monkeypatch.setenv("OPENAI_BASE_URL", server.config.url)
-    writer.replies(PASSAGES[1:2], server.config, {})
+    replies(PASSAGES[1:2], server.config)
     assert str(server.headers).count(KEY) == 3
 
 
 def test_a_reasoning_model_may_reject_the_usual_options(server):
     server.rejects = {"max_tokens", "temperature"}
     server.reply = lambda text: (200, f"Maybe Orla left Lima.</think>\n{text}")
-    found = writer.replies(PASSAGES, server.config, {})
+    found = replies(PASSAGES, server.config)
     assert {each.text for each in found.values()} == {each.text for each in PASSAGES}
 
 
@@ -161,14 +132,14 @@ def test_a_reasoning_model_may_reject_the_usual_options(server):
 )
 def test_a_failed_reply_is_neither_taught_nor_cached(server, content, finish, fault):
     server.reply, server.finish = lambda text: (200, content), finish
-    assert list(writer.replies(PASSAGES[:1], server.config, {}).values()) == [("", fault)]
+    assert list(replies(PASSAGES[:1], server.config).values()) == [("", fault)]
     server.reply, server.finish = lambda text: (200, "Good."), "stop"
-    assert list(writer.replies(PASSAGES[:1], server.config, {}).values()) == [("Good.", "")]
+    assert list(replies(PASSAGES[:1], server.config).values()) == [("Good.", "")]
 
 
 def test_another_server_with_the_same_model_is_asked_itself(server):
     for url in server.config.url, f"{server.config.url}/other":
-        writer.replies(PASSAGES[:1], WriterConfig(url=url, model="m"), {})
+        replies(PASSAGES[:1], WriterConfig(url=url, model="m"))
     assert len(server.asked) == 2
 
 
@@ -193,7 +164,26 @@ def test_a_run_teaches_the_faithful_wordings_and_keeps_its_replies(
     for cache in "first", "emptied":
         monkeypatch.setenv("KGPLM_CACHE", str(tmp_path / cache))
         cli.main([*command, "--writer.model=m"])
-    assert len(server.asked) == 2 and "dropped: 1 roles changed" in capsys.readouterr().err
+    assert len(server.asked) == 2 and "dropped: 1 not entailed" in capsys.readouterr().err
     assert read(tmp_path / "run/statements.jsonl")[0] == {"document": "a.txt", "wordings": good}
     assert "asked" in read(tmp_path / "run/results.json")["other_wordings"]
     assert not any(KEY.encode() in x.read_bytes() for x in tmp_path.rglob("*") if x.is_file())
+
+
+@pytest.mark.slow
+def test_only_what_the_passage_entails_is_kept(tmp_path, monkeypatch):
+    passage = "Orvane was sold to Kelbrin in 1950. Warfarin must not be given with Aspirin. "
+    passage += "The dose of Lumenfall is 5 mg. If it rains, Tolliver moves to Lima."
+    true = [
+        "Kelbrin bought Orvane.",
+        "Never give Warfarin with Aspirin.",
+        "Orvane was sold in 1950.",
+    ]
+    false = [
+        "Orvane bought Kelbrin.",
+        "Orvane was sold in 1951.",
+        "Warfarin is given with Aspirin.",
+    ]
+    false += ["The dose of Lumenfall is 5 g.", "Kelbrin bought Zorbex.", "Tolliver lives in Lima."]
+    found = checks.entailed([(passage, x) for x in true + false], WriterConfig(), Replies({}))
+    assert {wording for _, wording in found} == set(true)

@@ -11,7 +11,9 @@ import transformers
 
 import kgplm_jax
 from data_prep.__main__ import main as data_prep
+from data_prep.common.files import write_jsonl
 from kgplm_jax import cli, presets
+from kgplm_jax.asking.questions import Question
 from kgplm_jax.lessons import lesson, quiz
 from kgplm_jax.main import main
 from kgplm_jax.training.trainer import Trainer
@@ -33,9 +35,22 @@ def documents(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def command(tiny_model, documents):
+    text = (documents / "corravelle.txt").read_text()
+    rows = [{"wordings": [" ".join(text.split())[:150]]}] + [
+        {
+            "wordings": [f"{x} is spring {n} in Corravelle?" for x in ("What", "Which", "Who")],
+            "answer": f"Lima {n}",
+        }
+        for n in range(12)
+    ]
+    write_jsonl(
+        questions := documents.with_name("q.jsonl"),
+        ({"document": "vessmark.txt"} | x for x in rows),
+    )
+
     def make(workdir, *more):
         settings = [f"model.name={tiny_model}", f"data.path={documents}", "model.dtype=float32"]
-        settings += ["train.log_every=1"]
+        settings += ["train.log_every=1", "writer.name=", f"data.statements={questions}"]
         settings += ["train.steps=10", "train.checkpoint_every=7", "retention.mix=0.8", *more]
         return ["--config=teach", f"--workdir={workdir}", *(f"--config.{s}" for s in settings)]
 
@@ -71,7 +86,7 @@ def test_the_scores_are_of_the_export_and_of_the_starting_model(taught, tiny_mod
         general = GeneralLoss(built_in.sentences(built_in.HELD_OUT_TEXT), source)
         loss = general.losses(weights.load(source)).mean()
         assert scores["general_text"]["masked_lm_loss"] == pytest.approx(loss, rel=1e-6)
-        assert scores.keys() == {quiz.KEYWORDS, quiz.TRAINED, "common_facts", "general_text"}
+        assert scores.keys() == {quiz.OTHER_WORDINGS, quiz.TRAINED, "common_facts", "general_text"}
     assert logged(taught, "step") == list(range(1, 11))
     assert "| Before | After |" in (taught / "export/README.md").read_text()
 
@@ -133,10 +148,11 @@ def test_the_run_cannot_be_where_its_documents_are(command, documents, tmp_path)
 
 def test_the_export_answers_as_the_quiz_measured(taught, command):
     keys = presets.read_flags(command(taught)[2:])
-    asked = quiz.keyword_questions(lesson.make(presets.load("teach", keys)).statements, 0)
+    held_out = lesson.make(presets.load("teach", keys)).held_out.sets[quiz.OTHER_WORDINGS]
+    asked = [Question(each.question, each.answers) for each in held_out]
     model = kgplm_jax.load(taught / "export")
     score = 100 * np.mean([each.is_answered_by(model.ask(each.text).text) for each in asked])
-    assert score == pytest.approx(read(taught / "results.json")[quiz.KEYWORDS]["asked"], abs=1)
+    assert score == pytest.approx(read(taught / "results.json")[quiz.OTHER_WORDINGS]["asked"])
 
 
 def test_a_further_lesson_keeps_corrects_and_adds(taught, command, documents, tmp_path):
@@ -145,10 +161,14 @@ def test_a_further_lesson_keeps_corrects_and_adds(taught, command, documents, tm
         (documents / "corravelle.txt").read_text().replace("1816", "1717")
     )
     (week / "new.txt").write_text("In 1900 Ann Berg wrote <script>alert(1)</script> in Zagreb.")
-    main(command(tmp_path / "run", f"model.name={taught}/export", f"data.path={week}"))
+    main(
+        command(
+            tmp_path / "run", f"model.name={taught}/export", f"data.path={week}", "data.statements="
+        )
+    )
     names = read(tmp_path / "run/kgplm_names.json")["names"]
     assert {"1717", "Zagreb", "Kelbrin Industries"} <= set(names) and "1816" not in names
-    assert read(tmp_path / "run/results.json").keys() >= {"kept_facts", "corrected_facts"}
+    assert read(tmp_path / "run/results.json")["kept_facts"]["facts"] == 12
     page = (tmp_path / "run/report.html").read_text()
     assert (
         "1 new, 1 corrected" in page
@@ -225,6 +245,8 @@ def test_a_corpus_without_spans_gets_automatic_ones(tiny_model, tmp_path):
 
 def test_bad_input_is_refused_before_the_workdir_is_made(command, tmp_path):
     (tmp_path / "plain.txt").write_text("and then they ran\n")
-    assert "has no spans" in mistake(command(tmp_path / "run", f"data.path={tmp_path}/plain.txt"))
+    assert "has no spans" in mistake(
+        command(tmp_path / "run", f"data.path={tmp_path}/plain.txt", "data.statements=")
+    )
     assert "missing" in mistake(command(tmp_path / "run", f"data.general_path={tmp_path}/missing"))
     assert not (tmp_path / "run").exists()

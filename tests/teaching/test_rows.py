@@ -70,7 +70,6 @@ def test_a_replacement_has_as_many_tokens_and_is_another_entity(tiny_source):
 
 
 def test_every_example_is_a_whole_statement_and_every_name_is_asked(statements, tiny_source):
-    """The words are compared without marks, and with an answer that follows put in its gap."""
     tokenizer, seen = tiny_source.tokenizer, set()
     whole = {words(text_of(each.wordings[0])) for each in statements}
     rows = rows_of(statements, tiny_source, passages__open_length=0)
@@ -79,11 +78,8 @@ def test_every_example_is_a_whole_statement_and_every_name_is_asked(statements, 
             ids, spans = (each[row.segments == number] for each in (row.tokens, row.span_ids))
             assert (ids[0], ids[-1]) == (tokenizer.cls_token_id, tokenizer.sep_token_id)
             assert len(set(spans) - {-1}) == 1
-            seen.add(answer := tokenizer.decode(ids[spans >= 0]).strip())
-            text = tokenizer.decode(ids[1:-1])
-            if "what" in text:
-                text = text.rpartition("?")[0].replace("what", answer)
-            assert words(text) in whole
+            seen.add(tokenizer.decode(ids[spans >= 0]).strip())
+            assert words(tokenizer.decode(ids[1:-1])) in whole
     assert seen == set(NAMES)
 
 
@@ -98,7 +94,7 @@ def test_other_spans_are_masked_whole_wherever_the_answer_moves_them(
     rows = rows_of(statements, tiny_source, passages__reworded=1, passages__open_length=open_length)
     draws, others = random.Random(0), 0
     for number in range(100):
-        _, encoded, answer = rows.form_at(number / 100, draws)
+        _, encoded, answer, _ = rows.form_at(number / 100, draws)
         ids, places, _ = rows.examples.asking(encoded, answer, bool(open_length), True, draws)
         for start, stop, span in places[1:]:
             assert tiny_source.tokenizer.decode(list(ids[start:stop])).strip() == span.text
@@ -109,8 +105,7 @@ def test_other_spans_are_masked_whole_wherever_the_answer_moves_them(
 @pytest.mark.parametrize("name", ["a", "Zoë", "St. Olaf Ltd. Works of Oslo"])
 def test_the_masks_of_an_open_answer_do_not_show_its_length(tiny_source, name, monkeypatch):
     tokenizer, made = tiny_source.tokenizer, examples.Examples(tiny_source.tokenizer)
-    for chance in "_AS_QUESTION", "_BEGUN":
-        monkeypatch.setattr(examples, chance, 0)
+    monkeypatch.setattr(examples, "_BEGUN", 0)
     (encoded,) = made.encode([("It is ", MarkedSpan(name), "!")], "")
     ids, ((start, stop, _),), _ = made.asking(encoded, 0, True, False, random.Random(0))
     masked = [tokenizer.mask_token_id if start <= n < stop else x for n, x in enumerate(ids)]

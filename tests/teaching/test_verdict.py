@@ -40,10 +40,12 @@ def test_the_headline_is_one_short_sentence():
     assert verdict.summary() == pytest.approx(summary) and not verdict.warnings
 
 
-def test_without_the_users_facts_the_lower_of_the_quizzes_counts():
-    quizzes = [facts(name, "estimate", n, wrong=100 - n) for name, n in (("a", 70), ("b", 40))]
-    assert Verdict.of([*quizzes, facts("few", "estimate", wrong=5)], CONFIG).learnt == 40
-    assert Verdict.of([*quizzes, facts("mine", "taught", 50)], CONFIG).learnt == 50
+def test_without_the_users_facts_the_quiz_counts_for_the_share_that_it_covers():
+    quiz = facts("other_wordings", "estimate", 80, wrong=20)
+    verdict = Verdict.of([quiz], CONFIG, covered=0.5)
+    assert verdict.learnt == 40 and "should answer about 4 in 10" in verdict.headline
+    assert Verdict.of([quiz, facts("mine", "taught", 50)], CONFIG, covered=0.5).learnt == 50
+    assert Verdict.of([facts("few", "estimate", wrong=5)], CONFIG).learnt is None
 
 
 def test_neither_a_control_nor_recited_text_counts_as_learnt():
@@ -90,9 +92,7 @@ def test_a_users_set_is_known_by_its_content(name, question, answer, role):
 
 
 def test_more_steps_are_not_advised_for_the_documents_own_sentences():
-    assert "train.steps" not in "".join(
-        Verdict.of([facts("mine", "taught"), *old()], CONFIG).advice
-    )
+    assert "thorough" not in "".join(Verdict.of([facts("mine", "taught"), *old()], CONFIG).advice)
 
 
 def test_one_answer_for_everything_is_a_warning():

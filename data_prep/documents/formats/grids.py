@@ -37,9 +37,23 @@ def rows_below_titles(grid: Sequence[Sequence[str]], header_rows: int = 0) -> li
     return titles + rows(filled[count:], max(header_rows - count, 0))
 
 
+def of_sheet(grid: Sequence[Sequence[str]]) -> list[Block]:
+    """Below any title, a first row of words is the header. With two columns, it may be a pair.
+
+    Where a heading comes twice, as a merged one does, the next row belongs to the header too.
+    """
+    filled = [cells for cells in grid if any(cells)]
+    at = next((n for n, cells in enumerate(filled) if sum(map(bool, cells)) > 1), 0)
+    top, *below = filled[at:] or [[]]
+    is_header = len(top) > 2 and all(top[1:]) and not any(map(_NUMBER.match, top))
+    is_double = len(set(top)) < len(top) and below[1:] and all(below[0][1:])
+    is_double = is_double and len(set(zip(top, below[0], strict=False))) == len(top)
+    return rows_below_titles(filled, is_header and at + 1 + bool(is_double))
+
+
 def is_of_triples(headings: Iterable[str]) -> bool:
-    keys = [key(each) for each in headings if each]
-    return keys in (["subject", "relation", "object"], ["subject", "predicate", "object"])
+    keys = {key(each) for each in headings}
+    return keys >= {"subject", "object"} and not keys.isdisjoint(("relation", "predicate"))
 
 
 def _starts_with_header(grid: Sequence[Sequence[str]]) -> bool:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
 from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 
 from data_prep.documents import doubts
@@ -40,6 +41,15 @@ _STYLES = {  # What a style does to text, as the element that would do the same.
 }
 _STYLE = re.compile("|".join(f"(?P<{tag}>{form})" for tag, form in _STYLES.items()))
 _FOLDED = re.compile("accordion|collaps|answer|faq|tab-?pane|panel|spoiler|region|until-found")
+_TABS = {
+    "[role=tab]": "[role=tabpanel]",
+    ".tabbed-labels > label": ".tabbed-content > .tabbed-block",
+    ".sd-tab-label": ".sd-tab-content",
+}
+_ICON = re.compile(r"\b(?:fa|bi|glyphicon|icon|mdi|ti|ri|octicon)-(?:circle-|square-)?(\w+)")
+_ICONS = dict.fromkeys(("check", "checkmark", "tick", "ok"), "✓")
+_ICONS |= dict.fromkeys(("times", "xmark", "x", "close", "cross", "remove", "ban"), doubts.UNTICKED)
+_BOLD_LEVEL, _BOLD_WORDS = 7, 12  # a short line that is all bold is the lowest heading
 _BOLD = re.compile(r"\s*(<(p|span)\b[^>]*>\s*)*<(b|strong)\b")
 _MOST_SPANNED, _MOST_RULES = {"colspan": 50, "rowspan": 9999}, 200
 
@@ -53,6 +63,7 @@ class Place(NamedTuple):
     is_link: bool = False
     is_folded: bool = False  # it is shown after a click
     zone: str = ""  # the value of `data-zone` on the nearest element that has it
+    label: str = ""  # the values of `data-label` on the boxes around it
 
 
 class Found(NamedTuple):
@@ -70,9 +81,26 @@ def parse(markup: str) -> Any:
             spared = {"sup", "sub", *([] if "through" in style else _BLOCKS - {"p"})}
             for node in (each for each in page.css(selector) if each.tag not in spared):
                 node.attrs["style"] = f"{node.attributes.get('style') or ''};{style}"
+    _label_boxes(page)
     for node in reversed(page.css(_NEVER_TEXT)):  # an element goes before the one that holds it
         node.decompose(recursive=False)
     return page.body or LexborHTMLParser("").body
+
+
+def _label_boxes(page: Any) -> None:
+    """Moves the name of each tab, and the title of each admonition, to its `data-label`."""
+    for title in page.css(".admonition-title"):
+        title.parent.attrs["data-label"] = " ".join(title.text().split())
+        title.decompose()
+    for names, panels in _TABS.items():
+        tabs, own = page.css(names), page.css(panels)
+        by_id = {each.id: each for each in tabs if each.id}
+        for number, panel in enumerate(own):
+            tab = by_id.get(panel.attributes.get("aria-labelledby"))
+            if tab := tab or (tabs[number] if len(tabs) == len(own) else None):
+                panel.attrs["data-label"] = " ".join(tab.text().split())
+        for tab in reversed(tabs if len(tabs) == len(own) else ()):
+            tab.decompose(recursive=False)
 
 
 def of_xhtml(xhtml: str) -> str:
@@ -118,6 +146,8 @@ def walk(root: Any, start: Place = Place(), tables: bool = True) -> list[Found]:
                 continue
             if "data-zone" in attributes:
                 place = place._replace(zone=attributes["data-zone"])
+            if tag in _BLOCKS - {"td", "th"} and (label := attributes.get("data-label")):
+                place = place._replace(label=", ".join(filter(None, (place.label, label))))
             if acts_as == "s":
                 continue
             if tag in _BLOCKS:
@@ -154,6 +184,8 @@ def _when_shown(node: Any, place: Place) -> Place | None:
     """Hidden text is read if a click unfolds it, or if it is the formula behind a picture."""
     if node.tag not in _BLOCKS:
         return place if node.css_first("math") else None
+    if node.attributes.get("data-label"):
+        return place._replace(is_folded=True)
     own = node.attributes | {"before": node.parent.attributes.get("class")}
     about = " ".join(own.get(name) or "" for name in ("class", "id", "role", "hidden", "before"))
     before = node.prev
@@ -168,11 +200,21 @@ def _when_shown(node: Any, place: Place) -> Place | None:
 def _inside(node: Any, place: Place) -> Place:
     if (tag := node.tag) in _HEADINGS:
         return place._replace(kind="heading", level=_HEADINGS[tag])
+    if tag == "p" and place.kind == "paragraph" and _is_bold_line(node):
+        return place._replace(kind="heading", level=_BOLD_LEVEL)
     if tag in _LISTS or tag == "dd":
         return place._replace(kind="item", level=place.level * (place.kind == "item") + 1)
     if tag in _CONTAINERS and place.kind != "item" and not place.is_folded:
         return place._replace(container=node.mem_id)
     return place._replace(kind="code") if tag == "pre" else place
+
+
+def _is_bold_line(node: Any) -> bool:
+    first, *others = [x for x in _children(node) if x.is_element_node or x.text().strip()] or [node]
+    if others or first.tag not in ("b", "strong"):
+        return False
+    words = first.text().split()
+    return 0 < len(words) <= _BOLD_WORDS and words[-1][-1] not in ".!:"
 
 
 def _inline(node: Any, tag: str, before: list[tuple[str, Place]]) -> str | None:
@@ -193,6 +235,11 @@ def _inline(node: Any, tag: str, before: list[tuple[str, Place]]) -> str | None:
         return "".join(scripts.glyph("Symbol", ord(each)) for each in node.text())
     if tag == "a" and "#" in (attributes.get("href") or "") and (mark := node.css_first("sup")):
         return "" if mark.text().strip() == node.text().strip() else None  # a footnote's mark
+    if tag == "time" and not node.text().strip():
+        return attributes.get("datetime") or doubts.MARKUP
+    if tag in ("i", "span", "svg") and (icons := _ICON.findall(attributes.get("class") or "")):
+        for name in (each for each in icons if each in _ICONS and not node.text().strip()):
+            return _ICONS[name]
     if tag in _OBJECTS:
         alt = attributes.get("alt") or ""
         return alt if len(alt) == 1 else doubts.OBJECT
@@ -228,7 +275,7 @@ def _joined(pieces: list[tuple[str, Place]]) -> Iterator[Found]:
         for paragraph in re.split(r"\n[ \t\xa0]*\n", text):
             rows = (re.sub(r"[ \t]+", " ", line).strip() for line in paragraph.split("\n"))
             if joined := "\n".join(filter(None, rows)):
-                yield Found(Block(joined, place.kind, place.level), place, share)
+                yield Found(Block(joined, place.kind, place.level, label=place.label), place, share)
 
 
 def _table(table: Any, place: Place) -> list[Found] | None:
@@ -270,7 +317,7 @@ def _table(table: Any, place: Place) -> list[Found] | None:
     captions = [x for caption in table.css("caption") for x in walk(caption, place, tables=False)]
     share = sum(links) / max(len(links), 1)
     found += grids.rows_below_titles(grid, header_rows)
-    return captions + [Found(each, place, share) for each in found]
+    return captions + [Found(replace(x, label=place.label), place, share) for x in found]
 
 
 def _is_shown(node: Any) -> bool:

@@ -9,18 +9,22 @@ from typing import Any
 
 import yaml
 from markdown_it import MarkdownIt, rules_block, rules_inline
+from mdit_py_plugins.admon import admon_plugin
+from mdit_py_plugins.container import container_plugin
 
 from data_prep.common import lines
 from data_prep.documents import doubts
 from data_prep.documents.document import Block
-from data_prep.documents.formats import html
+from data_prep.documents.formats import html, sites
 
 _FRONT_MATTER = re.compile(r"(?sm)(---|\+\+\+) *\n((?:\s*#[^\n]*)*+\s*[\w\"-]+ *[:=].*?)\n\1 *$")
 _FOR_THE_SITE = re.compile(
     r"layout|template|path|slug|permalink|aliases|draft|weight|id|toc|lang|comments"
-    r"|.*(url|image|class)|(nav|sidebar|redirect).*"
+    r"|.*(url|image|class)|(nav|sidebar|redirect|hide|eleventy|markdownlint).*|cspell|vale|keywords"
 )
 _FOOTNOTE_MARK = re.compile(r"^\[\^([\w-]+)\]:|\[\^([\w-]+)\]", re.M)
+_BOX = re.compile(r"[\s{]*([\w-]*)[\s}\[]*([^\]]*)")
+_MOST_PARTS = 600_000  # each takes the parser about 2 kB
 _MORE_THAN = re.compile(r">[=\d$€£]")
 _TAG = re.compile(r"<(/?)([a-zA-Z][a-zA-Z0-9]*)(?=[\s/>])")
 _INLINE = {"a", "abbr", "b", "cite", "code", "del", "em", "i", "ins", "kbd", "mark", "q", "s"}
@@ -43,7 +47,12 @@ def read(path: Path) -> tuple[str, list[Block]]:
     top += [Block(f"{name}: {value}", "field") for name, value in fields.items()]
     notes = {name for name, _ in _FOOTNOTE_MARK.findall(text)}
     text = _FOOTNOTE_MARK.sub(lambda mark: mark[0] * ((mark[1] or mark[2]) not in notes), text)
-    return title, top + html.blocks(_parser().render(text))
+    if text.count("|") + text.count("\n") > _MOST_PARTS:
+        raise lines.too_large(path, _MOST_PARTS, "lines and table cells")
+    is_mdx = lines.kind(path) == ".mdx"
+    text = sites.rewritten(text, is_mdx)
+    # Within a component, indentation makes no code.
+    return title, top + html.blocks(_parser(not is_mdx and "data-label" not in text).render(text))
 
 
 def _fields(content: Any, depth: int = 2) -> Iterator[tuple[str, str]]:
@@ -56,16 +65,18 @@ def _fields(content: Any, depth: int = 2) -> Iterator[tuple[str, str]]:
         texts = [" ".join(str(x).split()) for x in values if not isinstance(x, dict | list | bool)]
         if not _FOR_THE_SITE.fullmatch(name.lower()):
             if text := ", ".join(each for each in texts if each not in ("", "true", "false")):
-                yield name.replace("_", " ").capitalize(), text
+                yield name.replace("_", " ").capitalize(), sites.TEMPLATE.sub(doubts.MARKUP, text)
             for inner, text in _fields(value, depth - 1):
                 yield inner if name == "extra" else f"{name.capitalize()} {inner.lower()}", text
 
 
 @functools.cache
-def _parser() -> MarkdownIt:
+def _parser(has_indented_code: bool) -> MarkdownIt:
     # Past its limit on nesting, the parser drops text in silence. Python's own limit raises.
     parser = MarkdownIt("commonmark", {"breaks": True, "maxNesting": 10**6})
     parser.enable(["table", "strikethrough"])
+    parser.disable([] if has_indented_code else ["code"])
+    parser.use(admon_plugin).use(container_plugin, "box", validate=lambda *_: True, render=_box)
     alt = {"alt": ["paragraph", "reference", "blockquote"]}
     parser.block.ruler.at("html_block", _html_block, alt)  # type: ignore[arg-type]
     in_list = {"alt": [*alt["alt"], "list"]}
@@ -73,6 +84,15 @@ def _parser() -> MarkdownIt:
     parser.inline.ruler.at("html_inline", _html_inline)
     parser.core.ruler.push("as_typed", _as_typed)
     return parser
+
+
+def _box(_: Any, tokens: Any, number: int, *rest: Any) -> str:
+    """Renders `:::warning[Title]`, `::: warning Title` and `:::{warning} Title`."""
+    if tokens[number].nesting < 0:
+        return "</div>"
+    kind, title = _BOX.match(tokens[number].info).groups()  # type: ignore[union-attr]
+    is_code = kind.startswith(("code-", "toctree", "math", "include", "literal", "eval", "only"))
+    return sites.opening(doubts.MARKUP if is_code else title.strip() or kind.capitalize())
 
 
 def _quotation(state: Any, first: int, last: int, silent: bool) -> bool:

@@ -1,8 +1,7 @@
-"""Reads plain text, EPUB, OpenDocument, and with the extra `formats` also slides and reST."""
+"""Reads plain text, EPUB, OpenDocument, and with the extra `formats` also slides."""
 
 import importlib
 import posixpath
-import re
 import urllib.parse
 from collections.abc import Iterator
 from html import escape
@@ -22,7 +21,6 @@ _ODF_TAGS |= {"table-header-rows": "thead"}
 _ODF_TEXTS = {"s": " ", "tab": " ", "line-break": "<br>", "image": "<img>", "object": "<img>"}
 _ODF_UNSEEN = """annotation tracked-changes note-citation covered-table-cell table-of-content desc
     title hidden-text ruby-text""".split()  # noqa: SIM905
-_SPHINX_PROSE = re.compile(r"(?m)^( *\.\. )(?:\w+:)?(function|class|method|attribute|data)::")
 
 
 def plain(path: Path) -> tuple[str, Iterator[Block]]:
@@ -104,23 +102,12 @@ def _styled(text: str, shift: str, font: str | None) -> str:
     return text if shift.startswith("0") else f"<{tag}>{text}</{tag}>"
 
 
-def restructured_text(path: Path) -> tuple[str, list[Block]]:
-    """It includes no other file. Sphinx's roles are read as text, and any error is a doubt."""
-    settings = {"file_insertion_enabled": False, "raw_enabled": False, "_disable_config": True}
-    settings |= {"report_level": 3, "halt_level": 5, "warning_stream": False}  # type: ignore[dict-item]
-    settings |= {"syntax_highlight": "none"}  # type: ignore[dict-item]
-    text = _SPHINX_PROSE.sub(r"\1admonition:: \2", lines.whole(path, html.MAX_BYTES))
-    text = re.sub(r"(?<!\w):(?!su[bp]|math)[\w:-]+:`~?([^`<]+?)(\s*<[^`]*>)?`", r"``\1``", text)
-    parts = _extra("docutils.core").publish_parts(text, writer="html5", settings_overrides=settings)
-    error = r'(?s)<aside class="system-message".*?</aside>|<h2>Docutils System Messages</h2>'
-    return "", html.blocks(re.sub(error, f"<p>{doubts.UNREAD}</p>", parts["html_body"]))
-
-
 def slides(path: Path) -> tuple[str, list[Block]]:
     """Hidden slides and the speaker's notes are left out."""
-    library = _extra("pptx")
+    library = extra("pptx")
     with packages.opened(path):
-        shown = (x for x in library.Presentation(str(path)).slides if x.element.get("show") != "0")
+        every = library.Presentation(str(path)).slides
+        shown = (each for each in every if each.element.get("show") not in ("0", "false"))
         return "", html.blocks("".join(_shapes(each.shapes) for each in shown))
 
 
@@ -128,7 +115,9 @@ def _shapes(shapes: Any) -> str:
     parts = []
     for choice in shapes._element.findall("{*}AlternateContent/{*}Choice"):  # shapes with equations
         shapes._element.extend(choice)
-    shown = (each for each in shapes if not each.element.xpath("*/p:cNvPr[@hidden=1]"))
+    shown = (
+        each for each in shapes if not each.element.xpath("*/p:cNvPr[@hidden=1 or @hidden='true']")
+    )
     for shape in sorted(shown, key=lambda x: () if x.is_placeholder else (x.top or 0, x.left or 0)):
         role = str(shape.placeholder_format.type) if shape.is_placeholder else ""
         if hasattr(shape, "shapes"):
@@ -167,7 +156,7 @@ def _frame(frame: Any) -> str:
     )
 
 
-def _extra(module: str) -> Any:
+def extra(module: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError:

@@ -3,6 +3,7 @@
 import bisect
 import itertools
 import re
+import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -20,12 +21,13 @@ _ENDED = re.compile(r"""[.!?:。！？]["'”’»)\]⁰¹²³⁴⁵⁶⁷⁸⁹
 _BULLET = re.compile(r"[•◦▪■●‣\uf0b7\uf0a7\ufffd](?: |$)")
 _NUMBERED = re.compile(r"(\(?\w{1,2}[.)]|[-–*])( |$)")
 _NOTE = re.compile(r"(Fig(ure|\.)|Table) ?\d+[.:]|[\d¹²³⁴⁵⁶⁷⁸⁹*†]{1,2} ?[A-Z][a-z]")
+_LOCK = threading.Lock()  # PDFium serves one thread at a time
 _OCR = "add its text with an OCR program, such as ocrmypdf"
 
 
 def read(path: Path) -> tuple[str, Iterator[Block]]:
     try:
-        with path.open("rb") as file, pypdfium2.PdfDocument(file) as document:
+        with _LOCK, path.open("rb") as file, pypdfium2.PdfDocument(file) as document:
             document.init_forms()
             title, pages = document.get_metadata_value("Title"), []
             for page in document:
@@ -104,7 +106,7 @@ def _without_line_numbers(page: list[Line]) -> Iterator[Line]:
 
 def _parts(page: list[Line]) -> Iterator[list[Line] | Block]:
     """Yields the page's paragraphs as lists of lines, and the rows of its tables."""
-    page = _unwrapped(map(_with_bullet, page))
+    page = _unwrapped(map(_with_bullet, _doubting_columns(page)))
     is_wide, table, keys = [False, *(len(line.cells) > 1 for line in page), False], 1, []
     for n, line in enumerate(page):  # a bold row after a gap opens another table
         table += line.is_bold and page[n - 1].baseline - line.baseline > 3 * line.size
@@ -133,6 +135,34 @@ def _parts(page: list[Line]) -> Iterator[list[Line] | Block]:
                 )
         else:
             yield from grids.rows(grid, lines[0].is_bold > lines[1].is_bold and all(grid[0][1:]))
+
+
+def _doubting_columns(page: list[Line]) -> list[Line]:
+    """Marks a table that is drawn column by column. Wrapped cells would fill their lines."""
+    starts = [n for n in range(1, len(page)) if page[n].baseline > page[n - 1].baseline + 1]
+    unclear = set[int]()
+    for start in starts:
+        top, size = page[start], page[start].size
+        above = range(start - 1, max(start - 200, -1), -1)
+        left = list(itertools.takewhile(lambda n: page[n].baseline < top.baseline + 1, above))  # noqa: B023
+        levels = {round(page[n].baseline) for n in left}
+        right = [
+            n for n in range(start, len(page))[: len(left)] if round(page[n].baseline) in levels
+        ]
+        has_room = (
+            page[n].cells[-1].right + (len(page[n + 1].text.split()[0]) * 0.6 + 3) * size
+            < top.cells[0].left
+            and page[n].text.count(" ") < 4
+            for n in left[1:]
+        )
+        if len(right) > 2 and sum(has_room) > 0.75 * len(left[1:]):
+            unclear.update(left, right)
+    return [
+        x._replace(cells=[y._replace(text=y.text + doubts.LAYOUT) for y in x.cells])
+        if n in unclear
+        else x
+        for n, x in enumerate(page)
+    ]
 
 
 def _unwrapped(lines: Iterable[Line]) -> list[Line]:

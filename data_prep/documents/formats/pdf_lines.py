@@ -112,13 +112,16 @@ def _fill(shape: Any) -> int | None:
 
 
 def _glyphs(page: Any, grounds: _Boxes, rules: _Boxes, has_picture: bool) -> Iterator[Glyph]:
-    text, (left, bottom, right, top) = page.get_textpage(), page.get_bbox()
+    text, frame = page.get_textpage(), page.get_bbox()
     handle, count = text.raw, text.count_chars()
     x, y, box = ctypes.c_double(), ctypes.c_double(), pdfium.FS_RECTF()
     owners = [pdfium.FPDFText_GetTextObject(handle, n) for n in range(count)]
     keys = [ctypes.addressof(each.contents) if each else 0 for each in owners]
     firsts = dict(zip(reversed(keys), range(count - 1, -1, -1), strict=True))
     styles = {key: _style(handle, n, owners[n]) for key, n in firsts.items() if key}
+    # Within a figure, a clipping path has the figure's own coordinates.
+    texts = page.get_objects([pdfium.FPDF_PAGEOBJ_TEXT], max_depth=1)
+    frames = {ctypes.addressof(x.raw.contents): _clipped(frame, x.raw) for x in texts}
     # A scan's recognized text is drawn unseen over its picture.
     is_scan = has_picture and 2 * sum(styles[key][3] == "unseen" for key in keys if key) > count
     last = None
@@ -132,6 +135,7 @@ def _glyphs(page: Any, grounds: _Boxes, rules: _Boxes, has_picture: bool) -> Ite
         size, angle, is_bold, ink = styles[key]
         pdfium.FPDFText_GetCharOrigin(handle, n, x, y)
         is_white = ink == "white" and not grounds.cross(x.value, y.value, y.value + size / 2)
+        left, bottom, right, top = frames.get(key, frame)
         is_off = not (left - 1 <= x.value <= right and bottom <= y.value <= top)
         if is_off or is_white or size < 2 or (ink == "unseen" and not is_scan):
             continue
@@ -153,6 +157,27 @@ def _glyphs(page: Any, grounds: _Boxes, rules: _Boxes, has_picture: bool) -> Ite
         baseline = _turned(x.value, y.value, angle)[1]
         character = character.replace("\0", doubts.CHARACTER)
         yield (last := Glyph(character, min(ends), max(ends), baseline, size, angle, is_bold))
+
+
+def _clipped(frame: Box, owner: Any) -> Box:
+    """Returns the part of the page in which a piece of text can show."""
+    clip, x, y = pdfium.FPDFPageObj_GetClipPath(owner), ctypes.c_float(), ctypes.c_float()
+    for path in range(pdfium.FPDFClipPath_CountPaths(clip) if clip else 0):
+        points = []
+        for number in range(pdfium.FPDFClipPath_CountPathSegments(clip, path)):
+            segment = pdfium.FPDFClipPath_GetPathSegment(clip, path, number)
+            pdfium.FPDFPathSegment_GetPoint(segment, x, y)
+            points.append((x.value, y.value))
+        if points:
+            xs, ys = zip(*points, strict=True)
+            left, bottom, right, top = frame
+            frame = (
+                max(left, min(xs)),
+                max(bottom, min(ys) - 4),
+                min(right, max(xs)),
+                min(top, max(ys)),
+            )
+    return frame
 
 
 def _style(handle: Any, number: int, owner: Any) -> tuple[float, int, bool, str]:

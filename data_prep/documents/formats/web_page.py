@@ -11,7 +11,7 @@ import ftfy
 
 from data_prep.common import lines
 from data_prep.documents.document import Block
-from data_prep.documents.formats import html
+from data_prep.documents.formats import confluence, html
 from data_prep.documents.formats.html import Found
 
 _CONTENT = "main, article, [role=main]"
@@ -36,7 +36,9 @@ def read(path: Path) -> tuple[str, list[Block]]:
     _, markup = html_to_unicode(None, lines.binary(path, html.MAX_BYTES))
     if _MISREAD.search(markup):  # UTF-8 in a page that declares another encoding, or none
         markup = re.sub("[^<>]+", lambda text: ftfy.fix_encoding(text[0]), markup)
-    if ".xhtml" in path.name.lower() or markup.startswith("<?xml"):
+    if "<ac:" in markup:
+        markup = confluence.as_html(markup)
+    elif ".xhtml" in path.name.lower() or re.search(r"^<\?xml|<time [^<>]*/>", markup):
         markup = html.of_xhtml(markup)
     title = html.LexborHTMLParser(markup[:100_000]).css_first("title")
     body = html.parse(markup)

@@ -1,6 +1,7 @@
 """Reads Word files with mammoth, after rewriting what it would pass over or show wrongly."""
 
 import io
+import itertools
 import re
 import zipfile
 from pathlib import Path
@@ -76,12 +77,36 @@ class _Part:
                 self._replace(each, [self._run(doubts.UNREAD)])
         for run in list(self.root.iter(f"{w}r")):
             self._fix_run(run)
+        for paragraph in self._unclear():
+            paragraph.append(self._run(doubts.LAYOUT))
         drawn = f"{w}object", f"{w}drawing"
         for each in list(self.root.iter(*drawn, *(f"{{*}}{name}" for name in ignored))):
             is_box = each.tag == drawn[1] and each.find("{*}inline") is None  # it floats
             if not is_box and (each.tag in drawn or "".join(each.itertext()).strip()):
                 self._replace(each, [self._run(doubts.OBJECT)])
         return self.root
+
+    def _unclear(self) -> list[Any]:
+        """Returns the paragraphs of tables that are made with tabs, or that hold other tables."""
+        w, found = self.w, []
+
+        def columns(paragraph: Any) -> list[str]:
+            parts = paragraph.iterfind(f".//{w}r/*")
+            text = "".join("\t" if x.tag == f"{w}tab" else x.text or "" for x in parts)
+            return text.lstrip().split("\t")
+
+        for is_tabbed, group in itertools.groupby(
+            self.root.iter(f"{w}p"), lambda x: any(columns(x)[1:])
+        ):
+            own = list(group)
+            if is_tabbed and own[1:] and any(sum(map(bool, columns(x))) > 2 for x in own):
+                found += own
+        for table in self.root.iter(f"{w}tbl"):
+            rows = table.findall(f"{w}tr")
+            is_grid = len(rows) > 1 and len(rows[0].findall(f"{w}tc")) > 1
+            if is_grid and table.find(f".//{w}tbl") is not None:
+                found += (each for each in table.iter(f"{w}p") if any(columns(each)))
+        return found
 
     def _fix_run(self, run: Any) -> None:
         own = self._properties(run)

@@ -1,6 +1,6 @@
 """The ordinary text that replay and the protected directions use. Does not import JAX."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from data_prep.options import TextOptions
 from kgplm_jax.pretraining.retention import built_in
 
 _SAMPLE_TOKENS, _SAMPLE_MASKED = 8192, 0.3
+_MASKED = 0.15  # of the ordinary words
 _CANDIDATES = 24  # sentences tried for one row
 NAME_WEIGHT = 4.0  # names and numbers carry the facts, so they are masked this much more often
 MAX_TOKENS = 1_000_000  # a longer text is sampled evenly
@@ -87,6 +88,14 @@ def _tokens(text: str, encoding: Any) -> Weighted:
         is_name = word and (first.isupper() or first.isdigit())
         weights.append(0.0 if special else NAME_WEIGHT if is_name else 1.0)
     return ids, weights
+
+
+def masked(texts: Sequence[Weighted], mask_id: int, length: int) -> Iterator[list[int]]:
+    """Yields texts of up to `length` tokens, each with some masks, and any that it has."""
+    draws = np.random.default_rng(0)
+    for tokens, weights in (each for each in texts if len(each[0]) <= length):
+        is_masked = draws.random(len(tokens)) < _MASKED * np.array(weights)
+        yield np.where(is_masked, mask_id, tokens).tolist()
 
 
 def masked_sample(texts: Sequence[Weighted], mask_id: int, length: int) -> tuple[Any, Any]:
