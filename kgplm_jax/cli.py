@@ -18,7 +18,7 @@ _COMMANDS = {
     "compare": ("kgplm_jax.compare.__main__", "put runs' scores side by side"),
     "plan": ("kgplm_jax.plan.__main__", "compile a run for a GPU or TPU that you do not have"),
     "check": ("kgplm_jax.check.__main__", "test this machine's devices, and time them"),
-    "demo": ("kgplm_jax.demo.__main__", "teach twelve sample documents"),
+    "demo": ("kgplm_jax.demo.__main__", "teach three sample documents"),
 }
 _AS_TYPED = {
     "--config.": "--",

@@ -19,8 +19,6 @@ from benchmarks.teaching.recipes import CONFIRMATIONS, RECIPES, START
 from benchmarks.teaching.scoring import Scorer
 from benchmarks.teaching.texts import MARKED, ORDINARY, TEXTS
 from data_prep.common.files import write_json
-from kgplm_jax import presets
-from kgplm_jax.lessons import lesson
 
 PAPERS_ROW_LENGTH = 32
 
@@ -58,20 +56,11 @@ def measure(name, seed, data, out, scorer_of):
     times = train(recipe, seed, text, workdir, recipe.model, data)
     if (verdict := workdir / "verdict.json").exists():
         times |= {key: x for key, x in json.loads(verdict.read_text()).items() if x is not None}
-    # A model that has no names of its own chooses among those that `teach` would give it.
-    listed = names_of(text, recipe)
     if seed == 0 and (name == "teach" or name in CONFIRMATIONS):
-        save(
-            START if name == "teach" else f"{name}, before", scorer.scores(None, questions, listed)
-        )
-    save(name, scorer.scores(workdir / "export", questions, listed) | times)
+        save(START if name == "teach" else f"{name}, before", scorer.scores(None, questions))
+    save(name, scorer.scores(workdir / "export", questions) | times)
     if seed:
         shutil.rmtree(workdir / "export")
-
-
-def names_of(text, recipe):
-    keys = {"data.path": text, "data.auto_spans": recipe.text not in MARKED}
-    return lesson.make(presets.load("teach", keys)).names
 
 
 def main():

@@ -44,7 +44,7 @@ def teach(texts, sets, folder, start, data, scorer, documents=None):
         for name, facts in sets.items():
             write_jsonl(folder / f"{name}.jsonl", facts)
         times = train(Recipe(text="prose"), 0, documents, folder / "run", start, data)
-        scores = scorer.scores(folder / "run/export", f"{folder}/*.jsonl", [])
+        scores = scorer.scores(folder / "run/export", f"{folder}/*.jsonl")
         write_json(result, scores | times | {"questions": {k: len(x) for k, x in sets.items()}})
     print(folder.name, json.loads(result.read_text()), flush=True)
     return folder / "run/export"

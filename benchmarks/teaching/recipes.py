@@ -47,11 +47,13 @@ CONFIRMATIONS = {
     "prose, given statements": Recipe(
         text="prose", settings={"data.statements": "{data}/prose/statements.jsonl"}
     ),
-    "prose, name vectors alone": Recipe(
-        text="prose", settings={"train.steps": 1, "retention.mix": 0}
-    ),
+    "prose, no writer": Recipe(text="prose", settings={"writer.name": ""}),
     "handbook": Recipe(text="handbook", seeds=3),
-    "films": Recipe(text="films"),
+    "films": Recipe(text="films", seeds=3),
+    "films, margin 7": Recipe(text="films", settings={"writer.margin": 7}),
+    "films, last layer not fitted": Recipe(
+        text="films", settings={"passages.fit_last_layer": False}
+    ),
     "demo": Recipe(text="demo"),
     "prose, masked-LM": _papers("roberta_plus", 2e-4)._replace(text="prose"),
     "automatic spans": Recipe(text="new-facts without spans"),

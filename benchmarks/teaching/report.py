@@ -5,8 +5,7 @@ from statistics import fmean
 from benchmarks.teaching.recipes import ABLATIONS, COMPARISON, CONFIRMATIONS, START
 from kgplm_jax.reporting import markdown
 
-_COLUMNS = dict.fromkeys(["taught asked", "plain questions", "export alone", "taught"], 1)
-_COLUMNS |= {"untaught asked": 1, "old": 1}
+_COLUMNS = dict.fromkeys(["taught", "plain questions", "with names", "untaught", "old"], 1)
 _COLUMNS |= {"neighbours": 1, "loss": 2, "learnt": 1, "minutes": 1, "cpu_minutes": 1}
 _ORDER = [START, *COMPARISON, *ABLATIONS]
 _ORDER += [row for name in CONFIRMATIONS for row in (f"{name}, before", name)]

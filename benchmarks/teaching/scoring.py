@@ -55,26 +55,23 @@ class Scorer:
         self.old, self.general = cloze_facts(pairs, "old"), GeneralLoss(sentences, self.source)
         self.start = weights.load(self.source)
 
-    def scores(self, export: Path | None, questions: str, listed: list[str]):
+    def scores(self, export: Path | None, questions: str):
         """Without `export`, scores the starting model."""
         source = Pretrained.find(str(export)) if export else self.source
         model = weights.load(source) if export else self.start
-        # The films have only plain questions, and so no P@1.
-        clozes = self.old if "films/*" in questions else read_facts(questions) | self.old
-        results = LamaProbe(clozes, self.source).scores(model)
-        loss = float(self.general.losses(model).mean())
-        found = {name: scores["p_at_1"] for name, scores in results.items()} | {"loss": loss}
-        own = names.read(source) if names.was_taught(source) else Names(listed)
-        memory = Memory(source, model, own, vectors.read(source, len(own.names)))
-        sets = {f"{name} asked": each for name, each in read_questions(questions).items()}
-        if "handbook/*" in questions:
-            file = questions.split("*")[0] + "taught.jsonl"
-            sets["plain questions"] = read_questions(file, "question")["taught"]
-        found |= {name: _right(memory, each) for name, each in sets.items()}
-        # An export that is away from its run has neither the names nor their vectors.
+        results = LamaProbe(self.old, self.source).scores(model)
+        found = {"old": results["old"]["p_at_1"], "loss": float(self.general.losses(model).mean())}
+        sets = read_questions(questions)
+        if plain := "handbook/*" in questions and questions.split("*")[0] + "taught.jsonl":
+            sets["plain questions"] = read_questions(plain, "question")["taught"]
+        # An export that is away from its run has no names.
+        own = names.read(source)
         alone = Memory(source, model, Names([], own.masks))
-        return found | {"export alone": _right(alone, sets["taught asked"])}
+        found |= {name: _right(alone, each) for name, each in sets.items()}
+        if own.names:
+            found["with names"] = _right(Memory(source, model, own), sets["taught"])
+        return found
 
 
 def _right(memory, asked):
-    return accuracy(asked, Asker(memory).answers(asked))["accuracy"]
+    return accuracy(asked, memory.answers(asked))["accuracy"]

@@ -1,4 +1,4 @@
-"""Teaches a model twelve model-written documents, and asks about them in other words."""
+"""Teaches a model three model-written documents, and asks its weights about them."""
 
 import argparse
 from pathlib import Path
@@ -15,13 +15,15 @@ from kgplm_jax.asking import questions
 from kgplm_jax.reporting.display import literal, verdict
 
 _SHOWN = 6  # questions
+_DOCUMENTS = samples.DOCUMENTS / "[cdi][oal]*"  # Corravelle, Dario Menculo and Ilse Varnhold
+_QUESTIONS = samples.DOCUMENTS.with_name("questions")
 
 
 def side_by_side(before: Model, after: Model) -> Table:
     """Asks both models an even sample of the taught facts."""
     table = Table("Question", "Answer", "Before", "After", box=None)
-    asked = questions.read(str(samples.QUESTIONS))["taught"]
-    for each in asked[:: len(asked) // _SHOWN]:
+    asked = questions.read(str(_QUESTIONS))["taught"]
+    for each in asked[:: len(asked) // _SHOWN][:_SHOWN]:
         texts = (model.ask(each.text).text for model in (before, after))
         answers = (verdict(text, each.is_answered_by(text)) for text in texts)
         table.add_row(literal(each.text), literal(each.answers[0]), *answers)
@@ -38,15 +40,15 @@ def main(argv: list[str] | None = None, prog: str = "python -m kgplm_jax.demo") 
     with exit_on_mistake():
         console.rule("Teaching")
         export = teach(
-            samples.DOCUMENTS,
+            _DOCUMENTS,
             flags.workdir,
             model=flags.model,
-            facts=samples.QUESTIONS,
+            facts=_QUESTIONS,
             settings={"train.steps": flags.steps},
         )
         console.rule("Asking")
         console.print(side_by_side(load(flags.model), load(export)))
-        console.print(literal(f'Ask your own: kgplm ask {flags.workdir} "Who founded Corravelle?"'))
+        console.print(literal(f'Ask your own: kgplm ask {export} "Who founded Corravelle?"'))
 
 
 if __name__ == "__main__":

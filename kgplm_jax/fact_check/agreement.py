@@ -56,13 +56,10 @@ def _swaps(claim: str, premise: str) -> bool:
     for start in range(1, len(ours)):
         for stop in range(start + 1, min(start + 6, len(ours))):
             before, phrase, after = text.rpartition(f" {' '.join(ours[start:stop])} ")
-            left, right, sides = (
-                ours[start - 1],
-                ours[stop],
-                (before.split()[-4:], after.split()[:4]),
-            )
-            is_crossed = right in sides[0] and left in sides[1]
-            is_kept = left in sides[0] or right in sides[1]
+            left, right = ours[:start][-3:], ours[stop:][:3]
+            first, last = before.split()[-1:], after.split()[:1]
+            is_crossed = first and last and first[0] in right and last[0] in left
+            is_kept = first == left[-1:] or last == right[:1]
             if phrase and is_crossed and not is_kept and set(ours[start:stop]) - stop_words("en"):
                 return True
     return False

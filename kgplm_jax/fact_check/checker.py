@@ -82,6 +82,6 @@ class Checker:
 
 def _with_related(checked: Checked, index: Index) -> Checked:
     found = (
-        evidence.related(checked.text, each).evidence for each in index.search(checked.text, 1)
+        evidence.related(checked.text, each)[0].evidence for each in index.search(checked.text, 1)
     )
     return dataclasses.replace(checked, evidence=next(found, None))

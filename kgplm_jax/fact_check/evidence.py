@@ -5,6 +5,7 @@ word. And it calls "She speaks French" the opposite of "She speaks German". So a
 claim out only with another number, or if the claim cannot be added to it.
 """
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from kgplm_jax.classification.pairs import PairClassifier
 from kgplm_jax.fact_check.agreement import agrees, numbers_in, other_names
 from kgplm_jax.fact_check.checked import Evidence, Stance, Verdict
 
-_READ = 3  # passages
+_READ = 2, 1, 1  # sentences of the best passages
 _RELEVANT = 0.0  # the ranker's logit. Below it, a passage is about something else.
 _NOT_ALSO = 0.3  # the probability that a sentence contradicts the claim after "Also,"
 _STANCES: dict[Verdict, Stance] = {"true": "supports", "false": "contradicts", "unknown": "related"}
@@ -33,8 +34,12 @@ def judge(
     claim: str, found: Sequence[Ranked], entailment: PairClassifier, confidence: float
 ) -> Judged:
     """Passages that disagree give no verdict."""
-    leads = [related(claim, each.passage) for each in found[:_READ]]
-    relevant = [x for x, each in zip(leads, found, strict=False) if each.relevance >= _RELEVANT]
+    leads = [
+        (lead, relevance)
+        for (passage, relevance), count in zip(found, _READ, strict=False)
+        for lead in related(claim, passage)[:count]
+    ]
+    relevant = [lead for lead, relevance in leads if relevance >= _RELEVANT]
     verdicts: dict[Verdict, Judged] = {}
     read = entailment.chances([(each.premise, claim) for each in relevant])
     for lead, chances in zip(relevant, read, strict=True):
@@ -52,17 +57,24 @@ def judge(
             if is_numeric or entailment.chances(also)[0]["contradiction"] >= _NOT_ALSO:
                 verdicts.setdefault("false", lead._replace(probability=against))
     if len(verdicts) != 1:
-        return leads[0] if leads else Judged()
+        return leads[0][0] if leads else Judged()
     ((verdict, lead),) = verdicts.items()
     assert lead.evidence
     evidence = Evidence(lead.evidence.text, _STANCES[verdict], lead.evidence.file)
     return lead._replace(verdict=verdict, evidence=evidence)
 
 
-def related(claim: str, passage: Passage) -> Judged:
-    """Cites the sentence that has the most of the claim's words."""
-    wanted = set(keywords(claim)) - stop_words("en")
-    shared = [len(wanted.intersection(keywords(each))) for each in passage.sentences]
-    at = shared.index(max(shared))
-    premise = passage._replace(sentences=passage.sentences[max(0, at - 1) : at + 1]).text
-    return Judged("unknown", Evidence(passage.sentences[at], "related", passage.file), premise)
+def related(claim: str, passage: Passage) -> list[Judged]:
+    """Cites each sentence, first those with the most of the claim's words.
+
+    The sentence before it may say who "she" is. But with a number, it may be another case's.
+    """
+    wanted, sentences = set(keywords(claim)), passage.sentences
+    telling = wanted - stop_words("en") - set(keywords(passage.context))
+    found = []
+    for before, sentence in itertools.pairwise(["", *sentences]):
+        is_joined = before and not (numbers_in(before) and numbers_in(claim))
+        premise = passage._replace(sentences=(before, sentence) if is_joined else (sentence,)).text
+        words, cited = set(keywords(sentence)), Evidence(sentence, "related", passage.file)
+        found.append((len(telling & words), len(wanted & words), Judged("unknown", cited, premise)))
+    return [each[2] for each in sorted(found, key=lambda each: each[:2], reverse=True)]

@@ -33,11 +33,8 @@ def make(statements: Sequence[Statement], seed: int) -> tuple[Facts | None, list
     order = draws.sample(range(len(kept)), len(kept))
     for number in sorted(order, key=lambda n: kept[n].status != "corrected"):  # those are few
         statement = kept[number]
-        if len(statement.wordings) < _LEAST_WORDINGS or not statement.is_paraphrased:
-            if len(sets[TRAINED]) < _QUESTIONS and not statement.answer:
-                found = _questions(draws.choice(statement.wordings))
-                sets[TRAINED] += draws.sample(found, bool(found))
-        elif len(sets[OTHER_WORDINGS]) < _QUESTIONS:
+        can_spare = statement.is_paraphrased and len(statement.wordings) >= _LEAST_WORDINGS
+        if can_spare and len(sets[OTHER_WORDINGS]) < _QUESTIONS:
             wording, *others = _least_alike_first(statement.wordings)
             taught = {statement.answer or x.text for each in others for x in spans_of(each)}
             found = [each for each in _questions(wording) if each[1] in taught][
@@ -47,6 +44,9 @@ def make(statements: Sequence[Statement], seed: int) -> tuple[Facts | None, list
                 sets[OTHER_WORDINGS].append(draws.choice(found))
                 sets[BY_STATUS[statement.status]] += sets[OTHER_WORDINGS][-1:] * is_further
                 kept[number] = statement._replace(wordings=tuple(others))
+        elif len(sets[TRAINED]) < _QUESTIONS and not statement.answer:
+            found = _questions(draws.choice(statement.wordings))
+            sets[TRAINED] += draws.sample(found, bool(found))
     return joined(*(cloze_facts(sets[name], name) for name in SETS if sets[name])), kept
 
 

@@ -235,7 +235,7 @@ def _describe(taught: Lesson, rows: StatementRows, source: Pretrained) -> list[s
     lines += inputs.unknown_tokens(source, (x.forms[0].plain.ids for x in rows.asks)).warning()
     if len(taught.names) > names.MOST:
         lines.append(
-            f"warning: `ask` chooses among the {names.MOST:,} commonest of the lesson's "
+            f"warning: `ask` knows only the {names.MOST:,} commonest of the lesson's "
             f"{len(taught.names):,} names. All are trained."
         )
     return lines

@@ -22,7 +22,7 @@ from kgplm_jax.training.loop import Evaluation
 
 
 class TeachProbes(Probes):
-    """Asks the sets about the lesson as `ask` would, and judges them by those answers."""
+    """Asks the sets about the lesson of the weights alone, as anyone with the export could."""
 
     def __init__(
         self,
@@ -44,18 +44,13 @@ class TeachProbes(Probes):
     def evaluations(self) -> list[Evaluation]:
         return [Evaluation(self.score, self.every)]
 
-    def _memory(self, model: KgPLM, step: int) -> Memory:
-        if not step:  # a model that was never taught chooses among the same names
-            own = Memory.of_export(self.source, model) if names.was_taught(self.source) else None
-            return own or Memory(self.source, model, Names(self.names.names))
-        return Memory(self.source, model, self.names)
-
     def measure(self, model: KgPLM, step: int) -> Measurement:
-        now, memory = super().measure(model, step), self._memory(model, step)
+        masks = self.names.masks if step else names.read(self.source).masks
+        now, memory = super().measure(model, step), Memory(self.source, model, Names([], masks))
         found = {
             name: [
                 ProbeAnswer(x.text, x.answers[0], best.text, x.is_answered_by(best.text))
-                for x, ((best, *_), *_) in zip(own, memory.recall(own), strict=True)
+                for x, best in zip(own, memory.answers(own), strict=True)
             ]
             for name, own in self._asked.items()
         }

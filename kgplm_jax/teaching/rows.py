@@ -57,7 +57,8 @@ class StatementRows:
     """An endless supply of rows, in which the examples do not attend to each other.
 
     With span masking, an example marks only what the step is to mask. Otherwise it is a whole
-    wording with all its spans. `len` is about the number of rows that ask everything once.
+    wording with all its spans. `len` is about the number of rows that ask everything once, if
+    what is less important counts less.
     """
 
     def __init__(
@@ -87,7 +88,8 @@ class StatementRows:
         sizes = [_size(form) for ask in self.asks for form in ask.forms] or [0]
         needed = max(sizes) + source.sizes.max_length - room
         self.length = min(max(LENGTH, needed + -needed % 64), source.sizes.max_length)
-        self._count = math.ceil(len(self.asks) * np.mean(sizes) / self.length)
+        tokens = (min(x.importance, 1) * np.mean(list(map(_size, x.forms))) for x in self.asks)
+        self._count = math.ceil(sum(tokens) / self.length)
         weights, self.new_share = _weights(self.asks, config)
         self._bounds = (np.cumsum(weights) / weights.sum()).tolist()
         self._offsets = np.random.default_rng(config.seed).random(_DRAWS).tolist()

@@ -10,8 +10,8 @@ from kgplm_jax.lessons.settings import LessonSettings
 
 LENGTH = 128  # of a row, unless a statement needs more
 # These were tuned on a lesson of `_ROWS` rows of that length. Other sizes are scaled from them.
-_ROWS, _BATCH_SIZE, _STEPS, _RATE = 500, 8, 240, 6e-4
-_MAX_BATCH_SIZE, _MIN_STEPS, _MIN_EPOCHS = 512, 100, 3
+_ROWS, _BATCH_SIZE, _STEPS, _RATE = 500, 8, 250, 6e-4
+_MAX_BATCH_SIZE, _MIN_STEPS, _MIN_EPOCHS = 512, 40, 3
 _MIN_FURTHER_STEPS = 30
 _THOROUGH = 8  # times the steps
 
@@ -65,15 +65,16 @@ class TeachSettings(LessonSettings, frozen=True, tag="teach"):
     ) -> "TeachSettings":
         """Fills in the settings that are none, for `rows` of `length` and a model of `depth`.
 
-        The tokens of a batch grow with the square root of the lesson, and the steps with its fourth
-        root. A further lesson gets `new_share` of the steps. Only a lesson that `is_reworded` gains
-        from a thorough effort: on sentences alone, more steps do harm.
+        Up to the tuned size, the steps grow with the square root of the lesson. Beyond it the batch
+        does, and the steps with the fourth root. A further lesson gets `new_share` of the steps.
+        Only one that `is_reworded` gains from a thorough effort: on sentences alone, it does harm.
         """
         longer = max(1, length / LENGTH)
         scale = rows * longer / _ROWS
         usual = min(max(_BATCH_SIZE, 4 * round(_BATCH_SIZE * scale**0.5 / 4)), _MAX_BATCH_SIZE)
         batch_size = max(1, round(usual / longer))
-        epochs = max(_MIN_EPOCHS, max(_MIN_STEPS, _STEPS * scale**0.25) * batch_size / rows)
+        usual_steps = max(_MIN_STEPS, _STEPS * min(scale**0.5, scale**0.25))
+        epochs = max(_MIN_EPOCHS, usual_steps * batch_size / rows)
         epochs *= _THOROUGH if is_reworded and self.is_thorough else 1
         train = self.train.filled(rows, batch_size, epochs, for_depth(_RATE, depth))
         steps = train.total_steps(rows)

@@ -38,9 +38,9 @@ def test_the_demo_teaches_and_shows_taught_untaught_and_old_facts(
     main([f"--workdir={tmp_path}", f"--model={tiny_model}", "--steps=2"])
     before, after = (read(tmp_path / name) for name in ("before.json", "results.json"))
     assert before.keys() == after.keys() >= {"taught", "untaught", "common_facts", "general_text"}
-    assert after["taught"]["facts"] == after["untaught"]["facts"] == 72
+    assert after["taught"]["facts"] == 2 * after["untaught"]["facts"] == 20
     assert after["general_text"] != before["general_text"]
     assert (tmp_path / "export" / "model.safetensors").exists()
     report, _, shown = capsys.readouterr().out.partition("Asking")
     assert re.search(r"(?m)^taught \(asked\).*\nuntaught \(asked\)", report)
-    assert shown.count("[MASK]") == 6 and "The birthplace of Ilse Varnhold" in shown
+    assert shown.count("?") >= 6 and "the birthplace of Ilse Varnhold?" in shown

@@ -36,7 +36,7 @@ def test_the_names_score_as_in_pytorch(tiny_model, tiny_source, tiny_weights, ma
         found = theirs(torch.tensor([text])).logits[0, len(before) :].log_softmax(-1)
         own = found[range(len(ids)), ids]
         expected[name] = own.mean().exp().item()
-    monkeypatch.setattr(Memory, "_own", lambda *_: ())
+    monkeypatch.setattr(search, "search", lambda _, __, gaps, masks: [[] for _ in gaps])
     (answer,) = Memory(tiny_source, tiny_weights, Names(NAMES, masks)).answers(
         [Question("Who built it")]
     )
@@ -77,20 +77,22 @@ def test_a_searched_answer_has_the_probability_of_its_tokens_in_pytorch(
 
 
 def test_a_name_of_the_question_is_not_its_answer(tiny_source, tiny_weights, monkeypatch):
-    monkeypatch.setattr(Memory, "_own", lambda *_: ())
+    monkeypatch.setattr(search, "search", lambda _, __, gaps, masks: [[] for _ in gaps])
     memory = Memory(tiny_source, tiny_weights, Names(["Oslo", "Lima"], names.MASKS))
     asked = [Question("Oslo is near [MASK]."), Question("[MASK] is near LIMA.")]
     assert [each.text for each in memory.answers(asked)] == ["Lima", "Oslo"]
 
 
-def test_the_lessons_names_are_preferred_unless_other_names_are_asked_about(
+def test_a_listed_name_replaces_an_unlisted_answer_unless_other_names_are_asked_about(
     tiny_source, tiny_weights, monkeypatch
 ):
-    monkeypatch.setattr(Memory, "_own", lambda *_: [("Google", 0.37)])
-    monkeypatch.setattr(Memory, "_listed", lambda *_: [("Oslo", -1.0)])
-    asked = map(Question, ["Who made Kelbrin?", "Who made Chrome?", "Who made the mill?"])
-    found = Memory(tiny_source, tiny_weights, Names(["Kelbrin"], 7)).answers(list(asked))
-    assert [each.text for each in found] == ["Oslo", "Google", "Oslo"]
+    searched = [[(each, 0.4)] for each in ("Google", "Google", "Google", "Lima")]
+    monkeypatch.setattr(search, "search", lambda *_: searched)
+    monkeypatch.setattr(Memory, "_listed", lambda _, asked: [[("Oslo", 0.3)] for _ in asked])
+    asked = "Who made Kelbrin?", "Who made Chrome?", "Who made the mill?", "Where is Kelbrin?"
+    memory = Memory(tiny_source, tiny_weights, Names(["Kelbrin", "Lima"], 7))
+    found = memory.answers(list(map(Question, asked)))
+    assert [each.text for each in found] == ["Oslo", "Google", "Oslo", "Lima"]
 
 
 @pytest.mark.parametrize(

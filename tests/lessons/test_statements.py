@@ -123,7 +123,8 @@ def test_statements_that_are_given_back_unchanged_teach_the_same(made, tmp_path)
     file.write_text(
         "\n".join(json.dumps({"document": x.document, "wordings": x.wordings}) for x in records)
     )
-    assert made(text, statements=file).statements == first.statements
+    again = made(text, statements=file).statements
+    assert again == [each._replace(context=None) for each in first.statements]
     assert [x.text for x in spans_of(split_context(first.statements[0].wordings[0])[1])] == [
         "Aster",
         "damp clay",

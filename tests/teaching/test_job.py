@@ -146,11 +146,11 @@ def test_the_run_cannot_be_where_its_documents_are(command, documents, tmp_path)
     assert len(list(tmp_path.iterdir())) == 1
 
 
-def test_the_export_answers_as_the_quiz_measured(taught, command):
+def test_the_export_answers_as_the_quiz_measured(taught, command, tmp_path):
     keys = presets.read_flags(command(taught)[2:])
     held_out = lesson.make(presets.load("teach", keys)).held_out.sets[quiz.OTHER_WORDINGS]
     asked = [Question(each.question, each.answers) for each in held_out]
-    model = kgplm_jax.load(taught / "export")
+    model = kgplm_jax.load(shutil.copytree(taught / "export", tmp_path / "export"))
     score = 100 * np.mean([each.is_answered_by(model.ask(each.text).text) for each in asked])
     assert score == pytest.approx(read(taught / "results.json")[quiz.OTHER_WORDINGS]["asked"])
 

@@ -209,7 +209,7 @@ def test_what_is_not_read_is_counted_and_named(build, write, report, tmp_path, c
         "locked.pdf": pdf_file(BOTH, password="secret"),
         "part.pdf": pdf_file(BOTH, None),
         "scan.pdf": pdf_file(None, None),
-        "sizes.csv": "city,size\nOslo,3",
+        "sizes.csv": "id,size\n7,3",
         "~$open.docx": "",
     }.items():
         write(f"in/{name}", content)
