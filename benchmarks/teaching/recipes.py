@@ -50,7 +50,7 @@ CONFIRMATIONS = {
     "prose, no writer": Recipe(text="prose", settings={"writer.name": ""}),
     "handbook": Recipe(text="handbook", seeds=3),
     "films": Recipe(text="films", seeds=3),
-    "films, margin 7": Recipe(text="films", settings={"writer.margin": 7}),
+    "films, readers only": Recipe(text="films", settings={"writer.confidence": 0}),
     "films, last layer not fitted": Recipe(
         text="films", settings={"passages.fit_last_layer": False}
     ),

@@ -50,5 +50,5 @@ def without_doubts(block: Block, language: str, left_out: list[tuple[str, str]])
         if found := ANY.search(whole or block.text[start:end]):
             left_out.append((_REASONS.get(found[0], "unknown_character"), block.text[start:end]))
         else:
-            kept.append(block.text[start : end + 1])
+            kept.append(block.text[start : end + block.text[end : end + 1].isspace()])
     return replace(block, text="".join(kept).strip())

@@ -71,7 +71,8 @@ def _lines(sheet: _Sheet, path: Path) -> list[str]:
             own = rows[: height - rows.start], columns[: 1 if is_title else width - columns.start]
             cells |= dict.fromkeys(itertools.product(*own), cells[first])
     # A row that lacks a struck-out cell may say something else.
-    left_out = sheet.hidden_rows | {row for (row, _), text in cells.items() if text is None}
+    struck = (at for at, text in cells.items() if text is None)
+    left_out = sheet.hidden_rows | {row for row, x in struck if x not in sheet.hidden_columns}
     shown = sorted({column for row, column in cells if row not in left_out} - sheet.hidden_columns)
     used = {row for row, _ in cells} - left_out
     quoted = {at: '"' + (text or "").replace('"', '""') + '"' for at, text in cells.items()}

@@ -11,6 +11,7 @@ from kgplm_jax.fact_check import agreement
 from kgplm_jax.lessons.replies import Replies, in_batches
 from kgplm_jax.lessons.settings import WriterConfig
 
+_MARGIN = 8.0  # logits by which a reader must prefer its answer to none
 _ENTAILED = 0.9
 _AT_ONCE = 512
 
@@ -34,7 +35,7 @@ def answers(pairs: Sequence[Pair], config: WriterConfig, replies: Replies) -> di
         sure = {
             pair: answer
             for pair, answer in ((pair, Answer(*found[pair])) for pair in pairs)
-            if answer.margin >= config.margin and overlap(answer.text, sure.get(pair, answer).text)
+            if answer.margin >= _MARGIN and overlap(answer.text, sure.get(pair, answer).text)
         }
         pairs = list(sure)
     return sure

@@ -3,11 +3,12 @@
 The answer that is taught is the reader's, which may be a whole list or phrase around that name.
 """
 
+import functools
 import itertools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from data_prep import options
 from data_prep.common import hub, progress
@@ -20,9 +21,13 @@ from kgplm_jax.lessons.settings import WriterConfig
 from kgplm_jax.lessons.statement import Statement, spans_of, split_context, text_of
 
 _PROMPT = 'Generate a question that has the answer "{}".\nContext: {}'
+_DOUBT = (
+    '{}\n\nQuestion: "{}"\n\nResponse: "{}"\n\n'
+    "Is the response factually correct according to the paragraph?\nOPTIONS:\n- no\n- yes"
+)
 _PASSAGE = 200  # characters, up to which a sentence is joined by the one before it
 _AT_ONCE = 256
-_CORE_SECONDS = 0.25  # to write and check one wording of one question
+_CORE_SECONDS = 0.3  # to write and check one wording of one question
 
 
 class Wanted(NamedTuple):
@@ -71,27 +76,34 @@ def write(
         seconds = _CORE_SECONDS * count * missing / options.cores()
         progress.expect(f"Writing and checking {missing:,} questions", seconds)
 
-    def load() -> Callable[[list[str]], list[list[str]]]:
+    @functools.cache
+    def model() -> Any:
         from kgplm_jax.lessons.t5 import T5
 
-        model = T5(config.name)
-        return lambda part: model.replies(part, count)
+        return T5(config.name)
 
-    written = replies.of(source, prompts, in_batches(load, _AT_ONCE), "Writing questions")
+    writing = in_batches(lambda: functools.partial(model().replies, count=count), _AT_ONCE)
+    written = replies.of(source, prompts, writing, "Writing questions")
     drafts = [(x, text) for x in asked for text in written[x.prompt] if text.endswith("?")]
-    answers = checks.answers([(text, x.passage) for x, text in drafts], config, replies)
+    read = checks.answers([(text, x.passage) for x, text in drafts], config, replies)
+    doubts = {
+        (x, text): _DOUBT.format(x.passage, text, answer.text)
+        for x, text in drafts
+        if (answer := read.get((text, x.passage)))
+        and _agree(answer.text, x.answer, statements[x.number])
+    }
+    judging = in_batches(lambda: functools.partial(model().chances, reply="yes"), _AT_ONCE)
+    chances = replies.of(source[0], doubts.values(), judging, "Checking answers")
 
     found, dropped = defaultdict[str, list[_Checked]](list), Counter[str]()
     for each, text in drafts:
-        statement, answer = statements[each.number], answers.get((text, each.passage))
-        question = _in_context(text, statement)
-        if answer and _agree(answer.text, each.answer, statement):
-            if has(question, answer.text):
-                dropped["with_their_answer"] += 1
-            else:
-                found[question.casefold()].append(_Checked(question, answer, each))
-        else:
+        question = _in_context(text, statements[each.number])
+        if (each, text) not in doubts or chances[doubts[each, text]] < config.confidence:
             dropped["not_confirmed"] += 1
+        elif has(question, (answer := read[text, each.passage]).text):
+            dropped["with_their_answer"] += 1
+        else:
+            found[question.casefold()].append(_Checked(question, answer, each))
 
     records: dict[tuple[int, str], list[str]] = defaultdict(list)
     covered = set[Wanted]()

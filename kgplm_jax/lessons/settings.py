@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from data_prep.common.errors import UserError
-from kgplm_jax.config import Count, Positive, Section, Share, Weight, means
+from kgplm_jax.config import Count, Positive, Section, Share, means
 from kgplm_jax.pretraining.settings import PretrainData, PretrainSettings, ProbeConfig
 
 
@@ -45,9 +45,9 @@ class WriterConfig(Section, frozen=True):
         Meta(min_length=1),
         means("models fine-tuned on SQuAD 2.0, all of which must confirm a question"),
     ] = ("deepset/tinyroberta-squad2", "deepset/roberta-base-squad2")
-    margin: Annotated[
-        Weight, means("logits by which each reader must prefer the answer to none; lower: more")
-    ] = 11.0
+    confidence: Annotated[
+        Share, means("the probability with which the writer must then call the answer correct")
+    ] = 0.985
     entailment: Annotated[
         str, means("a model fine-tuned on MNLI that checks the server's statements")
     ] = "FacebookAI/roberta-large-mnli"

@@ -3,6 +3,7 @@
 import ctypes.util
 import hashlib
 import json
+import math
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
@@ -65,6 +66,16 @@ class T5:
         whole = ([x for x in own.hypotheses if len(x) < _LONGEST] for own in found)
         decode = self._tokenizer.decoder.decode
         return [[decode(x).strip() for x in own if "<unk>" not in x] for own in whole]
+
+    def chances(self, prompts: Sequence[str], reply: str) -> list[float]:
+        """Returns the probability that the reply to each prompt starts with this one."""
+        tokens = self._tokenizer.encode(reply, add_special_tokens=False).tokens
+        found = self._model.score_batch(
+            [each.tokens for each in self._tokenizer.encode_batch(list(prompts))],
+            [tokens] * len(prompts),
+            max_batch_size=_BATCH[self._device],
+        )
+        return [math.exp(sum(each.log_probs[: len(tokens)])) for each in found]
 
 
 def _converted(config: dict[str, Any], tokenizer: Tokenizer, file: Path) -> Any:

@@ -24,7 +24,7 @@ from kgplm_jax.models.heads import KgPLM
 _BATCH, _EPOCHS, _LEAST_STEPS = 256, 10, 40
 _RATE = 2.5  # times Polyak's step, which does not depend on the model's scale
 _HOLDING = 0.3  # the rate at which the output for ordinary text is pulled back
-_LESSON_SHARE, _RIDGE = 0.1, 0.1  # in the second moment that whitens the steps
+_LESSON_SHARE, _RIDGE = 0.02, 0.1  # in the second moment that whitens the steps
 _RIVALS = 10  # the likeliest tokens at each place. The softmax has only these, and the answers.
 
 States = Float[Array, "places width"]

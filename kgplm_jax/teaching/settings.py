@@ -54,7 +54,7 @@ class TeachSettings(LessonSettings, frozen=True, tag="teach"):
             "writer.model writer.requests writer.timeout writer.entailment": (
                 is_split and self.writer.url
             ),
-            "writer.readers writer.margin": is_split and self.writer.name,
+            "writer.readers writer.confidence": is_split and self.writer.name,
             "earlier.path earlier.share earlier.model": is_split and self.earlier.rehearse,
         }
         idle = (key for keys, is_on in needs.items() if not is_on for key in keys.split())

@@ -47,6 +47,7 @@ def make(tmp_path, monkeypatch):
         "Who stars in Lumenfall?": ("Ann Berg and Bo Karsk", 15),
         "Who is in the film?": ("Ann Berg and Bo Karsk", 12),
         "Who plays Ann Berg?": ("Bo Karsk", 5),
+        "When did it close?": ("1941", 15),
         "When did it open?": ("1941", 15),
         "When was Ann Berg born?": ("Ann Berg", 15),
     }
@@ -58,6 +59,9 @@ def make(tmp_path, monkeypatch):
         def replies(self, prompts, count):
             make.asked += prompts
             return [list(read) for _ in prompts]
+
+        def chances(self, prompts, reply):
+            return [0.5 if "close" in each else 1 for each in prompts]
 
     def reading(name):
         make.asked.append(name)

@@ -10,8 +10,21 @@ from data_prep.documents import doubts
 from data_prep.documents.formats import sites
 from data_prep.documents.formats.html import of_xhtml
 
-_UNSEEN = {"ac:parameter", "ac:placeholder", "ac:task-id", "ac:task-uuid", "ac:task-status"}
-_SAME_AS = {"ac:task-list": "ul", "ac:image": "img", "ac:layout-cell": "div"}
+_UNSEEN = {
+    "ac:adf-attribute",
+    "ac:adf-fallback",
+    "ac:parameter",
+    "ac:placeholder",
+    "ac:task-id",
+    "ac:task-uuid",
+    "ac:task-status",
+}
+_SAME_AS = {
+    "ac:adf-content": "div",
+    "ac:task-list": "ul",
+    "ac:image": "img",
+    "ac:layout-cell": "div",
+}
 
 
 def as_html(markup: str) -> str:
@@ -49,8 +62,11 @@ def _converted(element: Any) -> str | None:
         return {"tick": "✓", "cross": doubts.UNTICKED}.get(element.get("ac:name"), doubts.OBJECT)
     if element.tag not in ("ac:structured-macro", "ac:macro"):
         return None
+    if text("hidden") == "true":
+        return ""
     if "ac:rich-text-body" in parts:
-        return f"{sites.opening(text('title'))}{markup('ac:rich-text-body')}</div>"
+        label = text("title") or "Warning" * (element.get("ac:name") == "warning")
+        return f"{sites.opening(label)}{markup('ac:rich-text-body')}</div>"
     if "ac:plain-text-body" in parts:
         return f"<pre>{escape(text('ac:plain-text-body'))}</pre>"
     shown = {"status": text("title"), "jira": text("key")}.get(element.get("ac:name"))

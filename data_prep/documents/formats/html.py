@@ -90,17 +90,36 @@ def parse(markup: str) -> Any:
 def _label_boxes(page: Any) -> None:
     """Moves the name of each tab, and the title of each admonition, to its `data-label`."""
     for title in page.css(".admonition-title"):
-        title.parent.attrs["data-label"] = " ".join(title.text().split())
-        title.decompose()
+        text = " ".join(title.text().split())
+        if not text.endswith(".") and len(title.parent.text().split()) > len(text.split()):
+            title.parent.attrs["data-label"] = text  # or else it is the box's text
+            title.decompose()
     for names, panels in _TABS.items():
         tabs, own = page.css(names), page.css(panels)
         by_id = {each.id: each for each in tabs if each.id}
-        for number, panel in enumerate(own):
-            tab = by_id.get(panel.attributes.get("aria-labelledby"))
-            if tab := tab or (tabs[number] if len(tabs) == len(own) else None):
+        by_panel = {
+            x.attributes["aria-controls"]: x for x in tabs if "aria-controls" in x.attributes
+        }
+        in_order = (
+            _tabs_in_order(page.css(f"{names}, {panels}"), tabs) if len(tabs) == len(own) else {}
+        )
+        for panel in own:
+            tab = by_id.get(panel.attributes.get("aria-labelledby")) or by_panel.get(panel.id)
+            if tab := tab or in_order.get(panel.mem_id):
                 panel.attrs["data-label"] = " ".join(tab.text().split())
-        for tab in reversed(tabs if len(tabs) == len(own) else ()):
+        for tab in reversed(tabs if in_order else ()):
             tab.decompose(recursive=False)
+
+
+def _tabs_in_order(nodes: list[Any], tabs: list[Any]) -> dict[int, Any]:
+    """Gives each panel the next tab of the nearest row of tabs before it. A panel may hold more."""
+    are_tabs, waiting, found = {each.mem_id for each in tabs}, list[Any](), {}
+    for is_tab, group in itertools.groupby(nodes, lambda each: each.mem_id in are_tabs):
+        if is_tab:
+            waiting += reversed(list(group))
+        else:
+            found |= {panel.mem_id: waiting.pop() for panel in group if waiting}
+    return found
 
 
 def of_xhtml(xhtml: str) -> str:

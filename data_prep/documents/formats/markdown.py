@@ -42,7 +42,7 @@ def read(path: Path) -> tuple[str, list[Block]]:
             fields, text = dict(_fields(content)), text[found.end() :]
         except (tomllib.TOMLDecodeError, yaml.YAMLError):
             pass  # then it is text between two rules
-    title = fields.pop("Title", "")
+    title = re.sub(r"</?(em|i|b|strong|code|span)>", "", fields.pop("Title", ""))
     top = [Block(title, "heading", 1)] * bool(title)
     top += [Block(f"{name}: {value}", "field") for name, value in fields.items()]
     notes = {name for name, _ in _FOOTNOTE_MARK.findall(text)}
@@ -91,8 +91,11 @@ def _box(_: Any, tokens: Any, number: int, *rest: Any) -> str:
     if tokens[number].nesting < 0:
         return "</div>"
     kind, title = _BOX.match(tokens[number].info).groups()  # type: ignore[union-attr]
-    is_code = kind.startswith(("code-", "toctree", "math", "include", "literal", "eval", "only"))
-    return sites.opening(doubts.MARKUP if is_code else title.strip() or kind.capitalize())
+    if kind.startswith(
+        ("code-", "toctree", "math", "include", "literal", "eval", "only", "figure")
+    ):
+        return sites.opening(doubts.MARKUP)
+    return f"<div>{sites.titled(title.strip() or kind.capitalize())}"
 
 
 def _quotation(state: Any, first: int, last: int, silent: bool) -> bool:

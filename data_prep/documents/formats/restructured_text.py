@@ -9,7 +9,7 @@ from data_prep.documents.document import Block
 from data_prep.documents.formats import html, others
 
 _DIRECTIVE = re.compile(r"(?m)^( *)\.\. (?:\w+:)?([\w-]+)::(.*)((?:\n\1 +:[\w-]+:(?: .*)?$)*)")
-_ROLE = re.compile(r"(?<!\w):(?!su[bp]|math)[\w:-]+:`~?([^`<]+?)(\s*<[^`]*>)?`")
+_ROLE = re.compile(r"(?<!\w):(?!su[bp]|math)[\w:-]+:`(?:~(?:\w++\.)*+)?([^`<]++)(<[^`]*+>)?`")
 # The label of each directive that holds prose. `{}` is its argument.
 _LABELS = dict.fromkeys(
     """function class method attribute data exception property module option envvar describe tab
@@ -31,12 +31,16 @@ _ERROR = re.compile(r'(?s)<aside class="system-message".*?</aside>')
 
 def read(path: Path) -> tuple[str, list[Block]]:
     """It includes no other file. Sphinx's roles are read as text, and any error is a doubt."""
-    text = _DIRECTIVE.sub(_known, _ROLE.sub(r"``\1``", lines.whole(path, html.MAX_BYTES)))
+    text = _DIRECTIVE.sub(_known, _ROLE.sub(_as_text, lines.whole(path, html.MAX_BYTES)))
     publish = others.extra("docutils.core").publish_parts
     page = publish(text, writer="html5", settings_overrides=_SETTINGS)["html_body"]
     page = re.sub(r'(?s)<span class="problematic".*?</span>', doubts.MARKUP, page)
     page = page.partition('<section class="system-messages">')[0]
     return "", html.blocks(_ERROR.sub(f"<p>{doubts.MARKUP}</p>", page))
+
+
+def _as_text(role: re.Match[str]) -> str:
+    return f"``{role[1].strip()}``"
 
 
 def _known(found: re.Match[str]) -> str:

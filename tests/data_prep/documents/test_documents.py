@@ -234,7 +234,7 @@ def test_what_is_not_read_is_counted_and_named(build, write, report, tmp_path, c
         "locked.pdf": "encrypted",
         "part.pdf": "scanned in part: 1 of 2 pages have no text",
         "scan.pdf": "scanned, or without text",
-        "sizes.csv": "no column of text among `city`, `size`",
+        "sizes.csv": "no column of text among `id`, `size`",
         "~$open.docx": "a temporary file of Office",
     }
     printed = capsys.readouterr()

@@ -415,7 +415,7 @@ def test_restructured_text_includes_no_other_file(read, write):
     text = f"Mills\n=====\n\nCall :func:`grind` 10\\ :sup:`6` times.\n\n.. include:: {write('s', 'Secret')}\n"
     assert read("a.rst", text) == ["Mills", "Call grind 10⁶ times."]
     assert read("a.rst", "Hi.\n\n.. unheard-of:: Text") == ["Hi.", "<markup_not_understood>"]
-    assert read("a.rst", ".. py:function:: f()\n\n   Grinds.") == ["function f()", "Grinds."]
+    assert read("a.rst", ".. py:function:: f()\n\n   Grinds.") == ["Grinds."]
 
 
 @pytest.mark.parametrize(
