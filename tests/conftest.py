@@ -132,15 +132,13 @@ def shared_caches(tmp_path_factory):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def no_writer():
-    """In this process, `teach` runs its writer only for a test that names one."""
+def quick_teach():
+    """In this process, `teach` writes questions and fits the last layer only if a test says so."""
     from kgplm_jax import presets
 
     def load(preset, overrides=None, **more):
-        is_teach = Path(preset).stem == "teach"
-        return real(
-            preset, ({"writer.name": ""} if is_teach else {}) | dict(overrides or {}), **more
-        )
+        off = {"writer.name": "", "passages.fit_last_layer": False}
+        return real(preset, (off if preset == "teach" else {}) | dict(overrides or {}), **more)
 
     real, presets.load = presets.load, load
 

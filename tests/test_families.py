@@ -60,7 +60,7 @@ def test_the_export_checks_facts(pretrained):
 def test_teach_changes_only_the_mlps(start, tmp_path):
     settings = {"model.name": start, "data.path": kgplm_jax.SAMPLE_DOCUMENTS, "train.steps": 3}
     settings |= {"model.dtype": "float32", "probe.general": False, "probe.quiz": False}
-    kgplm_jax.run("teach", tmp_path, settings)
+    kgplm_jax.run("teach", tmp_path, settings | {"passages.fit_last_layer": True})
     before = safetensors.numpy.load_file(start / "model.safetensors")
     changed = {k for k, now in exported_weights(tmp_path).items() if (now != before[k]).any()}
     matrices = ".mlp.Wi.weight", ".mlp.Wo.weight", ".lin1.weight", ".lin2.weight"

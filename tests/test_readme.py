@@ -114,7 +114,7 @@ def test_the_readmes_commands_work(environment, mirror, tmp_path):
     save_downloads(mirror[0])
     blocks = re.findall(r"(?ms)^```sh\n(.*?)^```", (ROOT / "README.md").read_text())
     script = "".join(block for block in blocks if not block.startswith(("make", "pip")))
-    unusual = "PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "XLA_FLAGS"
+    unusual = "PYTHONPATH", "PYTHONDONTWRITEBYTECODE"
     variables = {key: value for key, value in os.environ.items() if key not in unusual}
     variables |= {"ENVIRONMENT": environment, "MIRROR": mirror[1], "JAX_NUM_CPU_DEVICES": "1"}
     shown = run("bash", "-c", _SHORTENED + script, cwd=tmp_path, env=variables)

@@ -24,7 +24,7 @@ from kgplm_jax.asking import passages
 from kgplm_jax.asking.passages import Passage
 from kgplm_jax.workdir import taught
 
-_VERSION = 1  # increase it when a reader of documents, the passages or the keywords change
+_VERSION = 2  # increase it when a reader of documents, the passages or the keywords change
 _FILE = "passages.msgpack"
 
 
@@ -63,16 +63,14 @@ class Index:
         self._folder = cache.folder() / "indexes" / self.fingerprint[:32]
         if (self._folder / _FILE).exists():
             content = (self._folder / _FILE).read_bytes()
-            self.passages, notes = msgspec.msgpack.decode(content, type=tuple[list[Passage], list])
+            self.passages = msgspec.msgpack.decode(content, type=list[Passage])
         else:
             text = documents.read()
             self.passages = [x for each in text.documents for x in passages.of(each, text.language)]
-            notes = list(warnings(msgspec.to_builtins(text.report), of_spans=False))
+            for line in warnings(msgspec.to_builtins(text.report), of_spans=False):
+                progress.note(line)
             if not any(keywords(each.text) for each in self.passages):
                 raise UserError(f"{documents.path} has no sentence to search. Give documents.")
-        self._notes = notes
-        for line in notes:
-            progress.note(line)
 
     def is_outdated(self) -> bool:
         return self.documents.fingerprint() != self.fingerprint
@@ -122,7 +120,7 @@ class Index:
         self._folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         with atomic_folder(self._folder, f"{uuid.uuid4().hex}.partial") as partial:
             finder.save(partial, show_progress=False)
-            (partial / _FILE).write_bytes(msgspec.msgpack.encode((self.passages, self._notes)))
+            (partial / _FILE).write_bytes(msgspec.msgpack.encode(self.passages))
         return finder
 
 

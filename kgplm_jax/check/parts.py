@@ -162,7 +162,12 @@ def start(scratch: Path) -> Measured:
     teach += ["--writer.name="]  # it would need the hub
     commands: dict[str, list[Any]] = {
         "fill": ["-c", fill],
-        "teach": ["-m", "kgplm_jax", *teach, *["--train.steps=5"] * is_cpu],
+        "teach": [
+            "-m",
+            "kgplm_jax",
+            *teach,
+            *["--train.steps=5", "--probe.general=false"] * is_cpu,
+        ],
     }
     seconds = {}
     for name, command in commands.items():

@@ -51,6 +51,7 @@ def command(tiny_model, documents):
     def make(workdir, *more):
         settings = [f"model.name={tiny_model}", f"data.path={documents}", "model.dtype=float32"]
         settings += ["train.log_every=1", "writer.name=", f"data.statements={questions}"]
+        settings += ["passages.fit_last_layer=true"]
         settings += ["train.steps=10", "train.checkpoint_every=7", "retention.mix=0.8", *more]
         return ["--config=teach", f"--workdir={workdir}", *(f"--config.{s}" for s in settings)]
 

@@ -113,7 +113,7 @@ def _label_boxes(page: Any) -> None:
 
 def _tabs_in_order(nodes: list[Any], tabs: list[Any]) -> dict[int, Any]:
     """Gives each panel the next tab of the nearest row of tabs before it. A panel may hold more."""
-    are_tabs, waiting, found = {each.mem_id for each in tabs}, list[Any](), {}
+    are_tabs, waiting, found = {each.mem_id for each in tabs}, list[Any](), dict[int, Any]()
     for is_tab, group in itertools.groupby(nodes, lambda each: each.mem_id in are_tabs):
         if is_tab:
             waiting += reversed(list(group))

@@ -84,7 +84,8 @@ def titled(title: str) -> str:
 
 def _with_tags(text: str) -> str:
     """A tag on a line of its own opens a box. What a condition encloses is in doubt."""
-    tags = [(x, *_NAME.match(x["tag"]).groups()) for x in _TAG.finditer(text)]  # type: ignore[union-attr]
+    named = ((each, _NAME.match(each["tag"])) for each in _TAG.finditer(text))
+    tags = [(found, name[1], name[2]) for found, name in named if name]
     paired = {name for _, is_end, name in tags if is_end}
     parts, at, boxes, conditions = list[str](), 0, Counter[str](), 0
     for found, is_end, name in tags:
