@@ -20,7 +20,7 @@ from kgplm_jax.job import Job
 from kgplm_jax.reporting.results import Outcome
 from kgplm_jax.workdir.folder import Workdir
 
-_AT_ONCE = 64
+_AT_ONCE = 256
 
 
 class AskJob(Job):

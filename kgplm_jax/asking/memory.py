@@ -49,15 +49,16 @@ class Memory:
         return cls(source, model, names.read(source))
 
     def answers(self, asked: Sequence[Question]) -> list[Answer]:
-        answers = []
-        for start in range(0, len(asked), _AT_ONCE):
-            part = asked[start : start + _AT_ONCE]
-            found = search.search(self.source, self.model, [x.gap for x in part], self.masks)
-            own = list(map(_best, part, map(_are_words, found)))
-            unlisted = [n for n, each in enumerate(own) if self._needs_a_name(part[n], each)]
-            for n, listed in zip(unlisted, self._listed([part[n] for n in unlisted]), strict=True):
-                own[n] = _best(part[n], listed)
-            answers += own
+        parts = (asked[start : start + _AT_ONCE] for start in range(0, len(asked), _AT_ONCE))
+        with batching.for_texts(len(asked)):
+            return [each for part in parts for each in self._answers(part)]
+
+    def _answers(self, asked: Sequence[Question]) -> list[Answer]:
+        found = search.search(self.source, self.model, [x.gap for x in asked], self.masks)
+        answers = list(map(_best, asked, map(_are_words, found)))
+        unlisted = [n for n, each in enumerate(answers) if self._needs_a_name(asked[n], each)]
+        for n, listed in zip(unlisted, self._listed([asked[n] for n in unlisted]), strict=True):
+            answers[n] = _best(asked[n], listed)
         return answers
 
     def _needs_a_name(self, question: Question, answer: Answer) -> bool:

@@ -5,6 +5,7 @@ texts. An accelerator gets two: one for a text or two, and one for any more.
 """
 
 import contextlib
+import contextvars
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -30,6 +31,7 @@ _SHORTEST_ROW = 16  # for a single short text
 _LONG_ROW = 512  # in longer rows, attention costs so much that short texts get rows of their own
 _TOKENS_AT_ONCE = {"cpu": 512, "accelerator": 8192}  # on each device
 _FEW = 16  # an accelerator's small chunk is this many times smaller than its large one
+_is_long_work = contextvars.ContextVar("is_long_work", default=False)
 
 
 class _TokenizedText(NamedTuple):
@@ -76,6 +78,16 @@ def over_texts(
 
 def is_on_cpu() -> bool:
     return jax.default_backend() == "cpu"
+
+
+@contextlib.contextmanager
+def for_texts(count: int) -> Iterator[None]:
+    """For many passes over ever fewer texts. If they start as many, the large shape serves all."""
+    before = _is_long_work.set(count > _FEW)
+    try:
+        yield
+    finally:
+        _is_long_work.reset(before)
 
 
 def row_length(longest: int, most: int = 2**31) -> int:
@@ -183,7 +195,7 @@ def _chunk_size(count: int, most: int) -> int:
     if is_on_cpu():
         return min(most, packing.power_of_two(count))
     few = max(1, most // _FEW)
-    return few if count <= 2 * few else most
+    return few if count <= 2 * few and not _is_long_work.get() else most
 
 
 def _single_row(tokens: int) -> int:

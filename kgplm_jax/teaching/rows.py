@@ -5,7 +5,7 @@ import itertools
 import math
 import random
 from array import array
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ _GOLDEN = (5**0.5 - 1) / 2  # its multiples cover the interval from 0 to 1 evenl
 _TERM, _HEADING, _CORRECTED = 0.4, 0.3, 3.0
 _SEARCHED, _MOST_SEARCHED = 0.2, 50_000
 _REVERSED = 0.2  # a name within a question, whose answer is given
-_ASKED, _NOT_ASKED = 0.05, 0.2  # a name in a sentence, by whether a question has it as its answer
+_BESIDE_QUESTIONS = 0.1  # a sentence of a document that has questions; more costs old facts
 
 
 class _Wording(NamedTuple):
@@ -70,20 +70,14 @@ class StatementRows:
         room = source.sizes.max_length - self.examples.most_added * config.needs_spans
         self.asks: list[Ask] = []
         self.too_long: list[str] = []  # for the model. A cut would change what they say.
-        answers = defaultdict[str, str](str)  # all those of a document
-        for statement in (each for each in statements if each.answer):
-            answers[statement.document] += f"\n{statement.answer}"
+        with_questions = {each.document for each in statements if each.answer}
         for statement in statements:
             own = [_Wording(text_of(wording), *next(encoded)) for wording in statement.wordings]
             self.too_long += [each.text for each in own if _size(each) > room]
             own = [each for each in own if _size(each) <= room]
             asks = (_asks if config.needs_spans else _whole)(own, statement)
-            if (asked := answers.get(statement.document)) and not statement.is_paraphrased:
-                shares = (_ASKED if x.span.text in asked else _NOT_ASKED for x in asks)
-                asks = [
-                    x._replace(importance=y * x.importance)
-                    for x, y in zip(asks, shares, strict=True)
-                ]
+            if statement.document in with_questions and not statement.is_paraphrased:
+                asks = [x._replace(importance=_BESIDE_QUESTIONS * x.importance) for x in asks]
             self.asks += asks
         sizes = [_size(form) for ask in self.asks for form in ask.forms] or [0]
         needed = max(sizes) + source.sizes.max_length - room
