@@ -84,7 +84,9 @@ def _fit(
     moment = (keys.T * (shares / np.repeat(counts, counts)).astype(np.float32)) @ keys
     moment += _RIDGE * moment.diagonal().mean() * jnp.eye(len(moment))
     whitened = jax.scipy.linalg.solve(moment, keys.T, assume_a="pos").T
-    whitened /= (whitened * keys)[:asked].sum(1).mean()
+    leverage = (whitened * keys)[:asked].sum(1).mean()
+    whitened /= leverage
+    holding = jnp.minimum(_HOLDING, leverage / _BATCH)  # or else a narrow model would diverge
 
     @jax.value_and_grad
     def loss(sums: States, answers: Array) -> Array:
@@ -103,7 +105,7 @@ def _fit(
         own, held = drawn(one, 0, asked), drawn(other, asked, len(keys))
         gradients = loss(sums[own] + keys[own] @ change, answers[own])[1]
         update = rate * whitened[own].T @ gradients
-        update += _HOLDING * whitened[held].T @ (keys[held] @ change)
+        update += holding * whitened[held].T @ (keys[held] @ change)
         return change - jnp.minimum(1, 2 - 2 * number / steps) * update
 
     matrix = block.mlp_out.kernel[...]

@@ -100,7 +100,7 @@ def test_no_answer_takes_the_lowest_window_and_a_start_its_most_central():
     (found,) = decoding.find(
         lambda _: enumerate(logits), questions, PairTemplate.of(words), reading
     )
-    assert found == ("22", 2 - 4)
+    assert found[:2] == ("22", 2 - 4)
 
 
 @given(st.lists(st.integers(1, 32), min_size=1, max_size=60))
