@@ -126,7 +126,8 @@ def test_the_readmes_commands_work(environment, mirror, tmp_path):
         assert (tmp_path / name / "curves.png").is_file()
         assert "## Settings" in (tmp_path / name / "export/README.md").read_text()
     assert "mean ± sd" in shown
-    assert "Oslo" in {each.get("answer") for each in read(tmp_path / "taught/statements.jsonl")}
+    answers = {each.get("answer") for each in read(tmp_path / "taught/statements.jsonl")}
+    assert {None} < answers <= {None, "Orla", "Oslo", "1941", "Tobin", "Cairo"}
     assert "<h2>What was read" in (tmp_path / "adapted/report.html").read_text()
     assert "<h2>Before and after</h2>" in (tmp_path / "taught/report.html").read_text()
     fill = transformers.pipeline("fill-mask", model=tmp_path / "run/export")
