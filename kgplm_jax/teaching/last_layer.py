@@ -23,6 +23,7 @@ from kgplm_jax.models.heads import KgPLM
 
 _BATCH, _EPOCHS, _LEAST_STEPS = 256, 10, 40
 _RATE = 2.5  # times Polyak's step, which does not depend on the model's scale
+_LONGEST = 0.1  # of a state, for one step. Polyak's is far too long if no fit is within reach.
 _HOLDING = 0.3  # the rate at which the output for ordinary text is pulled back
 _LESSON_SHARE, _RIDGE = 0.02, 0.1  # in the second moment that whitens the steps
 _RIVALS = 10  # the likeliest tokens at each place. The softmax has only these, and the answers.
@@ -98,7 +99,9 @@ def _fit(
 
     first = drawn(jax.random.key(0), 0, asked)
     value, gradients = loss(sums[first], answers[first])
-    rate = _RATE * value / (jnp.square(gradients).sum() + 1e-6)
+    size = jnp.linalg.norm(gradients) + 1e-6
+    longest = _LONGEST * jnp.minimum(1, leverage / _BATCH) * jnp.linalg.norm(sums[first])
+    rate = jnp.minimum(_RATE * value / size**2, longest / size)
 
     def step(number: Array, change: Array) -> Array:
         one, other = jax.random.split(jax.random.key(number))
