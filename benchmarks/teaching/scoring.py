@@ -68,7 +68,7 @@ class Scorer:
         own = names.read(source)
         alone = Memory(source, model, Names([], own.masks))
         found |= {name: _right(alone, each) for name, each in sets.items()}
-        if own.names:
+        if own.names and "taught" in sets:
             found["with names"] = _right(Memory(source, model, own), sets["taught"])
         return found
 
