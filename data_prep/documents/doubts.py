@@ -35,7 +35,7 @@ _APART = re.compile(
 
 def without_doubts(block: Block, language: str, left_out: list[tuple[str, str]]) -> Block:
     """Returns the block with only its sure sentences, and lists each other with its reason."""
-    if MARKUP in block.label:  # such as a template's condition
+    if MARKUP in block.label:
         left_out += ((_REASONS[MARKUP], block.text[slice(*x)]) for x in bounds_of(block, language))
         return replace(block, text="")
     block = replace(block, label=ANY.sub("", block.label).strip()) if block.label else block

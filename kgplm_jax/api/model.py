@@ -14,7 +14,6 @@ from data_prep.common.paths import PathLike
 from data_prep.facts.fact import Facts, checked_label
 from data_prep.facts.files import Clozes, Typed, cloze_facts, read_facts, typed_facts
 from kgplm_jax import presets
-from kgplm_jax.api import asking
 from kgplm_jax.asking import questions
 from kgplm_jax.asking.answer import Answer
 from kgplm_jax.asking.memory import Memory
@@ -98,6 +97,8 @@ class Model:
     def ask(self, question: str, documents: PathLike = "", *, reader: PathLike = _READER) -> Answer:
         """Answers a plain question or a cloze sentence: from the weights, or from `documents`."""
         if documents:
+            from kgplm_jax.api import asking  # only this needs the readers of documents
+
             return asking.ask(question, documents, reader=reader)
         memory, asked = self._memory, [questions.Question.of(question, "The question")]
         questions.require_fit(asked, self._source)

@@ -95,7 +95,7 @@ def _fit(
         return optax.softmax_cross_entropy_with_integer_labels(logits, answers).sum()
 
     def drawn(key: Any, start: int, stop: int) -> Array:
-        return jax.random.randint(key, (min(_BATCH, stop - start),), start, max(stop, 1))
+        return jax.random.randint(key, (min(_BATCH, stop - start),), start, stop)
 
     first = drawn(jax.random.key(0), 0, asked)
     value, gradients = loss(sums[first], answers[first])

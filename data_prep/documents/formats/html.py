@@ -165,7 +165,7 @@ def walk(root: Any, start: Place = Place(), tables: bool = True) -> list[Found]:
                 continue
             if "data-zone" in attributes:
                 place = place._replace(zone=attributes["data-zone"])
-            if tag in _BLOCKS - {"td", "th"} and (label := attributes.get("data-label")):
+            if (label := attributes.get("data-label")) and tag in _BLOCKS - {"td", "th"}:
                 place = place._replace(label=", ".join(filter(None, (place.label, label))))
             if acts_as == "s":
                 continue

@@ -94,7 +94,7 @@ def _with_tags(text: str) -> str:
             continue  # such as List<Invoice>
         parts.append(re.sub(r"(?<=\w)\b", doubts.MARKUP, before) if conditions else before)
         is_alone = found["indent"] is not None and found["end"] is not None
-        if name in _CONDITIONAL & paired:
+        if name in _CONDITIONAL and name in paired:
             conditions = max(0, conditions + (-1 if is_end else 1))
             parts.append(indent + doubts.MARKUP * (not is_alone))
         elif is_end and boxes[name]:
