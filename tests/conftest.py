@@ -230,3 +230,17 @@ def tiny_checker(tiny_model, tmp_path_factory):
     }
     safetensors.numpy.save_file(head, folder / "discriminator.safetensors")
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_decoder(tmp_path_factory):
+    """Gives the folder of each model in `tests.reference.decoders.VARIANTS`."""
+    from tests.reference.decoders import save_tiny_decoder
+
+    return functools.cache(lambda name: save_tiny_decoder(tmp_path_factory.mktemp(name), name))
+
+
+@pytest.fixture(scope="session")
+def tiny_llama(tiny_decoder):
+    """A chat model."""
+    return tiny_decoder("llama")

@@ -21,6 +21,8 @@ _CLASSES = {
     "distilbert": "DistilBertTokenizer",
     "modernbert": "PreTrainedTokenizerFast",
     "openai-gpt": "OpenAIGPTTokenizer",
+    "gpt2": "GPT2Tokenizer",
+    "qwen2": "Qwen2Tokenizer",
 }
 _GENERAL_CLASSES = "PreTrainedTokenizer", "TokenizersBackend"  # tokenizer.json says everything
 _PLAIN_MARKS = {"“”„‟«»": '"', "‘’‚‛´": "'", "‐‑‒–—―−": "-", "…": "..."}

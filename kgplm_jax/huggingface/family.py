@@ -11,6 +11,7 @@ from kgplm_jax.models.architecture import Architecture
 from kgplm_jax.models.classifier_head import ClassifierHead
 
 ENCODER, DECODER = "encoder", "decoder"
+KIND_NAMES = {ENCODER: "masked LM", DECODER: "decoder"}
 
 
 class Family(NamedTuple):
@@ -29,6 +30,7 @@ class Family(NamedTuple):
     # Heads whose weights have the same names as another task's, each with its head type. Only the
     # class name in config.json tells which task such weights are for.
     ambiguous_heads: Mapping[str, str] = {}
+    class_suffixes: Mapping[str, str] = {}  # by head type, where it is not the usual one
     keys_of_version_4: Callable[[Any], dict[str, Any]] = lambda config: {}  # of `transformers`
 
 

@@ -19,13 +19,15 @@ from data_prep.common import tokenizer as tokenizers
 from data_prep.common.errors import UserError, require_utf8
 from data_prep.common.hub import model_file
 from kgplm_jax.huggingface import configs
-from kgplm_jax.huggingface.family import ENCODER, Family, by_model_type
+from kgplm_jax.huggingface.family import DECODER, ENCODER, KIND_NAMES, Family, by_model_type
 from kgplm_jax.huggingface.head_types import HEAD_TYPES
 from kgplm_jax.huggingface.pickles import as_safetensors
 from kgplm_jax.models.architecture import Architecture
 
 EXPORT_FORMAT = 1
+NEW_MODEL = "A new GPT"  # the name of a model that has no files yet
 DISCRIMINATOR_FILE = "discriminator.safetensors"
+GENERATION_FILE = "generation_config.json"
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,19 @@ class Pretrained:
         return by_model_type()[self.config.model_type]
 
     @property
+    def is_decoder(self) -> bool:
+        return self.family.kind == DECODER
+
+    @property
+    def mask_id(self) -> int | None:
+        return None if self.is_decoder else self.tokenizer.mask_token_id
+
+    @functools.cached_property
+    def generation_config(self) -> dict[str, Any]:
+        file = self.name != NEW_MODEL and self.file(GENERATION_FILE)
+        return _json(file) if file else {}
+
+    @property
     def sizes(self) -> Architecture:
         return self.family.architecture(self.config)
 
@@ -129,8 +144,8 @@ class Pretrained:
 
     def is_saved_for(self, head_type: str) -> bool:
         """Returns whether config.json names the `transformers` class of that type of head."""
-        suffix = HEAD_TYPES[head_type].class_suffix
-        return any(name.endswith(suffix) for name in self.config.architectures or ())
+        suffixes = HEAD_TYPES[head_type].class_suffixes
+        return any(name.endswith(suffixes) for name in self.config.architectures or ())
 
     def has_head(self, head: str) -> bool:
         """Returns whether the weights include the head that we call `head`. Reads only headers."""
@@ -143,6 +158,20 @@ class Pretrained:
                 if any(name.startswith(prefix) for name in weights.offset_keys()):
                     return True
         return False
+
+    def weight_size(self) -> float:
+        """Returns the root mean square of the last MLP matrix in a decoder's middle block."""
+        import ml_dtypes  # noqa: F401  # NumPy then reads bfloat16
+
+        layer = self.family.names["decoder.blocks.{}.mlp_out"].format(self.sizes.depth // 2)
+        wanted = f"{layer}.weight".removeprefix(f"{self.family.prefix}.")
+        for file in self.weight_files():
+            with opened(file) as weights:
+                for name in (each for each in weights.offset_keys() if each.endswith(wanted)):
+                    return float(
+                        np.square(weights.get_tensor(name), dtype=np.float32).mean() ** 0.5
+                    )
+        raise UserError(f"model.name: {self.name} has no weight {wanted}. Save the model again.")
 
     def check_weights(self) -> None:
         """Downloads the weights if necessary, and checks that their headers can be read."""
@@ -182,8 +211,9 @@ class Pretrained:
 def _require_type(name: str, model_type: str, kind: str | None) -> None:
     types = [each for each, family in by_model_type().items() if kind in (None, family.kind)]
     if model_type not in types:
+        need = f", and this needs a {KIND_NAMES[kind]}" if kind else ""
         raise UserError(
-            f"model.name: {name} is a {model_type} model. "
+            f"model.name: {name} is a {model_type} model{need}. "
             f"Use one of these types: {', '.join(types)}."
         )
 

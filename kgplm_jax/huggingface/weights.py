@@ -24,10 +24,16 @@ from kgplm_jax.distributed import compilation
 from kgplm_jax.huggingface import configs
 from kgplm_jax.huggingface.family import Family
 from kgplm_jax.huggingface.head_types import HEAD_TYPES
-from kgplm_jax.huggingface.pretrained import DISCRIMINATOR_FILE, EXPORT_FORMAT, Pretrained, opened
+from kgplm_jax.huggingface.pretrained import (
+    DISCRIMINATOR_FILE,
+    EXPORT_FORMAT,
+    GENERATION_FILE,
+    Pretrained,
+    opened,
+)
 from kgplm_jax.models import flatten
 from kgplm_jax.models.architecture import Architecture
-from kgplm_jax.models.heads import KgPLM, drawn, shapes_of
+from kgplm_jax.models.heads import CausalLM, KgPLM, drawn, shapes_of
 from kgplm_jax.models.transformer import Compute
 
 _LEAVES = {"kernel": "weight", "scale": "weight", "bias": "bias"}
@@ -43,7 +49,7 @@ _CLASSIFIER_HEADS = ("classifier.", "classifier.out_proj.", "pre_classifier.")
 _NEEDLESS = re.compile(
     r"(^|\.)(pooler|seq_relationship|(lm_head|predictions)\.decoder)\."
     r"|^(lm_head|decoder|vocab_projector)\.weight$"
-    r"|\.(position_ids|token_type_ids|attn\.bias|attn\.masked_bias)$|^position_ids$"
+    r"|\.(position_ids|token_type_ids|attn\.bias|attn\.masked_bias|rotary_emb\.inv_freq)$|^position_ids$"
 )
 
 
@@ -63,13 +69,19 @@ def _transposed(ours: str, array: np.ndarray, family: Family) -> np.ndarray:
     return array.T if ours.endswith(".kernel") and not is_conv1d else array
 
 
+def _parts(ours: str, array: np.ndarray, family: Family, sizes: Architecture) -> list[np.ndarray]:
+    """Returns views of one of our weights: one for each of `their_names`, in PyTorch's layout."""
+    array, count = _transposed(ours, array, family), len(their_names(ours, family))
+    is_qkv = count > 1 and ".qkv." in ours
+    return np.split(array, np.cumsum(sizes.qkv_widths[:2]) if is_qkv else count)
+
+
 def to_theirs(model: Any, family: Family) -> dict[str, np.ndarray]:
     """Returns the weights, or their gradients, with PyTorch's names and layout."""
     tensors: dict[str, np.ndarray] = {}
     for ours, array in flatten.to_dict(model).items():
-        names = their_names(ours, family)
-        parts = np.split(_transposed(ours, np.asarray(array), family), len(names))
-        tensors |= zip(names, map(np.ascontiguousarray, parts), strict=True)
+        parts = _parts(ours, np.asarray(array), family, model.transformer.sizes)
+        tensors |= zip(their_names(ours, family), map(np.ascontiguousarray, parts), strict=True)
     return tensors
 
 
@@ -78,12 +90,15 @@ def load(
     compute: Compute = Compute(),
     sizes: Architecture | None = None,
     seed: int | None = None,
-    kind: Callable[[Architecture, Compute, nnx.Rngs], Any] = KgPLM,
+    kind: Callable[[Architecture, Compute, nnx.Rngs], Any] | None = None,
 ) -> Any:
-    """Loads the model into host memory. A missing optional head is drawn from `seed`, or zero."""
+    """Loads the model into host memory. A missing optional head is drawn from `seed`, or zero.
+
+    By default it is a language model.
+    """
     compilation.cache_programs()  # whatever runs the model loads it first
     sizes = sizes or source.sizes
-    model = shapes_of(kind, sizes, compute)
+    model = shapes_of(kind or (CausalLM if source.is_decoder else KgPLM), sizes, compute)
     optional = (head for head in model.optional_heads if hasattr(model, head))
     new = [head for head in optional if not source.has_head(head)]
     if seed is not None:
@@ -106,8 +121,7 @@ def load(
             )
         used.update(map(as_stored, names))
         array = _aligned(like.shape)
-        parts = np.split(_transposed(ours, array, source.family), len(names))
-        for name, part in zip(names, parts, strict=True):
+        for name, part in zip(names, _parts(ours, array, source.family, sizes), strict=True):
             tensor = tensors[as_stored(name)]
             if tuple(tensor.get_shape()) != part.shape:
                 raise UserError(
@@ -181,14 +195,15 @@ def export(model: Any, source: Pretrained, folder: Path, discriminator: bool = F
     tensors = {n: array for n, array in tensors.items() if n.split(".")[0] not in model.own_heads}
     config = configs.to_transformers(copy.deepcopy(source.config))
     # The name is built by hand, because looking it up in `transformers` needs PyTorch.
-    class_prefix = type(config).__name__.removesuffix("Config")
-    config.architectures = [class_prefix + HEAD_TYPES[model.head_type].class_suffix]
+    class_prefix, own = type(config).__name__.removesuffix("Config"), HEAD_TYPES[model.head_type]
+    suffix = source.family.class_suffixes.get(model.head_type, own.class_suffixes[0])
+    config.architectures = [class_prefix + suffix]
     if model.head_type == "qa":
         # `transformers` sizes the head by the labels, and the model may have been a classifier.
         config.id2label, config.problem_type = {0: "LABEL_0", 1: "LABEL_1"}, None
         config.label2id = {name: number for number, name in config.id2label.items()}
-    for head_type in HEAD_TYPES.keys() - {model.head_type}:
-        vars(config).pop(HEAD_TYPES[head_type].settings_key, None)
+    for key in {each.settings_key for each in HEAD_TYPES.values()} - {own.settings_key}:
+        vars(config).pop(key, None)
     config.dtype = "float32"
     config.kgplm_format_version = EXPORT_FORMAT
 
@@ -197,6 +212,8 @@ def export(model: Any, source: Pretrained, folder: Path, discriminator: bool = F
         config.save_pretrained(written)
         source.tokenizer.save_pretrained(written)
         _open_to_version_4(written, source)
+        if model.head_type == "causal_lm" and source.generation_config:
+            write_json(written / GENERATION_FILE, source.generation_config)
         for name, content in files.items():
             safetensors.numpy.save_file(content, written / name, {"format": "pt"})
             # safetensors makes a file that only its owner may read.

@@ -22,7 +22,7 @@ from kgplm_jax.distributed import compilation, hosts, sharding
 from kgplm_jax.inference.masked_texts import TokenIds
 from kgplm_jax.models import flatten
 from kgplm_jax.models.architecture import Architecture
-from kgplm_jax.models.heads import KgPLM, shapes_of
+from kgplm_jax.models.heads import KgPLM, LanguageModel, shapes_of
 from kgplm_jax.models.transformer import Compute
 from kgplm_jax.training import packing
 
@@ -39,15 +39,20 @@ class _TokenizedText(NamedTuple):
     segments: np.ndarray
 
 
-def in_float32(model: KgPLM) -> KgPLM:
+def in_float32(model: LanguageModel) -> LanguageModel:
     return on_one_device(model, "float32")
 
 
-def on_one_device(model: KgPLM, dtype: str) -> KgPLM:
-    """Returns the same model on one device, computing in `dtype` with plain attention."""
-    weights = jax.device_put(flatten.to_dict(model), jax.local_devices()[0])
-    is_plain = model.encoder.compute == Compute(dtype)
-    return flatten.from_dict(model if is_plain else _plain(model.encoder.sizes, dtype), weights)
+def on_one_device(model: LanguageModel, dtype: str) -> LanguageModel:
+    return jax.device_put(plain(model, dtype), jax.local_devices()[0])
+
+
+def plain(model: LanguageModel, dtype: str = "float32") -> LanguageModel:
+    """Returns the same model, computing in `dtype` with plain attention."""
+    if model.transformer.compute == Compute(dtype):
+        return model
+    like = _plain(model.__class__, model.transformer.sizes, dtype)
+    return flatten.from_dict(like, flatten.to_dict(model))
 
 
 def on_all_devices(model: Any) -> tuple[Any, Mesh]:
@@ -57,8 +62,8 @@ def on_all_devices(model: Any) -> tuple[Any, Mesh]:
 
 
 @functools.cache
-def _plain(sizes: Architecture, dtype: str) -> KgPLM:
-    return shapes_of(KgPLM, sizes, Compute(dtype))
+def _plain(kind: type, sizes: Architecture, dtype: str) -> Any:
+    return shapes_of(kind, sizes, Compute(dtype))
 
 
 def over_texts(
@@ -122,7 +127,7 @@ def over_examples(
                 yield group[n], output
         return
     if is_on_cpu():
-        length = min(length, _single_row(sum(lengths)))
+        length = min(length, single_row(sum(lengths)))
     places = packing.arrange(lengths, length)
     rows = packing.join(examples, places, length)
     chunks = in_chunks(
@@ -198,7 +203,7 @@ def _chunk_size(count: int, most: int) -> int:
     return few if count <= 2 * few and not _is_long_work.get() else most
 
 
-def _single_row(tokens: int) -> int:
+def single_row(tokens: int) -> int:
     """Returns the next of 16, 32, 48, 64, 96, 128, 192 and so on: padding is time lost."""
     step = max(_SHORTEST_ROW, packing.power_of_two(tokens) // 4)
     return tokens + -tokens % step

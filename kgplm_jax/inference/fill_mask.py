@@ -13,7 +13,7 @@ from kgplm_jax.distributed import compilation
 from kgplm_jax.inference import batching
 from kgplm_jax.inference.log_probabilities import states_at
 from kgplm_jax.inference.masked_texts import MaskedText
-from kgplm_jax.models.heads import KgPLM
+from kgplm_jax.models.heads import CausalLM, KgPLM
 
 _MASKS_AT_ONCE = 256
 _USUAL_TOP = 10  # fewer are cut from these, so that they need no program of their own
@@ -30,7 +30,7 @@ class Filled(NamedTuple):
 
 
 def fill(
-    model: KgPLM,
+    model: KgPLM | CausalLM,
     questions: Iterable[MaskedText],
     candidates: Bool[np.ndarray, " vocabulary"],
     top: int,
@@ -40,7 +40,9 @@ def fill(
     return rank(model, at_masks(model, questions, caption), candidates, top)
 
 
-def at_masks(model: KgPLM, questions: Iterable[MaskedText], caption: str | None = None) -> States:
+def at_masks(
+    model: KgPLM | CausalLM, questions: Iterable[MaskedText], caption: str | None = None
+) -> States:
     """Returns the last hidden states at each question's masks."""
     questions = list(questions)
     places = [place for each in questions for place in each.places]
@@ -53,7 +55,7 @@ def at_masks(model: KgPLM, questions: Iterable[MaskedText], caption: str | None 
 
 
 def rank(
-    model: KgPLM, states: States, candidates: Bool[np.ndarray, " vocabulary"], top: int
+    model: KgPLM | CausalLM, states: States, candidates: Bool[np.ndarray, " vocabulary"], top: int
 ) -> dict[MaskedText, Filled]:
     if not states:
         return {}
@@ -71,9 +73,9 @@ def rank(
 
 @functools.partial(compilation.jit, static_argnums=4)
 def _rank(
-    model: KgPLM, states: Array, answers: Array, candidates: Array, top: int
+    model: KgPLM | CausalLM, states: Array, answers: Array, candidates: Array, top: int
 ) -> tuple[Array, ...]:
-    logits = jnp.where(candidates, model.lm_head(states, model.encoder), -jnp.inf)
+    logits = jnp.where(candidates, model.predict(states[None])[0], -jnp.inf)
     best_logits, best = jax.lax.top_k(logits, top)
     own = jnp.take_along_axis(logits, answers[:, None], axis=1)
     # A tie goes to the lower id, as in top_k, so a collapsed model does not rank all answers first.

@@ -15,12 +15,11 @@ from jaxtyping import Array, Float
 from data_prep.common.errors import UserError
 from kgplm_jax.distributed import compilation
 from kgplm_jax.huggingface import weights
-from kgplm_jax.huggingface.family import ENCODER
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import batching, prefix_tree, statements
 from kgplm_jax.inference.masked_texts import Place, TokenIds, encode
 from kgplm_jax.inference.statements import Score
-from kgplm_jax.models.heads import GPT, KgPLM
+from kgplm_jax.models.heads import CausalLM, KgPLM
 from kgplm_jax.training import packing
 
 _PLACES_AT_ONCE = 128
@@ -37,13 +36,12 @@ class _MaskedRow(NamedTuple):
 
 
 def language_model(source: Pretrained) -> Any:
-    """Loads a masked LM or GPT on one device, in float32."""
-    kind = KgPLM if source.family.kind == ENCODER else GPT
-    return jax.device_put(weights.load(source, kind=kind))
+    """Loads a masked LM or a decoder on one device, in float32."""
+    return jax.device_put(weights.load(source))
 
 
 def of_statements(
-    model: KgPLM | GPT, source: Pretrained, gaps: Iterable[tuple[str, str, str]], score: Score
+    model: KgPLM | CausalLM, source: Pretrained, gaps: Iterable[tuple[str, str, str]], score: Score
 ) -> Float[np.ndarray, " statements"]:
     """Returns the log-likelihood of each (text before, answer, text after). `span` is a mean."""
     gaps, sums, counts = iter(gaps), np.zeros(0), np.zeros(0, int)
@@ -55,16 +53,13 @@ def of_statements(
 
 
 def at_places(
-    model: KgPLM | GPT, wanted: Sequence[tuple[Place, Sequence[int]]]
+    model: KgPLM | CausalLM, wanted: Sequence[tuple[Place, Sequence[int]]]
 ) -> list[Float[np.ndarray, " tokens"]]:
     """Returns, for each (place, tokens), the log-probability of each token at that place."""
     if not wanted:
         return []
     places, tokens_at = zip(*wanted, strict=True)
-    if isinstance(model, GPT):
-        states = prefix_tree.last_states(model, [place.tokens for place in places])
-    else:
-        states = states_at(model, places)
+    states = states_at(model, places)
     # The width is a power of 16, because each new shape needs a compilation.
     width = 16 ** math.ceil(math.log(max(2, *map(len, tokens_at)), 16))
     targets = np.zeros((len(places), width), np.int32)
@@ -93,7 +88,7 @@ def require_numbers(scores: np.ndarray) -> np.ndarray:
 
 
 def _summed(
-    model: KgPLM | GPT, texts: Iterable[Sequence[tuple[Place, int]]]
+    model: KgPLM | CausalLM, texts: Iterable[Sequence[tuple[Place, int]]]
 ) -> Float[np.ndarray, " texts"]:
     """Returns the sum of the log-probabilities of each text's (place, token) pairs."""
     columns: dict[Place, dict[int, int]] = defaultdict(dict)
@@ -106,8 +101,12 @@ def _summed(
     return np.array([math.fsum(found[place][column] for place, column in own) for own in terms])
 
 
-def states_at(model: KgPLM, places: Sequence[Place], caption: str | None = None) -> States:
+def states_at(
+    model: KgPLM | CausalLM, places: Sequence[Place], caption: str | None = None
+) -> States:
     """Returns the last hidden state at each place."""
+    if isinstance(model, CausalLM):
+        return prefix_tree.last_states(model, [text[: at + 1] for text, at in places])
     positions: dict[TokenIds, list[int]] = defaultdict(list)
     for place in places:
         positions[place.tokens].append(place.position)
@@ -142,7 +141,7 @@ def _encode(model: KgPLM, rows: _MaskedRow) -> np.ndarray:
 
 
 @compilation.jit
-def _log_probabilities(model: KgPLM | GPT, states: Array, targets: Array) -> Array:
+def _log_probabilities(model: KgPLM | CausalLM, states: Array, targets: Array) -> Array:
     logits = model.predict(states[None])[0]
     return jnp.take_along_axis(logits, targets, 1) - jax.nn.logsumexp(logits, 1, keepdims=True)
 

@@ -7,13 +7,15 @@ TokenIds = tuple[int, ...]
 
 
 class Place(NamedTuple):
-    """Where a model predicts a token: at a mask or, for GPT, after the text's last token."""
+    """Where a model predicts a token: at a mask or, for a decoder, after this position."""
 
     tokens: TokenIds
     position: int
 
 
 class MaskedText(NamedTuple):
+    """For a decoder, see `continued`."""
+
     tokens: TokenIds  # with the special tokens, and a mask for each token of the answer
     first_mask: int
     answer: TokenIds
@@ -38,6 +40,12 @@ class Statement(NamedTuple):
             + (mask,) * len(positions)
             + self.tokens[positions.stop :]
         )
+
+
+def shared_start(one: TokenIds, other: TokenIds) -> int:
+    """Returns how many tokens two texts have in common at their start."""
+    differing = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differing, min(len(one), len(other)))
 
 
 def tokenize(tokenizer: Any, texts: Sequence[str], special_tokens: bool = False) -> Any:
@@ -66,6 +74,19 @@ def with_masks(tokenizer: Any, gaps: Iterable[tuple[str, TokenIds, str]]) -> lis
         tokens = (first, *ids[before], *[mask] * len(answer), *ids[after], last)
         texts.append(MaskedText(tokens, 1 + len(ids[before]), answer))
     return texts
+
+
+def continued(tokenizer: Any, gaps: Iterable[tuple[str, TokenIds, str]]) -> list[MaskedText]:
+    """Returns a decoder's texts: the answer takes the place of the masks, and nothing follows.
+
+    `first_mask` is the position that predicts the answer's first token.
+    """
+    gaps = list(gaps)
+    starts = tokenize(tokenizer, [x.rstrip() for x, *_ in gaps], True)["input_ids"] if gaps else []
+    return [
+        MaskedText((*start, *answer[:-1]), len(start) - 1, answer)
+        for start, (_, answer, _) in zip(starts, gaps, strict=True)
+    ]
 
 
 def encode(tokenizer: Any, gaps: Iterable[tuple[str, str, str]]) -> list[Statement]:

@@ -4,13 +4,12 @@ statement  every token, each masked with the rest of its word (Kauf and Ivanova 
 answer     the same for the answer's tokens alone
 span       the answer's tokens, all masked at once, so that answers of one length share a pass
 
-GPT predicts each token from those before it, and the last two scores start at the answer.
+A decoder predicts each token from those before it, and the last two scores start at the answer.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
-from kgplm_jax.huggingface.family import ENCODER
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference.masked_texts import Place, Statement, encode, token_ids
 
@@ -36,15 +35,17 @@ def all_fit(source: Pretrained, gaps: Sequence[tuple[str, str]], answers: Sequen
 
 
 def terms(source: Pretrained, statements: Iterable[Statement], score: Score) -> Iterator[Terms]:
-    if source.family.kind != ENCODER:
-        return (_causal_terms(each, score) for each in statements)
+    if source.is_decoder:
+        return (_causal_terms(each, score, source.tokenizer.bos_token_id) for each in statements)
     mask = source.tokenizer.mask_token_id
     return (_masked_terms(each, score, mask) for each in statements)
 
 
-def _causal_terms(statement: Statement, score: Score) -> Terms:
-    """GPT has no start token, so a text's first token has no probability."""
+def _causal_terms(statement: Statement, score: Score, start: int | None) -> Terms:
+    """A text begins with the `start` token, as in BEAR. Without one, its first token is given."""
     tokens, first = statement.tokens, 0 if score == "statement" else statement.answer.start
+    if start is not None and tokens[:1] != (start,):
+        tokens, first = (start, *tokens), first + 1
     return [(Place(tokens[:at], at - 1), tokens[at]) for at in range(max(1, first), len(tokens))]
 
 

@@ -1,4 +1,9 @@
-"""Self-attention within the segments of a packed row."""
+"""Self-attention within the segments of a packed row.
+
+Every kernel reads one array, `qkv`. For each head of keys it has these parts: the group of queries
+that share it, then the key, and then the value. Without grouping there are three parts. In the
+output, the heads of one group are neighbours, as in `transformers`.
+"""
 
 import contextlib
 import functools
@@ -6,7 +11,7 @@ from typing import Literal
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from kgplm_jax.distributed import sharding
 from kgplm_jax.models import dropout
@@ -16,7 +21,7 @@ Kernel = Literal["plain", "fused", "splash"]
 
 
 def attend(
-    qkv: Float[Array, "batch length 3 heads size"],
+    qkv: Float[Array, "batch length parts key_heads size"],
     segments: Int[Array, "batch length"],
     seeds: dropout.Seeds | None,
     rate: float,
@@ -29,8 +34,8 @@ def attend(
     With a `window`, it attends to at most that many tokens on each side. Time and memory then grow
     with the window, and only linearly with the row.
     """
-    batch, length, _, heads, _ = qkv.shape
-    noise = None
+    batch, length, parts, key_heads, _ = qkv.shape
+    heads, noise = (parts - 2) * key_heads, None
     if seeds is not None and rate > 0:
         noise = dropout.random_bits(seeds, heads * 2 * length).reshape(batch, heads, 2, length)
     if kernel == "plain":
@@ -51,3 +56,17 @@ def attend(
     is_bfloat16 = qkv.dtype == jnp.bfloat16
     with jax.default_matmul_precision("default") if is_bfloat16 else contextlib.nullcontext():
         return sharding.on_own_rows(function)(*arrays)
+
+
+def attend_to(
+    queries: Float[Array, "batch length group key_heads size"],
+    keys: Float[Array, "batch key_heads places size"],
+    values: Float[Array, "batch key_heads places size"],
+    visible: Bool[Array, "batch length places"],
+) -> Float[Array, "batch length heads size"]:
+    """Attends with any mask, for inference. A query must see some key."""
+    batch, length, _, _, size = queries.shape
+    scores = jnp.einsum("blgks,bkps->bklgp", queries, keys, preferred_element_type=jnp.float32)
+    weights = jax.nn.softmax(jnp.where(visible[:, None, :, None], scores * size**-0.5, -jnp.inf))
+    mixed = jnp.einsum("bklgp,bkps->blkgs", weights.astype(values.dtype), values)
+    return mixed.reshape(batch, length, -1, size)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from types import SimpleNamespace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -24,8 +24,14 @@ class ModelWithHeads(nnx.Module):
     """The base class of the models. Its attributes control loading and exporting."""
 
     head_type = ""  # a key of `huggingface.head_types.HEAD_TYPES`
+    transformer_name = "encoder"  # of the attribute, and so of its weights in a checkpoint
     optional_heads: ClassVar[dict[str, NewHead]] = {}  # initialized if the checkpoint lacks them
     own_heads: tuple[str, ...] = ()  # unknown to `transformers`, so not in model.safetensors
+
+    @property
+    def transformer(self) -> Transformer:
+        """The model without its heads."""
+        return getattr(self, self.transformer_name)
 
 
 def shapes_of(kind: Callable[..., Any], sizes: Architecture, compute: Compute) -> Any:
@@ -176,8 +182,10 @@ def _segment_means(
     return (jax.ops.segment_sum(x, segments, texts + 1) / sizes[:, None])[1:]
 
 
-class GPT(ModelWithHeads):
-    """A decoder with tied embeddings. With `outputs`, it also has the paper's task head Wy."""
+class CausalLM(ModelWithHeads):
+    """A decoder. With `outputs`, it also has the task head Wy of GPT's paper."""
+
+    transformer_name = "decoder"
 
     def __init__(
         self, sizes: Architecture, compute: Compute, rngs: nnx.Rngs, outputs: int = 0
@@ -189,3 +197,6 @@ class GPT(ModelWithHeads):
 
     def predict(self, hidden: Hidden) -> Float[Array, "batch length vocabulary"]:
         return sharding.by_row(self.decoder.logits(hidden))
+
+
+LanguageModel = TypeVar("LanguageModel", bound=KgPLM | CausalLM)

@@ -1,6 +1,7 @@
 """Small layers. Weights are float32; each layer computes in the dtype of its input."""
 
 import functools
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -41,12 +42,25 @@ class Norm(nnx.Module):
         return layer_norm(x, self.scale[...], bias, self.epsilon)
 
 
+class RMSNorm(nnx.Module):
+    """A layer norm that neither subtracts the mean nor adds a bias (Zhang and Sennrich 2019)."""
+
+    def __init__(self, width: int, epsilon: float) -> None:
+        self.scale = nnx.Param(jnp.ones(width))
+        self.epsilon = epsilon
+
+    def __call__(self, x: Float[Array, "... width"]) -> Float[Array, "... width"]:
+        return _rms_norm(x, self.scale[...], self.epsilon)
+
+
 def new_dense(sizes: Architecture, inputs: int, outputs: int, rngs: nnx.Rngs) -> Dense | Linear:
     """Returns a dense layer, with a bias if the architecture has biases."""
     return (Dense if sizes.biases else Linear)(inputs, outputs, rngs)
 
 
-def new_norm(sizes: Architecture) -> Norm:
+def new_norm(sizes: Architecture) -> Norm | RMSNorm:
+    if sizes.rms_norm:
+        return RMSNorm(sizes.width, sizes.norm_epsilon)
     return Norm(sizes.width, sizes.norm_epsilon, sizes.biases)
 
 
@@ -85,6 +99,13 @@ def _norm_backward(epsilon: float, saved: tuple, d_y: Array) -> tuple[Array, Arr
 layer_norm.defvjp(_norm_forward, _norm_backward)
 
 
+@functools.partial(jax.checkpoint, static_argnums=(2,))
+def _rms_norm(x: Array, scale: Array, epsilon: float) -> Array:
+    wide = x.astype(jnp.float32)
+    inverse_size = jax.lax.rsqrt(jnp.square(wide).mean(-1, keepdims=True) + epsilon)
+    return (wide * inverse_size * scale).astype(x.dtype)
+
+
 @jax.checkpoint
 def gelu(x: Float[Array, "..."]) -> Float[Array, "..."]:
     """Applies the exact GELU, which RoBERTa uses."""
@@ -93,13 +114,20 @@ def gelu(x: Float[Array, "..."]) -> Float[Array, "..."]:
 
 
 @jax.checkpoint
-def geglu(x: Float[Array, "... twice_inner"]) -> Float[Array, "... inner"]:
-    """Multiplies the GELU of the first half of the features by the second half (Shazeer 2020)."""
-    inputs, gates = jnp.split(x, 2, axis=-1)  # first, so that the gradients are joined in x's dtype
-    return (gelu(inputs.astype(jnp.float32)) * gates).astype(x.dtype)
-
-
-@jax.checkpoint
 def tanh_gelu(x: Float[Array, "..."]) -> Float[Array, "..."]:
     """Applies the tanh approximation of GELU, which GPT uses."""
     return jax.nn.gelu(x.astype(jnp.float32), approximate=True).astype(x.dtype)
+
+
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "gelu": gelu,
+    "tanh_gelu": tanh_gelu,
+    "silu": jax.nn.silu,
+}
+
+
+@functools.partial(jax.checkpoint, static_argnums=(1,))
+def gated(x: Float[Array, "... twice_inner"], activation: str) -> Float[Array, "... inner"]:
+    """Activates the first half of the features, and multiplies by the second (Shazeer 2020)."""
+    inputs, gates = jnp.split(x, 2, axis=-1)  # first, so that the gradients are joined in x's dtype
+    return (ACTIVATIONS[activation](inputs.astype(jnp.float32)) * gates).astype(x.dtype)

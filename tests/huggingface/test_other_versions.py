@@ -25,7 +25,8 @@ _PROGRAM = """
 import json, sys, transformers as t
 def logits(name):
     inputs = t.AutoTokenizer.from_pretrained(name)(sys.argv[1], return_tensors="pt")
-    return t.AutoModelForMaskedLM.from_pretrained(name)(**inputs).logits[0, :, :50].tolist()
+    kind = t.AutoModelForCausalLM if "decoder-" in name else t.AutoModelForMaskedLM
+    return kind.from_pretrained(name)(inputs.input_ids).logits[0, :, :50].tolist()
 print(json.dumps([t.__version__, *map(logits, sys.argv[2:])]))
 """
 
@@ -53,14 +54,15 @@ def test_a_pickled_model_loads_and_its_code_never_runs(tiny_model, tmp_path):
 
 
 def test_exports_give_the_same_logits_in_versions_4_and_5(
-    tiny_model, tiny_modernbert, tiny_distilbert, tmp_path
+    tiny_model, tiny_modernbert, tiny_distilbert, tiny_decoder, tmp_path
 ):
     config = shutil.copytree(tiny_modernbert, tmp_path / "ettin") / "config.json"
     settings = json.loads(config.read_text())
     settings["rope_parameters"]["sliding_attention"]["rope_theta"] = 160_000.0
     config.write_text(json.dumps(settings))
-    starts = tiny_model, config.parent, tiny_distilbert
-    exports = [tmp_path / f"export-{n}" for n in range(len(starts))]
+    decoders = "gpt2", "llama3", "qwen2", "qwen3"
+    starts = tiny_model, config.parent, tiny_distilbert, *map(tiny_decoder, decoders)
+    exports = [tmp_path / f"{'decoder' if n > 2 else 'export'}-{n}" for n in range(len(starts))]
     for start, export in zip(starts, exports, strict=True):
         source = Pretrained.find(str(start))
         weights.export(weights.load(source), source, export)
@@ -73,5 +75,7 @@ def test_exports_give_the_same_logits_in_versions_4_and_5(
             inputs = transformers.AutoTokenizer.from_pretrained(folder)(
                 TEXT[:60], return_tensors="pt"
             )
-            new = transformers.AutoModelForMaskedLM.from_pretrained(folder)(**inputs).logits
+            kind = "CausalLM" if "decoder" in export.name else "MaskedLM"
+            model = getattr(transformers, f"AutoModelFor{kind}").from_pretrained(folder)
+            new = model(inputs.input_ids).logits
             np.testing.assert_allclose(old, new[0, :, :50].detach(), atol=1e-4)

@@ -113,6 +113,26 @@ def test_a_kernel_equals_plain_in_a_local_window(kernel):
         np.testing.assert_allclose(ours, expected, atol=3e-5)
 
 
+@pytest.mark.parametrize(
+    ("kernel", "window"), [("plain", None), ("plain", 9), ("fused", None), ("splash", None)]
+)
+def test_a_group_of_queries_attends_as_if_each_had_a_copy_of_the_keys(kernel, window):
+    qkv, segments, seeds, direction = inputs(2, 150, 6, 16)
+    seeds = None if kernel == "splash" else seeds
+    qkv[:, :, 1:] = qkv[:, :, 1:, ::3].repeat(3, axis=3)
+
+    def grouped(qkv, shared):
+        parts = qkv.reshape(2, 150, 3, 2, 3, 16).swapaxes(3, 4)
+        return np.concatenate([parts[:, :, 0], shared(parts[:, :, 1:], axis=3)], axis=2)
+
+    with jax.default_matmul_precision("highest"):
+        rest = segments, seeds, direction
+        out, gradient = output_and_gradient(grouped(qkv, np.max), *rest, kernel, True, window)
+        expected = output_and_gradient(qkv, *rest, "plain", True, window)
+    np.testing.assert_allclose(out, expected[0], atol=3e-5)
+    np.testing.assert_allclose(gradient, grouped(expected[1], np.sum), atol=3e-5)
+
+
 def local_gradient(kernel, length):
     def total(qkv, segments):
         return attend(qkv, segments, None, 0.0, kernel, window=64).sum()

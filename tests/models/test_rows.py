@@ -21,6 +21,7 @@ ROBERTA = Architecture(50, width=552, depth=2, heads=2, inner_width=45)
 MODERN = Architecture(
     50, 24, 2, 2, 40, pre_norm=True, gated_mlp=True, biases=False, rotary_base=100.0
 )
+GROUPED = dataclasses.replace(MODERN, heads=4, group=2, activation="silu", rms_norm=True)
 
 
 def loss_and_gradients(sizes, compute, rows_and_length, mesh=None):
@@ -40,7 +41,12 @@ def loss_and_gradients(sizes, compute, rows_and_length, mesh=None):
 
 @pytest.mark.parametrize(
     ("sizes", "shape", "devices", "remat"),
-    [(ROBERTA, (3, 19), 1, False), (ROBERTA, (4, 36), 4, True), (MODERN, (4, 19), 2, True)],
+    [
+        (ROBERTA, (3, 19), 1, False),
+        (ROBERTA, (4, 36), 4, True),
+        (MODERN, (4, 19), 2, True),
+        (GROUPED, (2, 16), 1, False),
+    ],
 )
 def test_any_size_and_mesh_give_the_same_dropout_and_gradients(sizes, shape, devices, remat):
     mesh = sharding.make_mesh(min(devices, 2), jax.devices()[:devices])

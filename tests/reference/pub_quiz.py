@@ -9,10 +9,11 @@ def evaluator(name, **options):
     if tokenizer.mask_token:
         model = transformers.AutoModelForMaskedLM.from_pretrained(name)
         return Evaluator.from_model(model, model_type="MLM", tokenizer=tokenizer, **options)
-    # GPT has no token for padding, and none for the start of a text.
-    tokenizer.pad_token = tokenizer.unk_token
-    model = transformers.AutoModelForCausalLM.from_pretrained(name)
-    options |= {"model_type": "CLM", "tokenizer": tokenizer, "ensure_bos_token_added": False}
+    # The first GPT has no token for padding, and none for the start of a text.
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.unk_token
+    model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype="float32")
+    options |= {"model_type": "CLM", "tokenizer": tokenizer}
+    options["ensure_bos_token_added"] = bool(tokenizer.bos_token)
     return Evaluator.from_model(model, **options)
 
 

@@ -21,7 +21,7 @@ def _architecture(config: Any) -> Architecture:
         attention_dropout=config.attn_pdrop,
         causal=True,
         embedding_norm=False,
-        exact_gelu=False,
+        activation="tanh_gelu",
     )
 
 
@@ -46,4 +46,5 @@ FAMILY = Family(
         "embd_pdrop": config.resid_pdrop,
     },
     uses_conv1d=True,
+    class_suffixes={"causal_lm": "LMHeadModel"},
 )

@@ -49,7 +49,7 @@ def attention_error(kernel: Kernel, sizes: Architecture, dtype: str) -> float:
     A model with both local and global attention has both compared.
     """
     rng, length, heads = np.random.default_rng(0), 160, 2
-    qkv = rng.normal(size=(2, length, 3, heads, sizes.width // sizes.heads)).astype(dtype)
+    qkv = rng.normal(size=(2, length, sizes.group + 2, heads, sizes.head_size)).astype(dtype)
     segments = np.stack([np.ones(length), np.repeat([1, 2, 3, 0], [20, 90, 30, 20])])
     windows = dict.fromkeys(map(sizes.window_of, range(sizes.depth)))
 

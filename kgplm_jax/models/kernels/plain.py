@@ -11,14 +11,14 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, UInt32
 
 from kgplm_jax.models import dropout
-from kgplm_jax.models.kernels.tiles import Tiles
+from kgplm_jax.models.kernels.tiles import Tiled, Tiles
 from kgplm_jax.models.matmul import a_b, a_bt, at_b
 
 Noise = UInt32[Array, "batch heads 2 length"]
 
 
 def attend(
-    qkv: Float[Array, "batch length 3 heads size"],
+    qkv: Float[Array, "batch length parts key_heads size"],
     segments: Int[Array, "batch length"],
     noise: Noise | None,
     rate: float,
@@ -30,7 +30,20 @@ def attend(
     return _attend(qkv, segments, noise, 0.0 if noise is None else rate, causal, tiles)
 
 
-def _visible(segments: Array, causal: bool, tiles: Tiles) -> Array:
+def _stacked(x: Tiled, group: int) -> Tiled:
+    """Joins the queries of a group of heads, so that one product with their keys serves all."""
+    batch, heads, *tiles, _, size = x.shape
+    grouped = x.reshape(batch, heads // group, group, *x.shape[2:])
+    return jnp.moveaxis(grouped, 2, -3).reshape(batch, heads // group, *tiles, -1, size)
+
+
+def _unstacked(x: Tiled, group: int) -> Tiled:
+    batch, key_heads, *tiles, _, size = x.shape
+    grouped = x.reshape(batch, key_heads, *tiles, group, -1, size)
+    return jnp.moveaxis(grouped, -3, 2).reshape(batch, key_heads * group, *tiles, -1, size)
+
+
+def _visible(segments: Array, causal: bool, tiles: Tiles, group: int) -> Array:
     # Padding attends to padding, so that no softmax is empty. The tiles' own padding is segment 0.
     numbers = segments[:, None, :, None] + 1
     visible = tiles.of_queries(numbers) == tiles.of_keys(numbers).mT
@@ -38,39 +51,44 @@ def _visible(segments: Array, causal: bool, tiles: Tiles) -> Array:
         visible &= tiles.distances() <= 0
     if tiles.window is not None:
         visible &= abs(tiles.distances()) <= tiles.window
-    return visible
+    return jnp.tile(visible, (group, 1))
 
 
 def _forward(
     qkv: Array, segments: Array, noise: Noise | None, rate: float, causal: bool, tiles: Tiles
 ) -> tuple[Array, tuple]:
-    query, key, value = (qkv[:, :, part].swapaxes(1, 2) for part in range(3))
-    query = tiles.of_queries(query)
-    scores = a_bt(query, tiles.of_keys(key), jnp.float32) * query.shape[-1] ** -0.5
-    scores = jnp.where(_visible(segments, causal, tiles), scores, -jnp.inf)
+    batch, length, parts, _, size = qkv.shape
+    key, value = (qkv[:, :, part].swapaxes(1, 2) for part in (-2, -1))
+    query = qkv[:, :, :-2].transpose(0, 3, 2, 1, 4).reshape(batch, -1, length, size)
+    query = _stacked(tiles.of_queries(query), parts - 2)
+    scores = a_bt(query, tiles.of_keys(key), jnp.float32) * size**-0.5
+    scores = jnp.where(_visible(segments, causal, tiles, parts - 2), scores, -jnp.inf)
     weights = jnp.exp(scores - scores.max(-1, keepdims=True)).astype(qkv.dtype)
     # The softmax's divisor and the dropout's scale are applied to the result, which is smaller.
     scale = 1 / (weights.sum(-1, keepdims=True, dtype=jnp.float32) * (1 - rate))
     out = a_b(_drop(weights, noise, rate, tiles), tiles.of_keys(value), jnp.float32)
     out = (out * scale).astype(qkv.dtype)
-    return tiles.join_queries(out).swapaxes(1, 2), (query, key, value, noise, weights, scale, out)
+    mixed = tiles.join_queries(_unstacked(out, parts - 2)).swapaxes(1, 2)
+    return mixed, (query, key, value, noise, weights, scale, out)
 
 
 def _backward(
     rate: float, causal: bool, tiles: Tiles, saved: tuple, d_out: Array
 ) -> tuple[Array, None, None]:
     query, key, value, noise, weights, scale, out = saved
-    dtype = value.dtype
-    d_out = (tiles.of_queries(d_out.swapaxes(1, 2)) * scale).astype(dtype)
+    (batch, key_heads, length, size), dtype = value.shape, value.dtype
+    group = d_out.shape[2] // key_heads
+    d_out = (_stacked(tiles.of_queries(d_out.swapaxes(1, 2)), group) * scale).astype(dtype)
     deltas = (d_out.astype(jnp.float32) * out).sum(-1, keepdims=True) * (1 - rate)
     # The barrier makes XLA recompute the mask, instead of keeping it from the forward pass.
     noise, deltas = jax.lax.optimization_barrier((noise, deltas))
     if tiles.size:  # and likewise the keys' and values' tiles, which hold each position three times
         key, value, deltas = jax.lax.optimization_barrier((key, value, deltas))
     d_weights = _drop(a_bt(d_out, tiles.of_keys(value), jnp.float32), noise, rate, tiles)
-    d_scores = (weights * (d_weights - deltas) * query.shape[-1] ** -0.5).astype(dtype)
+    d_scores = (weights * (d_weights - deltas) * size**-0.5).astype(dtype)
+    d_query = tiles.join_queries(_unstacked(a_b(d_scores, tiles.of_keys(key), dtype), group))
     gradients = (
-        tiles.join_queries(a_b(d_scores, tiles.of_keys(key), dtype)),
+        *jnp.unstack(d_query.reshape(batch, key_heads, group, length, size), axis=2),
         tiles.sum_keys(at_b(d_scores, query, dtype)),
         tiles.sum_keys(at_b(_drop(weights, noise, rate, tiles), d_out, dtype)),
     )
@@ -84,7 +102,8 @@ def _drop(weights: Array, noise: Noise | None, rate: float, tiles: Tiles) -> Arr
         tiles.of_queries(noise[:, :, 0, :, None]),
         tiles.of_keys(noise[:, :, 1, :, None]),
     )
-    return jnp.where(dropout.keeps(queries, keys.mT, rate), weights, 0)
+    kept = _stacked(dropout.keeps(queries, keys.mT, rate), noise.shape[1] // weights.shape[1])
+    return jnp.where(kept, weights, 0)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(3, 4, 5))

@@ -63,7 +63,7 @@ def geglu(x: Float[Array, "batch length twice_inner"]) -> Float[Array, "batch le
     return sharding.on_own_rows(_geglu)(x)
 
 
-def rotate(qkv: Float[Array, "batch length 3 heads size"], cos: Array, sin: Array) -> Array:
+def rotate(qkv: Float[Array, "batch length parts key_heads size"], cos: Array, sin: Array) -> Array:
     """Does what `rotary.rotate` does."""
     return sharding.on_own_rows(_rotate)(qkv, cos, sin)
 
@@ -258,14 +258,14 @@ def _geglu_backward(x: Array, d_y: Array) -> tuple[Array]:
     return (d_x.reshape(x.shape),)
 
 
-_geglu = jax.custom_vjp(lambda x: layers.geglu(x))
-_geglu.defvjp(lambda x: (layers.geglu(x), x), _geglu_backward)
+_geglu = jax.custom_vjp(lambda x: layers.gated(x, "gelu"))
+_geglu.defvjp(lambda x: (_geglu(x), x), _geglu_backward)
 
 
 @jax.custom_vjp
 def _rotate(qkv: Array, cos: Array, sin: Array) -> Array:
     """Turns the queries and the keys in place, so the values are neither read nor written."""
-    batch, length, _, heads, size = qkv.shape
+    batch, length, parts, heads, size = qkv.shape
     count, tokens = batch * length, math.gcd(batch * length, _TILE_TOKENS)
     columns = math.gcd(size // 2, _CHUNK)
 
@@ -279,9 +279,9 @@ def _rotate(qkv: Array, cos: Array, sin: Array) -> Array:
             turned[own, head, 0, c] = (first * own_cos - second * own_sin).astype(turned.dtype)
             turned[own, head, 1, c] = (second * own_cos + first * own_sin).astype(turned.dtype)
 
-        jax.lax.fori_loop(0, 2 * heads, visit, None)
+        jax.lax.fori_loop(0, (parts - 1) * heads, visit, None)
 
-    halves = qkv.reshape(count, 3 * heads, 2, size // 2)
+    halves = qkv.reshape(count, parts * heads, 2, size // 2)
     grid, angles = (count // tokens, size // 2 // columns), (count, size // 2)
     inputs = halves, cos.reshape(angles), sin.reshape(angles)
     (turned,) = _launch(rotate, grid, 2, [(halves.shape, qkv.dtype)], *inputs, in_place=True)

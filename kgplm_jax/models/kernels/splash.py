@@ -18,13 +18,13 @@ _LARGEST_BLOCK = 512
 
 
 def attend(
-    qkv: Float[Array, "batch length 3 heads size"],
+    qkv: Float[Array, "batch length parts key_heads size"],
     segments: Int[Array, "batch length"],
     causal: bool,
     window: int | None,
 ) -> Float[Array, "batch length heads size"]:
-    _, length, _, heads, size = qkv.shape
-    more = -length % _LANES
+    batch, length, parts, key_heads, size = qkv.shape
+    heads, more = (parts - 2) * key_heads, -length % _LANES
     qkv = jnp.pad(qkv, [(0, 0), (0, more), (0, 0), (0, 0), (0, 0)])
     segments = jnp.pad(segments, [(0, 0), (0, more)], constant_values=-1)
     shape = (length + more,) * 2
@@ -44,6 +44,8 @@ def attend(
         ),
         interpret=sharding.platform() != "tpu",
     )
-    query, key, value = qkv.transpose(2, 0, 3, 1, 4)
+    by_head = qkv.transpose(0, 3, 2, 1, 4)
+    query = by_head[:, :, :-2].reshape(batch, heads, -1, size)
+    key, value = by_head[:, :, -2], by_head[:, :, -1]
     mixed = jax.vmap(kernel)(query * size**-0.5, key, value, splash.SegmentIds(segments, segments))
     return mixed.swapaxes(1, 2)[:, :length]
