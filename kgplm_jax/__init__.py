@@ -24,6 +24,7 @@ _MODULES = {
     "show_corruption": "kgplm_jax.api.preview",
     "PretrainingTask": "kgplm_jax.pretraining.kgplm",
     "KgPLMTask": "kgplm_jax.pretraining.kgplm",
+    "NextTokenTask": "kgplm_jax.pretraining.next_token",
     "Mean": "kgplm_jax.training.metrics",
     "fetch_data": "kgplm_jax.fetch",
     "KgplmWarning": "data_prep.common.errors",

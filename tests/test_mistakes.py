@@ -48,7 +48,7 @@ JOBS = {
 }
 MODELS = {job: "gpt_pretrain" if job.startswith("gpt") else "kgplm" for job in JOBS}
 MODELS |= {"answer": "qa", "label": "gpt_finetune", "gpt_label": "gpt_finetune"}
-FOR_ANY_MODEL = "rank", "label", "gpt_label"  # they take a masked LM or GPT
+FOR_ANY_MODEL = "rank", "pararel", "ask", "teach", "adapt", "label", "gpt_label"
 
 
 def job(preset, changes="", workdir="out"):

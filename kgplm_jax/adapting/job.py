@@ -16,7 +16,7 @@ from kgplm_jax import inputs
 from kgplm_jax.adapting import documents, report
 from kgplm_jax.adapting.settings import AdaptSettings, row_length
 from kgplm_jax.inputs import TrainingSet
-from kgplm_jax.pretraining.job import PretrainJob
+from kgplm_jax.pretraining.job import PretrainJob, with_any_model
 from kgplm_jax.reporting import page
 from kgplm_jax.reporting.display import literal
 from kgplm_jax.reporting.results import Outcome
@@ -35,7 +35,8 @@ class AdaptJob(PretrainJob):
     def read_data(self) -> None:
         """Documents are only listed and hashed here, since their corpus goes into the run."""
         path = inputs.required(self.config, "data.path", "DOCUMENTS")
-        self.given, self.source, self.documents = self.config, inputs.model(self.config), None
+        self.config, self.source = with_any_model(self.config)
+        self.given, self.documents = self.config, None
         if reading.is_corpus(path):
             corpus = Corpus(path)
             if self.config.data.length not in (None, corpus.length):
@@ -128,17 +129,18 @@ class AdaptJob(PretrainJob):
         config: AdaptSettings, data: TrainingSet, is_accelerated: bool = True
     ) -> AdaptSettings:
         length, depth = int(data.lengths[0]), data.source.sizes.depth
+        config = config.for_decoder() if data.source.is_decoder else config
         return config.for_rows(data.examples, length, depth, is_accelerated)
 
     @staticmethod
     def training_set(config: AdaptSettings, tokens: float | None) -> TrainingSet:  # type: ignore[override]
+        config, source = with_any_model(config)
         if not tokens:
             if not reading.is_corpus(config.data.path):
                 raise UserError(
                     f"{config.data.path} is not a corpus. Give one, or the text's size as --tokens."
                 )
             return PretrainJob.training_set(config, None)
-        source = inputs.model(config)
         usual = min(row_length(tokens * _CHARACTERS_PER_TOKEN), source.sizes.max_length)
         length = source.check_length(config.data.length or usual, "data.length")
         return TrainingSet.assumed(source, tokens, length)

@@ -13,7 +13,6 @@ from kgplm_jax.reporting import page
 from kgplm_jax.workdir.folder import Results, Workdir
 
 _TEMPLATE = Path(__file__).with_name("report.html.jinja")
-_LOSS = "generator_loss"
 
 
 class Report(NamedTuple):
@@ -25,13 +24,20 @@ class Report(NamedTuple):
     warnings: Sequence[object]
 
     @property
+    def loss(self) -> tuple[str, str]:
+        """The loss's key in the results, and its name."""
+        if self.data.source.is_decoder:
+            return "lm_loss", "next-token loss"
+        return "generator_loss", "masked-LM loss"
+
+    @property
     def headline(self) -> str:
         sides = self.workdir.read(self.workdir.before), self.results
-        before, after = (each.get("validation", {}).get(_LOSS) for each in sides)
+        before, after = (each.get("validation", {}).get(self.loss[0]) for each in sides)
         if before is None or after is None:
             return "No loss was measured on held-out text."
         verb = "fell" if after < before else "rose"
-        return f"The masked-LM loss on held-out text {verb} from {before:.2f} to {after:.2f}."
+        return f"The {self.loss[1]} on held-out text {verb} from {before:.2f} to {after:.2f}."
 
 
 def schedule(config: AdaptSettings, rows: int) -> str:
@@ -46,6 +52,7 @@ def schedule(config: AdaptSettings, rows: int) -> str:
 def write(report: Report, path: Path) -> None:
     config, workdir, read = report.config, report.workdir, report.read
     models = {"start": config.model.name, "adapted": str(workdir.home / workdir.export.name)}
+    key, name = report.loss
     page.write(
         _TEMPLATE,
         path,
@@ -54,6 +61,6 @@ def write(report: Report, path: Path) -> None:
         read=read,
         left_out=sum(map(Counter, read.left_out.values()), Counter[str]()) if read else {},
         schedule=schedule(config, report.data.examples),
-        curves=page.curves(workdir.history(), {_LOSS: "Masked-LM loss"}),
+        curves=page.curves(workdir.history(), {key: name[0].upper() + name[1:]}),
         models={name: shlex.quote(model) for name, model in models.items()},
     )

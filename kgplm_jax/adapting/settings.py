@@ -31,7 +31,8 @@ class AdaptSettings(PretrainSettings, frozen=True, tag="adapt"):
     def needs_spans(self) -> bool:
         objective = self.objective
         is_masked = objective.mask_span_probability or objective.masking == "spans"
-        return bool(is_masked or objective.discriminator_weight)
+        is_weighted = objective.other_weight not in (None, 1)
+        return bool(is_masked or is_weighted or objective.discriminator_weight)
 
     def for_rows(self, rows: int, length: int, depth: int, is_accelerated: bool) -> "AdaptSettings":
         """Fills in the settings that are none, for a model of `depth` blocks.

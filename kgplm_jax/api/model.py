@@ -1,4 +1,4 @@
-"""A loaded model: ask it, fill a mask, probe or rank facts, check a sentence, label a text."""
+"""A loaded model: ask it, continue a text, fill a mask, probe facts, check or label a text."""
 
 import functools
 import os
@@ -14,8 +14,10 @@ from data_prep.common.paths import PathLike
 from data_prep.facts.fact import Facts, checked_label
 from data_prep.facts.files import Clozes, Typed, cloze_facts, read_facts, typed_facts
 from kgplm_jax import presets
+from kgplm_jax.asking import names as lesson_names
 from kgplm_jax.asking import questions
 from kgplm_jax.asking.answer import Answer
+from kgplm_jax.asking.generated import GeneratedAnswers
 from kgplm_jax.asking.memory import Memory
 from kgplm_jax.asking.settings import ReaderConfig
 from kgplm_jax.classification import classifier, predictions
@@ -25,9 +27,11 @@ from kgplm_jax.classification.transformations import EncodedSet, trained_task
 from kgplm_jax.fact_check import sentences
 from kgplm_jax.fact_check.checked import Checked
 from kgplm_jax.fact_check.settings import FactCheckSettings
-from kgplm_jax.huggingface.family import ENCODER
+from kgplm_jax.huggingface import weights
+from kgplm_jax.huggingface.family import DECODER, ENCODER
 from kgplm_jax.huggingface.pretrained import Pretrained
-from kgplm_jax.inference import fill_mask, log_probabilities, masked_texts
+from kgplm_jax.inference import fill_mask, log_probabilities, masked_texts, prompts
+from kgplm_jax.inference.generation import Generator
 from kgplm_jax.inference.statements import Score
 from kgplm_jax.probing import candidates, lama
 from kgplm_jax.probing.report import Report
@@ -45,7 +49,7 @@ _READER, _ENTAILMENT = ReaderConfig().name, FactCheckSettings().reader.entailmen
 
 
 def load(name: PathLike = "roberta-base") -> "Model":
-    """Loads a masked LM, GPT or a fine-tuned model, by its hub name or from a folder."""
+    """Loads a masked LM, a decoder or a fine-tuned model, by its hub name or from a folder."""
     return Model(Pretrained.find(str(name), kind=None))
 
 
@@ -70,9 +74,14 @@ class Model:
         return jax.device_put(classifier.load(self._source, trained_task(self._source)))
 
     @functools.cached_property
-    def _memory(self) -> Memory:
-        self._source.require_kind(ENCODER)
-        return Memory.of_export(self._source, self._weights)
+    def _generator(self) -> Generator:
+        return Generator(weights.load(self._source))
+
+    @functools.cached_property
+    def _memory(self) -> Memory | GeneratedAnswers:
+        if self._source.is_decoder:
+            return GeneratedAnswers(self._source, self._generator)
+        return Memory(self._source, self._weights, lesson_names.read(self._source))
 
     def __repr__(self) -> str:
         return f"kgplm_jax.load({self._source.name!r})"
@@ -93,6 +102,32 @@ class Model:
         filled = fill_mask.fill(self._weights, [question], ordinary, top)[question]
         words = [source.tokenizer.decode([token]).strip() for token in filled.best[0].tolist()]
         return list(zip(words, filled.probabilities[0].tolist(), strict=True))
+
+    def generate(
+        self,
+        prompt: str | list[str],
+        max_new_tokens: int = 64,
+        *,
+        chat: bool = False,
+        temperature: float = 0.0,
+        top_k: int = 50,
+        top_p: float = 1.0,
+        seed: int = 0,
+    ) -> str | list[str]:
+        """Returns the text with which a decoder goes on, or a list of them for a list of prompts.
+
+        With `chat`, a prompt is a user's message in the chat template. A `temperature` above 0
+        samples, among the `top_k` likeliest tokens and the first `top_p` of their probability.
+        """
+        source = self._source
+        source.require_kind(DECODER)
+        decoding = prompts.Decoding.of(source).sampling(temperature, top_k, top_p, seed)
+        if not (isinstance(max_new_tokens, int) and max_new_tokens >= 1):
+            raise UserError(f"max_new_tokens is {max_new_tokens!r}. Give a whole number from 1 on.")
+        asked = prompts.checked(source, [prompt] if isinstance(prompt, str) else prompt, chat)
+        found = self._generator.continuations(asked, max_new_tokens, decoding)
+        texts = [source.tokenizer.decode(each.tokens, skip_special_tokens=True) for each in found]
+        return texts[0] if isinstance(prompt, str) else texts
 
     def ask(self, question: str, documents: PathLike = "", *, reader: PathLike = _READER) -> Answer:
         """Answers a plain question or a cloze sentence: from the weights, or from `documents`."""
@@ -159,7 +194,6 @@ class Model:
         self, facts: PathLike, templates: PathLike, *, sample: int | None = None, seed: int = 0
     ) -> RankReport:
         """Asks each fact in every template of its relation, and measures consistency."""
-        self._source.require_kind(ENCODER)
         _settings("pararel", {"data.sample": sample, "seed": seed})
         paraphrases = ranking_files.read_templates(templates)
         probe = ParaRelProbe(read_facts(facts), paraphrases, self._source, sample, seed)

@@ -2,7 +2,7 @@
 
 import functools
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
@@ -36,7 +36,7 @@ class AskJob(Job):
             reader_model.reader(config.reader.name)
             reader_model.ranker(config.reader.ranker)
         else:
-            self.source = inputs.model(config)
+            self.source = inputs.model(config, kind=None)
             names.read(self.source)
             for own in self.sets.values():
                 questions.require_fit(own, self.source, f" in {path}")
@@ -44,16 +44,15 @@ class AskJob(Job):
         self.fingerprint = hashlib.sha256(msgspec.json.encode(content)).hexdigest()
 
     def run(self, workdir: Workdir) -> Outcome:
+        from kgplm_jax.asking import memory
         from kgplm_jax.asking.asker import Asker
-        from kgplm_jax.asking.memory import Memory
-        from kgplm_jax.inference.log_probabilities import language_model
+        from kgplm_jax.huggingface import weights
 
+        ask: Callable[[Sequence[Question]], list[Answer]]
         if self.index:
             ask = functools.partial(Asker(self.config.reader).answers, self.index)
         else:
-            ask = functools.partial(
-                Memory.of_export(self.source, language_model(self.source)).answers
-            )
+            ask = memory.of(self.source, weights.load(self.source)).answers
         results, lines = {}, []
         for name, own in self.sets.items():
             answers = list[Answer]()

@@ -8,6 +8,7 @@ mark that would fill a fixed number of masks. Any other needs a pass for each le
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import regex
@@ -17,10 +18,12 @@ from data_prep.facts.fact import MASK
 from data_prep.matching.stop_words import stop_words
 from kgplm_jax.asking import names, search
 from kgplm_jax.asking.answer import Answer
+from kgplm_jax.asking.generated import GeneratedAnswers
 from kgplm_jax.asking.names import MASKS, Names, end_token
 from kgplm_jax.asking.questions import Question, plain
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import batching, fill_mask, log_probabilities, masked_texts
+from kgplm_jax.inference.generation import Generator
 from kgplm_jax.models.heads import KgPLM
 
 _CANDIDATES, _OTHERS, _AT_ONCE = 30, 4, 256
@@ -43,10 +46,6 @@ class Memory:
         self._sizes = (self._table >= 0).sum(1)  # 0 if the tokenizer drops all of a name
         self._passes = (self._sizes > 0) * self.masks if self.masks else self._sizes
         self._lengths = sorted(set(self._passes.tolist()) - {0})
-
-    @classmethod
-    def of_export(cls, source: Pretrained, model: KgPLM) -> "Memory":
-        return cls(source, model, names.read(source))
 
     def answers(self, asked: Sequence[Question]) -> list[Answer]:
         parts = (asked[start : start + _AT_ONCE] for start in range(0, len(asked), _AT_ONCE))
@@ -89,6 +88,13 @@ class Memory:
         texts = masked_texts.with_masks(self.source.tokenizer, filled)
         states = fill_mask.at_masks(self.model, dict.fromkeys(texts))
         return [states[each].astype(np.float32) for each in texts]
+
+
+def of(source: Pretrained, model: Any, lesson: Names | None = None) -> Memory | GeneratedAnswers:
+    """Returns what answers from the weights, by default with the names of the model's own run."""
+    if source.is_decoder:
+        return GeneratedAnswers(source, Generator(model))
+    return Memory(source, model, lesson or names.read(source))
 
 
 def _are_words(found: Iterable[tuple[str, float]]) -> Found:

@@ -8,6 +8,7 @@ import msgspec
 from data_prep.common.errors import UserError
 from data_prep.common.tokenizer import for_plain_text
 from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.inference.prompts import stop_tokens
 from kgplm_jax.workdir import taught
 
 FILE = "kgplm_names.json"
@@ -41,6 +42,14 @@ def read(source: Pretrained) -> Names:
         return msgspec.json.decode(file.read_bytes(), type=Names)
     except ValueError as error:
         raise UserError(f"{file} is damaged ({error}). Restore it, or delete it.") from error
+
+
+def end_of_answer(source: Pretrained) -> int:
+    """The token with which a decoder is taught to stop."""
+    own, stops = source.tokenizer.eos_token_id, stop_tokens(source)
+    if own is None and not stops:
+        return end_token(source.tokenizer)
+    return own if own in stops or not stops else stops[0]
 
 
 def end_token(tokenizer: Any) -> int:

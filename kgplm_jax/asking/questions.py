@@ -12,6 +12,7 @@ from data_prep.tables import Row, Table
 from data_prep.tables.files import find, warn_left_out
 from kgplm_jax.asking.names import MASKS
 from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.inference import prompts
 from kgplm_jax.inference.statements import all_fit
 
 _EXAMPLE = '{"question": "Who built the mill?", "answer": "Ann Berg"}'
@@ -39,6 +40,14 @@ class Question(NamedTuple):
     def plainly(self) -> str:
         """As a plain question, for a reader."""
         return self.text.replace(MASK, "what").rstrip(" .?") + "?"
+
+    @property
+    def as_message(self) -> str:
+        """As it is put to a decoder. It is empty if the decoder is to continue the sentence."""
+        before, mask, after = (each.strip() for each in self.text.partition(MASK))
+        if not mask or (before.endswith("?") and after == "."):
+            return before if mask or before.endswith(tuple("?.!:")) else f"{before}?"
+        return "" if len(before) > len(after) else self.plainly
 
     def lacks(self, text: str) -> bool:
         """What the question itself says is no answer."""
@@ -89,7 +98,8 @@ def _question(row: Row, place: str, wanted: list[str], in_table: bool) -> Questi
 
 
 def fits(question: Question, source: Pretrained) -> bool:
-    return all_fit(source, [question.gap], [" ".join("." * MASKS)])
+    more = len(sum(prompts.frame(source.tokenizer), ())) if source.is_decoder else 0
+    return all_fit(source, [question.gap], [" ".join("." * (MASKS + more))])
 
 
 def require_fit(asked: Iterable[Question], source: Pretrained, place: str = "") -> None:

@@ -1,4 +1,4 @@
-"""Tests this machine's devices, and times the paper's step, `fill` and `teach`, all offline.
+"""Tests this machine's devices, and times the paper's step, a decoder, `fill` and `teach`, offline.
 
 Attach the check.json that it writes to any report of a fault.
 """
@@ -26,6 +26,7 @@ CURES = {
     "resuming": "Give --out a folder on a local disk with 5 GB free, and keep runs on such a disk.",
     "speed": "Close other programs on the device. If memory ran out, raise train.accumulation in "
     "your runs, or set model.remat=true.",
+    "decoder": "Train with model.attention=plain, and generate with transformers.",
     "start": "Close other programs on the device, and give --out a folder with 5 GB free.",
 }
 _LIMIT_SECONDS = 300  # for a part that hangs

@@ -9,6 +9,15 @@ import numpy as np
 VOCABULARY = 50265
 # The keys in which roberta-base's config differs from the default of `transformers`.
 ROBERTA_BASE = {"max_position_embeddings": 514, "type_vocab_size": 1, "layer_norm_eps": 1e-5}
+SMOL_LM = {  # the same for SmolLM2-135M, which is a Llama
+    "vocab_size": 49152,
+    "hidden_size": 576,
+    "intermediate_size": 1536,
+    "num_hidden_layers": 30,
+    "num_attention_heads": 9,
+    "num_key_value_heads": 3,
+    "tie_word_embeddings": True,
+}
 _ROLES = {"bos_token": "<s>", "pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
 _FIRST_WORD = 5
 
@@ -68,19 +77,22 @@ def lesson(file: Path, sentences: int, vocabulary: int) -> Path:
     return file
 
 
-def model(folder: Path, **changes: int) -> Path:
-    """Saves roberta-base with random weights, and with `changes` to its config."""
+def model(folder: Path, is_decoder: bool = False, /, **changes: int) -> Path:
+    """Saves roberta-base or SmolLM2-135M with random weights, and with `changes` to its config."""
     import transformers
     from flax import nnx
 
     from kgplm_jax.huggingface import weights
     from kgplm_jax.huggingface.pretrained import Pretrained
-    from kgplm_jax.models.heads import KgPLM
+    from kgplm_jax.models.heads import CausalLM, KgPLM
     from kgplm_jax.models.transformer import Compute
 
-    config = transformers.AutoConfig.for_model("roberta", **ROBERTA_BASE | changes)
+    model_type, keys = ("llama", SMOL_LM) if is_decoder else ("roberta", ROBERTA_BASE)
+    config = transformers.AutoConfig.for_model(model_type, **keys | changes)
     config.save_pretrained(folder)
     tokenizer(config.vocab_size).save_pretrained(folder)
-    source = Pretrained.find(str(folder))
-    weights.export(KgPLM(source.sizes, Compute(), nnx.Rngs(0)), source, folder)
+    source = Pretrained.find(str(folder), kind=None)
+    weights.export(
+        (CausalLM if is_decoder else KgPLM)(source.sizes, Compute(), nnx.Rngs(0)), source, folder
+    )
     return folder

@@ -4,6 +4,7 @@ Each runs in a process of its own: `python -m kgplm_jax.check.parts NAME SCRATCH
 """
 
 import contextlib
+import dataclasses
 import functools
 import json
 import os
@@ -30,6 +31,10 @@ from kgplm_jax.check import made_up
 from kgplm_jax.config import ModelConfig
 from kgplm_jax.distributed import compilation
 from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.inference import log_probabilities
+from kgplm_jax.inference.generation import Generator
+from kgplm_jax.inference.masked_texts import Place
+from kgplm_jax.inference.prompts import Decoding
 from kgplm_jax.models import matmul
 from kgplm_jax.models.architecture import Architecture
 from kgplm_jax.models.kernels import checking, has_triton
@@ -42,6 +47,7 @@ Measured = dict[str, Any]
 _SMALL = {"hidden_size": 128, "num_attention_heads": 2, "intermediate_size": 256}
 _SMALL_VOCABULARY, _SMALL_STEPS = 1000, 6
 _PRECISION_TOLERANCE = 0.03  # rounding gives under 0.01
+_CACHE_TOLERANCE = 1e-3
 _RESUMING_TOLERANCE = 0.01  # of the whole update: a GPU may add in another order each time
 
 
@@ -70,15 +76,14 @@ def kernels(scratch: Path) -> Measured:
         dropout = 0.1 if name == "fused" else 0.0
         full = Architecture(attention_dropout=dropout)
         local = Architecture(attention_dropout=dropout, local_blocks=(0,), window=64, depth=1)
-        causal = Architecture(attention_dropout=dropout, causal=True)
+        causal = Architecture(attention_dropout=dropout, causal=True, group=3)
         errors[name] = max(
             checking.attention_error(name, sizes, "bfloat16") for sizes in (full, local, causal)
         )
     if "fused" in names:
         modern = Architecture(pre_norm=True, gated_mlp=True, biases=False, rotary_base=1e4)
-        errors["fused layers"] = max(
-            checking.rows_error(sizes, "bfloat16") for sizes in (Architecture(), modern)
-        )
+        kinds = Architecture(), dataclasses.replace(modern, group=3)
+        errors["fused layers"] = max(checking.rows_error(sizes, "bfloat16") for sizes in kinds)
     found = ", ".join(f"{name} by {error:.2%}" for name, error in errors.items())
     summary = f"differ from plain: {found}" + " (interpreted)" * (chip.platform == "cpu")
     return {"summary": summary if errors else "only plain runs here", "errors": errors}
@@ -143,6 +148,37 @@ def speed(scratch: Path) -> Measured:
         f"peak memory {measured['peak_gigabytes']:.1f} GB"
     )
     return {"summary": summary, "blocks": depth, "rows": rows, "dtype": dtype} | measured
+
+
+def decoder(scratch: Path) -> Measured:
+    """Trains SmolLM2-135M's layout, and generates with it. A CPU gets a small one."""
+    is_cpu = jax.default_backend() == "cpu"
+    small = {"num_hidden_layers": 2, "vocab_size": _SMALL_VOCABULARY} if is_cpu else {}
+    rows, length, steps = (2, 128, 5) if is_cpu else (32, 512, 40)
+    model = made_up.model(scratch / "decoder", is_decoder=True, **small)
+    vocabulary = Pretrained.find(str(model), None).sizes.vocabulary
+    corpus = made_up.corpus(model, length, 10 * rows, vocabulary)
+    settings: Measured = {"train.batch_size": rows, "train.steps": steps, "model.dtype": "fastest"}
+    run = _train("gpt_pretrain", model, corpus, scratch / "decoded", settings)
+    trained = statistics.median(line["tokens_per_second"] for line in _log(run)[1:-1])
+
+    weights = log_probabilities.language_model(Pretrained.find(str(run / "export"), None))
+    prompts = [tuple(range(5, 6 + n)) for n in range(rows)]
+    generate = functools.partial(Generator(weights).continuations, prompts, 24, Decoding())
+    found, seconds = generate()[-1], timeit.timeit(generate, number=1)
+    text, first = (*prompts[-1], *found.tokens), len(prompts[-1])
+    wanted = [(Place(text, at - 1), [text[at]]) for at in range(first, len(text))]
+    uncached = np.concatenate(log_probabilities.at_places(weights, wanted))
+    if not (gap := float(abs(uncached - found.log_probabilities).max())) <= _CACHE_TOLERANCE:
+        raise UserError(
+            f"Log-probabilities with the key-value cache and without differ by {gap:.2g}."
+        )
+    measured = {"trained_per_second": trained, "generated_per_second": 24 * rows / seconds}
+    summary = (
+        f"trains {trained:,.0f} tokens/s in {rows} × {length}, and generates "
+        f"{24 * rows / seconds:,.0f} for {rows} prompts" + " (a small model)" * is_cpu
+    )
+    return {"summary": summary, "gap": gap} | measured
 
 
 def start(scratch: Path) -> Measured:

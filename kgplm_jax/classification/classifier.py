@@ -15,14 +15,14 @@ from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import batching
 from kgplm_jax.models.dropout import Seeds, dropout, random_bits, split
-from kgplm_jax.models.heads import GPT, SequenceClassifier
+from kgplm_jax.models.heads import CausalLM, SequenceClassifier
 from kgplm_jax.models.layers import gather
 from kgplm_jax.models.transformer import Hidden
 
 _PADDING_SCORE = -1e9  # the score of a padding choice, in an example with fewer choices than others
 
 
-Classifier = GPT | SequenceClassifier
+Classifier = CausalLM | SequenceClassifier
 
 
 def model_class(
@@ -30,7 +30,7 @@ def model_class(
 ) -> Callable[..., Classifier]:
     """Returns the constructor of the family's classifier. `dropout` replaces its head's own."""
     if not source.family.classifier_head:
-        return functools.partial(GPT, outputs=outputs)
+        return functools.partial(CausalLM, outputs=outputs)
     form = source.family.classifier_head(source.config)
     if dropout is not None and form.dropout:
         form = form._replace(dropout=dropout)
@@ -91,7 +91,7 @@ def run(
     batch, length, num_choices = rows.tokens.shape
     seeds = None if seeds is None else random_bits(seeds, num_choices).ravel()
     tokens, segments, hidden = as_rows(rows.tokens), as_rows(rows.segments), None
-    if isinstance(model, GPT):
+    if isinstance(model, CausalLM):
         body_seeds, head_seeds = split(seeds, 2)
         hidden = model.decoder(tokens, segments, body_seeds)
         scores = model.score(

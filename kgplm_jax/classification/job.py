@@ -165,7 +165,13 @@ def _task(config: AnyFinetuneSettings) -> TaskSpec:
 
 
 def _pretrained(config: AnyFinetuneSettings) -> Pretrained:
-    return inputs.model(config, ENCODER if isinstance(config, ClassifySettings) else DECODER)
+    source = inputs.model(config, ENCODER if isinstance(config, ClassifySettings) else DECODER)
+    if source.is_decoder and source.config.model_type != "openai-gpt":
+        raise UserError(
+            f"model.name: {source.name} is a {source.config.model_type} model, and this preset "
+            "fine-tunes only the first GPT. Use gpt_zero_shot, or classify with a masked LM."
+        )
+    return source
 
 
 class LabelJob(Job):

@@ -9,7 +9,7 @@ from kgplm_jax.classification import classifier
 from kgplm_jax.classification.tasks import TaskSpec
 from kgplm_jax.classification.transformations import EncodedExample
 from kgplm_jax.models.dropout import Seeds
-from kgplm_jax.models.heads import GPT
+from kgplm_jax.models.heads import CausalLM
 from kgplm_jax.models.softmax import cross_entropy
 from kgplm_jax.training.metrics import Mean, Metrics
 
@@ -50,7 +50,7 @@ class FinetuneTask:
             losses, _ = cross_entropy(outputs, labels)
             metrics = {"task_loss": Mean.of(losses, is_end)}
             metrics["task_accuracy"] = Mean.of(outputs.argmax(-1) == labels, is_end)
-        if self.lm_weight and isinstance(model, GPT) and hidden is not None:
+        if self.lm_weight and isinstance(model, CausalLM) and hidden is not None:
             next_tokens = jnp.roll(classifier.as_rows(rows.tokens), -1, axis=1)
             losses, _ = cross_entropy(model.predict(hidden), next_tokens)
             total = (losses * classifier.as_rows(rows.lm_weights)).sum()

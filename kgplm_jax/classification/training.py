@@ -20,7 +20,7 @@ from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.family import ENCODER
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.models import flatten
-from kgplm_jax.models.heads import GPT, drawn
+from kgplm_jax.models.heads import CausalLM, drawn
 from kgplm_jax.models.layers import INITIALIZER
 from kgplm_jax.training import packing
 from kgplm_jax.training.device import BatchShape
@@ -100,7 +100,7 @@ def with_new_weights(model: Classifier, shapes: Classifier, seed: int) -> Classi
     wanted, arrays = flatten.to_dict(shapes), flatten.to_dict(model)
 
     def draw(rngs: nnx.Rngs) -> dict[str, Any]:
-        if isinstance(model, GPT):
+        if isinstance(model, CausalLM):
             vocabulary, width = wanted["decoder.words"].shape
             added = INITIALIZER(rngs.params(), (vocabulary - len(arrays["decoder.words"]), width))
             score = INITIALIZER(rngs.params(), wanted["score.kernel"].shape)

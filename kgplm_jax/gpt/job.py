@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from data_prep.common.errors import UserError
 from data_prep.corpus import Corpus
 from kgplm_jax import inputs
@@ -12,17 +14,24 @@ from kgplm_jax.classification.tasks import spec_of
 from kgplm_jax.gpt.settings import GPTModelConfig, GPTPretrainSettings, ZeroShotSettings
 from kgplm_jax.huggingface import configs
 from kgplm_jax.huggingface.family import DECODER
-from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.huggingface.pretrained import NEW_MODEL, Pretrained
 from kgplm_jax.inputs import TrainingSet
 from kgplm_jax.job import CorpusJob, Job
 from kgplm_jax.reporting import changes
 from kgplm_jax.reporting.results import Outcome
+from kgplm_jax.workdir import migrations
 from kgplm_jax.workdir.folder import Workdir
 
 
 class GPTPretrainJob(CorpusJob):
     card_title = "Pre-training (GPT, Radford et al. 2018)"
     training_module = "kgplm_jax.gpt.training"
+
+    @classmethod
+    def of(cls, config: GPTPretrainSettings, workdir: Workdir) -> Job:
+        if migrations.trained_on_whole_rows(workdir.stored_settings()):
+            config = replace(config, data=replace(config.data, separate_documents=False))
+        return cls(config)
 
     def __init__(self, config: GPTPretrainSettings) -> None:
         corpus, self.held_out = inputs.corpora(config)
@@ -65,9 +74,9 @@ class ZeroShotJob(Job):
         from kgplm_jax.gpt.zero_shot import ZeroShot
         from kgplm_jax.huggingface import weights
         from kgplm_jax.inference import batching
-        from kgplm_jax.models.heads import GPT
+        from kgplm_jax.models.heads import CausalLM
 
-        model, mesh = batching.on_all_devices(weights.load(self.source, kind=GPT))
+        model, mesh = batching.on_all_devices(weights.load(self.source, kind=CausalLM))
         solver = ZeroShot(model, self.source, self.length, mesh)
         labelled = [LabelledSet(each, solver.outputs(each.items, self.spec)) for each in self.sets]
         return predictions.outcome(labelled, self.spec)
@@ -107,4 +116,4 @@ def _new_model(model: GPTModelConfig, tokenizer: Any, length: int) -> Pretrained
     config = OpenAIGPTConfig(
         vocab_size=len(tokenizer), n_positions=length, n_embd=width, n_layer=depth, n_head=heads
     )
-    return Pretrained("A new GPT", configs.Config(**config.to_dict()), tokenizer)
+    return Pretrained(NEW_MODEL, configs.Config(**config.to_dict()), tokenizer)

@@ -10,7 +10,7 @@ from kgplm_jax.config import CorpusTrainConfig, Count, ModelConfig, ModelName, S
 
 class GPTModelConfig(ModelConfig, frozen=True):
     name: Annotated[
-        str, means("a GPT to train further; without it, a new model starts from random weights")
+        str, means("a decoder to train further; without it, a new model starts from random weights")
     ] = ""
     width: Annotated[Count | None, means("hidden size of a new model; 768 if not set")] = None
     depth: Annotated[Count | None, means("number of layers of a new model; 12 if not set")] = None
@@ -26,11 +26,17 @@ class GPTModelConfig(ModelConfig, frozen=True):
             )
 
 
+class GPTData(config.CorpusData, frozen=True):
+    separate_documents: Annotated[
+        bool, means("the documents of a row do not see each other; false: it is one text")
+    ] = True
+
+
 class GPTPretrainSettings(Section, frozen=True, tag_field="job", tag="gpt_pretrain"):
     seed: Annotated[Seed, means("random seed for the initial weights, row order and dropout")] = 0
     seeds: config.Seeds = 1
     model: GPTModelConfig = GPTModelConfig()
-    data: config.CorpusData = config.CorpusData()
+    data: GPTData = GPTData()
     train: CorpusTrainConfig = CorpusTrainConfig(
         epochs=100.0,
         batch_size=64,

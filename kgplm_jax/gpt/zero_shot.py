@@ -15,8 +15,8 @@ from kgplm_jax.classification.tasks import TaskSpec
 from kgplm_jax.classification.transformations import Tokens, prompt, tokenize
 from kgplm_jax.distributed import compilation
 from kgplm_jax.huggingface.pretrained import Pretrained
-from kgplm_jax.inference import batching
-from kgplm_jax.models.heads import GPT
+from kgplm_jax.inference import batching, prompts
+from kgplm_jax.models.heads import CausalLM
 
 
 class _ScoredText(NamedTuple):
@@ -26,7 +26,7 @@ class _ScoredText(NamedTuple):
 
 
 class ZeroShot(NamedTuple):
-    model: GPT
+    model: CausalLM
     source: Pretrained
     length: int
     mesh: Mesh | None = None
@@ -71,18 +71,19 @@ class ZeroShot(NamedTuple):
         return np.array([part.mean() if part.size else uniform for part in parts])
 
     def _log_probabilities(self, texts: list[Tokens], asked: list[Any]) -> list[np.ndarray]:
-        examples = [
-            _ScoredText(*(np.array(each, np.int32) for each in (text, [1] * len(text), wanted)))
-            for text, wanted in zip(texts, asked, strict=True)
-        ]
+        start, examples = [*prompts.of_texts(self.source.tokenizer, [""])[0]], []
+        for text, wanted in zip(texts, asked, strict=True):
+            fields = start + text, [1] * len(start + text), wanted[:1] * len(start) + wanted
+            examples.append(_ScoredText(*(np.array(each, np.int32) for each in fields)))
         function = functools.partial(_next_token_log_probabilities, self.model)
-        found = dict(batching.over_examples(function, examples, self.length, "Scoring", self.mesh))
-        return [found[number] for number in range(len(texts))]
+        most = self.length + len(start)  # Llama's texts have a start token
+        found = dict(batching.over_examples(function, examples, most, "Scoring", self.mesh))
+        return [found[number][len(start) :] for number in range(len(texts))]
 
 
 @compilation.jit
 def _next_token_log_probabilities(
-    model: GPT, rows: _ScoredText
+    model: CausalLM, rows: _ScoredText
 ) -> Float[Array, "batch length words"]:
     logits = model.predict(model.decoder(rows.tokens, rows.segments))
     total = jax.nn.logsumexp(logits, axis=-1, keepdims=True)

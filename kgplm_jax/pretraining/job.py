@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from typing import TypeVar
 
 from data_prep import reading
 from data_prep.common import progress
@@ -13,6 +14,7 @@ from kgplm_jax import inputs
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inputs import TrainingSet
 from kgplm_jax.job import CorpusJob
+from kgplm_jax.pretraining import objectives
 from kgplm_jax.pretraining.retention import built_in, general_text
 from kgplm_jax.pretraining.settings import PretrainSettings
 from kgplm_jax.reporting import changes, stored
@@ -20,6 +22,8 @@ from kgplm_jax.reporting.results import Outcome
 from kgplm_jax.workdir.folder import Workdir
 
 _CURE = "Lower train.learning_rate, or use the retention keys to keep more."
+
+Settings = TypeVar("Settings", bound=PretrainSettings)
 
 
 class PretrainJob(CorpusJob):
@@ -36,7 +40,7 @@ class PretrainJob(CorpusJob):
 
     def read_data(self) -> None:
         corpus = Corpus(inputs.required(self.config, "data.path", "CORPUS"))
-        self.source = inputs.model(self.config)
+        self.source = model(self.config)
         self.data = of_corpus(self.config, self.source, corpus)
         self.fingerprint = corpus.fingerprint
 
@@ -53,7 +57,20 @@ class PretrainJob(CorpusJob):
     @staticmethod
     def training_set(config: PretrainSettings, tokens: float | None) -> TrainingSet:
         corpus = None if tokens else Corpus(config.data.path)
-        return TrainingSet.of_corpus(inputs.model(config), corpus, tokens)
+        return TrainingSet.of_corpus(model(config), corpus, tokens)
+
+
+def model(config: PretrainSettings) -> Pretrained:
+    """Refuses a kind of model that the objective cannot train."""
+    return inputs.model(config, objectives.find(config.objective.scheme).kind)
+
+
+def with_any_model(config: Settings) -> tuple[Settings, Pretrained]:
+    """Returns the model, of either kind, and the settings with an objective for that kind."""
+    source = inputs.model(config, kind=None)
+    config = config.for_decoder() if source.is_decoder else config
+    source.require_kind(objectives.find(config.objective.scheme).kind)
+    return config, source
 
 
 def of_corpus(config: PretrainSettings, source: Pretrained, corpus: Corpus) -> TrainingSet:

@@ -7,7 +7,7 @@ Eq. 5   p(replaced)            models.heads.Discriminator
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -41,6 +41,7 @@ class PretrainingTask:
     """Base class of our objectives and of users' own. Subclasses implement `step.Task`."""
 
     objective: ObjectiveConfig
+    model_class: ClassVar[Any] = KgPLM
 
     @property
     def passes(self) -> int:

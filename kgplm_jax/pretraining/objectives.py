@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from data_prep.common.errors import UserError
+from kgplm_jax.huggingface.family import DECODER, ENCODER
 
 
 class Objective(NamedTuple):
@@ -16,6 +17,7 @@ class Objective(NamedTuple):
     task: str  # "module:Class" of a `kgplm.PretrainingTask`
     check: Callable[[Any], None] = lambda config: None  # raises UserError for unusable settings
     idle_keys: Callable[[Any], set[str]] = lambda config: set()  # the keys that have no effect
+    kind: str | None = ENCODER  # of the models that it trains; None: its class says so
 
 
 def _check_kgplm(config: Any) -> None:
@@ -50,6 +52,14 @@ def _check_shortened(config: Any) -> None:
         )
 
 
+def _check_next_token(config: Any) -> None:
+    if config.discriminator_weight:
+        raise UserError(
+            "The scheme next_token has no discriminator: set objective.discriminator_weight to 0."
+        )
+
+
+NEXT_TOKEN = "next_token"
 _OF_K_REPLACE = {"replace_ratio", "replace_span_probability", "max_replaced_span_share"}
 _KGPLM = Objective("kgplm_jax.pretraining.kgplm:KgPLMTask", _check_kgplm, _idle_in_kgplm)
 OBJECTIVES = {
@@ -59,6 +69,12 @@ OBJECTIVES = {
         "kgplm_jax.pretraining.shortened:ShortenedTask",
         _check_shortened,
         lambda config: {"masking", *_OF_K_REPLACE},
+    ),
+    NEXT_TOKEN: Objective(
+        "kgplm_jax.pretraining.next_token:NextTokenTask",
+        _check_next_token,
+        lambda config: {"mask_ratio", "mask_span_probability", *_OF_K_REPLACE},
+        DECODER,
     ),
     "wklm": Objective(
         "kgplm_jax.pretraining.wklm:WKLMTask",
@@ -79,7 +95,7 @@ def find(scheme: str) -> Objective:
             f"objective.scheme cannot be {scheme!r}. Use one of: {', '.join(OBJECTIVES)}, or a "
             "class of your own as my_file:MyTask."
         )
-    return OBJECTIVES.get(scheme) or Objective(scheme)
+    return OBJECTIVES.get(scheme) or Objective(scheme, kind=None)
 
 
 def task_of(config: Any) -> Any:

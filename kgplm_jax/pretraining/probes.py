@@ -7,7 +7,7 @@ import numpy as np
 from data_prep.facts.fact import Facts
 from kgplm_jax.distributed import hosts
 from kgplm_jax.huggingface.pretrained import Pretrained
-from kgplm_jax.models.heads import KgPLM
+from kgplm_jax.models.heads import CausalLM, KgPLM
 from kgplm_jax.pretraining.retention import built_in
 from kgplm_jax.pretraining.retention.general_loss import GeneralLoss
 from kgplm_jax.pretraining.settings import ProbeConfig
@@ -42,13 +42,13 @@ class Probes:
     def evaluations(self) -> list[Evaluation]:
         return [Evaluation(self.score, self.every)] if self.probe else []
 
-    def score(self, model: KgPLM, step: int) -> Results:
+    def score(self, model: KgPLM | CausalLM, step: int) -> Results:
         if step not in self._measured:
             start = {0: self._measured[0]} if 0 in self._measured else {}
             self._measured = start | {step: self.measure(hosts.gather(model), step)}
         return self._measured[step].results
 
-    def measure(self, model: KgPLM, step: int) -> Measurement:
+    def measure(self, model: KgPLM | CausalLM, step: int) -> Measurement:
         if not self.probe:
             return Measurement({}, {})
         answers = self.probe.answers(model)
@@ -59,7 +59,7 @@ class Probes:
             now.results.update(self._control.results(rights, self._measured.get(0, now).rights))
         if self.general:
             now = now._replace(losses=(losses := self.general.losses(model)))
-            now.results[built_in.TEXT_SET] = {"masked_lm_loss": float(losses.mean())}
+            now.results[built_in.TEXT_SET] = {self.general.name: float(losses.mean())}
         return now
 
     def first_and_last(self) -> tuple[Measurement, Measurement]:

@@ -1,8 +1,8 @@
 """The settings of continued pre-training. The defaults are the paper's."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from msgspec.structs import force_setattr
+from msgspec.structs import force_setattr, replace
 
 from data_prep.common.errors import UserError
 from kgplm_jax import config
@@ -26,6 +26,10 @@ class ObjectiveConfig(Section, frozen=True):
     replace_ratio: Annotated[Share, means("share of tokens that K-Replace replaces")] = 0.15
     replace_span_probability: Annotated[Share, means("chance that K-Replace picks a span")] = 0.5
     max_replaced_span_share: Annotated[Share, means("max share of a row's spans to replace")] = 1.0
+    other_weight: Annotated[
+        Share | None,
+        means("a decoder's loss outside spans counts this much; none: 1, or teach's own choice"),
+    ] = None
 
     def __post_init__(self) -> None:
         if ":" not in self.scheme:
@@ -65,6 +69,13 @@ class PretrainSettings(Section, frozen=True, tag_field="job", tag="pretrain"):
     probe: ProbeConfig = ProbeConfig()
     retention: RetentionConfig = RetentionConfig()
     mesh: config.MeshConfig = config.MeshConfig()
+
+    def for_decoder(self) -> Self:
+        """For a job that takes either kind of model: masking alone becomes the next-token loss."""
+        objective = self.objective
+        if objective.scheme != "pipeline" or objective.discriminator_weight:
+            return self
+        return replace(self, objective=replace(objective, scheme=objectives.NEXT_TOKEN))
 
     def idle_keys(self) -> set[str]:
         objective, retention = self.objective, self.retention

@@ -10,9 +10,10 @@ import numpy as np
 from data_prep.corpus import Corpus, replacements
 from kgplm_jax.distributed import hosts
 from kgplm_jax.huggingface import weights
+from kgplm_jax.huggingface.family import DECODER, ENCODER
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inputs import TrainingSet
-from kgplm_jax.models.heads import KgPLM
+from kgplm_jax.models.heads import CausalLM, KgPLM
 from kgplm_jax.pretraining import objectives
 from kgplm_jax.pretraining.corruption import Lookups, Vocabulary
 from kgplm_jax.pretraining.probes import Probes
@@ -33,11 +34,11 @@ class Material(NamedTuple):
     general: Sequence[str] = ()  # ordinary sentences, for the retention keys
     rows: batches.RandomRows | None = None  # None: the corpus's own
     # Gives more texts for the retention keys. It gets the starting model.
-    more_general: Callable[[KgPLM], list[general_text.Weighted]] | None = None
+    more_general: Callable[[Any], list[general_text.Weighted]] | None = None
     reference: Pretrained | None = None  # what replay keeps the model near; None: its start
     origin: Corpus | None = None  # `rows` were made of its training split
     # Gets the trained model and the texts of the retention keys. Gives the model to export.
-    finish: Callable[[KgPLM, list[general_text.Weighted]], KgPLM] = lambda model, texts: model
+    finish: Callable[[Any, list[general_text.Weighted]], Any] = lambda model, texts: model
     export_settings: Any = None  # for the export's config
 
 
@@ -50,15 +51,16 @@ def of_objective(config: PretrainSettings, data: TrainingSet, devices: Devices) 
     """Returns the step without the retention keys. Validation uses this one."""
     objective, source, length = config.objective, data.source, int(data.lengths[0])
     task = objectives.task_of(objective)
-    shape = BatchShape(config.train.batch_size, length, task.passes, objective.mask_ratio)
+    source.require_kind(DECODER if task.model_class is CausalLM else ENCODER)
+    predicted = 1 if source.is_decoder else objective.mask_ratio
+    shape = BatchShape(config.train.batch_size, length, task.passes, predicted)
     shape = shape._replace(chained=objective.scheme == "pipeline")
     setup = Setup.of(config, data, shape, devices)
-    mask_id = source.tokenizer.mask_token_id
-    vocabulary = Vocabulary.of(source.sizes.vocabulary, source.special_ids, mask_id)
+    vocabulary = Vocabulary.of(source.sizes.vocabulary, source.special_ids, source.mask_id or 0)
     return Workload(
         setup,
         task,
-        lambda *arguments: task.with_heads(KgPLM(*arguments), config.seed),
+        lambda *arguments: task.with_heads(task.model_class(*arguments), config.seed),
         batches.empty_corpus_row(length),
         Lookups(vocabulary, data.corpus.table() if data.corpus else data.table or _largest_table()),
         flops=task.flops(setup.sizes, length),
@@ -88,9 +90,9 @@ def pretrain(
         work = _with_retention(plain, config, material, start, texts, workdir)
         del start  # `models.pop` hands over the only reference, so the host's copy is freed
 
-    latest: dict[int, KgPLM] = {}
+    latest: dict[int, Any] = {}
 
-    def finished(model: KgPLM, step: int) -> KgPLM:
+    def finished(model: KgPLM | CausalLM, step: int) -> Any:
         if step not in latest:
             latest.clear()
             latest[step] = material.finish(mixed(model), texts) if step else mixed(model)
@@ -108,8 +110,8 @@ def pretrain(
     return (workdir.read(workdir.results) or {}) | results
 
 
-def _general_texts(material: Material, start: KgPLM) -> list[general_text.Weighted]:
-    texts = general_text.weighted(material.general, material.data.source.tokenizer)
+def _general_texts(material: Material, start: KgPLM | CausalLM) -> list[general_text.Weighted]:
+    texts = general_text.weighted(material.general, material.data.source)
     if texts and material.more_general:
         texts += material.more_general(start)
         texts = [texts[n] for n in np.random.default_rng(0).permutation(len(texts))]
@@ -120,7 +122,7 @@ def _with_retention(
     plain: Workload,
     config: PretrainSettings,
     material: Material,
-    start: KgPLM,
+    start: KgPLM | CausalLM,
     texts: list[general_text.Weighted],
     workdir: Workdir,
 ) -> Workload:

@@ -3,6 +3,9 @@
 Facts in LAMA's layout are scored under the protocol of KgPLM's Table 3. Any other set has one P@1
 over all its facts, with answers of any length and with stop words among the candidates.
 
+A decoder is asked to continue the text before the answer, so it gets only facts whose subject
+comes first.
+
 Build a probe once, and call it with any number of models. Only the first call compiles.
 
     probe = LamaProbe(facts, source)  # see data_prep.facts.files
@@ -23,7 +26,7 @@ from data_prep.common.errors import UserError
 from data_prep.facts.fact import Fact, Facts, by_relation
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import batching, fill_mask, masked_texts
-from kgplm_jax.models.heads import KgPLM
+from kgplm_jax.models.heads import CausalLM, KgPLM
 from kgplm_jax.probing.candidates import CandidateTokens, spellings
 from kgplm_jax.probing.report import RelationScores, Report
 from kgplm_jax.probing.settings import RankingConfig
@@ -57,7 +60,9 @@ class LamaProbe:
         self.source = source
         self.candidates = candidates or CandidateTokens.of(source, RankingConfig())
         self._spellings = spellings(source)
-        asked = _masked_texts(source.tokenizer, facts.distinct())
+        asked = (_continued if source.is_decoder else _masked_texts)(
+            source.tokenizer, facts.distinct()
+        )
         usable = {f: [q for q in each if not self._skip_reason(q)] for f, each in asked.items()}
         skip_reasons = {f: self._skip_reason(asked[f][0]) for f in asked if not usable[f]}
         # A fact has a masked text for each of its answers. `questions` has the first one.
@@ -85,19 +90,23 @@ class LamaProbe:
         answer = list(question.answer)
         if len(question.tokens) > self.source.sizes.max_length:
             return "too_long"
+        if question.first_mask < 0:
+            return "answer_before_subject"
         if not answer or not self.candidates.ordinary[answer].all():
             return "unknown_token"
         if len(answer) == 1 and not self.candidates.listed[answer[0]]:
             return "outside_vocabulary"
         return None
 
-    def scores(self, model: KgPLM) -> Results:
+    def scores(self, model: KgPLM | CausalLM) -> Results:
         return self.results(self.answers(model))
 
     def results(self, answers: Mapping[Fact, Prediction]) -> Results:
         return {name: score(members, answers) for name, members in self.sets.items()}
 
-    def answers(self, model: KgPLM, caption: str | None = None) -> dict[Fact, Prediction]:
+    def answers(
+        self, model: KgPLM | CausalLM, caption: str | None = None
+    ) -> dict[Fact, Prediction]:
         model = batching.in_float32(model)
         asked = dict.fromkeys(each for options in self._options.values() for each in options)
         return self.rank(model, fill_mask.at_masks(model, asked, caption))
@@ -108,7 +117,7 @@ class LamaProbe:
             for name, members in self.sets.items()
         }
 
-    def rank(self, model: KgPLM, states: fill_mask.States) -> dict[Fact, Prediction]:
+    def rank(self, model: KgPLM | CausalLM, states: fill_mask.States) -> dict[Fact, Prediction]:
         """Ranks the candidates at the masks. Only this cheap step depends on `ranking`."""
 
         def competing(fact: Fact, question: masked_texts.MaskedText) -> str:
@@ -181,6 +190,19 @@ def _masked_texts(tokenizer: Any, facts: list[Fact]) -> dict[Fact, list[masked_t
     texts = defaultdict(list)
     for fact, _ in each:
         texts[fact].append(next(made[fact.lama_protocol]))
+    return texts
+
+
+def _continued(tokenizer: Any, facts: list[Fact]) -> dict[Fact, list[masked_texts.MaskedText]]:
+    """The same for a decoder. A text gets no `first_mask` if it lacks what the fact is about."""
+    each = [(fact, fact._replace(object=answer)) for fact in facts for answer in fact.answers]
+    ids = masked_texts.token_ids(tokenizer, (one.spaced_object() for _, one in each))
+    gaps = ((one.around_answer()[0], ids[one.spaced_object()], "") for _, one in each)
+    texts = defaultdict(list)
+    for (fact, _), text in zip(each, masked_texts.continued(tokenizer, gaps), strict=True):
+        before, after = fact.around_answer()
+        comes_late = not before.strip() or (fact.subject in after and fact.subject not in before)
+        texts[fact].append(text._replace(first_mask=-1) if comes_late else text)
     return texts
 
 

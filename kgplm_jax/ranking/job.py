@@ -46,7 +46,7 @@ class ParaRelJob(Job):
         example = "FOLDER; python -m kgplm_jax.fetch lama pararel downloads both"
         facts = read_facts(inputs.required(config, "data.path", example))
         templates = files.read_templates(inputs.required(config, "data.templates", example))
-        self.config, self.source = config, inputs.model(config)
+        self.config, self.source = config, inputs.model(config, kind=None)
         self.probe = ParaRelProbe(facts, templates, self.source, config.data.sample, config.seed)
         self.fingerprint = self.probe.questions.fingerprint()
 

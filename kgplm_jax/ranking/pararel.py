@@ -3,20 +3,24 @@
 import copy
 import functools
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from data_prep.common.errors import UserError, listed
 from data_prep.facts.fact import Facts, by_relation
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import masked_texts, statements
-from kgplm_jax.ranking.questions import Question, Questions
+from kgplm_jax.inference.masked_texts import Place
+from kgplm_jax.ranking.questions import Gap, Question, Questions
 from kgplm_jax.ranking.report import RankReport, with_interval
 from kgplm_jax.workdir.folder import Workdir
 
 if TYPE_CHECKING:
-    from kgplm_jax.models.heads import KgPLM
+    from kgplm_jax.models.heads import CausalLM, KgPLM
 
 # A subject of these relations has many true objects, so the paper scores them apart.
 MANY_TO_MANY = frozenset({"p39", "p47", "p108", "p190", "p463", "p530", "p1303"})
@@ -26,7 +30,10 @@ Answered = tuple[Question, list[int]]  # with the answer that was chosen in each
 
 
 class ParaRelProbe:
-    """As in the paper, the candidates are a relation's objects that are one token."""
+    """As in the paper, the candidates are a relation's objects that are one token.
+
+    A decoder reads a sentence with each candidate, unless only punctuation follows that.
+    """
 
     def __init__(
         self,
@@ -71,7 +78,7 @@ class ParaRelProbe:
             lambda each: each if statements.all_fit(source, each.gaps, each.answers[:1]) else None
         )
 
-    def run(self, model: "KgPLM", workdir: Workdir | None = None) -> RankReport:
+    def run(self, model: "KgPLM | CausalLM", workdir: Workdir | None = None) -> RankReport:
         """With a `workdir`, it resumes from the answers that are saved there."""
         from kgplm_jax.ranking.resumable import in_parts
 
@@ -89,20 +96,33 @@ class ParaRelProbe:
         results = dict(sorted(results.items()))
         return RankReport(self.source.name, results, relations, lines, self.questions.skipped)
 
-    def _choose(self, model: "KgPLM", prompts: Sequence[tuple[str, Question, int]]) -> list[int]:
-        from kgplm_jax.inference.log_probabilities import at_places
+    def _choose(
+        self, model: "KgPLM | CausalLM", prompts: Sequence[tuple[str, Question, int]]
+    ) -> list[int]:
+        from kgplm_jax.inference.log_probabilities import at_places, of_statements
 
-        mask = (self.source.tokenizer.mask_token_id,)
-        gaps = ((own.gaps[n][0], mask, own.gaps[n][1]) for _, own, n in prompts)
-        texts = masked_texts.with_masks(self.source.tokenizer, gaps)
-        wanted = [
-            (
-                masked_texts.Place(text.tokens, text.first_mask),
-                [self.tokens[x] for x in own.answers],
-            )
-            for text, (_, own, _) in zip(texts, prompts, strict=True)
-        ]
-        return [int(each.argmax()) for each in at_places(model, wanted)]
+        asked = [(own.gaps[n], own.answers) for _, own, n in prompts]
+        is_whole = [self.source.is_decoder and bool(re.search(r"\w", x[1])) for x, _ in asked]
+        whole = [each for each, is_own in zip(asked, is_whole, strict=True) if is_own]
+        single = [each for each, is_own in zip(asked, is_whole, strict=True) if not is_own]
+        filled = ((before, x, after) for (before, after), own in whole for x in own)
+        sums = of_statements(model, self.source, filled, "statement")
+        places = self._places([gap for gap, _ in single])
+        tokens = ([self.tokens[x] for x in own] for _, own in single)
+        scores = {
+            True: iter(np.split(sums, np.cumsum([len(own) for _, own in whole]))),
+            False: iter(at_places(model, list(zip(places, tokens, strict=True)))),
+        }
+        return [int(next(scores[each]).argmax()) for each in is_whole]
+
+    def _places(self, gaps: Sequence[Gap]) -> list[Place]:
+        """Returns where the model predicts each gap's token."""
+        tokenizer = self.source.tokenizer
+        if not self.source.is_decoder:
+            texts = masked_texts.with_masks(tokenizer, ((x, (0,), y) for x, y in gaps))
+            return [each.places[0] for each in texts]
+        filled = masked_texts.encode(tokenizer, ((x, next(iter(self.tokens)), "") for x, _ in gaps))
+        return [each[0][0] for each in statements.terms(self.source, filled, "answer")]
 
 
 def _prediction(name: str, question: Question, chosen: list[int]) -> dict[str, Any]:

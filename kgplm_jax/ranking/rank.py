@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from data_prep.common.errors import listed
-from kgplm_jax.huggingface.family import ENCODER
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import statements
 from kgplm_jax.inference.masked_texts import TokenIds, token_ids
@@ -19,7 +18,7 @@ from kgplm_jax.ranking.report import RankReport, with_interval
 from kgplm_jax.workdir.folder import Workdir
 
 if TYPE_CHECKING:
-    from kgplm_jax.models.heads import GPT, KgPLM
+    from kgplm_jax.models.heads import CausalLM, KgPLM
 
 _CHARACTERS_PER_TOKEN = 4  # only to estimate the time left
 
@@ -61,7 +60,10 @@ class RankProbe:
         return question if fits else None
 
     def run(
-        self, model: "KgPLM | GPT", workdir: Workdir | None = None, caption: str | None = "Ranking"
+        self,
+        model: "KgPLM | CausalLM",
+        workdir: Workdir | None = None,
+        caption: str | None = "Ranking",
     ) -> RankReport:
         """With a `workdir`, it resumes from the scores that are saved there."""
         from kgplm_jax.ranking.resumable import in_parts
@@ -81,7 +83,7 @@ class RankProbe:
             relations[name] = {relation: _metrics(own) for relation, own in groups.items()}
         return RankReport(self.source.name, results, relations, lines, self.questions.skipped)
 
-    def scores(self, model: "KgPLM | GPT", prompts: Sequence[Prompt]) -> list[list[float]]:
+    def scores(self, model: "KgPLM | CausalLM", prompts: Sequence[Prompt]) -> list[list[float]]:
         """Returns the log-likelihood of each possible answer of each prompt."""
         from kgplm_jax.inference.log_probabilities import of_statements
 
@@ -92,7 +94,7 @@ class RankProbe:
     def _cost(self, gap: Gap, answers: Sequence[str]) -> int:
         answer = 1 + len(answers[len(answers) // 2]) // _CHARACTERS_PER_TOKEN
         length = 2 + answer + len("".join(gap)) // _CHARACTERS_PER_TOKEN
-        if self.source.family.kind != ENCODER:
+        if self.source.is_decoder:
             return len(answers) * length // 2
         passes = {
             "statement": len(answers) * (length - 2),

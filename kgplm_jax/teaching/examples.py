@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from data_prep.common.tokenizer import for_plain_text
 from kgplm_jax.asking import names
+from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import masked_texts
 from kgplm_jax.lessons.statement import MarkedSpan, Wording, split_context, text_of
 
@@ -34,9 +35,9 @@ class Encoded(NamedTuple):
 
 
 class Examples:
-    def __init__(self, tokenizer: Any) -> None:
-        self._backend = for_plain_text(tokenizer)
-        self.mask = array("i", [tokenizer.mask_token_id])
+    def __init__(self, source: Pretrained) -> None:
+        self._backend = for_plain_text(tokenizer := source.tokenizer)
+        self.mask = array("i", [] if source.mask_id is None else [source.mask_id])
         self._end = array("i", [names.end_token(tokenizer)])
         self._spelt: dict[str, array] = {}
 
@@ -111,7 +112,8 @@ class Examples:
 
 def _with_places(wording: Wording, encoding: Any, at: int) -> Encoded:
     """A span that shares a token with the one before it, or has no token, gets no place."""
-    offsets, places, context = encoding.offsets[:-1], list[Place](), 0
+    offsets = encoding.offsets[: -1 if encoding.special_tokens_mask[-1] else None]
+    places, context = list[Place](), 0
     starts, ends = [x for x, _ in offsets], [x for _, x in offsets]
     in_context = len(split_context(wording)[0])
     for number, part in enumerate(wording):

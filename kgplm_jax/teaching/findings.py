@@ -28,7 +28,7 @@ _BUILT_IN: dict[str, tuple[Role, str]] = {
     quiz.TRAINED: ("recited", "Sentences that were trained. This is recall, not knowledge."),
     FACTS_SET: ("old", "Model-written facts that are never trained on."),
     quiz.NEARBY: ("old", "What the model believed about names that are like yours."),
-    TEXT_SET: ("old", "Masked-LM loss on model-written prose. Lower is better."),
+    TEXT_SET: ("old", "The loss on model-written prose. Lower is better."),
 }
 _MEANINGS: dict[Role, str] = {
     "taught": "Your facts.",

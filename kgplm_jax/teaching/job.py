@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import itertools
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -30,14 +31,16 @@ from kgplm_jax.pretraining import job as pretraining
 from kgplm_jax.pretraining.retention import general_text
 from kgplm_jax.reporting import changes, page
 from kgplm_jax.reporting.results import Outcome
+from kgplm_jax.teaching import conversations, lookalikes
 from kgplm_jax.teaching.older_runs import OlderRun
 from kgplm_jax.teaching.rows import StatementRows
-from kgplm_jax.teaching.settings import LENGTH, TeachSettings
+from kgplm_jax.teaching.settings import DECODER_RATE, LENGTH, TeachSettings
 from kgplm_jax.workdir import migrations
 from kgplm_jax.workdir.folder import Results, Workdir
 
 VERDICT = "verdict.json"
 _HELD_TEXTS = 3000
+_CONVERSATIONS = 1.0  # for each lookalike
 _REPEATS = 8  # for planning: a sentence is in the rows once for each span, with its headings
 
 
@@ -63,7 +66,8 @@ class TeachJob(CorpusJob):
         return cls(_as_started(config, workdir), workdir.read(workdir.path / replies.FILE))
 
     def __init__(self, config: TeachSettings, kept: Mapping[str, Any] | None = None) -> None:
-        self.given, source = config, inputs.model(config)
+        config, source = pretraining.with_any_model(config)
+        self.given = config
         self.held_out = pretraining.held_out(config, source)
         self.general = general_text.read(config)
         self.facts = pretraining.probed_facts(config, quiz.SETS)
@@ -83,6 +87,9 @@ class TeachJob(CorpusJob):
             corpus = _corpus(config)
             self.data = pretraining.of_corpus(config, source, corpus)
             self.fingerprint = pretraining.with_general(corpus.fingerprint, self.general)
+        if source.is_decoder and not config.train.learning_rate:
+            rate = float(f"{DECODER_RATE * source.weight_size():.2g}")
+            config = replace(config, train=replace(config.train, learning_rate=rate))
         self.config = _settled(config, self.data, self.lesson, self.rows)
         first = self.config.earlier.model if self.lesson and self.lesson.changes else ""
         self.reference = (
@@ -92,9 +99,8 @@ class TeachJob(CorpusJob):
     @functools.cached_property
     def names(self) -> Names:
         is_open = self.lesson and self.config.needs_spans and self.config.passages.open_length
-        return Names(
-            self.lesson.names[: names.MOST] if self.lesson else [], names.MASKS * bool(is_open)
-        )
+        masks = names.MASKS if is_open and not self.source.is_decoder else 0
+        return Names(self.lesson.names[: names.MOST] if self.lesson else [], masks)
 
     def with_seed(self, seed: int) -> "TeachJob":
         """The quiz and the rows are drawn again."""
@@ -103,7 +109,6 @@ class TeachJob(CorpusJob):
 
     def run(self, workdir: Workdir) -> Outcome:
         from kgplm_jax.pretraining.training import Material, pretrain
-        from kgplm_jax.teaching import lookalikes
         from kgplm_jax.teaching.probes import TeachProbes
 
         material = Material(self.data, self.held_out, self.general, self.rows, None, self.reference)
@@ -113,13 +118,24 @@ class TeachJob(CorpusJob):
                 origin=self.origin, export_settings={"masks": self.names.masks}
             )
         if self.rows and self.config.needs_spans:
-            about = self.rows, self.names.names, self.general, self.source.tokenizer
-            material = material._replace(more_general=functools.partial(lookalikes.draw, *about))
+            material = material._replace(more_general=self._like_the_lesson)
             if self.names.masks and self.config.passages.fit_last_layer:
                 material = material._replace(finish=self._fitted)
         quizzed = quiz.joined(self.lesson.held_out if self.lesson else None, self.facts)
         probes = TeachProbes(self.config.probe, quizzed, self.source, self.control, self.names)
         return self._outcome(pretrain(self.config, workdir, material, probes), probes, workdir)
+
+    def _like_the_lesson(self, start: Any) -> list[general_text.Weighted]:
+        """Returns more texts for the retention keys."""
+        from kgplm_jax.inference.generation import Generator
+
+        assert self.rows
+        tokenizer = self.source.tokenizer
+        texts = lookalikes.draw(self.rows, self.names.names, self.general, tokenizer, start)
+        if self.source.is_decoder and tokenizer.chat_template:
+            replies = conversations.draw(self.source, Generator(start))
+            texts += replies * math.ceil(_CONVERSATIONS * len(texts) / len(replies))
+        return texts
 
     def _fitted(self, model: Any, texts: list[general_text.Weighted]) -> Any:
         from kgplm_jax.teaching import last_layer
@@ -160,7 +176,7 @@ class TeachJob(CorpusJob):
     def training_set(cls, config: TeachSettings, tokens: float | None) -> TrainingSet:  # type: ignore[override]
         if not tokens:
             return cls(replace(config, writer=WriterConfig(), effort="quick")).data
-        source = inputs.model(config)
+        _, source = pretraining.with_any_model(config)
         length = min(LENGTH if config.passages.split else 2**31, source.sizes.max_length)
         return TrainingSet.assumed(source, tokens * _REPEATS**config.passages.split, length)
 
@@ -207,6 +223,7 @@ def _settled(
     rows: StatementRows | None = None,
 ) -> TeachSettings:
     """Fills in the settings that follow from the data."""
+    config = config.for_decoder() if data.source.is_decoder else config
     length = int(data.lengths[0]) if config.passages.split else LENGTH
     new_share = rows.new_share if rows else 1
     is_reworded = bool(taught and any(each.is_paraphrased for each in taught.statements))
@@ -233,7 +250,7 @@ def _describe(taught: Lesson, rows: StatementRows, source: Pretrained) -> list[s
             raise UserError(f"Every statement is {cause}. Use another model, or shorter sentences.")
         lines.append(f"warning: left out as {cause}: {listed(rows.too_long, 3)}")
     lines += inputs.unknown_tokens(source, (x.forms[0].plain.ids for x in rows.asks)).warning()
-    if len(taught.names) > names.MOST:
+    if len(taught.names) > names.MOST and not source.is_decoder:
         lines.append(
             f"warning: `ask` knows only the {names.MOST:,} commonest of the lesson's "
             f"{len(taught.names):,} names. All are trained."
@@ -269,7 +286,7 @@ def _same_kind(name: str, source: Pretrained) -> Pretrained:
         f"{source.name}."
     )
     try:
-        first = Pretrained.find(name)
+        first = Pretrained.find(name, source.family.kind)
     except UserError as error:
         raise UserError(f"earlier.model: cannot load {name}. {cure}") from error
     if (first.sizes.width, first.sizes.depth) != (source.sizes.width, source.sizes.depth):

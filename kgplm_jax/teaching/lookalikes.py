@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kgplm_jax.inference.masked_texts import token_ids
 from kgplm_jax.lessons.statement import MarkedSpan
 from kgplm_jax.pretraining.retention.general_text import NAME_WEIGHT, Weighted
-from kgplm_jax.teaching.rows import StatementRows
+from kgplm_jax.teaching.exchanges import Exchanges
+from kgplm_jax.teaching.rows import Form, StatementRows
 
 if TYPE_CHECKING:
-    from kgplm_jax.models.heads import KgPLM
+    from kgplm_jax.models.heads import CausalLM, KgPLM
 
 _NAME = re.compile(r" ?[A-Z][A-Za-z]{2,}")
 _NEIGHBOURS, _MOST_TOKENS = 8, 2000  # of each token of a name; tokens whose neighbours are found
@@ -50,8 +52,8 @@ def other_names(
         (n, word if is_cased else word.title()) for n, word in words if word.lower() not in own
     ]
     wide = [word for word in wide if word.lower() not in own] or [word for _, word in words]
-    encoded = tokenizer([f" {name}" for name in names if name[0].isupper()] or [""])["input_ids"]
-    tokens = list(dict.fromkeys(ids[1] for ids in encoded))[:_MOST_TOKENS]
+    spelt = token_ids(tokenizer, (f" {name}" for name in names if name[0].isupper())).values()
+    tokens = list(dict.fromkeys(ids[0] for ids in spelt if ids))[:_MOST_TOKENS]
     units = embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True).clip(1e-9)
     nearest = np.argsort(-units[tokens] @ units[[n for n, _ in words]].T)[:, :_NEIGHBOURS]
     return sorted({words[n][1] for n in nearest.flat}), wide
@@ -62,10 +64,10 @@ def draw(
     names: Sequence[str],
     general: Sequence[str],
     tokenizer: Any,
-    start: "KgPLM",
+    start: "KgPLM | CausalLM",
 ) -> list[Weighted]:
     """Returns short questions in the lesson's words. They get the starting model's answers."""
-    pools = other_names(names, general, tokenizer, np.asarray(start.encoder.words[...]))
+    pools = other_names(names, general, tokenizer, np.asarray(start.transformer.words[...]))
     draws, found = random.Random(0), list[Weighted]()
 
     def other(span: MarkedSpan) -> Sequence[int]:
@@ -77,9 +79,23 @@ def draw(
         )
         return [token for word in words for token in rows.examples.spelt(word)]
 
-    for _ in range(_EACH * min(len(general), _MOST_SENTENCES) if all(pools) else 0):
-        # Old facts are mostly asked in sentences, so every span counts alike here.
-        _, (ids, places, _), answer, _ = draws.choice(draws.choice(rows.asks).forms)
+    def continued(form: Form, exchanges: Exchanges) -> Weighted:
+        """A decoder is asked at each span, or for the start of its answer to a question."""
+        ids, places, _ = form.plain
+        tokens, asked, at = list[int](), set[int](), 0
+        for first, stop, span in places[: len(places) - form.is_question]:
+            tokens += ids[at:first]
+            asked.add(len(tokens) - 1)
+            tokens += other(span) if span.type != "term" else ids[first:stop]
+            at = stop
+        if form.is_question:
+            tokens = exchanges.prompt([*tokens, *ids[at : places[-1].start]])
+            asked = {len(tokens) - 1}
+        tokens = tokens[: 2 * _REACH] if not form.is_question else tokens
+        return tokens, [_ASKED if n in asked else 1.0 for n in range(len(tokens))]
+
+    def masked(form: Form) -> Weighted:
+        _, (ids, places, _), answer, _ = form
         sides, at = (list[int](), list[int]()), 1
         for number, (first, stop, span) in enumerate(places):
             sides[number > answer].extend(
@@ -89,5 +105,10 @@ def draw(
         before, after = sides[0][-draws.randint(3, _REACH) :], [*sides[1], *ids[at:-1]]
         masks = rows.examples.mask * draws.choice(_MASK_COUNTS)
         tokens = [ids[0], *before, *masks, *after[: draws.randint(1, _REACH)], ids[-1]]
-        found.append((tokens, [_ASKED * (each == masks[0]) for each in tokens]))
-    return found
+        return tokens, [_ASKED * (each == masks[0]) for each in tokens]
+
+    for _ in range(_EACH * min(len(general), _MOST_SENTENCES) if all(pools) else 0):
+        # Old facts are mostly asked in sentences, so every span counts alike here.
+        form = draws.choice(draws.choice(rows.asks).forms)
+        found.append(continued(form, rows.exchanges) if rows.exchanges else masked(form))
+    return [each for each in found if each[0]]

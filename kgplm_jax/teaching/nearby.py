@@ -12,7 +12,7 @@ import numpy as np
 from data_prep.facts.fact import MASK
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import fill_mask, masked_texts
-from kgplm_jax.models.heads import KgPLM
+from kgplm_jax.models.heads import CausalLM, KgPLM
 from kgplm_jax.probing.lama import ProbeAnswer
 from kgplm_jax.teaching import lookalikes
 
@@ -22,8 +22,8 @@ _TOP = 3  # a belief is held while among this many guesses, since any training t
 
 
 class NearbyBeliefs:
-    def __init__(self, names: Sequence[str], source: Pretrained, start: KgPLM) -> None:
-        embeddings, self.source = np.asarray(start.encoder.words[...]), source
+    def __init__(self, names: Sequence[str], source: Pretrained, start: KgPLM | CausalLM) -> None:
+        embeddings, self.source = np.asarray(start.transformer.words[...]), source
         near = lookalikes.other_names(names, (), source.tokenizer, embeddings)[0]
         subjects = random.Random(0).sample(near, min(_SUBJECTS, len(near)))
         found = self._guesses(start, [frame.format(x) for x in subjects for frame in _FRAMES])
@@ -33,16 +33,19 @@ class NearbyBeliefs:
             if probability >= _BELIEVED and word.isalpha() and word.lower() not in text.lower()
         }
 
-    def answers(self, model: KgPLM) -> list[ProbeAnswer]:
+    def answers(self, model: KgPLM | CausalLM) -> list[ProbeAnswer]:
         now = self._guesses(model, list(self.believed))
         return [
             ProbeAnswer(f"{text} {MASK}.", word, now[text][0][0], word in now[text][0])
             for text, word in self.believed.items()
         ]
 
-    def _guesses(self, model: KgPLM, starts: list[str]) -> dict[str, tuple[list[str], float]]:
+    def _guesses(
+        self, model: KgPLM | CausalLM, starts: list[str]
+    ) -> dict[str, tuple[list[str], float]]:
         tokenizer = self.source.tokenizer
-        texts = masked_texts.with_masks(tokenizer, ((each, (0,), ".") for each in starts))
+        ask = masked_texts.continued if self.source.is_decoder else masked_texts.with_masks
+        texts = ask(tokenizer, ((each, (0,), ".") for each in starts))
         filled = fill_mask.fill(model, dict.fromkeys(texts), self.source.is_ordinary, _TOP)
         return {
             start: (

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from data_prep.facts.fact import Facts
-from kgplm_jax.asking import names, questions
-from kgplm_jax.asking.memory import Memory
+from kgplm_jax.asking import memory, names, questions
 from kgplm_jax.asking.names import Names
 from kgplm_jax.asking.questions import Question
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.lessons import quiz
-from kgplm_jax.models.heads import KgPLM
+from kgplm_jax.models.heads import CausalLM, KgPLM
 from kgplm_jax.pretraining.probes import Measurement, Probes
 from kgplm_jax.pretraining.retention import built_in
 from kgplm_jax.pretraining.settings import ProbeConfig
@@ -44,13 +43,13 @@ class TeachProbes(Probes):
     def evaluations(self) -> list[Evaluation]:
         return [Evaluation(self.score, self.every)]
 
-    def measure(self, model: KgPLM, step: int) -> Measurement:
+    def measure(self, model: KgPLM | CausalLM, step: int) -> Measurement:
         masks = self.names.masks if step else names.read(self.source).masks
-        now, memory = super().measure(model, step), Memory(self.source, model, Names([], masks))
+        now, alone = super().measure(model, step), memory.of(self.source, model, Names([], masks))
         found = {
             name: [
                 ProbeAnswer(x.text, x.answers[0], best.text, x.is_answered_by(best.text))
-                for x, best in zip(own, memory.answers(own), strict=True)
+                for x, best in zip(own, alone.answers(own), strict=True)
             ]
             for name, own in self._asked.items()
         }

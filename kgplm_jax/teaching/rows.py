@@ -17,6 +17,7 @@ from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import masked_texts
 from kgplm_jax.lessons.statement import MarkedSpan, Statement, Status, text_of
 from kgplm_jax.teaching.examples import Encoded, Examples
+from kgplm_jax.teaching.exchanges import Exchanges
 from kgplm_jax.teaching.settings import LENGTH, TeachSettings
 
 _DRAWS = 24  # examples drawn for one row; those that fit are used
@@ -27,6 +28,7 @@ _TERM, _HEADING, _CORRECTED = 0.4, 0.3, 3.0
 _SEARCHED, _MOST_SEARCHED = 0.2, 50_000
 _REVERSED = 0.2  # a name within a question, whose answer is given
 _BESIDE_QUESTIONS = 0.1  # a sentence of a document that has questions; more costs old facts
+_WHOLE_FRAME = 0.1  # a question with the system prompt, which doubles its length
 
 
 class _Wording(NamedTuple):
@@ -57,17 +59,21 @@ class StatementRows:
     """An endless supply of rows, in which the examples do not attend to each other.
 
     With span masking, an example marks only what the step is to mask. Otherwise it is a whole
-    wording with all its spans. `len` is about the number of rows that ask everything once, if
-    what is less important counts less.
+    wording with all its spans or, for a decoder, a question with its answer. `len` is about the
+    number of rows that ask everything once, if what is less important counts less.
     """
 
     def __init__(
         self, statements: Sequence[Statement], source: Pretrained, config: TeachSettings
     ) -> None:
-        self.examples, self._config = Examples(source.tokenizer), config
+        self.examples, self._config = Examples(source), config
+        self.exchanges = Exchanges(source) if source.is_decoder else None
+        self._masks_spans = config.needs_spans and not source.is_decoder
         wordings = [wording for each in statements for wording in each.wordings]
         encoded = zip(*(self.examples.encode(wordings, space) for space in ("", " ")), strict=True)
         room = source.sizes.max_length - self.examples.most_added * config.needs_spans
+        room -= self.exchanges.most_added if self.exchanges else 0
+        asks_of = _in_full if source.is_decoder else _asks if config.needs_spans else _whole
         self.asks: list[Ask] = []
         self.too_long: list[str] = []  # for the model. A cut would change what they say.
         with_questions = {each.document for each in statements if each.answer}
@@ -75,7 +81,7 @@ class StatementRows:
             own = [_Wording(text_of(wording), *next(encoded)) for wording in statement.wordings]
             self.too_long += [each.text for each in own if _size(each) > room]
             own = [each for each in own if _size(each) <= room]
-            asks = (_asks if config.needs_spans else _whole)(own, statement)
+            asks = asks_of(own, statement)
             if statement.document in with_questions and not statement.is_paraphrased:
                 asks = [x._replace(importance=_BESIDE_QUESTIONS * x.importance) for x in asks]
             self.asks += asks
@@ -83,7 +89,9 @@ class StatementRows:
         needed = max(sizes) + source.sizes.max_length - room
         self.length = min(max(LENGTH, needed + -needed % 64), source.sizes.max_length)
         tokens = (min(x.importance, 1) * np.mean(list(map(_size, x.forms))) for x in self.asks)
-        self._count = math.ceil(sum(tokens) / self.length)
+        framing = len(sum(self.exchanges.frame.short, ())) if self.exchanges else 0
+        questions = sum(each.forms[0].is_question for each in self.asks)
+        self._count = math.ceil((sum(tokens) + framing * questions) / self.length)
         weights, self.new_share = _weights(self.asks, config)
         self._bounds = (np.cumsum(weights) / weights.sum()).tolist()
         self._offsets = np.random.default_rng(config.seed).random(_DRAWS).tolist()
@@ -128,7 +136,7 @@ class StatementRows:
             if len(form.plain.ids) > self.length - used:
                 continue
             ids, places, _ = self._example(form, draws)
-            count = sum(each.stop - each.start for each in places) * self._config.needs_spans
+            count = sum(each.stop - each.start for each in places) * self._masks_spans
             if masked + count > budget and len(places) > 1:
                 places = places[:1]
                 count = places[0].stop - places[0].start
@@ -138,9 +146,9 @@ class StatementRows:
             tokens[used : used + len(ids)], segments[used : used + len(ids)] = ids, segment
             for number, (start, stop, span) in enumerate(places):
                 # All that an example masks counts as one span, which the step masks whole.
-                spans += not (number and self._config.needs_spans)
+                spans += not (number and self._masks_spans)
                 span_ids[used + start : used + stop] = spans - 1
-                if span in self._classes and not (self._config.needs_spans and places[1:]):
+                if span in self._classes and not (self._masks_spans and places[1:]):
                     entity, its_class = self._classes[span]
                     # A replacement must have as many tokens as the span has here.
                     is_usual = ids[start:stop] == self.examples.spelt(span.text)
@@ -151,7 +159,10 @@ class StatementRows:
         return Row(*row)
 
     def _example(self, form: Form, draws: random.Random) -> Encoded:
-        if not self._config.needs_spans:
+        if self.exchanges and form.is_question:
+            own = self.examples.varied(form.plain, form.answer, draws)
+            return self.exchanges.of(own, is_whole=draws.random() < _WHOLE_FRAME)
+        if not self._masks_spans:
             return form.plain
         passages = self._config.passages
         # Nobody who asks a question knows the length of its answer.
@@ -171,6 +182,16 @@ def _whole(wordings: list[_Wording], statement: Statement) -> list[Ask]:
         Ask([Form(plain, spaced, 0)], MarkedSpan(text), len(text), statement.status)
         for text, plain, spaced in wordings
     ]
+
+
+def _in_full(wordings: list[_Wording], statement: Statement) -> list[Ask]:
+    """A decoder predicts all of a wording's spans in one pass, so a statement is one ask."""
+    forms = []
+    for _, plain, spaced in wordings:
+        is_question = bool(plain.places) and plain.places[-1].span.text == statement.answer
+        forms.append(Form(plain, spaced, len(plain.places) - 1, is_question))
+    about = MarkedSpan(statement.answer or wordings[0].text) if wordings else None
+    return [Ask(forms, about, 1, statement.status)] if about else []
 
 
 def _asks(wordings: list[_Wording], statement: Statement) -> list[Ask]:

@@ -1,7 +1,7 @@
 """The settings of `teach`, and how they follow from the size of the lesson."""
 
 import math
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from msgspec.structs import replace
 
@@ -14,6 +14,9 @@ _ROWS, _BATCH_SIZE, _STEPS, _RATE = 500, 8, 250, 6e-4
 _MAX_BATCH_SIZE, _MIN_STEPS, _MIN_EPOCHS = 512, 40, 3
 _MIN_FURTHER_STEPS = 30
 _THOROUGH = 8  # times the steps
+# Times the size of a decoder's weights, which differs tenfold between published models.
+DECODER_RATE = 0.0125
+_OTHER_WEIGHT = 0.1
 
 # A paper's preset with `passages.split` runs as `teach`, without what else that job would add.
 FOR_A_PAPERS_PRESET: dict[str, Any] = {
@@ -59,6 +62,12 @@ class TeachSettings(LessonSettings, frozen=True, tag="teach"):
         }
         idle = (key for keys, is_on in needs.items() if not is_on for key in keys.split())
         return super().idle_keys().union(idle)
+
+    def for_decoder(self) -> Self:
+        config = super().for_decoder()
+        if config.objective.other_weight is not None:
+            return config
+        return replace(config, objective=replace(config.objective, other_weight=_OTHER_WEIGHT))
 
     def for_rows(
         self, rows: int, length: int, depth: int, new_share: float = 1, is_reworded: bool = False

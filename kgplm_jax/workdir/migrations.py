@@ -37,6 +37,11 @@ def has_older_recipe(stored: dict[str, Any]) -> bool:
     return bool(stored.get("passages.split")) and not fingerprint.startswith(RECIPE)
 
 
+def trained_on_whole_rows(stored: dict[str, Any]) -> bool:
+    """Such a run of `gpt_pretrain` goes on that way. The first ones had no key for it."""
+    return stored.get("job") == "gpt_pretrain" and not stored.get("data.separate_documents")
+
+
 def was_given_up(run: Path, stored: dict[str, Any]) -> bool:
     """A run of the first recipe, which has no number, may have been exported without the mark."""
     return (run / GIVEN_UP).exists() or not str(stored.get("data.fingerprint")).startswith("recipe")

@@ -20,6 +20,9 @@ FREE_KEYS = frozenset(
     | {"train.eval_batches", "train.eval_every", "train.log_every", "train.profile_step"}
 )
 
+# What a run did before there was a key for it, where that is not the default.
+_BEFORE_THE_KEY = {"select": "last", "data.separate_documents": False}
+
 # The files that data.fingerprint covers.
 _DATA_KEYS = (
     "path",
@@ -44,7 +47,7 @@ def changes(
     """Lists the changes that prevent resuming. A key missing from `old` counts as its default."""
     if old.get("job") != new["job"]:
         return [f"job was {old.get('job')}"]
-    old = flatten(json.loads(msgspec.json.encode(job()))) | {"select": "last"} | old
+    old = flatten(json.loads(msgspec.json.encode(job()))) | _BEFORE_THE_KEY | old
     free = set(FREE_KEYS)
     if new.get("select", "last") != "last" or new.get("grid.run"):
         free.remove("train.eval_every")  # the dev set chooses the weights

@@ -25,6 +25,7 @@ def test_every_part_passes_on_a_cpu_without_the_hub(tmp_path, monkeypatch):
     assert list(parts) == list(check.CURES) and {"flax", "protobuf"} <= set(found["versions"])
     assert all(0 < error < 0.02 for error in parts["kernels"]["errors"].values())
     assert parts["precision"]["gap"] > 0 and parts["resuming"]["gap"] == 0
+    assert parts["decoder"]["generated_per_second"] > 0 and parts["decoder"]["gap"] < 1e-3
     assert "fused layers" in parts["kernels"]["errors"]
     assert 0 < parts["start"]["fill_seconds"] < parts["start"]["teach_seconds"]
     assert parts["speed"]["mfu"] > 0 and parts["speed"]["peak_gigabytes"] > 0.5

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from torch.nn.utils.rnn import pad_sequence
 
 import kgplm_jax
 from data_prep.__main__ import main as data_prep
@@ -27,7 +28,8 @@ def test_pre_training_beats_a_unigram_model_on_held_out_articles(real_data, tmp_
     ours = kgplm_jax.run("gpt_pretrain", tmp_path / "run", settings)["validation"]["perplexity"]
 
     rows = list(Corpus(folder).rows("validation"))
-    unseen = np.concatenate([row.tokens[row.segments > 0][1:] for row in rows])
+    texts = [row.tokens[row.segments == n + 1] for row in rows for n in range(row.segments.max())]
+    unseen = np.concatenate([text[1:] for text in texts])
     # Fitted to the held-out text itself, so no unigram model does better.
     assert ours < np.exp(-np.log(np.bincount(unseen)[unseen] / len(unseen)).mean())
 
@@ -37,10 +39,11 @@ def test_pre_training_beats_a_unigram_model_on_held_out_articles(real_data, tmp_
     )
     assert not any(report.values())
     assert transformers.AutoTokenizer.from_pretrained(export).encode("A b") == words.encode("A b")
-    tokens = torch.tensor(np.stack([row.tokens for row in rows])).long()
-    labels = tokens.masked_fill(torch.tensor(np.stack([row.segments == 0 for row in rows])), -100)
+    labels = pad_sequence([torch.tensor(text).long() for text in texts], True, -100)
     with torch.no_grad():
-        assert stock(tokens, labels=labels).loss.exp().item() == pytest.approx(ours, rel=1e-3)
+        assert stock(labels.clip(0), labels=labels).loss.exp().item() == pytest.approx(
+            ours, rel=1e-3
+        )
 
     own = {"model.name": export, "data.task": "cola", "data.path": real_data / "glue/CoLA"}
     assert kgplm_jax.run("gpt_zero_shot", tmp_path / "cola", own)["dev"]["examples"] == 1043

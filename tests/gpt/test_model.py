@@ -25,7 +25,7 @@ from kgplm_jax.gpt.zero_shot import ZeroShot
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.family import DECODER
 from kgplm_jax.huggingface.pretrained import Pretrained
-from kgplm_jax.models.heads import GPT
+from kgplm_jax.models.heads import CausalLM
 from kgplm_jax.models.transformer import Compute
 from kgplm_jax.training import optimizer, packing
 
@@ -49,10 +49,10 @@ def tuned(source):
     def make(task):
         grown, model = (
             transformations.for_task(source, TASKS[task]),
-            weights.load(source, kind=GPT),
+            weights.load(source, kind=CausalLM),
         )
         shapes = nnx.eval_shape(
-            lambda: GPT(grown.sizes, Compute(), nnx.Rngs(0), TASKS[task].outputs)
+            lambda: CausalLM(grown.sizes, Compute(), nnx.Rngs(0), TASKS[task].outputs)
         )
         return with_new_weights(model, shapes, 0), grown
 
@@ -74,14 +74,14 @@ def test_the_released_models_logits_are_pytorchs():
             torch.tensor(tokens)
         )
     with jax.default_matmul_precision("highest"):
-        ours = logits(weights.load(source, kind=GPT), tokens)
+        ours = logits(weights.load(source, kind=CausalLM), tokens)
     np.testing.assert_allclose(ours, theirs.logits, atol=1e-3)
 
 
 def test_a_later_token_changes_no_earlier_logits(source):
     tokens = np.tile(np.arange(100, 108), (9, 1))
     tokens[range(8), range(8)] = 7
-    *changed, original = np.asarray(logits(weights.load(source, kind=GPT), tokens))
+    *changed, original = np.asarray(logits(weights.load(source, kind=CausalLM), tokens))
     for position, own in enumerate(changed):
         np.testing.assert_array_equal(own[:position], original[:position])
         assert np.abs(own[position:] - original[position:]).max(1).min() > 1e-4
@@ -170,7 +170,7 @@ def test_an_answer_that_cannot_fit_is_named(tuned):
 
 def test_zero_shot_scores_are_pytorchs(source, tiny_gpt):
     stock = transformers.AutoModelForCausalLM.from_pretrained(tiny_gpt)
-    solver = ZeroShot(weights.load(source, kind=GPT), source, 64)
+    solver = ZeroShot(weights.load(source, kind=CausalLM), source, 64)
 
     @torch.no_grad()
     def mean(first, second):

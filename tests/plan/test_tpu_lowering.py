@@ -15,14 +15,14 @@ from kgplm_jax.classification.transformations import EncodedExample
 from kgplm_jax.distributed import sharding
 from kgplm_jax.fact_check import discriminator
 from kgplm_jax.gpt import zero_shot
-from kgplm_jax.gpt.loss import CausalLMTask
 from kgplm_jax.inference import batching, fill_mask, log_probabilities
 from kgplm_jax.models.architecture import Architecture
 from kgplm_jax.models.classifier_head import ClassifierHead
-from kgplm_jax.models.heads import GPT, KgPLM, QAModel, SequenceClassifier
+from kgplm_jax.models.heads import CausalLM, KgPLM, QAModel, SequenceClassifier
 from kgplm_jax.models.transformer import Compute
 from kgplm_jax.pretraining.corruption import Lookups, Vocabulary
 from kgplm_jax.pretraining.kgplm import KgPLMTask
+from kgplm_jax.pretraining.next_token import NextTokenTask
 from kgplm_jax.pretraining.settings import ObjectiveConfig
 from kgplm_jax.pretraining.wklm import WKLM, WKLMTask
 from kgplm_jax.qa import decoding
@@ -66,13 +66,13 @@ def labels(model):
 
 PASSES = {
     "answers": (QAModel, lambda model: decoding.bounds(model, Window(IDS, IDS, IDS, LANES > 0))),
-    "GPT's labels": (functools.partial(GPT, outputs=2), labels),
+    "GPT's labels": (functools.partial(CausalLM, outputs=2), labels),
     "an encoder's labels": (
         functools.partial(SequenceClassifier, form=ClassifierHead("tanh", 0), outputs=2),
         labels,
     ),
     "zero-shot": (
-        GPT,
+        CausalLM,
         lambda model: zero_shot._next_token_log_probabilities(
             model, zero_shot._ScoredText(IDS, IDS, LANES)
         ),
@@ -82,7 +82,7 @@ PASSES = {
     "ranking": (KgPLM, ranking),
     "KgPLM's validation": (KgPLM, lambda m: validation(KgPLMTask(ObjectiveConfig()))(m)),
     "WKLM's validation": (wklm, lambda m: validation(WKLMTask(ObjectiveConfig()))(m)),
-    "GPT's validation": (GPT, lambda m: validation(CausalLMTask())(m)),
+    "GPT's validation": (CausalLM, lambda m: validation(NextTokenTask(ObjectiveConfig()))(m)),
 }
 
 
@@ -103,7 +103,7 @@ def products_in_kernels(jaxpr, inside=False):
 def test_an_evaluation_pass_lowers_for_a_tpu(name, compute):
     """Mosaic, which compiles the kernel, refuses a bfloat16 product at the highest precision."""
     kind, function = PASSES[name]
-    is_gpt = getattr(kind, "func", kind) is GPT
+    is_gpt = getattr(kind, "func", kind) is CausalLM
     sizes = Architecture(WORDS, width=128, depth=1, heads=2, inner_width=128, causal=is_gpt)
     model = nnx.eval_shape(lambda: kind(sizes, compute, nnx.Rngs(0)))
     tpu = jax.sharding.AbstractDevice("TPU v5 lite", 1, "tpu")

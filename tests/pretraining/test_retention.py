@@ -64,7 +64,7 @@ def test_the_losses_and_three_updates_agree_with_pytorch(tiny_source, tiny_weigh
     data = TrainingSet.of_corpus(tiny_source, corpus)
     plain = training.of_objective(config, data, devices)
     start = weights.load(tiny_source, plain.setup.compute, plain.setup.sizes)
-    texts = general_text.weighted(SENTENCES, tiny_source.tokenizer)
+    texts = general_text.weighted(SENTENCES, tiny_source)
     work = recipe.apply(plain, config.retention, tiny_source, start, texts)
     work = recipe.with_directions(work, config.retention, tiny_source, start, texts)
     trainer, prepare = work.trainer, jax.jit(work.task.prepare)

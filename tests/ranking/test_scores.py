@@ -14,10 +14,12 @@ from kgplm_jax.inference import log_probabilities, prefix_tree
 from kgplm_jax.ranking import files
 from kgplm_jax.ranking.rank import RankProbe
 from tests.ranking.data import ANSWERS, FACTS, TEMPLATES, save_bear
-from tests.reference import pub_quiz
+from tests.reference import decoders, pub_quiz
 
 
-@pytest.mark.parametrize("family", ["tiny_model", "tiny_bert", "tiny_modernbert", "tiny_gpt"])
+@pytest.mark.parametrize(
+    "family", ["tiny_model", "tiny_bert", "tiny_modernbert", "tiny_gpt", "tiny_llama"]
+)
 def test_scores_are_those_of_lm_pub_quiz(family, request, tmp_path):
     name, folder = request.getfixturevalue(family), save_bear(tmp_path / "BEAR")
     model = kgplm_jax.load(name)
@@ -35,7 +37,9 @@ def test_scores_are_those_of_lm_pub_quiz(family, request, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["roberta-base", "bert-base-cased", "openai-community/openai-gpt"])
+@pytest.mark.parametrize(
+    "name", ["roberta-base", "bert-base-cased", "openai-community/openai-gpt", decoders.SMOL]
+)
 def test_real_models_on_a_slice_of_bear(name, real_data):
     folder, source = real_data / "bear/BEAR", Pretrained.find(name, kind=None)
     relations = json.loads((folder / "metadata_relations.json").read_text())
@@ -70,7 +74,7 @@ def test_a_tree_of_prefixes_gives_each_text_its_own_state(tiny_gpt):
     draws = random.Random(0)
     texts = [tuple(draws.choices(range(3), k=draws.randint(1, 20))) for _ in range(80)]
     model = log_probabilities.language_model(Pretrained.find(str(tiny_gpt), kind=None))
-    assert len(list(prefix_tree._trees(texts, 256))) > 1
+    assert len(prefix_tree.plant(texts)[0].tokens) > 1
     theirs = transformers.AutoModel.from_pretrained(tiny_gpt).requires_grad_(False)
     expected = [theirs(torch.tensor([text])).last_hidden_state[0, -1] for text in texts]
     np.testing.assert_allclose(prefix_tree.last_states(model, texts), expected, atol=1e-4)

@@ -2,6 +2,7 @@
 
 import json
 import random
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -104,7 +105,7 @@ def test_other_spans_are_masked_whole_wherever_the_answer_moves_them(
 
 @pytest.mark.parametrize("name", ["a", "Zoë", "St. Olaf Ltd. Works of Oslo"])
 def test_the_masks_of_an_open_answer_do_not_show_its_length(tiny_source, name, monkeypatch):
-    tokenizer, made = tiny_source.tokenizer, examples.Examples(tiny_source.tokenizer)
+    tokenizer, made = tiny_source.tokenizer, examples.Examples(tiny_source)
     monkeypatch.setattr(examples, "_BEGUN", 0)
     (encoded,) = made.encode([("It is ", MarkedSpan(name), "!")], "")
     ids, ((start, stop, _),), _ = made.asking(encoded, 0, True, False, random.Random(0))
@@ -138,7 +139,8 @@ def test_an_uncased_wordpiece_tokenizer_gives_the_same_sentences(tmp_path):
     tokenizer.save_pretrained(tmp_path / "bert")
     found = of_a_corpus("Ann ran 3.5 km. Ann ran.", ["Ann"], tmp_path / "bert", tmp_path / "c")
     assert [text_of(each.wordings[0]) for each in found] == ["ann ran 3. 5 km.", "ann ran."]
-    (encoded,) = examples.Examples(tokenizer).encode(found[0].wordings, " ")
+    source = SimpleNamespace(tokenizer=tokenizer, mask_id=tokenizer.mask_token_id)
+    (encoded,) = examples.Examples(source).encode(found[0].wordings, " ")
     assert list(encoded.ids) == tokenizer("Ann ran 3.5 km.").input_ids
     assert [each[:2] for each in encoded.places] == [(1, 2)]
 

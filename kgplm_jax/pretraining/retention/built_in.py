@@ -1,6 +1,6 @@
 """The model-written English text and facts that ship with the package.
 
-What measures forgetting is never replayed: the three files share no sentence and no fact.
+What measures forgetting is never replayed: the files share no sentence and no fact.
 """
 
 from pathlib import Path
@@ -8,6 +8,7 @@ from pathlib import Path
 _FOLDER = Path(__file__).with_name("data")
 
 REPLAYED_TEXT = _FOLDER / "general.txt"
+REQUESTS = _FOLDER / "requests.txt"  # to a chat model, whose own replies are replayed
 HELD_OUT_TEXT = _FOLDER / "held_out.txt"
 COMMON_FACTS = _FOLDER / "common_facts.jsonl"
 

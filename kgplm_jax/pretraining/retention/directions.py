@@ -16,8 +16,9 @@ from jaxtyping import Array, Float, Int
 
 from kgplm_jax.distributed import compilation
 from kgplm_jax.models import flatten
+from kgplm_jax.models.heads import CausalLM, KgPLM
 from kgplm_jax.models.matmul import at_b
-from kgplm_jax.models.transformer import Block, Transformer
+from kgplm_jax.models.transformer import Block
 
 MLP_MATRICES = r"\.mlp_(in|out)\.kernel$"
 _ITERATIONS = 2  # of the subspace iteration
@@ -34,24 +35,25 @@ def shapes(model: Any, count: int) -> dict[str, Damping]:
     """Returns the shapes of what `find` returns."""
 
     def of(inputs: int) -> Damping:
-        shape, dtype = (min(count, inputs // 2), inputs), model.encoder.compute.dtype
+        shape, dtype = (min(count, inputs // 2), inputs), model.transformer.compute.dtype
         return Damping(*(jax.ShapeDtypeStruct(each, dtype) for each in (shape, shape[::-1])))  # type: ignore[arg-type]
 
     return {name: of(len(w)) for name, w in flatten.matching(model, MLP_MATRICES).items()}
 
 
 def find(
-    encoder: Transformer,
+    model: KgPLM | CausalLM,
     tokens: Int[np.ndarray, "rows length"],
     segments: Int[np.ndarray, "rows length"],
     count: int,
 ) -> dict[str, Damping]:
     """Returns the damping of each MLP matrix, by the weight's name."""
     found: dict[str, Damping] = {}
-    x = encoder.embed(tokens, segments, None, None)
-    for number, block in enumerate(encoder.blocks):
+    x = model.transformer.embed(tokens, segments, None, None)
+    for number, block in enumerate(model.transformer.blocks):
         x, dampings = _through_block(block, x, segments, count)
-        found |= {f"encoder.blocks.{number}.{name}.kernel": each for name, each in dampings.items()}
+        prefix = f"{model.transformer_name}.blocks.{number}"
+        found |= {f"{prefix}.{name}.kernel": each for name, each in dampings.items()}
     return jax.device_get(found)
 
 
@@ -63,6 +65,9 @@ def _through_block(
     inputs = {"mlp_in": block.mlp_input(x), "mlp_out": block.expand(x)}
     dampings = {}
     for name, each in inputs.items():
+        if block.sizes.causal:  # a text's first token has inputs a thousand times the others'
+            size = jnp.linalg.norm(each.astype(jnp.float32), axis=-1, keepdims=True)
+            each = (each / jnp.maximum(size, 1e-6)).astype(each.dtype)
         rows = jnp.where(segments[..., None] > 0, each, 0).reshape(segments.size, -1)
         dampings[name] = _damping(at_b(rows, rows, jnp.float32), count, each.dtype)
     return block.contract(x, inputs["mlp_out"]), dampings

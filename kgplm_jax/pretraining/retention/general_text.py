@@ -10,6 +10,7 @@ from data_prep.common.errors import UserError
 from data_prep.common.tokenizer import for_plain_text
 from data_prep.corpus import Corpus, decoding
 from data_prep.options import TextOptions
+from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.pretraining.retention import built_in
 
 _SAMPLE_TOKENS, _SAMPLE_MASKED = 8192, 0.3
@@ -27,7 +28,7 @@ class GeneralRows(NamedTuple):
 
     tokens: Any
     segments: Any
-    weights: Any  # in proportion to a token's chance of being masked; 0 for special tokens
+    weights: Any  # in proportion to the chance that replay compares the predictions there
 
 
 def read(config: Any) -> list[str]:
@@ -58,9 +59,11 @@ def read(config: Any) -> list[str]:
     return texts
 
 
-def weighted(sentences: Sequence[str], tokenizer: Any) -> list[Weighted]:
-    encodings = for_plain_text(tokenizer).encode_batch(list(sentences))
-    return [_tokens(*each) for each in zip(sentences, encodings, strict=True)]
+def weighted(sentences: Sequence[str], source: Pretrained) -> list[Weighted]:
+    encodings = for_plain_text(source.tokenizer).encode_batch(list(sentences))
+    texts = [_tokens(*each) for each in zip(sentences, encodings, strict=True)]
+    # A decoder predicts each token one position earlier.
+    return [(ids, [*own[1:], 1.0]) for ids, own in texts] if source.is_decoder else texts
 
 
 def rows(texts: Sequence[Weighted], length: int) -> GeneralRows:
@@ -98,13 +101,15 @@ def masked(texts: Sequence[Weighted], mask_id: int, length: int) -> Iterator[lis
         yield np.where(is_masked, mask_id, tokens).tolist()
 
 
-def masked_sample(texts: Sequence[Weighted], mask_id: int, length: int) -> tuple[Any, Any]:
+def masked_sample(texts: Sequence[Weighted], mask_id: int | None, length: int) -> tuple[Any, Any]:
     """Returns the tokens and segments of rows from all over the text, for the protected directions.
 
-    Some tokens are masked, because the states at masks are the ones that recall facts.
+    With a `mask_id`, some tokens are masked: the states at masks are the ones that recall facts.
     """
     tokens, segments, weights = rows(texts, length)
     sample = np.linspace(0, len(tokens) - 1, min(len(tokens), _SAMPLE_TOKENS // length), dtype=int)
+    if mask_id is None:
+        return tokens[sample], segments[sample]
     scores = weights[sample] / np.random.default_rng(0).exponential(size=(len(sample), length))
     is_masked = scores > np.sort(scores)[:, [-round(_SAMPLE_MASKED * length) - 1]]
     return np.where(is_masked, mask_id, tokens[sample]), segments[sample]

@@ -10,7 +10,7 @@ import numpy as np
 from kgplm_jax.distributed import compilation
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.models import flatten
-from kgplm_jax.models.heads import KgPLM
+from kgplm_jax.models.heads import CausalLM, KgPLM
 from kgplm_jax.pretraining.retention import directions, general_text
 from kgplm_jax.pretraining.retention.general_text import GeneralRows, Weighted
 from kgplm_jax.pretraining.retention.replay import MASK_RATIO, ReplayTask, RetentionLookups
@@ -18,7 +18,7 @@ from kgplm_jax.pretraining.retention.settings import RetentionConfig
 from kgplm_jax.training.setup import Workload
 
 # The heads that an objective adds start from random weights, so they always train and never mix.
-_PRETRAINED = r"^(encoder|lm_head)\."
+_PRETRAINED = r"^(encoder|decoder|lm_head)\."
 _TRAINABLE = {"all": None, "mlp": rf"{directions.MLP_MATRICES}|^(?!{_PRETRAINED})"}
 _DIRECTIONS_LENGTH = 128
 
@@ -27,7 +27,7 @@ def apply(
     work: Workload,
     config: RetentionConfig,
     source: Pretrained,
-    start: KgPLM | None = None,
+    start: KgPLM | CausalLM | None = None,
     texts: Sequence[Weighted] = (),
 ) -> Workload:
     """Adds freezing, replay and damping to `work`. Before `with_directions`, it only compiles."""
@@ -52,7 +52,7 @@ def apply(
         flops += 8 * products / (rows * length)  # two products, for the gradient and the update
     return dataclasses.replace(
         work,
-        task=ReplayTask(work.task, config.replay_weight, source.tokenizer.mask_token_id),
+        task=ReplayTask(work.task, config.replay_weight, source.mask_id),
         lookups=RetentionLookups(work.lookups, general, first, dampings),
         wrap_optimizer=directions.damped if dampings else work.wrap_optimizer,
         flops=flops,
@@ -63,26 +63,26 @@ def with_directions(
     work: Workload,
     config: RetentionConfig,
     source: Pretrained,
-    start: KgPLM,
+    start: KgPLM | CausalLM,
     texts: Sequence[Weighted],
 ) -> Workload:
     """Finds the protected directions, of which `apply` left only the shapes."""
     if not config.protected_directions:
         return work
     length = min(_DIRECTIONS_LENGTH, source.sizes.max_length)
-    sample = general_text.masked_sample(texts, source.tokenizer.mask_token_id, length)
-    dampings = directions.find(start.encoder, *sample, config.protected_directions)
+    sample = general_text.masked_sample(texts, source.mask_id, length)
+    dampings = directions.find(start, *sample, config.protected_directions)
     return dataclasses.replace(work, lookups=work.lookups._replace(dampings=dampings))
 
 
-def changing(model: KgPLM, config: RetentionConfig) -> dict[str, Any]:
+def changing(model: KgPLM | CausalLM, config: RetentionConfig) -> dict[str, Any]:
     """Returns the pretrained weights that training changes."""
     return flatten.matching(
         model, _PRETRAINED if config.trainable == "all" else directions.MLP_MATRICES
     )
 
 
-def mixer(start: KgPLM, config: RetentionConfig) -> Callable[[KgPLM], KgPLM]:
+def mixer(start: KgPLM | CausalLM, config: RetentionConfig) -> Callable[[Any], Any]:
     """Returns the function that turns the trained model into the one to evaluate and export."""
     if config.mix == 1:
         return lambda model: model

@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Int, PRNGKeyArray
 from kgplm_jax.distributed import sharding
 from kgplm_jax.models import flatten
 from kgplm_jax.models.dropout import Seeds
-from kgplm_jax.models.heads import KgPLM
+from kgplm_jax.models.heads import CausalLM, KgPLM
 from kgplm_jax.pretraining.retention.directions import Damping
 from kgplm_jax.pretraining.retention.general_text import GeneralRows
 from kgplm_jax.training.metrics import Mean, Metrics
@@ -35,11 +35,11 @@ class Replayed(NamedTuple):
 
 @dataclass(frozen=True)
 class ReplayTask:
-    """Adds one short row of masked ordinary text to each training row, if `weight` is above 0."""
+    """Adds one short row of ordinary text to each training row, if `weight` is above 0."""
 
     objective: Task
     weight: float
-    mask_id: int
+    mask_id: int | None  # None for a decoder, which reads the text as it is
 
     @property
     def loss_weights(self) -> dict[str, float]:
@@ -62,19 +62,20 @@ class ReplayTask:
         scores = jnp.log(weights) + jax.random.gumbel(mask_key, tokens.shape)
         positions = jnp.argsort(-scores)[: max(1, round(MASK_RATIO * len(tokens)))]
         used = (weights[positions] > 0) & is_real
-        masked = tokens.at[positions].set(jnp.where(used, self.mask_id, tokens[positions]))
-        return Replayed(masked, segments, positions, used)
+        if self.mask_id is not None:
+            tokens = tokens.at[positions].set(jnp.where(used, self.mask_id, tokens[positions]))
+        return Replayed(tokens, segments, positions, used)
 
     def measure(
-        self, model: KgPLM, examples: Any, lookups: RetentionLookups, seeds: Seeds | None
+        self, model: KgPLM | CausalLM, examples: Any, lookups: RetentionLookups, seeds: Seeds | None
     ) -> Metrics:
         examples, replayed = examples
         metrics = self.objective.measure(model, examples, lookups.objective, seeds)
         if replayed is None:
             return metrics
 
-        def log_probabilities(model: KgPLM) -> Array:
-            hidden = model.encoder(replayed.tokens, replayed.segments, None, replayed.positions)
+        def log_probabilities(model: KgPLM | CausalLM) -> Array:
+            hidden = model.transformer(replayed.tokens, replayed.segments, None, replayed.positions)
             return jax.nn.log_softmax(model.predict(hidden))
 
         first = log_probabilities(flatten.update(model, lookups.start))
