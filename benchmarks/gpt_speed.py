@@ -20,7 +20,7 @@ from kgplm_jax.classification.transformations import EncodedSet
 from kgplm_jax.huggingface import configs, weights
 from kgplm_jax.huggingface.family import DECODER
 from kgplm_jax.huggingface.pretrained import Pretrained
-from kgplm_jax.models.heads import GPT
+from kgplm_jax.models.heads import CausalLM
 from kgplm_jax.training.setup import Devices
 
 
@@ -60,7 +60,7 @@ class Ours:
     def __init__(self, config, source, tuned, spec, inputs):
         data = transformations.LabelledTrainingSet.of(tuned, spec, inputs)
         work = training.workload(config, data, Devices.current(config))
-        model = weights.load(source, kind=GPT)
+        model = weights.load(source, kind=CausalLM)
         model = training.with_new_weights(model, work.model_shapes(), config.seed)
         self.trainer, self.state, self.pack = work.trainer, work.start(lambda: model), work.pack
         self.inputs = inputs

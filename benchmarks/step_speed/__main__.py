@@ -1,4 +1,4 @@
-"""Times the whole KgPLM step of a model on one device, beside PyTorch baselines.
+"""Times a whole step on one device, beside PyTorch: KgPLM's, or a decoder's next-token step.
 
 Each contestant has a process of its own. On a CPU they take turns. On an accelerator, one ends
 before the next starts, so each has all its memory. Weights are random, and nothing is downloaded.
@@ -111,7 +111,10 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--steps", type=int, help="in a turn; default: 1 on a CPU, else 10")
     parser.add_argument(
-        "--baselines", nargs="*", choices=["usual", "tuned"], help="default: all that the model has"
+        "--baselines",
+        nargs="*",
+        choices=["usual", "tuned", "trainer"],
+        help="default: all that the model has",
     )
     parser.add_argument(
         "--same-allocator",
@@ -121,10 +124,14 @@ def main() -> None:
     parser.add_argument("--peak-tflops", type=float, help="for MFU, on a device not listed")
     parser.add_argument("--json", type=Path, help="also write every measurement here")
     flags = parser.parse_args()
-    available = ["usual", "tuned"] if flags.model == "roberta-base" else ["usual"]
+    sizes = architecture(flags.model, flags.depth)
+    scheme = "next_token" if sizes.causal else flags.scheme
+    available = (
+        ["trainer"] if sizes.causal else ["usual"] + ["tuned"] * (flags.model == "roberta-base")
+    )
     flags.baselines = available if flags.baselines is None else flags.baselines
     if not set(flags.baselines) <= set(available):
-        parser.error("the tuned baseline is written for roberta-base. Add --baselines usual.")
+        parser.error(f"the baselines of {flags.model} are: {', '.join(available)}.")
 
     process = functools.partial(ProcessPoolExecutor, 1, multiprocessing.get_context("spawn"))
     workers = {"ours": process(keep_freed_memory)}  # as in kgplm_jax.main
@@ -138,13 +145,14 @@ def main() -> None:
         workers |= {name: process() for name in flags.baselines}
     if device == "cpu" and flags.same_allocator:
         workers[USUAL_WITH_OUR_ALLOCATOR] = process(keep_freed_memory)
+    words = min(sizes.vocabulary, made_up.VOCABULARY)
     with tempfile.TemporaryDirectory() as folder:
         work = Workload(
-            flags.corpus or made_up.corpus(Path(folder), flags.length),
+            flags.corpus or made_up.corpus(Path(folder), flags.length, vocabulary=words),
             device,
             flags.batch_size or {"gpu": 64, "tpu": 8, "cpu": 2}[device],
-            architecture(flags.model, flags.depth),
-            ObjectiveConfig(scheme=flags.scheme),
+            sizes,
+            ObjectiveConfig(scheme=scheme, discriminator_weight=25.0 * (not sizes.causal)),
             dtype,
             flags.model,
         )
@@ -152,7 +160,7 @@ def main() -> None:
         steps, results = flags.steps or (1 if device == "cpu" else 10), {}
         for heat in heats(workers, device):
             results |= race(work, heat, flags.rounds, steps)
-    title = f"{flags.model}, {kind}, {work.dtype}, {flags.scheme}, {work.batch_size} × {length}"
+    title = f"{flags.model}, {kind}, {work.dtype}, {scheme}, {work.batch_size} × {length}"
     show(results, title, flags.peak_tflops)
     if flags.json:
         flags.json.write_text(json.dumps({title: results}, indent=2))

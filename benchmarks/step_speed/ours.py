@@ -4,19 +4,27 @@ import math
 import time
 
 import jax
-from flax import nnx
+import numpy as np
 
 from benchmarks.step_speed.workload import SPECIAL_IDS, STEPS, Workload
 from data_prep.corpus import Corpus
 from kgplm_jax import config
 from kgplm_jax.distributed import sharding
-from kgplm_jax.models.heads import KgPLM
+from kgplm_jax.models.heads import shapes_of
 from kgplm_jax.models.kernels import checking
 from kgplm_jax.pretraining.corruption import Lookups, Vocabulary
 from kgplm_jax.pretraining.kgplm import KgPLMTask
+from kgplm_jax.pretraining.next_token import NextTokenTask
 from kgplm_jax.training import batches, device, optimizer
 from kgplm_jax.training.step import Step
 from kgplm_jax.training.trainer import Trainer
+
+
+def _drawn(like: jax.ShapeDtypeStruct) -> np.ndarray:
+    """Random weights, without a program for each shape."""
+    if like.ndim == 1:
+        return np.ones(like.shape, np.float32)
+    return 0.02 * np.random.default_rng(0).standard_normal(like.shape, np.float32)
 
 
 class Contestant:
@@ -27,15 +35,20 @@ class Contestant:
         )
         if compute.attention == "fused":
             checking.require_working(compute, work.sizes)
-        vocabulary = Vocabulary.of(work.sizes.vocabulary, SPECIAL_IDS, SPECIAL_IDS[-1])
+        task, lookups = NextTokenTask(work.objective), ()
+        if not work.sizes.causal:
+            vocabulary = Vocabulary.of(work.sizes.vocabulary, SPECIAL_IDS, SPECIAL_IDS[-1])
+            task, lookups = KgPLMTask(work.objective), Lookups(vocabulary, corpus.table())
         train, mesh = config.TrainConfig(), sharding.make_mesh(1, jax.local_devices()[:1])
         self.trainer = Trainer(
-            Step(KgPLMTask(work.objective), optimizer.adamw(train), mesh),
-            Lookups(vocabulary, corpus.table()),
+            Step(task, optimizer.adamw(train), mesh),
+            lookups,
             optimizer.Schedule.of(train, STEPS),
             is_long=True,
         )
-        self.state = self.trainer.start(KgPLM(work.sizes, compute, nnx.Rngs(0)), seed=0)
+        shapes = shapes_of(task.model_class, work.sizes, compute)
+        self.trainer.compile_ahead(shapes, batches.empty_corpus_row(corpus.length), work.batch_size)
+        self.state = self.trainer.start(jax.tree.map(_drawn, shapes), seed=0)
         self.batches = batches.shuffled(corpus.rows("train"), work.batch_size, 0, range(STEPS))
         self.input_seconds = 0.0
 

@@ -15,6 +15,7 @@ STEPS = 100_000  # sets the schedule only
 MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     "roberta-base": ("roberta", made_up.ROBERTA_BASE),
     "ModernBERT-base": ("modernbert", {}),
+    "SmolLM2-135M": ("llama", made_up.SMOL_LM),
 }
 
 

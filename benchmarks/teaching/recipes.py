@@ -63,4 +63,20 @@ CONFIRMATIONS = {
     "BC5CDR": Recipe(text="bc5cdr"),
     "ten times the text": Recipe(text="new-facts and Wikipedia"),
 }
+SMOL_LM = "HuggingFaceTB/SmolLM2-135M-Instruct"
+CONFIRMATIONS |= {
+    f"{text}, decoder": Recipe(text=text, model=SMOL_LM) for text in ("films", "prose", "16 films")
+}
+_LOSSES = {
+    "decoder, spans weighted": {},
+    "decoder, plain next-token": {"objective.other_weight": 1},
+    "decoder, against swapped names": {
+        "objective.scheme": "benchmarks.teaching.swapped:AgainstSwappedNames",
+        "objective.discriminator_weight": 1,
+    },
+}
+ABLATIONS |= {
+    name: Recipe("teach", {"train.steps": 40, "train.batch_size": 4} | own, 3, "16 films", SMOL_LM)
+    for name, own in _LOSSES.items()
+}
 RECIPES = COMPARISON | ABLATIONS | CONFIRMATIONS

@@ -1,7 +1,9 @@
 """The texts that the benchmark teaches. Each function returns the text's path and its questions."""
 
+import itertools
 import json
 import random
+import shutil
 
 import kgplm_jax
 from benchmarks.teaching import bc5cdr
@@ -9,7 +11,7 @@ from benchmarks.teaching.scoring import wikipedia_sentences
 from data_prep.common import tokenizer
 from data_prep.common.files import write_jsonl
 
-NEW_FACTS_TOKENS = 7163
+NEW_FACTS_TOKENS, SOME_FILMS_QUESTIONS = 7163, 107
 MARKED = "new-facts", "new-facts and Wikipedia", "bc5cdr"
 ORDINARY = "prose", "handbook", "films", "demo"
 
@@ -66,7 +68,19 @@ def films(data, out):
     return data / "films/documents", f"{data}/films/*taught.jsonl"
 
 
+def some_films(data, out):
+    """The first 16 films, on which the recipe for decoders was tuned."""
+    folder, files = out / "16-films", sorted((data / "films/documents").iterdir())[:16]
+    (folder / "documents").mkdir(parents=True, exist_ok=True)
+    for file in files:
+        shutil.copy(file, folder / "documents")
+    questions = map(json.loads, (data / "films/taught.jsonl").read_text("utf-8").splitlines())
+    write_jsonl(folder / "taught.jsonl", list(itertools.islice(questions, SOME_FILMS_QUESTIONS)))
+    return folder / "documents", f"{folder}/taught.jsonl"
+
+
 TEXTS = {
+    "16 films": some_films,
     "films": films,
     "prose": prose,
     "new-facts": new_facts,
