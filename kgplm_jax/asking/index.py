@@ -26,6 +26,7 @@ from kgplm_jax.workdir import taught
 
 _VERSION = 2  # increase it when a reader of documents, the passages or the keywords change
 _FILE = "passages.msgpack"
+_Cached = tuple[list[Passage], list[str]]  # with the warnings about the files
 
 
 class Documents:
@@ -45,32 +46,38 @@ class Documents:
         with typed_as({"--text-column": "the heading `text`"}):
             return reading.read(self.path, options, self._exclude)
 
+    def files(self) -> tuple[list[Path], list[Path]]:
+        """Returns the local files that are read, and those that are skipped for their endings."""
+        if "://" in self.path:
+            return [], []
+        if reading.is_corpus(self.path) or self.run:
+            return sorted(x for x in Path(self.path).expanduser().iterdir() if x.is_file()), []
+        found, others = paths.search(self._exclude, ())
+        return finding.select([self.path], [*found, *others])[:2]
+
     def fingerprint(self) -> str:
         if "://" in self.path:
             return hashlib.sha256(msgspec.json.encode(self.read().documents)).hexdigest()
-        if reading.is_corpus(self.path) or self.run:
-            files = sorted(x for x in Path(self.path).expanduser().iterdir() if x.is_file())
-        else:
-            found, others = paths.search(self._exclude, ())
-            files = finding.select([self.path], [*found, *others])[0]
-        content = [(paths.shown(file), _digest(file)) for file in files]
+        content = [(paths.shown(file), _digest(file)) for file in self.files()[0]]
         return hashlib.sha256(repr((_VERSION, self.language, content)).encode()).hexdigest()
 
 
 class Index:
     def __init__(self, documents: Documents) -> None:
         self.documents, self.fingerprint = documents, documents.fingerprint()
-        self._folder = cache.folder() / "indexes" / self.fingerprint[:32]
+        key = repr((self.fingerprint, documents.files()[1]))  # the warnings name those files
+        self._folder = cache.folder() / "indexes" / hashlib.sha256(key.encode()).hexdigest()[:32]
         if (self._folder / _FILE).exists():
             content = (self._folder / _FILE).read_bytes()
-            self.passages = msgspec.msgpack.decode(content, type=list[Passage])
+            self.passages, self._warnings = msgspec.msgpack.decode(content, type=_Cached)
         else:
             text = documents.read()
             self.passages = [x for each in text.documents for x in passages.of(each, text.language)]
-            for line in warnings(msgspec.to_builtins(text.report), of_spans=False):
-                progress.note(line)
-            if not any(keywords(each.text) for each in self.passages):
-                raise UserError(f"{documents.path} has no sentence to search. Give documents.")
+            self._warnings = list(warnings(msgspec.to_builtins(text.report), of_spans=False))
+        for line in self._warnings:
+            progress.note(line)
+        if not any(keywords(each.text) for each in self.passages):
+            raise UserError(f"{documents.path} has no sentence to search. Give documents.")
 
     def is_outdated(self) -> bool:
         return self.documents.fingerprint() != self.fingerprint
@@ -120,7 +127,7 @@ class Index:
         self._folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         with atomic_folder(self._folder, f"{uuid.uuid4().hex}.partial") as partial:
             finder.save(partial, show_progress=False)
-            (partial / _FILE).write_bytes(msgspec.msgpack.encode(self.passages))
+            (partial / _FILE).write_bytes(msgspec.msgpack.encode((self.passages, self._warnings)))
         return finder
 
 

@@ -121,6 +121,15 @@ def test_an_answer_has_its_source_and_passages_or_is_not_found(model, documents,
     )
 
 
+def test_a_cached_index_warns_again_of_the_files_that_it_lacks(tmp_path):
+    (tmp_path / "a.txt").write_text("Ann lives in Oslo.")
+    assert Index(Documents(str(tmp_path))).search("Oslo", 1)
+    (tmp_path / "b.doc").write_text("Bo lives in Lima.")
+    for _ in range(2):
+        with pytest.warns(KgplmWarning, match=r"\.doc"):
+            assert Index(Documents(str(tmp_path))).search("Oslo", 1)
+
+
 def test_a_run_says_that_a_cited_file_has_changed_or_gone(tmp_path):
     (file := tmp_path / "a.txt").write_text("Ann lives in Oslo.")
     (run := tmp_path / "run").mkdir()
