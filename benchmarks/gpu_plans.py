@@ -2,6 +2,7 @@
 
 memory   holds the default of train.accumulation against the compiler's memory
 presets  compiles each preset that trains, and its evaluation pass
+decoder  plans `adapt` for a model with the sizes of Qwen2.5-7B, sharded over eight H100s
 
 Needs the CUDA compiler. A compilation takes one to four minutes of one core.
 """
@@ -9,18 +10,28 @@ Needs the CUDA compiler. A compilation takes one to four minutes of one core.
 import argparse
 import math
 import os
+import tempfile
 
 os.environ["JAX_PLATFORMS"] = "cpu"
 
 from kgplm_jax import presets
+from kgplm_jax.check import made_up
 from kgplm_jax.config import TrainingSettings
 from kgplm_jax.distributed import sharding
 from kgplm_jax.jobs import job_class
 from kgplm_jax.plan import compiling, gpus
+from kgplm_jax.plan.__main__ import main as plan_command
 from kgplm_jax.training.device import DeviceInfo
 from kgplm_jax.training.setup import Devices
 
 TOKENS = 1e9
+QWEN_7B = {
+    "vocab_size": 152064,
+    "hidden_size": 3584,
+    "intermediate_size": 18944,
+    "num_attention_heads": 28,
+    "num_key_value_heads": 4,
+}
 
 
 def target(name: str) -> tuple[list, DeviceInfo]:
@@ -68,6 +79,17 @@ def preset(name: str, gpu: str, depth: int | None) -> bool:
     return max(sizes) <= chip.memory
 
 
+def decoder(depth: int | None, settings: list[str]) -> None:
+    from transformers import Qwen2Config
+
+    with tempfile.TemporaryDirectory() as folder:
+        Qwen2Config(**QWEN_7B, num_hidden_layers=depth or 28).save_pretrained(folder)
+        made_up.tokenizer(1000).save_pretrained(folder)
+        keys = f"model.name={folder}", "mesh.fsdp=8", "data.length=2048", *settings
+        own = ["--config=adapt", "--gpu=h100", "--devices=8", f"--tokens={TOKENS}"]
+        plan_command([*own, *(f"--config.{each}" for each in keys)])
+
+
 def main() -> None:
     training = [
         name for name in presets.shipped() if isinstance(presets.load(name), TrainingSettings)
@@ -78,12 +100,16 @@ def main() -> None:
         __doc__,
         formatter_class=argparse.RawTextHelpFormatter,
     )
-    parser.add_argument("check", choices=["memory", "presets"])
+    parser.add_argument("check", choices=["memory", "presets", "decoder"])
     parser.add_argument("--gpus", nargs="+", choices=gpus.GPUS, default=list(gpus.GPUS))
     parser.add_argument("--models", nargs="+", default=["roberta-base", "roberta-large"])
     parser.add_argument("--presets", nargs="+", choices=training, default=training)
-    parser.add_argument("--depth", type=int, help="blocks, for presets; default: the model's own")
+    parser.add_argument("--depth", type=int, help="blocks; default: the model's own")
+    parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE", help="for decoder")
     flags = parser.parse_args()
+    if flags.check == "decoder":
+        decoder(flags.depth, flags.set)
+        return
     names = flags.models if flags.check == "memory" else flags.presets
     failed = [
         f"{name} on {gpu}"

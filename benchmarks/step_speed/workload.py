@@ -35,7 +35,9 @@ def stock_config(model: str, depth: int | None) -> Any:
     from transformers import AutoConfig
 
     model_type, keys = MODELS[model]
-    return AutoConfig.for_model(model_type, **keys, **{"num_hidden_layers": depth} if depth else {})
+    return AutoConfig.for_model(
+        model_type, **keys | ({"num_hidden_layers": depth} if depth else {})
+    )
 
 
 def architecture(model: str, depth: int | None) -> Architecture:

@@ -64,9 +64,7 @@ CONFIRMATIONS = {
     "ten times the text": Recipe(text="new-facts and Wikipedia"),
 }
 SMOL_LM = "HuggingFaceTB/SmolLM2-135M-Instruct"
-CONFIRMATIONS |= {
-    f"{text}, decoder": Recipe(text=text, model=SMOL_LM) for text in ("films", "prose", "16 films")
-}
+CONFIRMATIONS |= {f"{x}, decoder": Recipe(text=x, model=SMOL_LM) for x in ("films", "prose")}
 _LOSSES = {
     "decoder, spans weighted": {},
     "decoder, plain next-token": {"objective.other_weight": 1},
@@ -75,8 +73,10 @@ _LOSSES = {
         "objective.discriminator_weight": 1,
     },
 }
+# Without replay and damping, a step takes under half of the time.
+_SHORT = {"train.steps": 40, "train.batch_size": 4, "train.learning_rate": 1.2e-3}
+_SHORT |= {"retention.replay_weight": 0, "retention.protected_directions": 0}
 ABLATIONS |= {
-    name: Recipe("teach", {"train.steps": 40, "train.batch_size": 4} | own, 3, "16 films", SMOL_LM)
-    for name, own in _LOSSES.items()
+    name: Recipe("teach", _SHORT | own, 3, "16 films", SMOL_LM) for name, own in _LOSSES.items()
 }
 RECIPES = COMPARISON | ABLATIONS | CONFIRMATIONS

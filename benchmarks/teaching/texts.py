@@ -7,11 +7,11 @@ import shutil
 
 import kgplm_jax
 from benchmarks.teaching import bc5cdr
-from benchmarks.teaching.scoring import wikipedia_sentences
+from benchmarks.teaching.scoring import TUNED_FILM_QUESTIONS, wikipedia_sentences
 from data_prep.common import tokenizer
 from data_prep.common.files import write_jsonl
 
-NEW_FACTS_TOKENS, SOME_FILMS_QUESTIONS = 7163, 107
+NEW_FACTS_TOKENS = 7163
 MARKED = "new-facts", "new-facts and Wikipedia", "bc5cdr"
 ORDINARY = "prose", "handbook", "films", "demo"
 
@@ -75,7 +75,7 @@ def some_films(data, out):
     for file in files:
         shutil.copy(file, folder / "documents")
     questions = map(json.loads, (data / "films/taught.jsonl").read_text("utf-8").splitlines())
-    write_jsonl(folder / "taught.jsonl", list(itertools.islice(questions, SOME_FILMS_QUESTIONS)))
+    write_jsonl(folder / "taught.jsonl", list(itertools.islice(questions, TUNED_FILM_QUESTIONS)))
     return folder / "documents", f"{folder}/taught.jsonl"
 
 

@@ -25,7 +25,7 @@ from kgplm_jax.models.heads import CausalLM
 from kgplm_jax.models.matmul import linear
 from kgplm_jax.training.packing import power_of_two
 
-_ROWS_AT_ONCE, _CACHE_BYTES = 64, 2**31
+_ROWS_AT_ONCE, _ATTENDING_ON_CPU, _CACHE_BYTES = 64, 8, 2**31
 _LEAST_PLACES, _LEAST_ROOM = 64, 32  # in the cache, and free there when the loop starts
 
 
@@ -190,13 +190,27 @@ def _next_logits(
         qkv = block.project(x, positions)
         new = qkv[:, :, -2:].transpose(2, 0, 3, 1, 4)[None]
         cache = jax.lax.dynamic_update_slice(cache, new, (number, 0, 0, 0, at, 0))
-        x = block.merge(x, attend_to(qkv[:, :, :-2], cache[number, 0], cache[number, 1], visible))
+        x = block.merge(x, _attend(qkv[:, :, :-2], cache, number, visible))
         return (block.contract(x, block.expand(x)), cache), None
 
     x = weights.rest.embed_at(texts.tokens[:, at, None], positions)
     (x, cache), _ = jax.lax.scan(through, (x, cache), (jnp.arange(len(cache)), weights.blocks))
     hidden = weights.rest.finish(x)[:, 0]
     return linear(hidden, widened(weights.output_layer), transposed=True), cache
+
+
+def _attend(queries: Array, cache: Cache, block: Array, visible: Array) -> Array:
+    """XLA copies the keys and values that it reads. For a few rows, a CPU does so quickly."""
+    count = len(queries)
+    at_once = min(count, _ATTENDING_ON_CPU) if batching.is_on_cpu() else count
+
+    def attend(first: Array) -> Array:
+        start, shape = (block, 0, first, 0, 0, 0), (1, 2, at_once, *cache.shape[3:])
+        keys, values = jax.lax.dynamic_slice(cache, start, shape)[0]
+        own, seen = (jax.lax.dynamic_slice_in_dim(x, first, at_once) for x in (queries, visible))
+        return attend_to(own, keys, values, seen)
+
+    return jax.lax.map(attend, jnp.arange(0, count, at_once)).reshape(count, 1, -1, cache.shape[-1])
 
 
 def _choose(

@@ -65,8 +65,9 @@ def attend_to(
     visible: Bool[Array, "batch length places"],
 ) -> Float[Array, "batch length heads size"]:
     """Attends with any mask, for inference. A query must see some key."""
-    batch, length, _, _, size = queries.shape
-    scores = jnp.einsum("blgks,bkps->bklgp", queries, keys, preferred_element_type=jnp.float32)
-    weights = jax.nn.softmax(jnp.where(visible[:, None, :, None], scores * size**-0.5, -jnp.inf))
-    mixed = jnp.einsum("bklgp,bkps->blkgs", weights.astype(values.dtype), values)
-    return mixed.reshape(batch, length, -1, size)
+    batch, length, group, key_heads, size = queries.shape
+    rows = queries.transpose(0, 3, 1, 2, 4).reshape(batch, key_heads, -1, size)
+    scores = jnp.matmul(rows, keys.mT, preferred_element_type=jnp.float32) * size**-0.5
+    weights = jax.nn.softmax(jnp.where(visible.repeat(group, 1)[:, None], scores, -jnp.inf))
+    mixed = (weights.astype(values.dtype) @ values).reshape(batch, key_heads, length, group, size)
+    return mixed.swapaxes(1, 2).reshape(batch, length, -1, size)

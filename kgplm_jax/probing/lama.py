@@ -164,7 +164,10 @@ class LamaProbe:
         ranks = filled.ranks.tolist()
         right = all(rank == 1 for rank in ranks)
         if len(ranks) > 1:
-            text = self.source.tokenizer.decode(filled.best[:, 0].tolist()).strip()
+            # A decoder was given the right tokens, so its own answer ends at its first mistake.
+            is_cut = self.source.is_decoder and not right
+            count = 1 + [rank == 1 for rank in ranks].index(False) if is_cut else len(ranks)
+            text = self.source.tokenizer.decode(filled.best[:count, 0].tolist()).strip()
             return Prediction(text, right, len(ranks), None, [])
         best = zip(filled.best[0].tolist(), filled.probabilities[0].tolist(), strict=True)
         top = [(self._spellings[token], round(p, 6)) for token, p in best if p > 0]

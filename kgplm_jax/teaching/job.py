@@ -40,7 +40,6 @@ from kgplm_jax.workdir.folder import Results, Workdir
 
 VERDICT = "verdict.json"
 _HELD_TEXTS = 3000
-_CONVERSATIONS = 1.0  # for each lookalike
 _REPEATS = 8  # for planning: a sentence is in the rows once for each span, with its headings
 
 
@@ -134,7 +133,7 @@ class TeachJob(CorpusJob):
         texts = lookalikes.draw(self.rows, self.names.names, self.general, tokenizer, start)
         if self.source.is_decoder and tokenizer.chat_template:
             replies = conversations.draw(self.source, Generator(start))
-            texts += replies * math.ceil(_CONVERSATIONS * len(texts) / len(replies))
+            texts += replies * math.ceil(len(texts) / len(replies))  # as often as the lookalikes
         return texts
 
     def _fitted(self, model: Any, texts: list[general_text.Weighted]) -> Any:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from kgplm_jax.config import Section, Share, SizedCorpusTrainConfig, for_depth, means
 from kgplm_jax.lessons.settings import LessonSettings
+from kgplm_jax.pretraining.objectives import NEXT_TOKEN
 
 LENGTH = 128  # of a row, unless a statement needs more
 # These were tuned on a lesson of `_ROWS` rows of that length. Other sizes are scaled from them.
@@ -47,10 +48,11 @@ class TeachSettings(LessonSettings, frozen=True, tag="teach"):
 
     def idle_keys(self) -> set[str]:
         is_split = self.passages.split
+        is_masked = is_split and self.objective.scheme != NEXT_TOKEN
         needs = {
-            "passages.reworded passages.open_length": is_split and self.needs_spans,
+            "passages.reworded passages.open_length": is_masked and self.needs_spans,
             "passages.fit_last_layer": (
-                is_split and self.passages.open_length and self.retention.reads_general_text
+                is_masked and self.passages.open_length and self.retention.reads_general_text
             ),
             "data.ignored_span_types": not is_split,
             "effort writer.name writer.url data.statements earlier.rehearse": is_split,

@@ -176,7 +176,6 @@ def accumulation(
     token_bytes = held * kept * itemsize + temporary
     room = _CPU_ACTIVATION_BYTES
     if chip.memory:
-        weights = sizes.vocabulary * sizes.width + sizes.depth * sizes.block_weights
         # Weights and Adam's moments are sharded. Two gradient sets and a bfloat16 copy may not be.
-        room = 0.95 * chip.memory - weights * (12 / fsdp + 8 + 2 * (itemsize == 2))
+        room = 0.95 * chip.memory - sizes.weights * (12 / fsdp + 8 + 2 * (itemsize == 2))
     return math.ceil((rows + spare_rows) / max(1, room // (token_bytes * length)))

@@ -78,10 +78,24 @@ def test_the_command_plans_a_corpus_on_this_machine(tiny_model, sample_corpus, c
     assert "7 steps" in shown
 
 
+def with_cuda(command, **variables):
+    if not (HAS_CUDA or CUDA_COMPILER.is_dir()):
+        pytest.skip("no CUDA compiler is installed")
+    paths = os.pathsep.join([str(CUDA_COMPILER), os.environ.get("PYTHONPATH", "")])
+    variables |= {"PYTHONPATH": paths, "JAX_ENABLE_COMPILATION_CACHE": "false"}
+    return subprocess.check_output(command, text=True, env=os.environ | variables)
+
+
 @pytest.mark.slow
-@pytest.mark.skipif(
-    not (HAS_CUDA or CUDA_COMPILER.is_dir()), reason="no CUDA compiler is installed"
-)
+def test_one_block_of_a_7b_decoder_is_sharded_over_eight_h100s():
+    shown = with_cuda([sys.executable, "-m", "benchmarks.gpu_plans", "decoder", "--depth=1"])
+    assert "8 × NVIDIA H100 80GB HBM3: bfloat16, fused attention" in shown
+    weights = 2 * 152064 * 3584 + 3584 * (3 * 18944 + 2 * 3584 + 2 * 512)
+    state = float(re.search(r"\(([\d.]+) of state", shown)[1])
+    assert state == pytest.approx(12 * weights / 8e9, rel=0.02) and "of 64: fits." in shown
+
+
+@pytest.mark.slow
 def test_one_block_of_roberta_base_compiles_for_h100s_on_two_hosts(tmp_path):
     source = Pretrained.find("roberta-base")
     source.config.num_hidden_layers = 1
@@ -90,10 +104,7 @@ def test_one_block_of_roberta_base_compiles_for_h100s_on_two_hosts(tmp_path):
     command = [sys.executable, "-m", "kgplm_jax.plan", "--config=kgplm_pipeline", "--tokens=3e9"]
     command += ["--gpu=H100", "--devices=4", "--hosts=2", f"--config.model.name={tmp_path}/model"]
     dump = f"--xla_dump_to={tmp_path} --xla_dump_hlo_module_re=jit_train"
-    paths = os.pathsep.join([str(CUDA_COMPILER), os.environ.get("PYTHONPATH", "")])
-    variables = os.environ | {"PYTHONPATH": paths, "XLA_FLAGS": dump}
-    variables["JAX_ENABLE_COMPILATION_CACHE"] = "false"
-    shown = subprocess.check_output(command, text=True, env=variables)
+    shown = with_cuda(command, XLA_FLAGS=dump)
 
     assert "4 × NVIDIA H100 80GB HBM3: bfloat16, fused attention" in shown
     assert "of 64: fits." in shown

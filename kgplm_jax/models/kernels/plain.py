@@ -14,6 +14,8 @@ from kgplm_jax.models import dropout
 from kgplm_jax.models.kernels.tiles import Tiled, Tiles
 from kgplm_jax.models.matmul import a_b, a_bt, at_b
 
+_LEAST_BAND, _MOST_BANDS = 128, 4
+
 Noise = UInt32[Array, "batch heads 2 length"]
 
 
@@ -26,8 +28,18 @@ def attend(
     window: int | None,
 ) -> Float[Array, "batch length heads size"]:
     """Attends within each segment. `noise` holds the queries' and keys' random bits for dropout."""
-    tiles = Tiles(segments.shape[1], window)
-    return _attend(qkv, segments, noise, 0.0 if noise is None else rate, causal, tiles)
+    length, rate = segments.shape[1], 0.0 if noise is None else rate
+    if window is not None or not causal:
+        return _attend(qkv, segments, noise, rate, causal, Tiles(length, window))
+
+    def band(first: int, end: int) -> Array:
+        """These queries see no key from `end` on, so those are not scored."""
+        arrays = qkv[:, :end], segments[:, :end], None if noise is None else noise[..., :end]
+        return _attend(*arrays, rate, causal, Tiles(end, None, first))[:, first:]
+
+    count = min(max(length // _LEAST_BAND, 1), _MOST_BANDS)
+    edges = [length * number // count for number in range(count + 1)]
+    return jnp.concatenate(list(map(band, edges, edges[1:])), axis=1)
 
 
 def _stacked(x: Tiled, group: int) -> Tiled:

@@ -13,11 +13,13 @@ Tiled = Shaped[Array, "batch heads *tiles positions size"]
 class Tiles(NamedTuple):
     """A tile of `window` queries needs only its own keys, and those of the two tiles beside it.
 
-    Without a window, or in a row of at most three tiles, the row stays whole.
+    Without a window, or in a row of at most three tiles, the row stays whole. Its queries may then
+    begin at `first`.
     """
 
     length: int
     window: int | None
+    first: int = 0
 
     @property
     def size(self) -> int:
@@ -32,7 +34,7 @@ class Tiles(NamedTuple):
     def of_queries(self, row: Row) -> Tiled:
         """Cuts the row into tiles. The last one is padded with zeros."""
         if not self.size:
-            return row
+            return row[:, :, self.first :]
         padded = jnp.pad(row, [(0, 0), (0, 0), (0, -self.length % self.size), (0, 0)])
         return padded.reshape(*row.shape[:2], -1, self.size, row.shape[-1])
 
@@ -44,7 +46,9 @@ class Tiles(NamedTuple):
         return jnp.concatenate([tiles[:, :, :-2], tiles[:, :, 1:-1], tiles[:, :, 2:]], axis=3)
 
     def join_queries(self, tiles: Tiled) -> Row:
-        """Undoes `of_queries`."""
+        """Undoes `of_queries`. Before `first` there are zeros."""
+        if not self.size:
+            return jnp.pad(tiles, [(0, 0), (0, 0), (self.first, 0), (0, 0)])
         return tiles.reshape(*tiles.shape[:2], -1, tiles.shape[-1])[:, :, : self.length]
 
     def sum_keys(self, tiles: Tiled) -> Row:
@@ -54,6 +58,6 @@ class Tiles(NamedTuple):
 
     def distances(self) -> Shaped[Array, "queries keys"]:
         """Returns how far each key of a tile lies after each of its queries."""
-        queries = jnp.arange(self.size or self.length)
-        keys = jnp.arange(-self.size, 2 * self.size) if self.size else queries
+        queries = jnp.arange(self.first, self.size or self.length)
+        keys = jnp.arange(-self.size, 2 * self.size or self.length)
         return keys - queries[:, None]
