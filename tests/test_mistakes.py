@@ -15,6 +15,7 @@ import huggingface_hub
 import pytest
 
 from data_prep import __main__ as data_prep
+from data_prep.common import hub
 from kgplm_jax import fetch, main, presets
 from kgplm_jax.api import samples
 from kgplm_jax.compare import __main__ as compare
@@ -246,6 +247,7 @@ def desk(tmp_path_factory, sample_corpus):
         (pickled / "model.safetensors").rename(pickled / "pytorch_model.bin")
         changed(with_code / "config.json", model_type="own", auto_map={"AutoConfig": "own.Own"})
         (with_code / "own.py").write_text("open('its-code-ran', 'w').close()")
+    hub.model_file("distilroberta-base", "config.json")  # the demo reads it, offline
     with filelock.FileLock(desk / "in-use" / ".lock"):
         yield desk
 

@@ -77,7 +77,7 @@ def lesson(file: Path, sentences: int, vocabulary: int) -> Path:
     return file
 
 
-def model(folder: Path, is_decoder: bool = False, /, **changes: int) -> Path:
+def model(folder: Path, model_type: str = "roberta", /, **changes: int) -> Path:
     """Saves roberta-base or SmolLM2-135M with random weights, and with `changes` to its config."""
     import transformers
     from flax import nnx
@@ -87,12 +87,11 @@ def model(folder: Path, is_decoder: bool = False, /, **changes: int) -> Path:
     from kgplm_jax.models.heads import CausalLM, KgPLM
     from kgplm_jax.models.transformer import Compute
 
-    model_type, keys = ("llama", SMOL_LM) if is_decoder else ("roberta", ROBERTA_BASE)
+    keys = {"roberta": ROBERTA_BASE, "llama": SMOL_LM}[model_type]
     config = transformers.AutoConfig.for_model(model_type, **keys | changes)
     config.save_pretrained(folder)
     tokenizer(config.vocab_size).save_pretrained(folder)
     source = Pretrained.find(str(folder), kind=None)
-    weights.export(
-        (CausalLM if is_decoder else KgPLM)(source.sizes, Compute(), nnx.Rngs(0)), source, folder
-    )
+    kind = CausalLM if source.is_decoder else KgPLM
+    weights.export(kind(source.sizes, Compute(), nnx.Rngs(0)), source, folder)
     return folder

@@ -155,7 +155,7 @@ def decoder(scratch: Path) -> Measured:
     is_cpu = jax.default_backend() == "cpu"
     small = {"num_hidden_layers": 2, "vocab_size": _SMALL_VOCABULARY} if is_cpu else {}
     rows, length, steps = (2, 128, 5) if is_cpu else (32, 512, 40)
-    model = made_up.model(scratch / "decoder", is_decoder=True, **small)
+    model = made_up.model(scratch / "decoder", "llama", **small)
     vocabulary = Pretrained.find(str(model), None).sizes.vocabulary
     corpus = made_up.corpus(model, length, 10 * rows, vocabulary)
     settings: Measured = {"train.batch_size": rows, "train.steps": steps, "model.dtype": "fastest"}

@@ -16,13 +16,17 @@ _USUAL_ROPE = {"partial_rotary_factor": 1, "truncate": True, "mscale": None, "ms
 
 def _architecture(config: Any) -> Architecture:
     rope, is_qwen3 = _rope(config), config.model_type == "qwen3"
+    head_size, usual = (
+        getattr(config, "head_dim", None),
+        config.hidden_size // config.num_attention_heads,
+    )
     return Architecture(
         vocabulary=config.vocab_size,
         width=config.hidden_size,
         depth=config.num_hidden_layers,
         heads=config.num_attention_heads,
         group=config.num_attention_heads // config.num_key_value_heads,
-        own_head_size=config.head_dim if is_qwen3 else getattr(config, "head_dim", None),
+        own_head_size=None if head_size == usual else head_size,
         inner_width=config.intermediate_size,
         positions=config.max_position_embeddings,
         first_position=0,
