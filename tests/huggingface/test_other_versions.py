@@ -64,7 +64,7 @@ def test_exports_give_the_same_logits_in_versions_4_and_5(
     starts = tiny_model, config.parent, tiny_distilbert, *map(tiny_decoder, decoders)
     exports = [tmp_path / f"{'decoder' if n > 2 else 'export'}-{n}" for n in range(len(starts))]
     for start, export in zip(starts, exports, strict=True):
-        source = Pretrained.find(str(start))
+        source = Pretrained.find(str(start), kind=None)
         weights.export(weights.load(source), source, export)
     command = [sys.executable, "-c", _PROGRAM, TEXT[:60], *exports]
     printed = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(VERSION_4)})
