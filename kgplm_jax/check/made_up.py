@@ -87,7 +87,7 @@ def model(folder: Path, model_type: str = "roberta", /, **changes: int) -> Path:
     from kgplm_jax.models.heads import CausalLM, KgPLM
     from kgplm_jax.models.transformer import Compute
 
-    keys = {"roberta": ROBERTA_BASE, "llama": SMOL_LM}[model_type]
+    keys: Any = {"roberta": ROBERTA_BASE, "llama": SMOL_LM}[model_type]
     config = transformers.AutoConfig.for_model(model_type, **keys | changes)
     config.save_pretrained(folder)
     tokenizer(config.vocab_size).save_pretrained(folder)
