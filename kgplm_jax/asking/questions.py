@@ -98,7 +98,7 @@ def _question(row: Row, place: str, wanted: list[str], in_table: bool) -> Questi
 
 
 def fits(question: Question, source: Pretrained) -> bool:
-    more = len(sum(prompts.frame(source.tokenizer), ())) if source.is_decoder else 0
+    more = prompts.frame(source.tokenizer).size if source.is_decoder else 0
     return all_fit(source, [question.gap], [" ".join("." * (MASKS + more))])
 
 

@@ -74,9 +74,8 @@ class ZeroShotJob(Job):
         from kgplm_jax.gpt.zero_shot import ZeroShot
         from kgplm_jax.huggingface import weights
         from kgplm_jax.inference import batching
-        from kgplm_jax.models.heads import CausalLM
 
-        model, mesh = batching.on_all_devices(weights.load(self.source, kind=CausalLM))
+        model, mesh = batching.on_all_devices(weights.load(self.source))
         solver = ZeroShot(model, self.source, self.length, mesh)
         labelled = [LabelledSet(each, solver.outputs(each.items, self.spec)) for each in self.sets]
         return predictions.outcome(labelled, self.spec)

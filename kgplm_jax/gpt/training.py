@@ -46,7 +46,7 @@ def pretrain(
     def load_model() -> CausalLM:
         sizes, compute = work.setup.sizes, work.setup.compute
         if config.model.name:
-            return weights.load(data.source, compute, sizes, kind=CausalLM)
+            return weights.load(data.source, compute, sizes)
         return drawn(lambda rngs: CausalLM(sizes, compute, rngs), config.seed)
 
     model, results = work.train(load_model, rows, evaluations, workdir, measure_start=True)

@@ -63,6 +63,10 @@ class Frame(NamedTuple):
     back: TokenIds
 
     @property
+    def size(self) -> int:
+        return len(self.front) + len(self.back)
+
+    @property
     def short(self) -> "Frame":
         """Without the system prompt, which is often longer than a message."""
         return self._replace(front=self.front[-_LAST_OF_FRONT:])

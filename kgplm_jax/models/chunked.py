@@ -24,15 +24,11 @@ Hidden = Float[Array, "batch length width"]
 ByToken = Float[Array, "batch length"]
 
 
+@jax.custom_vjp
 def cross_entropy(
     layer: Layer, hidden: Hidden, targets: Int[Array, "batch length"], weights: ByToken
 ) -> tuple[Float[Array, ""], ByToken]:
     """Returns the weighted sum of the losses, and each target's loss, which has no gradient."""
-    return _summed(layer, hidden, targets, weights)
-
-
-@jax.custom_vjp
-def _summed(layer: Layer, hidden: Hidden, targets: Array, weights: Array) -> tuple[Array, Array]:
     return _forward(layer, hidden, targets, weights)[0]  # the unused gradients are not computed
 
 
@@ -59,7 +55,7 @@ def _backward(saved: tuple[Array, Array], gradients: tuple[Array, Array]) -> tup
     return *((gradients[0] * each).astype(each.dtype) for each in saved), None, None
 
 
-_summed.defvjp(_forward, _backward)
+cross_entropy.defvjp(_forward, _backward)
 
 
 def _chunks(batch: int, length: int) -> tuple[Callable[[Array], Array], Callable[[Array], Array]]:

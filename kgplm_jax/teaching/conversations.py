@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import prompts
 from kgplm_jax.pretraining.retention import built_in
-from kgplm_jax.pretraining.retention.general_text import NAME_WEIGHT, Weighted
+from kgplm_jax.pretraining.retention.general_text import ASKED_WEIGHT, Weighted
 
 if TYPE_CHECKING:
     from kgplm_jax.inference.generation import Generator
@@ -25,6 +25,6 @@ def draw(source: Pretrained, start: "Generator") -> list[Weighted]:
     found = []
     for whole, (reply, _) in zip(asked, replies, strict=True):
         prompt = whole[len(frame.front) - len(frame.short.front) :]
-        weights = [0.0] * (len(prompt) - 1) + [100 * NAME_WEIGHT] + [1.0] * (len(reply) - 1)
+        weights = [0.0] * (len(prompt) - 1) + [ASKED_WEIGHT] + [1.0] * (len(reply) - 1)
         found.append(([*prompt, *reply[:-1]], weights))
     return found

@@ -14,10 +14,6 @@ class Exchanges:
         self.frame, self._end = prompts.frame(source.tokenizer), names.end_of_answer(source)
         self._start = len(prompts.of_texts(source.tokenizer, [""])[0])  # its special tokens
 
-    @property
-    def most_added(self) -> int:
-        return len(self.frame.front) + len(self.frame.back)
-
     def prompt(self, question: Sequence[int], is_whole: bool = False) -> list[int]:
         """`question` has the tokenizer's own special tokens."""
         front, back = self.frame if is_whole else self.frame.short

@@ -14,7 +14,7 @@ import numpy as np
 
 from kgplm_jax.inference.masked_texts import token_ids
 from kgplm_jax.lessons.statement import MarkedSpan
-from kgplm_jax.pretraining.retention.general_text import NAME_WEIGHT, Weighted
+from kgplm_jax.pretraining.retention.general_text import ASKED_WEIGHT, Weighted
 from kgplm_jax.teaching.exchanges import Exchanges
 from kgplm_jax.teaching.rows import Form, StatementRows
 
@@ -25,7 +25,6 @@ _NAME = re.compile(r" ?[A-Z][A-Za-z]{2,}")
 _NEIGHBOURS, _MOST_TOKENS = 8, 2000  # of each token of a name; tokens whose neighbours are found
 _EACH, _MOST_SENTENCES = 5, 2000  # questions for each ordinary sentence
 _REACH = 12  # tokens on each side of the masks, at most
-_ASKED = 100 * NAME_WEIGHT  # so that these masks are always among those that are replayed
 _MASK_COUNTS = 1, 1, 1, 1, 1, 1, 2, 3
 
 
@@ -92,7 +91,7 @@ def draw(
             tokens = exchanges.prompt([*tokens, *ids[at : places[-1].start]])
             asked = {len(tokens) - 1}
         tokens = tokens[: 2 * _REACH] if not form.is_question else tokens
-        return tokens, [_ASKED if n in asked else 1.0 for n in range(len(tokens))]
+        return tokens, [ASKED_WEIGHT if n in asked else 1.0 for n in range(len(tokens))]
 
     def masked(form: Form) -> Weighted:
         _, (ids, places, _), answer, _ = form
@@ -105,7 +104,7 @@ def draw(
         before, after = sides[0][-draws.randint(3, _REACH) :], [*sides[1], *ids[at:-1]]
         masks = rows.examples.mask * draws.choice(_MASK_COUNTS)
         tokens = [ids[0], *before, *masks, *after[: draws.randint(1, _REACH)], ids[-1]]
-        return tokens, [_ASKED * (each == masks[0]) for each in tokens]
+        return tokens, [ASKED_WEIGHT * (each == masks[0]) for each in tokens]
 
     for _ in range(_EACH * min(len(general), _MOST_SENTENCES) if all(pools) else 0):
         # Old facts are mostly asked in sentences, so every span counts alike here.

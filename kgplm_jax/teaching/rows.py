@@ -72,7 +72,7 @@ class StatementRows:
         wordings = [wording for each in statements for wording in each.wordings]
         encoded = zip(*(self.examples.encode(wordings, space) for space in ("", " ")), strict=True)
         room = source.sizes.max_length - self.examples.most_added * config.needs_spans
-        room -= self.exchanges.most_added if self.exchanges else 0
+        room -= self.exchanges.frame.size if self.exchanges else 0
         asks_of = _in_full if source.is_decoder else _asks if config.needs_spans else _whole
         self.asks: list[Ask] = []
         self.too_long: list[str] = []  # for the model. A cut would change what they say.
@@ -89,7 +89,7 @@ class StatementRows:
         needed = max(sizes) + source.sizes.max_length - room
         self.length = min(max(LENGTH, needed + -needed % 64), source.sizes.max_length)
         tokens = (min(x.importance, 1) * np.mean(list(map(_size, x.forms))) for x in self.asks)
-        framing = len(sum(self.exchanges.frame.short, ())) if self.exchanges else 0
+        framing = self.exchanges.frame.short.size if self.exchanges else 0
         questions = sum(each.forms[0].is_question for each in self.asks)
         self._count = math.ceil((sum(tokens) + framing * questions) / self.length)
         weights, self.new_share = _weights(self.asks, config)

@@ -17,6 +17,7 @@ _SAMPLE_TOKENS, _SAMPLE_MASKED = 8192, 0.3
 _MASKED = 0.15  # of the ordinary words
 _CANDIDATES = 24  # sentences tried for one row
 NAME_WEIGHT = 4.0  # names and numbers carry the facts, so they are masked this much more often
+ASKED_WEIGHT = 100 * NAME_WEIGHT  # such a place is always among those that are replayed
 MAX_TOKENS = 1_000_000  # a longer text is sampled evenly
 
 
