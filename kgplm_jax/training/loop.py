@@ -116,7 +116,11 @@ def validation(trainer: Trainer, rows: batches.Dataset, config: CorpusTrainConfi
     def score(model: Any, step: int) -> Results:
         size, max_batches = config.batch_size, config.eval_batches
         stream = batches.validation_batches(rows, size, max_batches, trainer.share)
-        measured = [trainer.validate(model, trainer.place(x), n) for n, x in enumerate(stream)]
+        measured = []
+        for number, batch in enumerate(stream):
+            measured.append(trainer.validate(model, trainer.place(batch), number))
+            # As in training, the host stays one batch ahead of the devices.
+            jax.block_until_ready(measured[-2:-1])
         total = functools.reduce(metrics.add, jax.device_get(measured))
         return {"validation": metrics.summarize(total, trainer.task.loss_weights)}
 
