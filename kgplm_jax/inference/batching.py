@@ -145,9 +145,16 @@ def over_examples(
 
 
 def in_chunks(
-    function: Callable[..., Any], most: int, *arrays: np.ndarray, mesh: Mesh | None = None
+    function: Callable[..., Any],
+    most: int,
+    *arrays: np.ndarray,
+    mesh: Mesh | None = None,
+    stay: bool = False,
 ) -> Iterator[Any]:
-    """Maps `function` over chunks of one size, so that it compiles once."""
+    """Maps `function` over chunks of one size, so that it compiles once.
+
+    Results that `stay` are left on the device, with the rows that fill up the last chunk.
+    """
     count, devices = len(arrays[0]), mesh.size if mesh else 1
     size = devices * _chunk_size(-(-count // devices), most)
 
@@ -159,6 +166,8 @@ def in_chunks(
                 chunk = sharding.spread(chunk, NamedSharding(mesh, sharding.ROWS))
                 stack.enter_context(jax.set_mesh(mesh))
             result = function(*chunk)
+        if stay:
+            return result
         result = jax.device_get(hosts.gather(result) if mesh else result)
         return jax.tree.map(lambda array: array[: count - start], result)
 

@@ -45,7 +45,15 @@ class _Texts(NamedTuple):
     numbers: Int[Any, " batch"]  # among the prompts, for sampling
 
 
-Cache = Float[Any, "blocks 2 batch key_heads places size"]  # keys and values
+Cache = Float[Array, "blocks 2 batch key_heads places size"]  # keys and values
+
+
+class _Stored(NamedTuple):
+    """Where the keys and values of each text are. They never leave the device."""
+
+    caches: list[Cache]
+    rows: Int[np.ndarray, " batch"]  # counted through all of the caches
+    columns: Int[np.ndarray, "batch places"]
 
 
 class Generator:
@@ -71,7 +79,7 @@ class Generator:
         self, prompts: dict[int, TokenIds], most: int, decoding: Decoding
     ) -> dict[int, Continuation]:
         start = end = max(map(len, prompts.values()))
-        texts, cache = self._read(prompts, most)
+        texts, stored = self._read(prompts, most)
         is_stop, found = np.isin(np.arange(self.sizes.vocabulary), decoding.stops), {}
         choosing = decoding._replace(stops=(), seed=0)
         while True:
@@ -81,38 +89,39 @@ class Generator:
             if not (live := np.flatnonzero(texts.left)).size:
                 return found
             places = _places(end, int(texts.left.max()))
-            texts, cache = _resized(texts, cache, live, places)
+            resized = functools.partial(_resized, rows=live, places=places)
+            texts = _Texts(*map(resized, texts))
+            cache = _gathered(stored.caches, resized(stored.rows), resized(stored.columns))
+            del stored
             least = len(texts.left) // 2 * batching.is_on_cpu()
             with jax.default_matmul_precision("highest"):
                 arrays = texts, cache, is_stop, np.uint32(decoding.seed), least
                 texts, cache = _generate(self._weights, *arrays, choosing)
-            texts = _Texts(*(np.asarray(each)[: live.size] for each in texts))
+            texts = _Texts(*(each[: live.size] for each in jax.device_get(texts)))
+            rows, columns = np.indices(texts.tokens.shape, np.int32)
+            stored = _Stored([cache], rows[:, 0], columns)
             end = int(texts.end.max())
 
-    def _read(self, prompts: dict[int, TokenIds], most: int) -> tuple[_Texts, Cache]:
-        """Computes the keys and values of all but each prompt's last token."""
-        sizes, lengths = self.sizes, np.array([*map(len, prompts.values())], np.int32)
+    def _read(self, prompts: dict[int, TokenIds], most: int) -> tuple[_Texts, _Stored]:
+        lengths = np.array([*map(len, prompts.values())], np.int32)
         count, end = len(prompts), int(lengths.max())
-        tokens = np.zeros((count, end), np.int32)
-        cache = np.zeros((sizes.depth, 2, count, sizes.key_heads, end, sizes.head_size), np.float32)
+        trees, paths = prefix_tree.plant(list(prompts.values()))
+        at_once = batching.rows_at_once(trees.tokens.shape[1])
+        read = functools.partial(_keys_and_values, self._weights)
+        caches = list(batching.in_chunks(read, at_once, *trees, stay=True))
+        rows = np.array([paths[each].row for each in prompts.values()], np.int32)
+        tokens, columns = np.zeros((2, count, end), np.int32)
         for row, prompt in enumerate(prompts.values()):
-            tokens[row, -len(prompt) :] = prompt
-        if starts := {row: x[:-1] for row, x in enumerate(prompts.values()) if x[:-1]}:
-            trees, paths = prefix_tree.plant(list(starts.values()))
-            at_once = batching.rows_at_once(trees.tokens.shape[1])
-            read = functools.partial(_keys_and_values, self._weights)
-            rows = (row for chunk in batching.in_chunks(read, at_once, *trees) for row in chunk)
-            for number, stored in enumerate(rows):
-                for row, text in starts.items():
-                    if paths[text].row == number:
-                        cache[:, :, row, :, -1 - len(text) : -1] = stored[
-                            ..., paths[text].columns, :
-                        ]
-        left, numbers = (sizes.max_length - lengths).clip(0, most), np.array([*prompts], np.int32)
-        ends = np.full(count, end, np.int32)
-        return _Texts(
+            tokens[row, -len(prompt) :], columns[row, -len(prompt) :] = (
+                prompt,
+                paths[prompt].columns,
+            )
+        left = (self.sizes.max_length - lengths).clip(0, most)
+        ends, numbers = np.full(count, end, np.int32), np.array([*prompts], np.int32)
+        texts = _Texts(
             tokens, np.zeros_like(tokens, np.float32), end - lengths, left, ends, numbers
-        ), cache
+        )
+        return texts, _Stored(caches, rows, columns)
 
 
 def _places(used: int, left: int) -> int:
@@ -120,32 +129,31 @@ def _places(used: int, left: int) -> int:
     return max(_LEAST_PLACES, power_of_two(used + min(left, _LEAST_ROOM)))
 
 
-def _resized(texts: _Texts, cache: Cache, rows: np.ndarray, places: int) -> tuple[_Texts, Cache]:
-    """Keeps `rows`, and pads with texts that have ended."""
-    count, old = power_of_two(len(rows)), np.asarray(cache)
-    used = min(places, old.shape[-2])
-
-    def padded(array: np.ndarray) -> np.ndarray:
-        own = array[rows] if array.ndim == 1 else array[rows, :used]
-        return np.pad(own, [(0, count - len(rows)), (0, places - used)][: array.ndim])
-
-    new = np.zeros((*old.shape[:2], count, old.shape[3], places, old.shape[5]), np.float32)
-    for row, source in enumerate(rows):
-        new[:, :, row, :, :used] = old[:, :, source, :, :used]
-    return _Texts(*map(padded, texts)), new
+def _resized(array: np.ndarray, rows: np.ndarray, places: int) -> np.ndarray:
+    """Keeps `rows`, and pads with zeros, which make a text that has ended."""
+    own = array[rows] if array.ndim == 1 else array[rows, :places]
+    shape = power_of_two(len(rows)), places
+    return np.pad(own, [(0, new - old) for new, old in zip(shape, own.shape, strict=False)])
 
 
 @compilation.jit
-def _keys_and_values(weights: Stacked, *arrays: Array) -> Float[Array, "rows blocks 2 _ _ _"]:
+def _gathered(caches: list[Cache], rows: Array, columns: Array) -> Cache:
+    stored = jnp.concatenate(caches, axis=2)
+    blocks, parts, _, heads, _ = jnp.indices(stored.shape[:-1], sparse=True)
+    return stored[blocks, parts, rows[:, None, None], heads, columns[:, None]]
+
+
+@compilation.jit
+def _keys_and_values(weights: Stacked, *arrays: Array) -> Cache:
     trees = prefix_tree.Trees(*arrays)
     x = weights.rest.embed_at(trees.tokens, trees.positions)
     _, stored = jax.lax.scan(
         lambda x, block: prefix_tree.through(unpacked(block), x, trees), x, weights.blocks
     )
-    return jnp.moveaxis(jnp.stack(stored, 1), 2, 0)
+    return jnp.stack(stored, 1)
 
 
-@functools.partial(compilation.jit, static_argnums=6)
+@functools.partial(compilation.jit, static_argnums=6, donate_argnums=2)
 def _generate(
     weights: Stacked,
     texts: _Texts,
