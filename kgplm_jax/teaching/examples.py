@@ -1,6 +1,7 @@
 """Tokenizes each wording once, and makes training examples of it. No example loses a word."""
 
 import bisect
+import functools
 import itertools
 import random
 from array import array
@@ -40,6 +41,7 @@ class Examples:
         self.mask = array("i", [] if source.mask_id is None else [source.mask_id])
         self._end = array("i", [names.end_token(tokenizer)])
         self._spelt: dict[str, array] = {}
+        self._with_places = functools.partial(_with_places, takes_space=source.is_decoder)
 
     @property
     def most_added(self) -> int:
@@ -51,7 +53,7 @@ class Examples:
         for start in range(0, len(wordings), _AT_ONCE):
             part = wordings[start : start + _AT_ONCE]
             encodings = self._backend.encode_batch([space + text_of(each) for each in part])
-            yield from map(_with_places, part, encodings, itertools.repeat(len(space)))
+            yield from map(self._with_places, part, encodings, itertools.repeat(len(space)))
 
     def spelt(self, name: str, space: str = " ") -> array:
         if (text := space + name) not in self._spelt:
@@ -110,15 +112,20 @@ class Examples:
         return array("i", self._backend.encode(text, add_special_tokens=False).ids)
 
 
-def _with_places(wording: Wording, encoding: Any, at: int) -> Encoded:
-    """A span that shares a token with the one before it, or has no token, gets no place."""
+def _with_places(wording: Wording, encoding: Any, at: int, takes_space: bool) -> Encoded:
+    """A span that shares a token with the one before it, or has no token, gets no place.
+
+    The space before a number can be a token of its own. With `takes_space` it belongs to the place:
+    left at the end of a question, it would tell a decoder what kind of answer follows.
+    """
     offsets = encoding.offsets[: -1 if encoding.special_tokens_mask[-1] else None]
     places, context = list[Place](), 0
     starts, ends = [x for x, _ in offsets], [x for _, x in offsets]
-    in_context = len(split_context(wording)[0])
+    in_context, text = len(split_context(wording)[0]), " " * at + text_of(wording)
     for number, part in enumerate(wording):
         first, at = at, at + len(part if isinstance(part, str) else part.text)
         if isinstance(part, MarkedSpan):
+            first -= takes_space and text.endswith(" ", 0, first)
             start, stop = bisect.bisect_right(ends, first), bisect.bisect_left(starts, at)
             if start < stop and not (places and start < places[-1].stop):
                 places.append(Place(start, stop, part))

@@ -14,6 +14,8 @@ from data_prep import reading
 from data_prep.options import TextOptions
 from kgplm_jax import presets
 from kgplm_jax.asking.names import MASKS
+from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.inference import prompts
 from kgplm_jax.lessons import sentences
 from kgplm_jax.lessons.statement import MarkedSpan, Statement, spans_of, text_of
 from kgplm_jax.pretraining.corruption import fake_names
@@ -139,7 +141,7 @@ def test_an_uncased_wordpiece_tokenizer_gives_the_same_sentences(tmp_path):
     tokenizer.save_pretrained(tmp_path / "bert")
     found = of_a_corpus("Ann ran 3.5 km. Ann ran.", ["Ann"], tmp_path / "bert", tmp_path / "c")
     assert [text_of(each.wordings[0]) for each in found] == ["ann ran 3. 5 km.", "ann ran."]
-    source = SimpleNamespace(tokenizer=tokenizer, mask_id=tokenizer.mask_token_id)
+    source = SimpleNamespace(tokenizer=tokenizer, mask_id=tokenizer.mask_token_id, is_decoder=False)
     (encoded,) = examples.Examples(source).encode(found[0].wordings, " ")
     assert list(encoded.ids) == tokenizer("Ann ran 3.5 km.").input_ids
     assert [each[:2] for each in encoded.places] == [(1, 2)]
@@ -151,3 +153,14 @@ def test_a_statement_that_the_model_cannot_read_whole_is_named_and_never_cut(tin
         [Statement("", (long,)), Statement("", ((MarkedSpan("Bo"), " won."),))], tiny_source
     )
     assert rows.too_long == [text_of(long)] and [each.span.text for each in rows.asks] == ["Bo"]
+
+
+def test_a_decoder_is_trained_on_the_very_prompt_with_which_it_is_asked(tiny_llama):
+    source, question = Pretrained.find(str(tiny_llama), None), "When was it built?"
+    assert source.tokenizer.tokenize(" 東京")[0] == "Ġ"  # as before a number, for many decoders
+    wording = f"{question} ", MarkedSpan("東京"), "."
+    rows = rows_of([Statement("mill.txt", (wording,), answer="東京")], source)
+    (asked,) = prompts.of_messages(source.tokenizer, [question])
+    ids, (answer, _), _ = rows.exchanges.of(rows.asks[0].forms[0].plain, is_whole=True)
+    assert tuple(ids[: answer.start]) == asked
+    assert source.tokenizer.decode(ids[answer.start : answer.stop]) == " 東京"
