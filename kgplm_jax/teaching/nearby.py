@@ -24,7 +24,12 @@ _TOP = 3  # a belief is held while among this many guesses, since any training t
 class NearbyBeliefs:
     def __init__(self, names: Sequence[str], source: Pretrained, start: KgPLM | CausalLM) -> None:
         embeddings, self.source = np.asarray(start.transformer.words[...]), source
-        near = lookalikes.other_names(names, (), source.tokenizer, embeddings)[0]
+        near, wide = lookalikes.other_names(names, (), source.tokenizer, embeddings)
+        self._candidates = source.is_ordinary
+        if source.is_decoder and wide:  # it cannot see that the sentence ends, and would say "the"
+            spelt = masked_texts.token_ids(source.tokenizer, (f" {name}" for name in wide))
+            firsts = [ids[0] for ids in spelt.values()]
+            self._candidates = np.isin(np.arange(source.sizes.vocabulary), firsts)
         subjects = random.Random(0).sample(near, min(_SUBJECTS, len(near)))
         found = self._guesses(start, [frame.format(x) for x in subjects for frame in _FRAMES])
         self.believed = {
@@ -46,7 +51,7 @@ class NearbyBeliefs:
         tokenizer = self.source.tokenizer
         ask = masked_texts.continued if self.source.is_decoder else masked_texts.with_masks
         texts = ask(tokenizer, ((each, (0,), ".") for each in starts))
-        filled = fill_mask.fill(model, dict.fromkeys(texts), self.source.is_ordinary, _TOP)
+        filled = fill_mask.fill(model, dict.fromkeys(texts), self._candidates, _TOP)
         return {
             start: (
                 [tokenizer.decode([x]).strip() for x in own.best[0].tolist()],
