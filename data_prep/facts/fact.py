@@ -21,6 +21,7 @@ NEGATION = re.compile(
 )
 # The ways to write a gap. The first that a sentence contains is used, and the rest stay text.
 _GAPS = [re.compile(each, re.IGNORECASE) for each in (r"\[mask\]", "<mask>", r"\[y\]", "_{3,}")]
+_SENTENCE_END = re.compile(r"""[.?!。？！]["'”’)]*$""")
 
 Skipped = dict[str, Counter[str]]  # {set: {reason: number of skipped facts}}
 
@@ -170,3 +171,13 @@ def checked_sentence(text: str, subject: str, place: str) -> str:
     if not subject and "[X]" in text and "[Y]" in text:
         raise UserError(f"{place}: {text[:80]!r} is a template. Give the subject for its [X].")
     return MASK.join(parts)
+
+
+def as_question(text: str) -> str:
+    """Adds a question mark to a request that has no closing punctuation."""
+    return text if _SENTENCE_END.search(text) or text.endswith(":") else f"{text}?"
+
+
+def is_reply(before: str, after: str) -> bool:
+    """Says whether a gap stands alone after a whole sentence, as the answer to a question does."""
+    return after.strip() == "." and bool(_SENTENCE_END.search(before.rstrip()))

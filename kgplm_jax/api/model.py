@@ -124,7 +124,7 @@ class Model:
         decoding = prompts.Decoding.of(source).sampling(temperature, top_k, top_p, seed)
         if not (isinstance(max_new_tokens, int) and max_new_tokens >= 1):
             raise UserError(f"max_new_tokens is {max_new_tokens!r}. Give a whole number from 1 on.")
-        asked = prompts.checked(source, [prompt] if isinstance(prompt, str) else prompt, chat)
+        asked = prompts.checked(source, prompt, chat)
         found = self._generator.continuations(asked, max_new_tokens, decoding)
         texts = [source.tokenizer.decode(each.tokens, skip_special_tokens=True) for each in found]
         return texts[0] if isinstance(prompt, str) else texts

@@ -10,6 +10,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from data_prep.documents import sentences
 from kgplm_jax.asking import names
 from kgplm_jax.asking.answer import Answer
 from kgplm_jax.asking.questions import Question
@@ -24,9 +25,20 @@ class GeneratedAnswers:
     def __init__(self, source: Pretrained, generator: Generator) -> None:
         self._tokenizer, self._generator = source.tokenizer, generator
         self._ends = (*prompts.stop_tokens(source), names.end_of_answer(source))
+        self._decoding = Decoding(self._ends, prompts.repetition_penalty(source))
 
     def answers(self, asked: Sequence[Question]) -> list[Answer]:
-        decoding = Decoding((*self._ends, *_ends_of_lines(self._tokenizer)))
+        """Generation stops at the end of a line. After an empty one, it is done again without."""
+        stops = (*self._ends, *_ends_of_lines(self._tokenizer))
+        found = self._written(asked, self._decoding._replace(stops=stops))
+        again = iter(
+            self._written(
+                [x for x, own in zip(asked, found, strict=True) if not own.text], self._decoding
+            )
+        )
+        return [each if each.text else next(again) for each in found]
+
+    def _written(self, asked: Sequence[Question], decoding: Decoding) -> list[Answer]:
         found = self._generator.continuations([*map(self._prompt, asked)], names.LONGEST, decoding)
         return list(map(self._answer, asked, found))
 
@@ -41,12 +53,20 @@ class GeneratedAnswers:
         text = self._tokenizer.decode(tokens, skip_special_tokens=True).strip().partition("\n")[0]
         count = len(found.tokens)
         if not question.as_message:
-            following = re.match(r"\s*(\w+|\S)|", question.gap[1])
-            mark = following and following[1]
-            edge = rf"\b{mark}\b" if mark and mark.isalnum() else rf"{re.escape(mark or '.')}(?!\S)"
-            text = re.split(edge, text)[0].strip()
+            text = _within_gap(text, question.gap[1])
             count = len(self._tokenizer.tokenize(f" {text}"))
         return Answer(text, math.exp(sum(found.log_probabilities[:count])) * bool(text), [])
+
+
+def _within_gap(text: str, after: str) -> str:
+    """Cuts `text` after its first sentence, or earlier where it has the words `after` the gap."""
+    for start, end in sentences.bounds(text, "en")[:1]:
+        text = text[start:end].removesuffix(".")
+    marks = [rf"\b{x}\b" if x.isalnum() else re.escape(x) for x in re.findall(r"\w+|\S", after)]
+    for count in (2, 1) if after.strip(" .") else ():
+        if found := re.search(r"\s*".join(marks[:count]) + r"(?!\d)", text):
+            return text[: found.start()].strip()
+    return text
 
 
 @functools.lru_cache(4)

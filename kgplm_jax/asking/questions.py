@@ -7,7 +7,7 @@ from typing import NamedTuple
 from data_prep import tables
 from data_prep.common.errors import UserError
 from data_prep.facts import rows as fact_rows
-from data_prep.facts.fact import MASK, checked_sentence, split_at_gaps, tidy
+from data_prep.facts.fact import MASK, as_question, checked_sentence, is_reply, split_at_gaps, tidy
 from data_prep.tables import Row, Table
 from data_prep.tables.files import find, warn_left_out
 from kgplm_jax.asking.names import MASKS
@@ -45,8 +45,8 @@ class Question(NamedTuple):
     def as_message(self) -> str:
         """As it is put to a decoder. It is empty if the decoder is to continue the sentence."""
         before, mask, after = (each.strip() for each in self.text.partition(MASK))
-        if not mask or (before.endswith("?") and after == "."):
-            return before if mask or before.endswith(tuple("?.!:")) else f"{before}?"
+        if not mask or is_reply(before, after):
+            return as_question(before)
         return "" if len(before) > len(after) else self.plainly
 
     def lacks(self, text: str) -> bool:

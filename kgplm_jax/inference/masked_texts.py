@@ -83,10 +83,11 @@ def continued(tokenizer: Any, gaps: Iterable[tuple[str, TokenIds, str]]) -> list
     """
     gaps = list(gaps)
     starts = tokenize(tokenizer, [x.rstrip() for x, *_ in gaps], True)["input_ids"] if gaps else []
-    return [
-        MaskedText((*start, *answer[:-1]), len(start) - 1, answer)
-        for start, (_, answer, _) in zip(starts, gaps, strict=True)
-    ]
+    return [following(start, answer) for start, (_, answer, _) in zip(starts, gaps, strict=True)]
+
+
+def following(start: TokenIds, answer: TokenIds) -> MaskedText:
+    return MaskedText((*start, *answer[:-1]), len(start) - 1, answer)
 
 
 def encode(tokenizer: Any, gaps: Iterable[tuple[str, str, str]]) -> list[Statement]:

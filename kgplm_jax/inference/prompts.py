@@ -1,8 +1,9 @@
 """What a decoder reads before it answers, and how its tokens are chosen. Does not import JAX."""
 
 import functools
+import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jinja2
@@ -14,7 +15,6 @@ from kgplm_jax.inference.masked_texts import TokenIds, shared_start, tokenize
 from kgplm_jax.inference.statements import MAX_CHARACTERS_PER_TOKEN
 
 _PLACEHOLDER = "\ue000"  # a character for private use, which no template has
-_LAST_OF_FRONT = 3  # tokens: in most templates, those that open the user's turn
 # The keys of a generation config that change what `transformers` chooses even if it is greedy.
 _UNSUPPORTED = re.compile(
     r"no_repeat_ngram_size|min_length|min_new_tokens|bad_words_ids|(begin_)?suppress_tokens"
@@ -33,14 +33,14 @@ class Decoding(NamedTuple):
     @classmethod
     def of(cls, source: Pretrained) -> "Decoding":
         """Returns what `generate(do_sample=False)` of `transformers` would use."""
-        given = source.generation_config or vars(source.config)
+        given = _generation_config(source)
         keys = [key for key, value in given.items() if value and _UNSUPPORTED.fullmatch(key)]
         for key in keys + ["num_beams"] * ((given.get("num_beams") or 1) > 1):
             raise UserError(
                 f"The generation config of {source.name} sets {key}, which is not supported. "
                 "Remove it from a copy of the model, or generate with transformers."
             )
-        return cls(stop_tokens(source), given.get("repetition_penalty") or 1.0)
+        return cls(stop_tokens(source), repetition_penalty(source))
 
     def sampling(self, temperature: float, top_k: int, top_p: float, seed: int) -> "Decoding":
         if not (temperature >= 0 and top_k >= 1 and 0 < top_p <= 1 and 0 <= seed < 2**32):
@@ -51,8 +51,16 @@ class Decoding(NamedTuple):
         return self._replace(temperature=temperature, top_k=int(top_k), top_p=top_p, seed=seed)
 
 
+def _generation_config(source: Pretrained) -> dict[str, Any]:
+    return source.generation_config or vars(source.config)
+
+
+def repetition_penalty(source: Pretrained) -> float:
+    return _generation_config(source).get("repetition_penalty") or 1.0
+
+
 def stop_tokens(source: Pretrained) -> tuple[int, ...]:
-    stops = (source.generation_config or vars(source.config)).get("eos_token_id")
+    stops = _generation_config(source).get("eos_token_id")
     return tuple(stops if isinstance(stops, list) else [] if stops is None else [stops])
 
 
@@ -66,15 +74,10 @@ class Frame(NamedTuple):
     def size(self) -> int:
         return len(self.front) + len(self.back)
 
-    @property
-    def short(self) -> "Frame":
-        """Without the system prompt, which is often longer than a message."""
-        return self._replace(front=self.front[-_LAST_OF_FRONT:])
 
-
-def checked(source: Pretrained, prompts: Sequence[str], chat: bool) -> list[TokenIds]:
+def checked(source: Pretrained, prompts: Any, chat: bool) -> list[TokenIds]:
     """Without `chat`, a prompt is read as `transformers` reads it, with any special tokens."""
-    tokenizer, most, prompts = source.tokenizer, source.sizes.max_length, list(prompts)
+    tokenizer, most, prompts = source.tokenizer, source.sizes.max_length, _listed(prompts)
     if not all(isinstance(each, str) for each in prompts):
         raise UserError("Give a text or a list of texts. For a user's message, add chat=True.")
     if chat and not tokenizer.chat_template:
@@ -89,6 +92,11 @@ def checked(source: Pretrained, prompts: Sequence[str], chat: bool) -> list[Toke
     if any(len(each) >= most for each in found):
         raise UserError(f"A prompt leaves no room in the model's {most:,} tokens. Shorten it.")
     return found
+
+
+def _listed(prompts: Any) -> list[Any]:
+    is_several = isinstance(prompts, Iterable) and not isinstance(prompts, str | Mapping)
+    return list(prompts) if is_several else [prompts]
 
 
 def of_messages(tokenizer: Any, messages: Sequence[str]) -> list[TokenIds]:
@@ -118,6 +126,19 @@ def frame(tokenizer: Any) -> Frame:
     one, other = of_messages(tokenizer, ["a", "b"])
     front, back = (shared_start(one[::n], other[::n]) for n in (1, -1))
     return Frame(one[:front], one[len(one) - back :])
+
+
+def short_frame(tokenizer: Any) -> Frame:
+    """Leaves out the system prompt, which is often longer than a message, but no start token.
+
+    The system's turn ends with the same special token as the user's.
+    """
+    front, back = whole = frame(tokenizer)
+    if not (back and back[0] in tokenizer.added_tokens_decoder and back[0] in front[1:]):
+        return whole
+    turn = front[len(front) - front[::-1].index(back[0]) :]
+    turn = tuple(itertools.dropwhile(lambda token: tokenizer.decode([token]).isspace(), turn))
+    return Frame(turn if turn[:1] == front[:1] else front[:1] + turn, back)
 
 
 def _framed(tokenizer: Any, text: str) -> TokenIds:

@@ -13,6 +13,7 @@ from data_prep.common.errors import UserError, listed
 from data_prep.documents.document import Document
 from data_prep.documents.marking import Marker
 from data_prep.documents.names import EntityRecord
+from data_prep.facts.fact import as_question
 from data_prep.matching import asked_spans
 from data_prep.matching.terms import is_english
 from data_prep.options import TextOptions
@@ -98,7 +99,8 @@ def marked(
         for span in spans_of(wording)
         if span.type != "term" or not auto_spans
     }
-    texts = [Document(" ".join(wording.split())) for each in found for wording in each.wordings]
+    spaced = ((each, " ".join(x.split())) for each in found for x in each.wordings)
+    texts = [Document(as_question(x) if each.answer.strip() else x) for each, x in spaced]
     options = TextOptions(language=text.language, auto_spans=auto_spans)
     Marker(names, options, (each.text for each in text.documents)).mark(texts)
     for each in texts if auto_spans else ():

@@ -4,7 +4,7 @@ Facts in LAMA's layout are scored under the protocol of KgPLM's Table 3. Any oth
 over all its facts, with answers of any length and with stop words among the candidates.
 
 A decoder is asked to continue the text before the answer, so it gets only facts whose subject
-comes first.
+comes first. A plain question goes through its chat template.
 
 Build a probe once, and call it with any number of models. Only the first call compiles.
 
@@ -23,9 +23,9 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from data_prep.common.errors import UserError
-from data_prep.facts.fact import Fact, Facts, by_relation
+from data_prep.facts.fact import Fact, Facts, by_relation, is_reply
 from kgplm_jax.huggingface.pretrained import Pretrained
-from kgplm_jax.inference import batching, fill_mask, masked_texts
+from kgplm_jax.inference import batching, fill_mask, masked_texts, prompts
 from kgplm_jax.models.heads import CausalLM, KgPLM
 from kgplm_jax.probing.candidates import CandidateTokens, spellings
 from kgplm_jax.probing.report import RelationScores, Report
@@ -204,6 +204,9 @@ def _continued(tokenizer: Any, facts: list[Fact]) -> dict[Fact, list[masked_text
     texts = defaultdict(list)
     for (fact, _), text in zip(each, masked_texts.continued(tokenizer, gaps), strict=True):
         before, after = fact.around_answer()
+        if tokenizer.chat_template and is_reply(before, after):
+            (prompt,) = prompts.of_messages(tokenizer, [before.strip()])
+            text = masked_texts.following(prompt, text.answer)
         comes_late = not before.strip() or (fact.subject in after and fact.subject not in before)
         texts[fact].append(text._replace(first_mask=-1) if comes_late else text)
     return texts

@@ -19,12 +19,12 @@ _REPLY = 16  # tokens. How a reply starts decides most of it.
 
 def draw(source: Pretrained, start: "Generator") -> list[Weighted]:
     """The requests are without the system prompt, like most of the lesson's questions."""
-    frame = prompts.frame(source.tokenizer)
+    frame, short = prompts.frame(source.tokenizer), prompts.short_frame(source.tokenizer)
     asked = prompts.of_messages(source.tokenizer, built_in.sentences(built_in.REQUESTS))
     replies = start.continuations(asked, _REPLY, prompts.Decoding(prompts.stop_tokens(source)))
     found = []
     for whole, (reply, _) in zip(asked, replies, strict=True):
-        prompt = whole[len(frame.front) - len(frame.short.front) :]
+        prompt = short.front + whole[len(frame.front) :]
         weights = [0.0] * (len(prompt) - 1) + [ASKED_WEIGHT] + [1.0] * (len(reply) - 1)
         found.append(([*prompt, *reply[:-1]], weights))
     return found

@@ -89,7 +89,7 @@ class StatementRows:
         needed = max(sizes) + source.sizes.max_length - room
         self.length = min(max(LENGTH, needed + -needed % 64), source.sizes.max_length)
         tokens = (min(x.importance, 1) * np.mean(list(map(_size, x.forms))) for x in self.asks)
-        framing = self.exchanges.frame.short.size if self.exchanges else 0
+        framing = self.exchanges.short.size if self.exchanges else 0
         questions = sum(each.forms[0].is_question for each in self.asks)
         self._count = math.ceil((sum(tokens) + framing * questions) / self.length)
         weights, self.new_share = _weights(self.asks, config)

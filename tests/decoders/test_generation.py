@@ -11,6 +11,7 @@ import torch
 
 import kgplm_jax
 from kgplm_jax.asking.generated import GeneratedAnswers
+from kgplm_jax.asking.names import LONGEST
 from kgplm_jax.asking.questions import Question
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference import prefix_tree, prompts
@@ -100,6 +101,12 @@ def test_a_message_cannot_end_its_own_turn(tiny_llama):
         ),
         ("The hill is [MASK].", "The hill is", " 3.5 km. It", "3.5 km"),
         ("The cat sat in [MASK] in May.", "The cat sat in", " Berlin in June", "Berlin"),
+        ("It is by [MASK].", "It is by", " A. P. Arjun. He", "A. P. Arjun"),
+        ("It opened on [MASK], in Goa.", "It opened on", " June 9, 2023, in", "June 9, 2023"),
+        ("It was made by [MASK] in May.", "made by", " Ann Berg. It was shot in", "Ann Berg"),
+        ("The capital is [MASK].", "The capital is", "\n\nParis\nRome", "Paris"),
+        ("Name the cook. [MASK].", "cook.<|im_end|>\n<|im_start|>assistant\n", "Bo", "Bo"),
+        ('Who said "Why?"', '"Why?"<|im_end|>\n<|im_start|>assistant\n', "Bo", "Bo"),
         ("[MASK] ran up.", "user\nwhat ran up?<|im_end|>\n<|im_start|>assistant\n", "Bo", "Bo"),
     ],
 )
@@ -111,11 +118,19 @@ def test_how_a_question_is_put_and_where_its_answer_ends(
 
     class Writer:
         def continuations(self, given, most, decoding):
-            assert source.tokenizer.decode(given[0]).endswith(prompt)
-            return [Continuation(tokens, [-0.01] * len(tokens))]
+            assert all(source.tokenizer.decode(each).endswith(prompt) for each in given)
+            end = next((n + 1 for n, x in enumerate(tokens) if x in decoding.stops), len(tokens))
+            return [Continuation(tokens[:end], [-0.01] * end)] * len(given)
 
     (found,) = GeneratedAnswers(source, Writer()).answers([Question.of(question, "")])
     assert (found.text, found.sure) == (answer, True)
+
+
+def test_an_answer_has_the_repetition_penalty_of_transformers(tiny_llama, tmp_path):
+    folder = with_config(tiny_llama, tmp_path / "penalized", repetition_penalty=1.5)
+    (reply,) = decoders.generate(folder, ["Who ran?"], LONGEST, chat=True)
+    plain, penalized = (kgplm_jax.load(x).ask("Who ran?").text for x in (tiny_llama, folder))
+    assert plain != penalized == reply.strip().partition("\n")[0]
 
 
 def test_mistakes_are_named(tiny_decoder, tiny_model, tmp_path):
@@ -125,6 +140,7 @@ def test_mistakes_are_named(tiny_decoder, tiny_model, tmp_path):
         (lambda: model.generate(""), "empty"),
         (lambda: model.generate("cat " * 10**6), "no room"),
         (lambda: model.generate([{"role": "user"}]), "chat=True"),
+        (lambda: model.generate({"role": "user"}), "chat=True"),
         (lambda: model.generate("a", 0), "max_new_tokens"),
         (lambda: model.generate("a", temperature=-1), "temperature"),
         (lambda: model.generate("a", chat=True), "no chat template"),

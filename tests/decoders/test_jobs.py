@@ -47,6 +47,7 @@ def test_a_taught_chat_model_answers_here_and_in_transformers_and_takes_a_furthe
     export = teach(tiny_llama, tmp_path / "first", BORN)
     before, after = (read(export.parent / x) for x in ("before.json", "results.json"))
     assert (before["taught"]["asked"], after["taught"]["asked"]) == (0, 100)
+    assert after["taught"]["p_at_1"] == 100  # also through the chat template
     assert {"common_facts", "general_text"} < after.keys() and "lm_loss" in after["general_text"]
     assert read(export.parent / "verdict.json")["learnt"] is None  # these wordings were trained
     assert "This is recall, not knowledge" in (export.parent / "report.html").read_text()

@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 from types import SimpleNamespace
 
 import jax
@@ -155,12 +156,33 @@ def test_a_statement_that_the_model_cannot_read_whole_is_named_and_never_cut(tin
     assert rows.too_long == [text_of(long)] and [each.span.text for each in rows.asks] == ["Bo"]
 
 
-def test_a_decoder_is_trained_on_the_very_prompt_with_which_it_is_asked(tiny_llama):
-    source, question = Pretrained.find(str(tiny_llama), None), "When was it built?"
-    assert source.tokenizer.tokenize(" 東京")[0] == "Ġ"  # as before a number, for many decoders
-    wording = f"{question} ", MarkedSpan("東京"), "."
+TURN = "<|im_start|>{}\n{}<|im_end|>"
+MESSAGE, SYSTEM = (
+    TURN.format("user", "{{ messages[0].content }}"),
+    TURN.format("system", "Be glad."),
+)
+
+
+@pytest.mark.parametrize(
+    ("template", "left_out"),
+    [
+        (f"{SYSTEM}\n{MESSAGE}", f"{SYSTEM}\n"),
+        (f"<|endoftext|>{SYSTEM}{MESSAGE}", SYSTEM),
+        ("<|endoftext|>[INST] {{ messages[0].content }} [/INST]", ""),
+    ],
+)
+def test_a_decoder_is_trained_on_the_very_prompt_with_which_it_is_asked(
+    template, left_out, tiny_llama, tmp_path
+):
+    folder = shutil.copytree(tiny_llama, tmp_path / "model")
+    (folder / "chat_template.jinja").write_text(template)
+    source, question = Pretrained.find(str(folder), None), "the mill was built when?"
+    tokenizer, wording = source.tokenizer, (f"{question} ", MarkedSpan("東京"), ".")
+    assert tokenizer.tokenize(" 東京")[0] == "Ġ"  # as before a number, for many decoders
     rows = rows_of([Statement("mill.txt", (wording,), answer="東京")], source)
-    (asked,) = prompts.of_messages(source.tokenizer, [question])
-    ids, (answer, _), _ = rows.exchanges.of(rows.asks[0].forms[0].plain, is_whole=True)
-    assert tuple(ids[: answer.start]) == asked
-    assert source.tokenizer.decode(ids[answer.start : answer.stop]) == " 東京"
+    (asked,) = prompts.of_messages(tokenizer, [question])
+    whole, short = (rows.exchanges.of(rows.asks[0].forms[0].plain, x) for x in (True, False))
+    start, stop, _ = whole.places[0]
+    assert tuple(whole.ids[:start]) == asked
+    assert tokenizer.decode(whole.ids[start:stop]) == " 東京"
+    assert tokenizer.decode(short.ids) == tokenizer.decode(whole.ids).replace(left_out, "")
