@@ -21,7 +21,7 @@ def get_config() -> ConfigDict:
 
     config.retention.trainable = "mlp"
     config.retention.protected_directions = 768
-    config.retention.replay_weight = 2.5
+    config.retention.replay_weight = None
     config.retention.replay_ratio = 0.375
     config.retention.mix = 0.9
 

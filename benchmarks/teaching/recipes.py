@@ -65,12 +65,16 @@ CONFIRMATIONS = {
 }
 SMOL_LM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CONFIRMATIONS |= {f"{x}, decoder": Recipe(text=x, model=SMOL_LM) for x in ("films", "prose")}
+CONFIRMATIONS["films, decoder, thorough"] = Recipe(
+    "teach", {"effort": "thorough"}, 1, "films", SMOL_LM
+)
 _LOSSES = {
-    "decoder, spans weighted": {},
+    "decoder, spans weighted": {"objective.other_weight": 0.1},
     "decoder, plain next-token": {"objective.other_weight": 1},
     "decoder, against swapped names": {
         "objective.scheme": "benchmarks.teaching.swapped:AgainstSwappedNames",
         "objective.discriminator_weight": 1,
+        "objective.other_weight": 0.1,
     },
 }
 # Without replay and damping, a step takes under half of the time.

@@ -85,7 +85,7 @@ class PretrainSettings(Section, frozen=True, tag_field="job", tag="pretrain"):
         needs = {
             "objective.masking": "objective.mask_span_probability" not in idle,
             "objective.keep_ratio": objective.scheme == "shortened" or ":" in objective.scheme,
-            "retention.replay_ratio": retention.replay_weight,
+            "retention.replay_ratio": retention.replay_weight != 0,
             "data.general_path": retention.reads_general_text,
         }
         return idle | {key for key, is_on in needs.items() if not is_on}

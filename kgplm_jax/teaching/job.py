@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import itertools
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -31,7 +30,7 @@ from kgplm_jax.pretraining import job as pretraining
 from kgplm_jax.pretraining.retention import general_text
 from kgplm_jax.reporting import changes, page
 from kgplm_jax.reporting.results import Outcome
-from kgplm_jax.teaching import conversations, lookalikes
+from kgplm_jax.teaching import lookalikes, own_text
 from kgplm_jax.teaching.older_runs import OlderRun
 from kgplm_jax.teaching.rows import StatementRows
 from kgplm_jax.teaching.settings import DECODER_RATE, LENGTH, TeachSettings
@@ -129,12 +128,19 @@ class TeachJob(CorpusJob):
         from kgplm_jax.inference.generation import Generator
 
         assert self.rows
-        tokenizer = self.source.tokenizer
-        texts = lookalikes.draw(self.rows, self.names.names, self.general, tokenizer, start)
-        if self.source.is_decoder and tokenizer.chat_template:
-            replies = conversations.draw(self.source, Generator(start))
-            texts += replies * math.ceil(len(texts) / len(replies))  # as often as the lookalikes
-        return texts
+        source, words = self.source, np.asarray(start.transformer.words[...])
+        near, wide = lookalikes.other_names(self.names.names, self.general, source.tokenizer, words)
+        texts = lookalikes.draw(self.rows, (near, wide), len(self.general))
+        if not source.is_decoder:
+            return texts
+        writer = Generator(start)
+        kinds = [
+            general_text.weighted(self.general, source),
+            own_text.descriptions(source, writer, wide),
+        ]
+        kinds += [own_text.replies(source, writer)] if source.tokenizer.chat_template else []
+        # Each kind is replayed about as often as the lookalikes.
+        return texts + [x for kind in kinds if kind for x in kind * max(1, len(texts) // len(kind))]
 
     def _fitted(self, model: Any, texts: list[general_text.Weighted]) -> Any:
         from kgplm_jax.teaching import last_layer

@@ -8,7 +8,7 @@ model's embeddings, since what is known about those is lost first.
 import random
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,9 +17,6 @@ from kgplm_jax.lessons.statement import MarkedSpan
 from kgplm_jax.pretraining.retention.general_text import ASKED_WEIGHT, Weighted
 from kgplm_jax.teaching.exchanges import Exchanges
 from kgplm_jax.teaching.rows import Form, StatementRows
-
-if TYPE_CHECKING:
-    from kgplm_jax.models.heads import CausalLM, KgPLM
 
 _NAME = re.compile(r" ?[A-Z][A-Za-z]{2,}")
 _NEIGHBOURS, _MOST_TOKENS = 8, 2000  # of each token of a name; tokens whose neighbours are found
@@ -58,15 +55,11 @@ def other_names(
     return sorted({words[n][1] for n in nearest.flat}), wide
 
 
-def draw(
-    rows: StatementRows,
-    names: Sequence[str],
-    general: Sequence[str],
-    tokenizer: Any,
-    start: "KgPLM | CausalLM",
-) -> list[Weighted]:
-    """Returns short questions in the lesson's words. They get the starting model's answers."""
-    pools = other_names(names, general, tokenizer, np.asarray(start.transformer.words[...]))
+def draw(rows: StatementRows, pools: Sequence[Sequence[str]], sentences: int) -> list[Weighted]:
+    """Returns short questions in the lesson's words. They get the starting model's answers.
+
+    `pools` are from `other_names`. The number of questions follows that of ordinary `sentences`.
+    """
     draws, found = random.Random(0), list[Weighted]()
 
     def other(span: MarkedSpan) -> Sequence[int]:
@@ -106,7 +99,7 @@ def draw(
         tokens = [ids[0], *before, *masks, *after[: draws.randint(1, _REACH)], ids[-1]]
         return tokens, [ASKED_WEIGHT * (each == masks[0]) for each in tokens]
 
-    for _ in range(_EACH * min(len(general), _MOST_SENTENCES) if all(pools) else 0):
+    for _ in range(_EACH * min(sentences, _MOST_SENTENCES) if all(pools) else 0):
         # Old facts are mostly asked in sentences, so every span counts alike here.
         form = draws.choice(draws.choice(rows.asks).forms)
         found.append(continued(form, rows.exchanges) if rows.exchanges else masked(form))

@@ -14,10 +14,13 @@ LENGTH = 128  # of a row, unless a statement needs more
 _ROWS, _BATCH_SIZE, _STEPS, _RATE = 500, 8, 250, 6e-4
 _MAX_BATCH_SIZE, _MIN_STEPS, _MIN_EPOCHS = 512, 40, 3
 _MIN_FURTHER_STEPS = 30
-_THOROUGH = 8  # times the steps
+# Times the steps, for a quick and a thorough effort. In fewer, a decoder would need a rate at which
+# it forgets far more.
+_EFFORTS, _DECODER_EFFORTS = (1, 8), (2, 4)
 # Times the size of a decoder's weights, which differs tenfold between published models.
-DECODER_RATE = 0.0125
-_OTHER_WEIGHT = 0.1
+DECODER_RATE = 0.006
+_OTHER_WEIGHT = 0.01
+_REPLAY_WEIGHT, _DECODER_REPLAY_WEIGHT = 2.5, 5.0
 
 # A paper's preset with `passages.split` runs as `teach`, without what else that job would add.
 FOR_A_PAPERS_PRESET: dict[str, Any] = {
@@ -66,10 +69,15 @@ class TeachSettings(LessonSettings, frozen=True, tag="teach"):
         return super().idle_keys().union(idle)
 
     def for_decoder(self) -> Self:
-        config = super().for_decoder()
+        config = super().for_decoder()._with_replay(_DECODER_REPLAY_WEIGHT)
         if config.objective.other_weight is not None:
             return config
         return replace(config, objective=replace(config.objective, other_weight=_OTHER_WEIGHT))
+
+    def _with_replay(self, weight: float) -> Self:
+        if self.retention.replay_weight is not None:
+            return self
+        return replace(self, retention=replace(self.retention, replay_weight=weight))
 
     def for_rows(
         self, rows: int, length: int, depth: int, new_share: float = 1, is_reworded: bool = False
@@ -86,10 +94,12 @@ class TeachSettings(LessonSettings, frozen=True, tag="teach"):
         batch_size = max(1, round(usual / longer))
         usual_steps = max(_MIN_STEPS, _STEPS * min(scale**0.5, scale**0.25))
         epochs = max(_MIN_EPOCHS, usual_steps * batch_size / rows)
-        epochs *= _THOROUGH if is_reworded and self.is_thorough else 1
+        efforts = _DECODER_EFFORTS if self.objective.scheme == NEXT_TOKEN else _EFFORTS
+        epochs *= efforts[is_reworded and self.is_thorough]
         train = self.train.filled(rows, batch_size, epochs, for_depth(_RATE, depth))
         steps = train.total_steps(rows)
         if not (self.train.steps or self.train.epochs):
             steps = min(steps, max(_MIN_FURTHER_STEPS, math.ceil(new_share * steps)))
         probe = replace(self.probe, every=self.probe.every or steps)
-        return replace(self, train=replace(train, steps=steps), probe=probe)
+        config = replace(self, train=replace(train, steps=steps), probe=probe)
+        return config._with_replay(_REPLAY_WEIGHT)

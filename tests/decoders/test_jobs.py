@@ -10,6 +10,10 @@ from data_prep.common.files import write_jsonl
 from data_prep.corpus import Corpus
 from kgplm_jax import cli
 from kgplm_jax.api import samples
+from kgplm_jax.huggingface import weights
+from kgplm_jax.huggingface.pretrained import Pretrained
+from kgplm_jax.inference.generation import Generator
+from kgplm_jax.teaching import own_text
 from tests.reference import decoders
 from tests.reference.models import pieces
 from tests.runs import mistake, read
@@ -130,3 +134,11 @@ def test_a_job_that_needs_a_masked_lm_says_so(more, tiny_llama, sample_corpus, t
     command = [*more, str(data), f"--out={tmp_path}/run", f"--model.name={tiny_llama}"]
     assert "needs a masked LM" in mistake(command, cli.main)
     assert not (tmp_path / "run").exists()
+
+
+def test_the_replayed_descriptions_are_the_models_own(tiny_llama):
+    source = Pretrained.find(str(tiny_llama), None)
+    found = own_text.descriptions(source, Generator(weights.load(source)), ["Ann", "Oslo"])
+    starts = ["Ann is", "Oslo is"]
+    expected = map(str.__add__, starts, decoders.generate(tiny_llama, starts, 28))
+    assert [source.tokenizer.decode(tokens) for tokens, _ in found] == list(expected)

@@ -9,12 +9,11 @@ from kgplm_jax.teaching import lookalikes
 from kgplm_jax.teaching.rows import StatementRows
 
 
-def test_they_have_the_lessons_words_but_not_its_names(tiny_source, tiny_weights, monkeypatch):
+def test_they_have_the_lessons_words_but_not_its_names(tiny_source):
     tokenizer = tiny_source.tokenizer
     lesson = Statement("a", ((MarkedSpan("Orla"), " was born in ", MarkedSpan("Ostrary"), "."),))
     rows = StatementRows([lesson], tiny_source, presets.load("teach"))
-    monkeypatch.setattr(lookalikes, "other_names", lambda *_: (["Ann"], ["Bo"]))
-    found = lookalikes.draw(rows, ["Orla", "Ostrary"], ["It rained."] * 30, tokenizer, tiny_weights)
+    found = lookalikes.draw(rows, (["Ann"], ["Bo"]), 30)
     texts = {tokenizer.decode(ids).replace(" ", "") for ids, _ in found}
     assert "<s>Annwasbornin<mask>.</s>" in texts
     assert not any(name in text for text in texts for name in ("Orla", "Ostrary"))

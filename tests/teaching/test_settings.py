@@ -36,3 +36,13 @@ def test_a_deeper_model_gets_a_lower_rate_unless_one_is_given():
         .train.learning_rate
         == 1e-3
     )
+
+
+def test_a_decoder_gets_more_steps_and_more_replay_unless_they_are_given():
+    masked = presets.load("teach").for_rows(200, 128, 6)
+    decoder = presets.load("teach").for_decoder().for_rows(200, 128, 6)
+    assert decoder.train.steps > 1.9 * masked.train.steps
+    assert (masked.retention.replay_weight, decoder.retention.replay_weight) == (2.5, 5)
+    given = presets.load("teach", {"retention.replay_weight": 0, "train.steps": 7})
+    given = given.for_decoder().for_rows(200, 128, 6)
+    assert (given.retention.replay_weight, given.train.steps) == (0, 7)

@@ -52,7 +52,7 @@ def apply(
         flops += 8 * products / (rows * length)  # two products, for the gradient and the update
     return dataclasses.replace(
         work,
-        task=ReplayTask(work.task, config.replay_weight, source.mask_id),
+        task=ReplayTask(work.task, config.replay_weight or 0, source.mask_id),
         lookups=RetentionLookups(work.lookups, general, first, dampings),
         wrap_optimizer=directions.damped if dampings else work.wrap_optimizer,
         flops=flops,

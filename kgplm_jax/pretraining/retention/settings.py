@@ -13,14 +13,15 @@ class RetentionConfig(Section, frozen=True):
         Index, means("directions of ordinary text in which the MLPs' updates are damped")
     ] = 0
     replay_weight: Annotated[
-        Weight, means("weight of the KL divergence from the starting model on ordinary text")
+        Weight | None,
+        means("weight of the KL divergence from the starting model; none: teach's own choice"),
     ] = 0.0
     replay_ratio: Annotated[Share, means("replayed tokens per trained token")] = 0.25
     mix: Annotated[Share, means("the export is mix × trained + (1 − mix) × starting weights")] = 1.0
 
     @property
     def reads_general_text(self) -> bool:
-        return bool(self.protected_directions or self.replay_weight)
+        return bool(self.protected_directions or self.replay_weight != 0)
 
     def replay_length(self, row_length: int) -> int:
         return max(8, round(self.replay_ratio * row_length))
