@@ -90,9 +90,8 @@ class TeachJob(CorpusJob):
             config = replace(config, train=replace(config.train, learning_rate=rate))
         self.config = _settled(config, self.data, self.lesson, self.rows)
         first = self.config.earlier.model if self.lesson and self.lesson.changes else ""
-        self.reference = (
-            _same_kind(first, source) if first and config.retention.replay_weight else None
-        )
+        is_replayed = first and self.config.retention.replay_weight
+        self.reference = _same_kind(first, source) if is_replayed else None
 
     @functools.cached_property
     def names(self) -> Names:
