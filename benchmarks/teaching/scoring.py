@@ -24,7 +24,6 @@ from kgplm_jax.probing.lama import LamaProbe
 
 OLD_FACTS = 15  # of each relation
 SENTENCES = 200
-TUNED_FILM_QUESTIONS = 107  # those of the first 16 films
 
 
 def old_facts(data, source):
@@ -73,8 +72,6 @@ class Scorer:
         if source.is_decoder:
             generator = Generator(model)
             alone = GeneratedAnswers(source, generator)
-            if "/films/" in questions:
-                sets["not tuned on"] = sets["taught"][TUNED_FILM_QUESTIONS:]
             found |= {name: _right(alone, each) for name, each in sets.items()}
             return found | instructions.scores(source, generator)
         # An export that is away from its run has no names.

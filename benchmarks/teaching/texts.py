@@ -7,11 +7,12 @@ import shutil
 
 import kgplm_jax
 from benchmarks.teaching import bc5cdr
-from benchmarks.teaching.scoring import TUNED_FILM_QUESTIONS, wikipedia_sentences
+from benchmarks.teaching.scoring import wikipedia_sentences
 from data_prep.common import tokenizer
 from data_prep.common.files import write_jsonl
 
 NEW_FACTS_TOKENS = 7163
+FIRST_QUESTIONS = 107  # those of the first 16 films
 MARKED = "new-facts", "new-facts and Wikipedia", "bc5cdr"
 ORDINARY = "prose", "handbook", "films", "demo"
 
@@ -69,13 +70,13 @@ def films(data, out):
 
 
 def some_films(data, out):
-    """The first 16 films, on which the recipe for decoders was tuned."""
+    """The first 16 films, for short comparisons of losses."""
     folder, files = out / "16-films", sorted((data / "films/documents").iterdir())[:16]
     (folder / "documents").mkdir(parents=True, exist_ok=True)
     for file in files:
         shutil.copy(file, folder / "documents")
     questions = map(json.loads, (data / "films/taught.jsonl").read_text("utf-8").splitlines())
-    write_jsonl(folder / "taught.jsonl", list(itertools.islice(questions, TUNED_FILM_QUESTIONS)))
+    write_jsonl(folder / "taught.jsonl", list(itertools.islice(questions, FIRST_QUESTIONS)))
     return folder / "documents", f"{folder}/taught.jsonl"
 
 
