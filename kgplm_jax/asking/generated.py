@@ -31,12 +31,11 @@ class GeneratedAnswers:
         """Generation stops at the end of a line. After an empty one, it is done again without."""
         stops = (*self._ends, *_ends_of_lines(self._tokenizer))
         found = self._written(asked, self._decoding._replace(stops=stops))
-        again = iter(
-            self._written(
-                [x for x, own in zip(asked, found, strict=True) if not own.text], self._decoding
-            )
-        )
-        return [each if each.text else next(again) for each in found]
+        empty = [number for number, each in enumerate(found) if not each.text]
+        again = self._written([asked[number] for number in empty], self._decoding)
+        for number, answer in zip(empty, again, strict=True):
+            found[number] = answer
+        return found
 
     def _written(self, asked: Sequence[Question], decoding: Decoding) -> list[Answer]:
         found = self._generator.continuations([*map(self._prompt, asked)], names.LONGEST, decoding)

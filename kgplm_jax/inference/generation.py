@@ -112,10 +112,8 @@ class Generator:
         rows = np.array([paths[each].row for each in prompts.values()], np.int32)
         tokens, columns = np.zeros((2, count, end), np.int32)
         for row, prompt in enumerate(prompts.values()):
-            tokens[row, -len(prompt) :], columns[row, -len(prompt) :] = (
-                prompt,
-                paths[prompt].columns,
-            )
+            tokens[row, -len(prompt) :] = prompt
+            columns[row, -len(prompt) :] = paths[prompt].columns
         left = (self.sizes.max_length - lengths).clip(0, most)
         ends, numbers = np.full(count, end, np.int32), np.array([*prompts], np.int32)
         texts = _Texts(

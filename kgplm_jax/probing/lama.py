@@ -200,16 +200,25 @@ def _continued(tokenizer: Any, facts: list[Fact]) -> dict[Fact, list[masked_text
     """The same for a decoder. A text gets no `first_mask` if it lacks what the fact is about."""
     each = [(fact, fact._replace(object=answer)) for fact in facts for answer in fact.answers]
     ids = masked_texts.token_ids(tokenizer, (one.spaced_object() for _, one in each))
-    gaps = ((one.around_answer()[0], ids[one.spaced_object()], "") for _, one in each)
-    texts = defaultdict(list)
-    for (fact, _), text in zip(each, masked_texts.continued(tokenizer, gaps), strict=True):
+    starts, texts = _prompts(tokenizer, [one for _, one in each]), defaultdict(list)
+    for (fact, one), start in zip(each, starts, strict=True):
+        text = masked_texts.following(start, ids[one.spaced_object()])
         before, after = fact.around_answer()
-        if tokenizer.chat_template and is_reply(before, after):
-            (prompt,) = prompts.of_messages(tokenizer, [before.strip()])
-            text = masked_texts.following(prompt, text.answer)
         comes_late = not before.strip() or (fact.subject in after and fact.subject not in before)
         texts[fact].append(text._replace(first_mask=-1) if comes_late else text)
     return texts
+
+
+def _prompts(tokenizer: Any, facts: list[Fact]) -> list[masked_texts.TokenIds]:
+    """Returns the tokens before each answer. A plain question is put in any chat template."""
+    sides = [fact.around_answer() for fact in facts]
+    questions = [each for each in sides if tokenizer.chat_template and is_reply(*each)]
+    messages = prompts.of_messages(tokenizer, [before.strip() for before, _ in questions])
+    found = dict(zip(questions, messages, strict=True))
+    others = [each for each in sides if each not in found]
+    texts = prompts.of_texts(tokenizer, [before.rstrip() for before, _ in others])
+    found.update(zip(others, texts, strict=True))
+    return [found[each] for each in sides]
 
 
 def _best(options: list[Prediction]) -> Prediction:
