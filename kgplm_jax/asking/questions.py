@@ -43,11 +43,15 @@ class Question(NamedTuple):
 
     @property
     def as_message(self) -> str:
-        """As it is put to a decoder. It is empty if the decoder is to continue the sentence."""
+        """As a user's message to a decoder."""
         before, mask, after = (each.strip() for each in self.text.partition(MASK))
-        if not mask or is_reply(before, after):
-            return as_question(before)
-        return "" if len(before) > len(after) else self.plainly
+        return as_question(before) if not mask or is_reply(before, after) else self.plainly
+
+    @property
+    def can_be_continued(self) -> bool:
+        """Whether it is a cloze sentence with most of its text before the mask."""
+        before, mask, after = (each.strip() for each in self.text.partition(MASK))
+        return bool(mask) and not is_reply(before, after) and len(before) > len(after)
 
     def lacks(self, text: str) -> bool:
         """What the question itself says is no answer."""

@@ -118,12 +118,40 @@ def test_how_a_question_is_put_and_where_its_answer_ends(
 
     class Writer:
         def continuations(self, given, most, decoding):
-            assert all(source.tokenizer.decode(each).endswith(prompt) for each in given)
             end = next((n + 1 for n, x in enumerate(tokens) if x in decoding.stops), len(tokens))
-            return [Continuation(tokens[:end], [-0.01] * end)] * len(given)
+            is_meant = (source.tokenizer.decode(each).endswith(prompt) for each in given)
+            return [Continuation(tokens[: end * x], [-0.01] * end * x) for x in is_meant]
 
     (found,) = GeneratedAnswers(source, Writer()).answers([Question.of(question, "")])
     assert (found.text, found.sure) == (answer, True)
+
+
+@pytest.mark.parametrize(
+    ("reply", "continuation", "answer"),
+    [
+        (("Bo", -0.1), ("Ann", -0.5), "Bo"),
+        (("Bo", -0.5), ("Ann", -0.1), "Ann"),
+        (("cook", -0.1), ("Ann", -0.5), "Ann"),  # the question says it
+        (("", -0.1), ("Ann", -0.5), "Ann"),
+    ],
+)
+def test_a_gap_gets_the_likelier_of_a_reply_and_a_continuation(
+    reply, continuation, answer, tiny_llama
+):
+    source = Pretrained.find(str(tiny_llama), None)
+
+    def written(prompt):
+        is_asked = "user\nThe cook is what?<|im_end|>" in source.tokenizer.decode(prompt)
+        text, first = reply if is_asked else continuation
+        tokens = source.tokenizer.encode(f" {text}")
+        return Continuation(tokens, [first] + [0] * (len(tokens) - 1))
+
+    class Writer:
+        def continuations(self, given, most, decoding):
+            return list(map(written, given))
+
+    (found,) = GeneratedAnswers(source, Writer()).answers([Question("The cook is [MASK].")])
+    assert found.text == answer
 
 
 def test_an_answer_has_the_repetition_penalty_of_transformers(tiny_llama, tmp_path):
