@@ -23,7 +23,7 @@ from data_prep.common.files import write_json
 PAPERS_ROW_LENGTH = 32
 
 
-def train(recipe, seed, text, workdir, model, data):
+def train(recipe, seed, text, workdir, model, folders):
     """Runs the command. Returns its minutes on the clock and of CPU time."""
     settings = {"model.name": model, "data.path": text, "seed": seed}
     if recipe.preset == "teach":
@@ -33,7 +33,7 @@ def train(recipe, seed, text, workdir, model, data):
     else:
         options = {"length": PAPERS_ROW_LENGTH, "validation_share": 0, "overwrite": True}
         settings["data.path"] = kgplm_jax.build_corpus(text, workdir / "corpus", **options)
-    settings |= {key: str(value).format(data=data) for key, value in recipe.settings.items()}
+    settings |= {key: str(value).format(**folders) for key, value in recipe.settings.items()}
     flags = [f"--config.{key}={value}" for key, value in settings.items()]
     command = ["-m", "kgplm_jax.main", f"--config={recipe.preset}", f"--workdir={workdir}", *flags]
     clock, cpu = time.perf_counter(), sum(os.times()[2:4])
@@ -53,7 +53,7 @@ def measure(name, seed, data, out, scorer_of):
 
     shutil.rmtree(workdir, ignore_errors=True)
     (text, questions), scorer = TEXTS[recipe.text](data, out), scorer_of(recipe.model)
-    times = train(recipe, seed, text, workdir, recipe.model, data)
+    times = train(recipe, seed, text, workdir, recipe.model, {"data": data, "out": out})
     if (verdict := workdir / "verdict.json").exists():
         times |= {key: x for key, x in json.loads(verdict.read_text()).items() if x is not None}
     if seed == 0 and (name == "teach" or name in CONFIRMATIONS):

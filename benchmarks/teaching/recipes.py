@@ -64,10 +64,14 @@ CONFIRMATIONS = {
     "ten times the text": Recipe(text="new-facts and Wikipedia"),
 }
 SMOL_LM = "HuggingFaceTB/SmolLM2-135M-Instruct"
-CONFIRMATIONS |= {f"{x}, decoder": Recipe(text=x, model=SMOL_LM) for x in ("films", "prose")}
-CONFIRMATIONS["films, decoder, thorough"] = Recipe(
-    "teach", {"effort": "thorough"}, 1, "films", SMOL_LM
-)
+CONFIRMATIONS |= {
+    f"{text}, decoder, {effort}": Recipe("teach", {"effort": effort}, 2, text, SMOL_LM)
+    for text in ("films", "prose", "handbook")
+    for effort in ("quick", "thorough")
+}
+CONFIRMATIONS["prose, decoder, given statements"] = CONFIRMATIONS[
+    "prose, given statements"
+]._replace(model=SMOL_LM)
 _LOSSES = {
     "decoder, spans weighted": {"objective.other_weight": 0.1},
     "decoder, plain next-token": {"objective.other_weight": 1},
@@ -83,4 +87,8 @@ _SHORT |= {"retention.replay_weight": 0, "retention.protected_directions": 0}
 ABLATIONS |= {
     name: Recipe("teach", _SHORT | own, 3, "16 films", SMOL_LM) for name, own in _LOSSES.items()
 }
+_UNWRITTEN = {"train.steps": 1000, "train.batch_size": 8, "writer.name": ""}
+_RESTORING = _UNWRITTEN | {"data.statements": "{out}/restoring.jsonl"}
+ABLATIONS["decoder, sentences alone"] = Recipe("teach", _UNWRITTEN, 2, "films", SMOL_LM)
+ABLATIONS["decoder, restoring"] = Recipe("teach", _RESTORING, 2, "masked films", SMOL_LM)
 RECIPES = COMPARISON | ABLATIONS | CONFIRMATIONS

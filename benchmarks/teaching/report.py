@@ -6,7 +6,7 @@ from benchmarks.teaching.recipes import ABLATIONS, COMPARISON, CONFIRMATIONS, ST
 from kgplm_jax.reporting import markdown
 
 _COLUMNS = dict.fromkeys(["taught", "plain questions", "with names", "untaught", "old"], 1)
-_COLUMNS |= {"neighbours": 1, "instructions": 0, "common questions": 0}
+_COLUMNS |= {"within the reply": 1, "neighbours": 1, "instructions": 0, "common questions": 0}
 _COLUMNS |= {"loss": 2, "learnt": 1, "minutes": 1, "cpu_minutes": 1}
 _ORDER = [START, *COMPARISON, *ABLATIONS]
 _ORDER += [row for name in CONFIRMATIONS for row in (f"{name}, before", name)]

@@ -3,6 +3,7 @@
 import json
 import random
 from pathlib import Path
+from statistics import fmean
 
 import kgplm_jax
 from benchmarks.teaching import instructions
@@ -19,6 +20,7 @@ from kgplm_jax.asking.questions import read as read_questions
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference.generation import Generator
+from kgplm_jax.lessons.checks import has
 from kgplm_jax.pretraining.retention.general_loss import GeneralLoss
 from kgplm_jax.probing.lama import LamaProbe
 
@@ -72,7 +74,9 @@ class Scorer:
         if source.is_decoder:
             generator = Generator(model)
             alone = GeneratedAnswers(source, generator)
-            found |= {name: _right(alone, each) for name, each in sets.items()}
+            given = {name: alone.answers(each) for name, each in sets.items()}
+            found |= {name: accuracy(sets[name], x)["accuracy"] for name, x in given.items()}
+            found["within the reply"] = _within(sets["taught"], given["taught"])
             return found | instructions.scores(source, generator)
         # An export that is away from its run has no names.
         own = names.read(source)
@@ -85,3 +89,9 @@ class Scorer:
 
 def _right(memory, asked):
     return accuracy(asked, memory.answers(asked))["accuracy"]
+
+
+def _within(asked, answers):
+    """A decoder that was taught no questions replies in whole sentences."""
+    pairs = zip(asked, answers, strict=True)
+    return 100 * fmean(any(has(x.text, own) for own in each.answers) for each, x in pairs)

@@ -6,7 +6,7 @@ import random
 import shutil
 
 import kgplm_jax
-from benchmarks.teaching import bc5cdr
+from benchmarks.teaching import bc5cdr, restoring
 from benchmarks.teaching.scoring import wikipedia_sentences
 from data_prep.common import tokenizer
 from data_prep.common.files import write_jsonl
@@ -69,6 +69,11 @@ def films(data, out):
     return data / "films/documents", f"{data}/films/*taught.jsonl"
 
 
+def masked_films(data, out):
+    restoring.write(data / "films/documents", out / "restoring.jsonl")
+    return films(data, out)
+
+
 def some_films(data, out):
     """The first 16 films, for short comparisons of losses."""
     folder, files = out / "16-films", sorted((data / "films/documents").iterdir())[:16]
@@ -83,6 +88,7 @@ def some_films(data, out):
 TEXTS = {
     "16 films": some_films,
     "films": films,
+    "masked films": masked_films,
     "prose": prose,
     "new-facts": new_facts,
     "new-facts without spans": without_spans,
