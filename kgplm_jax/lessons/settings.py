@@ -76,7 +76,7 @@ class EarlierConfig(Section, frozen=True):
 class LessonSettings(PretrainSettings, frozen=True, tag="lesson"):
     effort: Annotated[
         Literal["auto", "quick", "thorough"],
-        means("thorough writes more and trains longer; auto: thorough on an accelerator"),
+        means("thorough writes and trains more; auto: thorough for a masked LM on an accelerator"),
     ] = "auto"
     data: LessonData = LessonData()
     probe: LessonProbeConfig = LessonProbeConfig()

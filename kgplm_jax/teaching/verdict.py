@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from data_prep.common.errors import respelled
 from kgplm_jax.lessons.quiz import NEARBY
+from kgplm_jax.pretraining.objectives import NEXT_TOKEN
 from kgplm_jax.pretraining.retention.built_in import FACTS_SET
 from kgplm_jax.reporting.changes import Change
 from kgplm_jax.teaching.findings import LEAST_HELD, Finding
@@ -92,13 +93,18 @@ def _in_ten(percent: float) -> str:
     return f"about {int(percent / 10 + 0.5)} in 10"
 
 
+def _to_keep_more(config: TeachSettings) -> str:
+    """With a lower `retention.mix`, a decoder would lose most of what it has learnt."""
+    cures = ["give ordinary text of the kind to keep as --config.data.general_path=FOLDER"]
+    if config.objective.scheme != NEXT_TOKEN:
+        cures.insert(0, f"add --config.retention.mix={0.7 * config.retention.mix:.2f}")
+    elif config.effort == "thorough":
+        cures.insert(0, "run again with --config.effort=quick")
+    return f"To keep more, {', or '.join(cures)}."
+
+
 def _advice(config: TeachSettings, change: Change | None, kept: Kept) -> list[str]:
-    advice = []
-    if kept == "no":
-        advice.append(
-            f"To keep more, add --config.retention.mix={0.7 * config.retention.mix:.2f}, "
-            "or give ordinary text of the kind to keep as --config.data.general_path=FOLDER."
-        )
+    advice = [_to_keep_more(config)] if kept == "no" else []
     if not (config.data.statements or config.writer.url):
         advice.append(
             "More is learnt from a large model's wordings. Give its server as --config.writer.url, "

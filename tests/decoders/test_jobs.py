@@ -8,12 +8,13 @@ import torch
 import kgplm_jax
 from data_prep.common.files import write_jsonl
 from data_prep.corpus import Corpus
-from kgplm_jax import cli
+from kgplm_jax import cli, presets
 from kgplm_jax.api import samples
 from kgplm_jax.huggingface import weights
 from kgplm_jax.huggingface.pretrained import Pretrained
 from kgplm_jax.inference.generation import Generator
 from kgplm_jax.teaching import own_text
+from kgplm_jax.teaching.job import TeachJob
 from tests.reference import decoders
 from tests.reference.models import pieces
 from tests.runs import mistake, read
@@ -67,6 +68,16 @@ def test_a_taught_chat_model_answers_here_and_in_transformers_and_takes_a_furthe
 
     further = kgplm_jax.load(teach(export, tmp_path / "second", {"Ed": "Rome", "Flo": "Paris"}))
     assert [further.ask(FRAMES[0].format(x)).text for x in ("Ed", "Cy")] == ["Rome", "Lima"]
+
+
+def test_only_a_masked_lm_is_taught_thoroughly_unasked(tiny_llama, tiny_model, monkeypatch):
+    def is_thorough(model, effort):
+        settings = {"model.name": model, "data.path": kgplm_jax.SAMPLE_DOCUMENTS, "effort": effort}
+        return TeachJob(presets.load("teach", settings | {"writer.name": ""})).given.is_thorough
+
+    monkeypatch.setattr("jax.default_backend", lambda: "gpu")
+    assert is_thorough(tiny_model, "auto") and is_thorough(tiny_llama, "thorough")
+    assert not is_thorough(tiny_llama, "auto")
 
 
 def test_adapt_keeps_documents_apart_and_measures_what_is_stored(

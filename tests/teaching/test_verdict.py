@@ -95,6 +95,16 @@ def test_more_steps_are_not_advised_for_the_documents_own_sentences():
     assert "thorough" not in "".join(Verdict.of([facts("mine", "taught"), *old()], CONFIG).advice)
 
 
+def test_a_decoder_that_forgot_is_advised_fewer_steps_and_not_a_lower_mix():
+    def advice(config):
+        return Verdict.of([facts("mine", "taught"), *old(lost=60)], config).advice[0]
+
+    assert "retention.mix=0.63" in advice(CONFIG)
+    for effort in ("quick", "thorough"):
+        given = advice(presets.load("teach", {"effort": effort}).for_decoder())
+        assert "mix" not in given and ("effort=quick" in given) == (effort == "thorough")
+
+
 def test_one_answer_for_everything_is_a_warning():
     (warning,) = Verdict.of([facts("mine", "taught", 10, guess="Oslo")], CONFIG).warnings
     assert "“Oslo”, to 60 of the 60 questions" in warning
