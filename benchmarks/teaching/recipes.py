@@ -87,8 +87,9 @@ _SHORT |= {"retention.replay_weight": 0, "retention.protected_directions": 0}
 ABLATIONS |= {
     name: Recipe("teach", _SHORT | own, 3, "16 films", SMOL_LM) for name, own in _LOSSES.items()
 }
-_UNWRITTEN = {"train.steps": 1000, "train.batch_size": 8, "writer.name": ""}
-_RESTORING = _UNWRITTEN | {"data.statements": "{out}/restoring.jsonl"}
-ABLATIONS["decoder, sentences alone"] = Recipe("teach", _UNWRITTEN, 2, "films", SMOL_LM)
-ABLATIONS["decoder, restoring"] = Recipe("teach", _RESTORING, 2, "masked films", SMOL_LM)
+_UNWRITTEN = _SHORT | {"train.steps": 120, "train.batch_size": 8, "writer.name": ""}
+# Its rows are twice as long.
+_RESTORING = _UNWRITTEN | {"train.batch_size": 4, "data.statements": "{out}/restoring.jsonl"}
+ABLATIONS["decoder, sentences alone"] = Recipe("teach", _UNWRITTEN, 2, "16 films", SMOL_LM)
+ABLATIONS["decoder, restoring"] = Recipe("teach", _RESTORING, 2, "16 masked films", SMOL_LM)
 RECIPES = COMPARISON | ABLATIONS | CONFIRMATIONS

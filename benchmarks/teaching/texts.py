@@ -69,11 +69,6 @@ def films(data, out):
     return data / "films/documents", f"{data}/films/*taught.jsonl"
 
 
-def masked_films(data, out):
-    restoring.write(data / "films/documents", out / "restoring.jsonl")
-    return films(data, out)
-
-
 def some_films(data, out):
     """The first 16 films, for short comparisons of losses."""
     folder, files = out / "16-films", sorted((data / "films/documents").iterdir())[:16]
@@ -85,10 +80,16 @@ def some_films(data, out):
     return folder / "documents", f"{folder}/taught.jsonl"
 
 
+def masked_films(data, out):
+    documents, questions = some_films(data, out)
+    restoring.write(documents, out / "restoring.jsonl")
+    return documents, questions
+
+
 TEXTS = {
     "16 films": some_films,
+    "16 masked films": masked_films,
     "films": films,
-    "masked films": masked_films,
     "prose": prose,
     "new-facts": new_facts,
     "new-facts without spans": without_spans,
