@@ -50,8 +50,8 @@ class Question(NamedTuple):
     @property
     def can_be_continued(self) -> bool:
         """Whether it is a cloze sentence with most of its text before the mask."""
-        before, mask, after = (each.strip() for each in self.text.partition(MASK))
-        return bool(mask) and not is_reply(before, after) and len(before) > len(after)
+        before, after = (each.strip() for each in self.gap)
+        return not is_reply(before, after) and len(before) > len(after)
 
     def lacks(self, text: str) -> bool:
         """What the question itself says is no answer."""

@@ -65,8 +65,6 @@ class TeachJob(CorpusJob):
 
     def __init__(self, config: TeachSettings, kept: Mapping[str, Any] | None = None) -> None:
         config, source = pretraining.with_any_model(config)
-        if source.is_decoder and config.effort == "auto":  # in more steps, it forgets too much
-            config = replace(config, effort="quick")
         self.given = config
         self.held_out = pretraining.held_out(config, source)
         self.general = general_text.read(config)

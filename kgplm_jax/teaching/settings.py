@@ -70,6 +70,8 @@ class TeachSettings(LessonSettings, frozen=True, tag="teach"):
 
     def for_decoder(self) -> Self:
         config = super().for_decoder()._with_replay(_DECODER_REPLAY_WEIGHT)
+        if config.effort == "auto":  # in more steps, it forgets too much
+            config = replace(config, effort="quick")
         if config.objective.other_weight is not None:
             return config
         return replace(config, objective=replace(config.objective, other_weight=_OTHER_WEIGHT))
